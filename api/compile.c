@@ -100,7 +100,7 @@ static void release_code(void *code) { jit_code_release(code); }
 static jit_code *obtain_code(pool *p, compilation *c) {
   const jit_digest key = key_of_derivative(p, c->image, c->recipe, c->options, c->goal);
   jit_shelf *shelf = jit_image_shelf(c->image);
-  if (c->options->tiered && !jit_shelf_find(p, shelf, &c->options->cache, &key)) {
+  if (c->options->tiered && c->goal == JIT_FOR_SPEED && !jit_shelf_find(p, shelf, &c->options->cache, &key)) {
     quick_attempt attempt = {*c, &key, NULL};
     const adjit_status status = pool_run(compile_quickly, &attempt);
     if (status == ADJIT_OK) {
@@ -128,8 +128,10 @@ void compile_recipe(pool *p, adjit_engine *engine, jit_image *image, recipe r, c
   const size_t count = options->active_globals.count;
   r.has_active_globals = count > 0;
   r.meets_callbacks = !options->dependence; // their derivatives would take labels for numbers
-  compilation c = {
-      image, r, options, {.at = POOL_ARRAY(p, jit_symbol, count), .count = count}, JIT_FOR_SPEED};
+  unsigned disabled = 0;
+  pool_check(p, options_disabled(options, &disabled));
+  const jit_goal goal = disabled & OPTION_LLVM ? JIT_FOR_LATENCY : JIT_FOR_SPEED;
+  compilation c = {image, r, options, {.at = POOL_ARRAY(p, jit_symbol, count), .count = count}, goal};
   for (size_t i = 0; i < count; i++)
     c.shadows.at[i] = (jit_symbol){draft_shadow(p, i), options->active_globals.at[i].address};
   if (options->dependence) c.shadows = *options->dependence; // an array function has no active global

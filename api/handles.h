@@ -36,7 +36,7 @@ struct adjit_options {
 adjit_status options_copy(adjit_options *to, const adjit_options *from);
 void options_clear(adjit_options *);
 // The bits of the options and of $ADJIT_DISABLE.
-enum { OPTION_RATION = 1 << 30 }; // among the ad_optimisation bits, but for jit/ration.c
+enum { OPTION_LLVM = 1 << 29, OPTION_RATION = 1 << 30 }; // among the ad_optimisation bits, but for jit/
 adjit_status options_disabled(const adjit_options *, unsigned *bits);
 
 struct adjit_engine {

@@ -17,14 +17,15 @@
   X("regroup", AD_REGROUP)                                                                                   \
   X("speculate", AD_SPECULATE)                                                                               \
   X("batch", AD_BATCH)                                                                                       \
-  X("ration", OPTION_RATION)
+  X("ration", OPTION_RATION)                                                                                 \
+  X("llvm", OPTION_LLVM)
 #define AS_ROW(name, bit) {name, bit},
 #define AS_TEXT(name, bit) name ", "
 
 static const struct {
   const char *name;
   unsigned bits;
-} optimisations[] = {OPTIMISATIONS(AS_ROW){"all", ~0U}};
+} optimisations[] = {OPTIMISATIONS(AS_ROW){"all", ~(unsigned)OPTION_LLVM}};
 
 static unsigned bits_of(const char *name, size_t length) {
   for (size_t i = 0; i < COUNT_OF(optimisations); i++)

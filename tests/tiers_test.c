@@ -57,6 +57,19 @@ static void open_gate(void) {
   jit_job_wait(&last);
 }
 
+TEST(without_llvms_optimiser_the_quick_code_stays) {
+  adjit_program *program = program_of_ir(powers);
+  adjit_options *options = new_options();
+  assert_ok(adjit_options_disable(options, "llvm"));
+  assert_ok(adjit_options_set_tiered(options, true));
+  adjit_derivative *d = compile_with(program, "cube", gradient, options);
+  assert_ok(adjit_derivative_wait(d));
+  assert_true(slope_at(d, 5) == 75);
+  assert_int_equal(jit_image_shelf(program->image)->made, 1);
+  assert_true(slope_at(compile(program, "cube", gradient), 5) == 75);
+  assert_int_equal(jit_image_shelf(program->image)->made, 2);
+}
+
 TEST(the_background_puts_optimised_code_behind_the_same_entry) {
   adjit_program *program = program_of_ir(powers);
   close_gate();
