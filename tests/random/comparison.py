@@ -6,20 +6,21 @@ import ctypes as C
 import math
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
 from programs import length
 
-CLANG, ORACLE = "clang-22", Path(__file__).with_name("oracle.h")
+CLANG, ORACLE = ("clang-22", "-w", "-fPIC", "-c"), Path(__file__).with_name("oracle.h")
 WHOLE, RECORD, REPLAY = 0, 1, 2
 LIMIT, ACTIVE = 7, 0
 DOUBLE, SINGLE = (1e-14, 1e-7), (2e-8, 1e-3)  # the rounding error of an operation, and the tolerance
 GUARD = [1.2345] * 64
 LEVELS = ["-O0", "-O1", "-O2", "-O2", "-O3 -march=native"]
 OPTIMISATIONS = ["inline", "reroll", "recompute", "restore", "reorder", "skip-zeros", "fuse", "alias-facts"]
-OPTIMISATIONS += ["prefetch", "regroup", "speculate", "batch", "all"]
+OPTIMISATIONS += ["prefetch", "regroup", "speculate", "batch", "ration", "all"]
+MODES = ["Forward", "ForwardSplit", "Reverse", "ReverseSplit"]
 
 
 class Failure(Exception):
@@ -53,6 +54,11 @@ class Configuration:
             random.choice([None] * 24 + [0, 1, 3, 8]),
         )
 
+    def others(self, random: Random) -> list[Configuration]:
+        """The other modes, and this one unoptimised. They skip LLVM's optimiser, which takes most of the time."""
+        kinds = [(mode, "llvm") for mode in MODES if mode != self.mode] + [(self.mode, "all,llvm")]
+        return [replace(self, mode=mode, width=random.choice([1, 1, 2, 3]), disabled=off) for mode, off in kinds]
+
 
 @dataclass(frozen=True)
 class Point:
@@ -61,16 +67,20 @@ class Point:
     second: int  # where y or the data start; y may overlap x
     inputs: list[float]
     outputs: list[float]
-    jacobian: dict[tuple[int, int], float]  # by output and input, without its zeros
+    jacobian: list[tuple[int, int, float]]  # outputs, inputs and slopes, without the zeros
     tolerance: float
+
+
+class Entry(C.Structure):
+    _fields_ = (("output", C.c_long), ("by", C.c_long), ("slope", C.c_double))
 
 
 def doubles(values: list[float]) -> C.Array[C.c_double]:
     return (C.c_double * len(values))(*values)
 
 
-def clang(*arguments: object) -> None:
-    done = subprocess.run([CLANG, "-w", "-fPIC", *map(str, arguments)], capture_output=True, text=True)
+def tool(*arguments: object) -> None:
+    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True)
     if done.returncode:
         raise Failure("invalid", done.stderr[:1000])
 
@@ -81,20 +91,12 @@ def consult(oracle: C.CDLL, is_map: bool, is_single: bool, n: int, m: int, rando
     rounding, tolerance = SINGLE if is_single else DOUBLE
     second = random.choice([size, size, size, 0, 1, 3]) if is_map else size
     inputs = [random.uniform(-1, 1) for _ in range(second + size)]
-    memory, values, column = doubles(inputs), *(doubles([0] * (len(inputs) if is_map else 1)) for _ in range(2))
-    oracle.oracle.restype = C.c_bool
-    oracle.oracle.argtypes = [*[C.c_long] * 4, C.c_void_p, C.c_long, C.c_double, C.c_void_p, C.c_void_p]
-    jacobian = {}
-    for by in range(len(inputs) if is_map else size):
-        runs = []
-        for noise in (rounding, 0):
-            if not oracle.oracle(n, m, len(inputs), second, memory, by, noise, values, column):
-                return None
-            runs.append(column[:] + (values[:] if by == 0 else []))
-        if math.dist(*runs) > tolerance / 20:
-            return None
-        jacobian |= {(output, by): slope for output, slope in enumerate(column[:]) if slope}
-    return Point(n, m, second, inputs, values[:], jacobian, tolerance)
+    count, outputs = (len(inputs), len(inputs)) if is_map else (size, 1)
+    values, entries = doubles([0] * outputs), (Entry * (count * outputs))()
+    arguments = *map(C.c_long, (n, m, len(inputs), second, count)), doubles(inputs), C.c_double(rounding)
+    found = oracle.oracle(*arguments, C.c_double(tolerance / 20), values, entries)
+    jacobian = [(entry.output, entry.by, entry.slope) for entry in entries[: max(found, 0)]]
+    return Point(n, m, second, inputs, values[:], jacobian, tolerance) if found >= 0 else None
 
 
 def expect(point: Point, what: str, found: list[float], wanted: list[float]) -> None:
@@ -116,30 +118,14 @@ class Remark(C.Structure):
     )
 
 
-class Derivative:
-    """Its handles are left to the end of the child process."""
+class Program:
+    """Its handles, and those of its derivatives, are left to the end of the child process."""
 
-    def __init__(self, adjit: C.CDLL, ir: Path, is_map: bool, configuration: Configuration) -> None:
-        self.adjit, self.is_map, self.configuration = adjit, is_map, configuration
-        self.reverse, self.split = configuration.mode.startswith("Reverse"), configuration.mode.endswith("Split")
+    def __init__(self, adjit: C.CDLL, ir: Path, is_map: bool) -> None:
+        self.adjit, self.is_map = adjit, is_map
         adjit.adjit_last_error.restype, adjit.adjit_entry.restype = C.c_char_p, C.c_void_p
-        options = self.create("options_create")
-        if configuration.disabled:
-            self.check(adjit.adjit_options_disable(options, configuration.disabled.encode()))
-        self.check(adjit.adjit_options_set_inputs_unchanged(options, C.c_bool(configuration.inputs_unchanged)))
-        self.check(adjit.adjit_options_set_tape_limit(options, C.c_size_t(configuration.tape_limit)))
-        if configuration.bound_m is not None and not is_map:
-            self.check(adjit.adjit_options_bind_integer(options, C.c_size_t(1), C.c_int64(configuration.bound_m)))
-        program = self.create("program_create", self.create("engine_create", None))
-        self.check(adjit.adjit_program_add_file(program, bytes(ir)))
-        pointer, value = ("Duplicated", "Active") if self.reverse else ("Dual", "Dual")
-        activities = f"{pointer}, {pointer}, None" if is_map else f"Const, Const, {pointer}, Const, {value}"
-        spec = f"{configuration.mode}, {configuration.width}, {activities}"
-        self.handle = self.create("compile", program, b"f", spec.encode(), options)
-        self.tape = self.create("tape_create")
-        remarks, count = C.POINTER(Remark)(), C.c_size_t()
-        self.check(adjit.adjit_explain(program, b"f", spec.encode(), options, C.byref(remarks), C.byref(count)))
-        self.active_instructions = sum(remark.count for remark in remarks[: count.value] if remark.topic == ACTIVE)
+        self.handle = self.create("program_create", self.create("engine_create", None))
+        self.check(adjit.adjit_program_add_file(self.handle, bytes(ir)))
 
     def check(self, status: int, kind: str = "refused") -> None:
         if status:
@@ -149,6 +135,30 @@ class Derivative:
         handle = C.c_void_p()
         self.check(getattr(self.adjit, f"adjit_{function}")(*arguments, C.byref(handle)))
         return handle
+
+
+class Derivative:
+    def __init__(self, program: Program, configuration: Configuration) -> None:
+        self.adjit, self.check, self.is_map = program.adjit, program.check, program.is_map
+        self.configuration, adjit = configuration, program.adjit
+        self.reverse, self.split = configuration.mode.startswith("Reverse"), configuration.mode.endswith("Split")
+        options = program.create("options_create")
+        if configuration.disabled:
+            self.check(adjit.adjit_options_disable(options, configuration.disabled.encode()))
+        self.check(adjit.adjit_options_set_inputs_unchanged(options, C.c_bool(configuration.inputs_unchanged)))
+        self.check(adjit.adjit_options_set_tape_limit(options, C.c_size_t(configuration.tape_limit)))
+        if configuration.bound_m is not None and not self.is_map:
+            self.check(adjit.adjit_options_bind_integer(options, C.c_size_t(1), C.c_int64(configuration.bound_m)))
+        pointer, value = ("Duplicated", "Active") if self.reverse else ("Dual", "Dual")
+        activities = f"{pointer}, {pointer}, None" if self.is_map else f"Const, Const, {pointer}, Const, {value}"
+        spec = f"{configuration.mode}, {configuration.width}, {activities}"
+        self.request = program.handle, b"f", spec.encode(), options
+        self.handle, self.tape = program.create("compile", *self.request), program.create("tape_create")
+
+    def count_active_instructions(self) -> int:
+        remarks, count = C.POINTER(Remark)(), C.c_size_t()
+        self.check(self.adjit.adjit_explain(*self.request, C.byref(remarks), C.byref(count)))
+        return sum(remark.count for remark in remarks[: count.value] if remark.topic == ACTIVE)
 
     def call(self, part: int, arguments: list[object]) -> float:
         entry = C.CFUNCTYPE(C.c_double)(self.adjit.adjit_entry(self.handle, part))
@@ -164,7 +174,7 @@ def multiply(point: Point, derivative: Derivative, vectors: list[float]) -> list
     """The Jacobian's product with packed vectors, or in reverse mode its transpose's."""
     width = derivative.configuration.width
     product = [0.0] * width * len(point.inputs if derivative.reverse else point.outputs)
-    for (output, by), slope in point.jacobian.items():
+    for output, by, slope in point.jacobian:
         to, of = (by, output) if derivative.reverse else (output, by)
         for lane in range(width):
             product[to * width + lane] += slope * vectors[of * width + lane]
@@ -216,6 +226,16 @@ def compare(derivative: Derivative, point: Point, random: Random) -> None:
             expect(point, f"the guards round the {name}", found[: inside.start] + found[inside.stop :], GUARD * 2)
 
 
+def compare_all(derivative: Derivative, points: list[Point], random: Random) -> int:
+    """Returns at how many of the points the tape's limit let it run."""
+    compared = 0
+    for point in points:
+        with suppress(TapeIsFull):
+            compare(derivative, point, random)
+            compared += 1
+    return compared
+
+
 def sizes(is_map: bool, bound_m: int | None, random: Random) -> list[tuple[int, int]]:
     """A map has its own, of at most 5. The long ones enter the vector loops, and the short ones skip them."""
     if is_map:
@@ -231,15 +251,20 @@ def examine(adjit: C.CDLL, source: Path, configuration: Configuration, seed: int
     """Raises a Failure, or returns the numbers of points that were compared and of active instructions."""
     random, text = Random(seed), source.read_text()
     is_map, is_single = "void f(" in text, "OTHER float" in text
-    ir, library = source.with_suffix(".bc"), source.with_suffix(".so")
-    clang("-c", "-emit-llvm", *configuration.flags.split(), source, "-o", ir)
-    clang("-xc++", "-nostdinc++", "-shared", f'-DPROGRAM="{source}"', ORACLE, "-o", library, "-lm")
+    ir, duals, library = (source.with_suffix(suffix) for suffix in (".bc", ".o", ".so"))
+    tool(*CLANG, "-emit-llvm", *configuration.flags.split(), source, "-o", ir)
+    # Without C++'s library and GNU's extensions to C's, this takes half the time.
+    tool(*CLANG, "-xc++", "-nostdinc++", "-U_GNU_SOURCE", f'-DPROGRAM="{source}"', ORACLE, "-o", duals)
+    tool("ld", "-shared", duals, "-o", library)
     oracle = C.CDLL(str(library))
-    points = [consult(oracle, is_map, is_single, n, m, random) for n, m in sizes(is_map, configuration.bound_m, random)]
-    derivative = Derivative(adjit, ir, is_map, configuration)
-    compared = 0
-    for point in filter(None, points):
-        with suppress(TapeIsFull):
-            compare(derivative, point, random)
-            compared += 1
-    return compared, derivative.active_instructions
+    tried = [consult(oracle, is_map, is_single, n, m, random) for n, m in sizes(is_map, configuration.bound_m, random)]
+    points, program = [point for point in tried if point], Program(adjit, ir, is_map)
+    derivative = Derivative(program, configuration)
+    compared = compare_all(derivative, points, random)
+    for other in configuration.others(random):
+        try:
+            compared += compare_all(Derivative(program, other), random.sample(points, min(3, len(points))), random)
+        except Failure as failure:
+            kind, details = failure.args
+            raise Failure(kind, f"{other.mode}, width {other.width}, without {other.disabled}: {details}") from None
+    return compared, derivative.count_active_instructions()

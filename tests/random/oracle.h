@@ -81,15 +81,35 @@ static long call(void (*map)(const dual *, dual *), long, long, long length, dua
   return length;
 }
 
-// `inputs` starts with x, and y or the data start at `second`. Gives the outputs, and their derivatives by
-// one input. Those of a map are the whole memory.
-extern "C" bool oracle(long n, long m, long length, long second, const double *inputs, long by,
-                       double rounding, double *values, double *column) {
+struct entry {
+  long output, by;
+  double slope;
+};
+
+// `inputs` starts with x, and y or the data start at `second`. The outputs of a map are the whole memory.
+// Gives them and their nonzero derivatives by the first `count` inputs, and returns the number of those.
+// Returns -1 if the point is unreliable, or if errors the size of `rounding` move the results by more than
+// `allowed`.
+extern "C" int oracle(long n, long m, long length, long second, long count, const double *inputs,
+                      double rounding, double allowed, double *values, entry *entries) {
   enum { MAX_OPERATIONS = 30000 };
-  dual memory[length];
-  for (long i = 0; i < length; i++) memory[i] = dual(inputs[i], i == by);
+  dual memory[length], noisy[length];
+  for (long i = 0; i < length; i++) noisy[i] = dual(inputs[i], i < count ? cos((double)i) : 0);
   unreliable = false, operations = 0, noise = rounding;
-  for (long i = call(f, n, m, length, memory, second); i--;)
-    values[i] = memory[i].value, column[i] = memory[i].tangent;
-  return !unreliable && operations < MAX_OPERATIONS;
+  const long outputs = call(f, n, m, length, noisy, second);
+  int found = 0;
+  for (long by = 0; by < count && !unreliable && operations < MAX_OPERATIONS; by++) {
+    for (long i = 0; i < length; i++) memory[i].value = inputs[i], memory[i].tangent = i == by;
+    operations = 0, noise = 0;
+    call(f, n, m, length, memory, second);
+    for (long i = 0; i < outputs; i++) {
+      values[i] = memory[i].value;
+      noisy[i].tangent -= cos((double)by) * memory[i].tangent;
+      if (memory[i].tangent) entries[found++] = {i, by, memory[i].tangent};
+    }
+  }
+  double error = 0;
+  for (long i = 0; i < outputs; i++)
+    error = hypot(error, hypot(noisy[i].value - values[i], noisy[i].tangent));
+  return !unreliable && operations < MAX_OPERATIONS && error <= allowed ? found : -1;
 }

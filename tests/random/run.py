@@ -21,13 +21,13 @@ from programs import generate
 from reduction import render, shrink
 
 BUILD = Path(os.environ.get("ADJIT_BUILD", Path(__file__).resolve().parents[2] / "build"))
-SECONDS = 120
+SECONDS = 120  # of CPU
 OVERRIDES = {"flags": str, "mode": str, "width": int, "disabled": str, "tape_limit": int}
 PASSED = {"right", "inconclusive"}
 
 
 def child(pipe: Connection, *arguments) -> None:
-    signal.alarm(SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, SECONDS)
     try:
         points, size = examine(*arguments)
         pipe.send(("right" if points else "inconclusive", size))
@@ -47,7 +47,7 @@ def judge(adjit: C.CDLL, text: str, configuration: Configuration, seed: int) -> 
         process.join()
         if process.exitcode == 0:
             return reader.recv()
-        return "timed out" if process.exitcode == -signal.SIGALRM else "crashed", f"exit code {process.exitcode}"
+        return "timed out" if process.exitcode == -signal.SIGPROF else "crashed", f"exit code {process.exitcode}"
 
 
 def try_seed(adjit: C.CDLL, seed: int, options: argparse.Namespace) -> tuple[str, str | int]:
