@@ -300,6 +300,7 @@ const char *ad_message(ad_context *, LLVMValueRef where, const char *format, ...
 // Makes the entry fail if it gets here with `condition` true.
 void ad_fail_if(ad_context *, ir_inst *condition, const char *message);
 const char *ad_name(LLVMValueRef);
+unsigned ad_alignment_of(LLVMValueRef call, unsigned argument);
 // The module's function of this name, declared if need be. A null result is `void`.
 LLVMValueRef ad_declare(ad_context *, const char *name, LLVMTypeRef result, size_t count,
                         LLVMTypeRef *parameters);

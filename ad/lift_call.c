@@ -14,7 +14,7 @@ static ir_inst **lift_math(ad_lifter *l, LLVMValueRef call, const ad_math *row, 
   return lanes;
 }
 
-static unsigned alignment_of(LLVMValueRef call, unsigned argument) {
+unsigned ad_alignment_of(LLVMValueRef call, unsigned argument) {
   unsigned kind = LLVMGetEnumAttributeKindForName("align", strlen("align"));
   LLVMAttributeRef attribute = LLVMGetCallSiteEnumAttribute(call, argument + 1, kind);
   return attribute ? (unsigned)LLVMGetEnumAttributeValue(attribute) : 1;
@@ -26,7 +26,7 @@ static ir_inst **lift_bulk(ad_lifter *l, LLVMValueRef call, ir_op op, bool overl
           *from = *ad_lift_value(l, LLVMGetOperand(call, 1));
   ir_inst *bytes = ir_resize(ad, *ad_lift_value(l, LLVMGetOperand(call, 2)), ad->i64, false);
   ir_inst *bulk = IR_EMIT(ad, op, NULL, *to, from, bytes);
-  unsigned alignments = alignment_of(call, 0) | (op == IR_COPY ? alignment_of(call, 1) : 0);
+  unsigned alignments = ad_alignment_of(call, 0) | (op == IR_COPY ? ad_alignment_of(call, 1) : 0);
   bulk->alignment = alignments & -alignments;
   bulk->number = overlaps;
   return to;

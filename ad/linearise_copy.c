@@ -2,6 +2,8 @@
 // element, so that nothing later needs to know of them.
 #include "ad/linearise.h"
 
+enum { WORD = 8 };
+
 typedef struct {
   int64_t offset;
   LLVMTypeRef type;
@@ -35,22 +37,38 @@ static LLVMTypeRef unit_of(const ad_context *ad, unsigned kinds) {
                                      : ad->i64;
 }
 
-// Lists those that carry something, or with `all` every float and pointer. False if it isn't known where in
-// these bytes the elements start.
+static void list_range(ad_context *ad, elements *list, int64_t start, int64_t end, LLVMTypeRef type) {
+  for (; start < end; start += ir_size(ad, type)) VEC_PUSH(ad->pool, *list, ((element){start, type}));
+}
+
+// Lists those that carry something, or with `all` every float and pointer. One that an end of the range cuts
+// is listed as bytes. False if it isn't known where in these bytes the elements start.
 static bool list_elements(ad_context *ad, ad_ref ref, int64_t size, bool all, elements *list) {
   ad_pieces pieces = {0};
   list->count = 0;
+  ref = ad_resolve(ref);
   ad_list_pieces(&ad->memory->graph, &pieces, ref, size);
   VEC_EACH (piece, pieces) {
+    const ad_cell *cell = piece.cell;
     const unsigned kinds =
-        all ? piece.cell->slot.kinds & (AD_FLOATS | AD_HOLDS_POINTER) : carried_kinds(&piece.cell->slot);
+        all ? cell->slot.kinds & (AD_FLOATS | AD_HOLDS_POINTER) : carried_kinds(&cell->slot);
     if (!kinds) continue;
     LLVMTypeRef type = unit_of(ad, kinds);
-    if (!type || piece.size != piece.cell->size || piece.size % size_of(ad, type) ||
-        piece.cell->skew % ir_size(ad, type))
+    if (!type || cell->skew % ir_size(ad, type)) return false;
+    const int64_t unit = ir_size(ad, type), end = piece.offset + piece.size;
+    if (piece.size == cell->size && piece.size % size_of(ad, type) == 0) {
+      list_range(ad, list, piece.offset, end, type);
+      continue;
+    }
+    const bool is_stump = cell->size < unit && (!piece.offset || end == size) && ref.node->stride % unit == 0;
+    if (!(cell->slot.kinds & AD_CUT) || size == ref.node->stride || (cell->size % unit && !is_stump))
       return false;
-    for (int64_t offset = 0; offset < piece.size; offset += ir_size(ad, type))
-      VEC_PUSH(ad->pool, *list, ((element){piece.offset + offset, type}));
+    const int64_t head = piece.offset ? 0 : (unit - ((ref.offset - cell->offset) % unit)) % unit;
+    const int64_t first = is_stump || head > piece.size ? end : piece.offset + head,
+                  last = end - ((end - first) % unit);
+    list_range(ad, list, piece.offset, first, ad->i8);
+    list_range(ad, list, first, last, type);
+    list_range(ad, list, last, end, ad->i8);
   }
   return true;
 }
@@ -71,7 +89,9 @@ static ad_value load_element(ad_context *ad, const transfer *t, element e) {
   *slot = ad_cell_at(&ad->memory->graph, from.ref, size_of(ad, e.type))->slot;
   if (ir_is_float(e.type)) slot->kinds &= AD_FLOATS;
   ir_inst *primal = ir_load(ad, e.type, from.primal, (ir_space){0});
-  return (ad_value){primal, slot, ad_load_companions(ad, from, primal, slot)};
+  primal->slot = slot;
+  primal->with = ad_load_companions(ad, from, primal, slot);
+  return (ad_value){primal, slot, primal->with};
 }
 
 // All loads come first, as the two sides may overlap. With a `room`, elements that end beyond it are left
@@ -148,45 +168,98 @@ static elements just(ad_context *ad, LLVMTypeRef type) {
   return list;
 }
 
-static bool is_aligned(ad_place place) {
-  return place.primal && (place.ref.node->flags & (AD_TYPED | AD_MISALIGNED)) == AD_TYPED;
+static bool is_aligned(ad_place place) { return place.primal && ad_is_aligned(place.ref); }
+
+// Whether it matters that a transfer may start or end within a number.
+static bool may_cut(const transfer *t) {
+  bool cut = false;
+  VEC_EACH (cell, ad_resolve(t->to.ref).node->cells)
+    cut |= carried_kinds(&cell->slot) && cell->slot.kinds & AD_CUT;
+  return cut;
 }
 
 // A view of the node in which any of its cells may be at any offset.
-static ad_ref blurred(ad_context *ad, const ad_node *node) {
+static ad_ref blurred(ad_context *ad, const ad_node *node, bool raw) {
   ad_ref view = {POOL_NEW(ad->pool, ad_node), 0};
   *view.node = (ad_node){.stride = 1, .flags = node->flags};
   ad_cell *all = ad_cell_at(&ad->memory->graph, view, 1);
+  all->slot.kinds = raw ? AD_UNALIGNED : 0;
   VEC_EACH (cell, node->cells) {
     all->read |= cell->read;
-    all->slot.kinds |= carried_kinds(&cell->slot) | AD_UNALIGNED;
+    all->slot.kinds |=
+        carried_kinds(&cell->slot) | (cell->slot.kinds & (AD_UNALIGNED | AD_CUT | AD_HOLDS_INTEGER));
     all->slot.active = all->slot.useful |= ad_has_tangent(&cell->slot);
     if (ad_has_shadow(&cell->slot)) all->slot.target = cell->slot.target;
   }
   return view;
 }
 
+static transfer without_layout(ad_context *ad, transfer t, bool raw) {
+  t.to.ref = blurred(ad, t.to.ref.node, raw);
+  if (t.from.primal) t.from.ref = blurred(ad, t.from.ref.node, raw);
+  return t;
+}
+
+static stretch of_bytes(ad_context *ad, transfer t, ir_inst *bytes) {
+  t.bytes = bytes;
+  return (stretch){t, just(ad, ad->i8), {0}, 1};
+}
+
+// Those after the last whole unit.
+static stretch last_bytes(ad_context *ad, transfer t, int64_t unit) {
+  return of_bytes(ad, advanced(ad, t, ir_binary_by(ad, LLVMAnd, t.bytes, -unit), 1),
+                  ir_binary_by(ad, LLVMAnd, t.bytes, unit - 1));
+}
+
+// The elements are at the addresses where `guide` is aligned.
+static void move_by_address(ad_context *ad, transfer t, ir_inst *guide, unsigned kinds) {
+  const bool cut = may_cut(&t);
+  t = without_layout(ad, t, !cut);
+  LLVMTypeRef unit = unit_of(ad, kinds);
+  const int64_t size = ir_size(ad, unit);
+  const elements half = just(ad, !cut && unit == ad->i64 && kinds & AD_HOLDS_FLOAT ? ad->i32 : NULL);
+  ir_inst *gap = ir_binary_by(ad, LLVMAnd, ir_binary(ad, LLVMSub, ir_i64(ad, 0), guide), size - 1);
+  gap = ir_select(ad, ir_compare(ad, LLVMIntULT, gap, t.bytes), gap, t.bytes);
+  stretch parts[3] = {{t, {0}, half, size}, {advanced(ad, t, gap, 1), just(ad, unit), half, size}};
+  parts[0].t.bytes = gap;
+  parts[1].t.bytes = ir_binary(ad, LLVMSub, t.bytes, gap);
+  if (cut) {
+    parts[0] = of_bytes(ad, t, gap);
+    parts[2] = last_bytes(ad, parts[1].t, size);
+  }
+  move_in_safe_order(ad, &t, parts, cut ? 3 : 2);
+}
+
 // Where the layout is lost, as in an arena of bytes, the elements are at aligned addresses of a side that is
 // accessed with its natural alignment. Failing that, each byte's share of the shadow is moved as raw bits.
 static void move_without_layout(ad_context *ad, transfer t) {
-  t.to.ref = blurred(ad, t.to.ref.node);
-  if (t.from.primal) t.from.ref = blurred(ad, t.from.ref.node);
-  const unsigned kinds = carried_kinds(&t.to.ref.node->cells.at[0]->slot);
-  ir_inst *guide = is_aligned(t.from) ? t.from.primal : is_aligned(t.to) ? t.to.primal : NULL;
-  LLVMTypeRef unit = guide ? unit_of(ad, kinds) : NULL;
-  if (!unit) {
-    move_in_safe_order(ad, &t, &(stretch){t, just(ad, ad->i8), {0}, 1}, 1);
+  unsigned kinds = 0;
+  VEC_EACH (cell, t.to.ref.node->cells) kinds |= carried_kinds(&cell->slot);
+  LLVMTypeRef unit = unit_of(ad, kinds);
+  if (!unit || (!is_aligned(t.from) && !is_aligned(t.to))) {
+    const stretch all = of_bytes(ad, without_layout(ad, t, true), t.bytes);
+    move_in_safe_order(ad, &all.t, &all, 1);
     return;
   }
-  const int64_t size = ir_size(ad, unit);
-  const elements half = just(ad, unit == ad->i64 && kinds & AD_HOLDS_FLOAT ? ad->i32 : NULL);
-  ir_inst *gap =
-      ir_binary_by(ad, LLVMAnd, ir_binary(ad, LLVMSub, ir_i64(ad, 0), ir_bits(ad, guide)), size - 1);
-  stretch parts[2] = {{t, {0}, half, size}};
-  parts[0].t.bytes = ir_select(ad, ir_compare(ad, LLVMIntULT, gap, t.bytes), gap, t.bytes);
-  parts[1] = (stretch){advanced(ad, t, parts[0].t.bytes, 1), just(ad, unit), half, size};
-  parts[1].t.bytes = ir_binary(ad, LLVMSub, t.bytes, parts[0].t.bytes);
-  move_in_safe_order(ad, &t, parts, 2);
+  ir_inst *guide = ir_bits(ad, is_aligned(t.from) ? t.from.primal : t.to.primal);
+  if (is_aligned(t.from) && is_aligned(t.to)) {
+    // An arena may keep numbers at odd addresses too, which only copies touch. They leave it for aligned
+    // ones.
+    ir_inst *to = ir_bits(ad, t.to.primal);
+    ir_inst *odd = ir_binary_by(ad, LLVMAnd, ir_binary(ad, LLVMOr, to, t.bytes), ir_size(ad, unit) - 1);
+    guide = ir_select(ad, ir_is_set(ad, odd), guide, to);
+  }
+  move_by_address(ad, t, guide, kinds);
+}
+
+static void move_periodically(ad_context *ad, transfer t, elements list, int64_t period) {
+  const ad_congruence length = ad_congruence_of(t.bytes);
+  int64_t unit = 4;
+  VEC_EACH (e, list) unit = ir_size(ad, e.type) > unit ? WORD : unit;
+  const bool ragged = may_cut(&t) && (length.stride | length.remainder) % unit;
+  stretch parts[2] = {{t, list, list, period}};
+  if (ragged) parts[1] = last_bytes(ad, without_layout(ad, t, false), unit);
+  move_in_safe_order(ad, &t, parts, 1 + ragged);
 }
 
 static void move(ad_context *ad, transfer t) {
@@ -208,7 +281,7 @@ static void move(ad_context *ad, transfer t) {
   else if (!periodic)
     move_elements(ad, &t, &list, NULL);
   else if (list.count)
-    move_in_safe_order(ad, &t, &(stretch){t, list, list, to_stride}, 1);
+    move_periodically(ad, t, list, to_stride);
 }
 
 // A transfer of any length between two places in the graph, as a function.
@@ -257,7 +330,6 @@ static void add_operands(ad_context *ad, ir_inst *call, ad_place place) {
 
 // Where pointers and numbers mix, the loops for a transfer are long, and a container has hundreds of them.
 static void move_or_call(ad_context *ad, transfer t) {
-  enum { WORD = 8 };
   const ad_node *to = ad_resolve(t.to.ref).node, *from = t.from.primal ? ad_resolve(t.from.ref).node : to;
   const bool loses_layout = to->stride && to->stride < WORD && from->stride && from->stride < WORD;
   if (!(to->flags & AD_MIXED) || (ir_is_number(t.bytes, NULL) && !loses_layout)) {

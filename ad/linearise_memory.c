@@ -98,7 +98,7 @@ static ad_place at_whole_float(ad_context *ad, ad_place place, LLVMTypeRef type,
   if (size >= unit || !ir_is_float(form.type) || ir_is_float(type)) return place;
   const ad_cell *cell = cell_of(ad, place, type);
   ir_inst *leads = ir_bool(ad, (ad_resolve(place.ref).offset + size - cell->offset) % unit == 0);
-  if (cell->size % unit || cell->skew % size)
+  if (cell->size % unit || cell->skew % unit)
     leads = ir_not(ad, ir_is_set(ad, ir_binary_by(ad, LLVMAnd,
                                                   ir_binary_by(ad, LLVMAdd, ir_bits(ad, place.primal), size),
                                                   unit - 1)));
@@ -108,7 +108,7 @@ static ad_place at_whole_float(ad_context *ad, ad_place place, LLVMTypeRef type,
 }
 
 // Raw bits can be added only to zero, and the caller's adjoints needn't be. For a word that is merely
-// doubtful that is left to the run, as refusing would rule out every plain copy of an array.
+// doubtful, or may be cut, that is left to the run, as refusing would rule out every plain copy of an array.
 static ir_inst *refuse_raw_bits(ad_context *ad, ir_inst *tangent) {
   ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, tangent->type, tangent, ir_bool(ad, true));
   zero->number = true;
@@ -132,7 +132,7 @@ ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal
     with.tangents[i] = IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, place.shadow, form, i), live);
     with.tangents[i]->space = place.space;
     if (!ir_is_float(form.type) && ad_is_reverse(ad) && place.ref.node->flags & AD_DUAL &&
-        !(slot->kinds & AD_DOUBTFUL))
+        !(slot->kinds & (AD_DOUBTFUL | AD_CUT)))
       with.tangents[i] = refuse_raw_bits(ad, with.tangents[i]);
   }
   return with;
@@ -150,7 +150,7 @@ static void check_piece(ad_context *ad, ad_value value, ad_place piece, ad_place
     pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", message);
   // Wider pieces, and bytes among other things, are far more often plain integers that share a float's array.
   if (source->op != IR_LOAD || source->type != ad->i8 ||
-      value.slot->kinds & ~(unsigned)(AD_FLOATS | AD_GUESSED))
+      value.slot->kinds & ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_CUT))
     return;
   ir_inst *lost = ir_binary(ad, LLVMAnd, piece.live, ir_not(ad, whole.live));
   ad_fail_if(ad, ir_binary(ad, LLVMAnd, source->with.tangents[0]->operands[1], lost), message);

@@ -9,7 +9,7 @@
 enum {
   POINTER = AD_HOLDS_POINTER,
   INTEGER = AD_HOLDS_INTEGER,
-  EVERYTHING = AD_FLOATS | POINTER | INTEGER | AD_GUESSED | AD_UNALIGNED | AD_DOUBTFUL
+  EVERYTHING = AD_FLOATS | POINTER | INTEGER | AD_GUESSED | AD_UNALIGNED | AD_DOUBTFUL | AD_CUT
 };
 
 static ad_graph *graph(const ad_context *ad) { return &ad->memory->graph; }
@@ -188,6 +188,7 @@ static void trace_instruction(ad_context *ad, ir_inst *inst) {
   case IR_COPY:
     for (int i = 0; i < 2; i++) ad_note_fields(ad, ad_ref_of(ad, operands[i]), inst);
     ad_trace_copy(ad, ad_ref_of(ad, operands[0]), ad_ref_of(ad, operands[1]), operands[2], inst->alignment);
+    ad_trace_cut(ad, inst);
     break;
   case IR_FILL: ad_trace_fill(ad, ad_ref_of(ad, operands[0]), operands[2]); break;
   case IR_STACK: ad_set_flags(graph(ad), ad_ref_of(ad, inst), AD_STACK); break;

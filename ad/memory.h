@@ -76,6 +76,7 @@ void ad_trace_caller(ad_context *);
 void ad_refine_values(ad_context *); // once nothing more flows
 void ad_trace_node(ad_context *, ad_node *);
 void ad_trace_copy(ad_context *, ad_ref to, ad_ref from, ir_inst *bytes, unsigned alignment);
+void ad_trace_cut(ad_context *, ir_inst *copy);
 void ad_trace_fill(ad_context *, ad_ref to, ir_inst *bytes);
 void ad_note_fields(ad_context *, ad_ref, const ir_inst *copy); // as the front end lists them for a struct
 bool ad_is_declared_double(ad_context *, const ir_inst *load);  // by clang, whatever its type in the IR

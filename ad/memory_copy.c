@@ -69,6 +69,29 @@ void ad_trace_copy(ad_context *ad, ad_ref to, ad_ref from, ir_inst *bytes, unsig
   fill_gaps(ad, to, size, alignment);
 }
 
+// The cell where one side of a copy starts, unless that is surely not within a number or a pointer.
+static ad_cell *cut_cell(ad_context *ad, ir_inst *copy, unsigned side) {
+  const ad_ref ref = ad_resolve(ad_ref_of(ad, copy->operands[side]));
+  ad_list_pieces(&ad->memory->graph, &ad->memory->pieces, ref, 1);
+  if (!ad->memory->pieces.count) return NULL;
+  ad_cell *cell = ad_cell_at(&ad->memory->graph, ref, 1);
+  const unsigned kinds = cell->slot.kinds & (AD_FLOATS | AD_HOLDS_POINTER);
+  const int64_t unit = kinds == AD_HOLDS_FLOAT ? 4 : 8;
+  const bool regular = (cell->size | cell->skew | (ref.offset - cell->offset)) % unit == 0;
+  const bool aligned = ad_is_aligned(ref) && ad_alignment_of(copy->origin, side) >= unit;
+  return kinds && !regular && !aligned ? cell : NULL;
+}
+
+// A number that is copied in parts goes as it would in a loop over its bytes. Its leading part takes the
+// whole tangent along only if both sides have aligned numbers. Elsewhere each byte takes its share.
+void ad_trace_cut(ad_context *ad, ir_inst *copy) {
+  if (ad->memory->phase == AD_TRACING || !cut_cell(ad, copy, 0)) return;
+  ad_cell *source = cut_cell(ad, copy, 1);
+  const bool whole =
+      ad_is_aligned(ad_ref_of(ad, copy->operands[0])) && ad_is_aligned(ad_ref_of(ad, copy->operands[1]));
+  if (source) ad_add_kinds(&ad->memory->graph, &source->slot, AD_CUT | (whole ? 0 : AD_UNALIGNED));
+}
+
 void ad_trace_fill(ad_context *ad, ad_ref to, ir_inst *bytes) {
   ad_set_flags(&ad->memory->graph, to, AD_WRITTEN);
   const ad_node *node = ad_resolve(to).node;

@@ -11,7 +11,7 @@ static bool is_certain(const ad_context *ad, const ir_inst *value, const ir_inst
 
 static void note_address(const ad_context *ad, const ir_inst *pointer, const ir_inst *use) {
   for (; is_certain(ad, pointer, use); pointer = pointer->operands[0]) {
-    pointer->slot->kinds &= ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_UNALIGNED | AD_DOUBTFUL);
+    pointer->slot->kinds &= ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_UNALIGNED | AD_DOUBTFUL | AD_CUT);
     if (pointer->op != IR_OFFSET) return;
   }
 }

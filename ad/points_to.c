@@ -64,13 +64,18 @@ void ad_flow(ad_graph *g, ad_slot *from, ad_slot *to) {
   ad_unify(g, ad_target(g, from), to->target);
 }
 
+// A number can only start where an access of at least its size does.
+static int64_t skew_of(int64_t distance, int64_t size) {
+  return size >= 8 ? distance : size >= 4 ? distance % 4 : 0;
+}
+
 // `other` lay `distance` bytes from where `cell` starts.
 static void absorb(ad_graph *g, ad_cell *cell, ad_cell *other, int64_t distance) {
   ad_flow(g, &other->slot, &cell->slot);
   ad_flow(g, &cell->slot, &other->slot);
   cell->read |= other->read;
   cell->written |= other->written;
-  cell->skew |= other->skew | (other->size >= 4 ? distance : 0);
+  cell->skew |= other->skew | skew_of(distance, other->size);
   if (other->alignment && (!cell->alignment || other->alignment < cell->alignment))
     cell->alignment = other->alignment;
 }
@@ -115,8 +120,12 @@ ad_cell *ad_cell_at(ad_graph *g, ad_ref ref, int64_t size) {
   ad_cell *cell = final && last == first + 1 && final->size == end - start
                       ? node->cells.at[first]
                       : replace_cells(g, node, first, last, start, end);
-  if (size >= 4) cell->skew |= ref.offset - start;
+  cell->skew |= skew_of(ref.offset - start, size);
   return cell;
+}
+
+bool ad_is_aligned(ad_ref ref) {
+  return (ad_resolve(ref).node->flags & (AD_TYPED | AD_MISALIGNED)) == AD_TYPED;
 }
 
 static void move_cells(ad_graph *g, ad_node *from, ad_ref to) {

@@ -10,6 +10,7 @@ enum {
   AD_GUESSED = AD_HOLDS_INTEGER << 2,   // nothing in the code shows its other kinds
   AD_UNALIGNED = AD_HOLDS_INTEGER << 3, // from memory whose floats may start at any address
   AD_DOUBTFUL = AD_HOLDS_INTEGER << 4,  // probably a `double`, but it may be two `float`s
+  AD_CUT = AD_HOLDS_INTEGER << 5,       // a copy of bytes may start in the middle of it
   AD_FLOATS = AD_HOLDS_FLOAT | AD_HOLDS_DOUBLE | AD_HOLDS_LONG_DOUBLE | AD_HOLDS_OTHER_FLOAT,
 };
 
@@ -96,6 +97,8 @@ void ad_set_fact(ad_graph *, bool *fact, bool value);
 void ad_add_kinds(ad_graph *, ad_slot *, unsigned kinds);
 // The cell that covers these bytes, until the graph next changes.
 ad_cell *ad_cell_at(ad_graph *, ad_ref, int64_t size);
+// Whether floats and pointers are accessed there as what they are, and always at aligned addresses.
+bool ad_is_aligned(ad_ref);
 void ad_fold(ad_graph *, ad_ref, int64_t stride);
 void ad_unify(ad_graph *, ad_ref, ad_ref); // takes effect in `ad_solve`
 void ad_solve(ad_graph *);

@@ -196,7 +196,10 @@ def check(engine: Adjit, case: Path, config: str, points: list[Point]) -> None:
     engine.load()
     derivative = engine.compile(case, emit_ir(case, LEVELS[level]), request, ["-O3", "-march=native"])
     for point in points:
-        check_point(derivative, point, record_once, setting(case, "tolerance", 1e-7))
+        try:
+            check_point(derivative, point, record_once, setting(case, "tolerance", 1e-7))
+        finally:
+            engine.check_entries()  # an entry that says it failed isn't wrong
 
 
 def isolated(action: Callable[[], object]) -> tuple[str, object]:
