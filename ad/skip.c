@@ -9,14 +9,15 @@ static void add_input(ad_context *ad, ir_list *inputs, ir_inst *input) {
   VEC_PUSH(ad->pool, *inputs, input);
 }
 
-// False if the loop takes adjoints from memory, or has any effect besides adding to others.
+// False if the loop takes adjoints from memory, or has any effect besides adding to others. A variable that
+// it only clears counts among the inputs, as the loop can be skipped only if that is zero already.
 static bool find_inputs(ad_context *ad, const ir_inst *loop, ir_list *inputs) {
   IR_WALK (inst, loop->regions[0]) {
     const bool on_variable = inst->count && inst->operands[0]->op == IR_VARIABLE;
     if (inst->op == IR_CALL ||
         (inst->op >= IR_T_LOAD && inst->op != IR_T_ADD_TO && (!on_variable || inst->op == IR_T_CALL)))
       return false;
-    if (inst->op == IR_T_LOAD) add_input(ad, inputs, inst->operands[0]);
+    if (inst->op == IR_T_LOAD || inst->op == IR_T_STORE) add_input(ad, inputs, inst->operands[0]);
     for (unsigned i = 0; i < inst->count; i++)
       if (inst->operands[i]->linear && inst->operands[i]->parent &&
           !ir_encloses(loop->regions[0], inst->operands[i]->parent))
