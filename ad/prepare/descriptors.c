@@ -134,35 +134,3 @@ void fortran_call_model(preparer *p, LLVMValueRef call, LLVMValueRef model) {
   prep_before(p, call);
   prep_replace(call, prep_call(p, model, arguments, count));
 }
-
-static bool is_all_fortran(preparer *p) {
-  const unsigned count = LLVMGetNamedMetadataNumOperands(p->module, "llvm.ident");
-  LLVMValueRef *compilers = POOL_ARRAY(p->pool, LLVMValueRef, count + 1);
-  LLVMGetNamedMetadataOperands(p->module, "llvm.ident", compilers);
-  for (unsigned i = 0; i < count; i++) {
-    LLVMValueRef name = NULL;
-    unsigned length = 0;
-    if (LLVMGetMDNodeNumOperands(compilers[i]) == 1) LLVMGetMDNodeOperands(compilers[i], &name);
-    const char *text = name ? LLVMGetMDString(name, &length) : NULL;
-    if (!text || !memmem(text, length, "flang", strlen("flang"))) return false;
-  }
-  return count > 0;
-}
-
-// flang copies descriptors and derived types with no alignment, and the loads that LLVM makes of those copies
-// have none either. The analysis of memory would then not know where, among other bytes, a number starts.
-void prep_restore_alignment(preparer *p) {
-  prep_values bodies = is_all_fortran(p) ? prep_bodies(p) : (prep_values){0};
-  VEC_EACH (function, bodies) {
-    prep_values instructions = prep_instructions(p, function);
-    VEC_EACH (access, instructions) {
-      if (!LLVMIsALoadInst(access) && !LLVMIsAStoreInst(access)) continue;
-      LLVMTypeRef type =
-          prep_lane_type(LLVMTypeOf(LLVMIsALoadInst(access) ? access : LLVMGetOperand(access, 0)));
-      const unsigned natural = is_kind(type, LLVMFloatTypeKind)                          ? 4
-                               : type == p->pointer || is_kind(type, LLVMDoubleTypeKind) ? 8
-                                                                                         : 1;
-      if (LLVMGetAlignment(access) < natural) LLVMSetAlignment(access, natural);
-    }
-  }
-}

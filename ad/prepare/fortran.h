@@ -13,8 +13,6 @@ void fortran_call_model(preparer *, LLVMValueRef call, LLVMValueRef model);
 bool fortran_link_models(preparer *);
 // Whether the module has the table of a type that extends this one.
 bool fortran_is_extended(preparer *, LLVMValueRef table);
-// Says that numbers and pointers have their natural alignment, if flang made all of the program.
-void prep_restore_alignment(preparer *);
 // Makes plain functions of internal procedures that are still called through pointers.
 bool prep_lower_trampolines(preparer *);
 

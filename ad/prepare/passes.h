@@ -63,6 +63,7 @@ bool prep_inline(preparer *);
 void prep_normalise_control(preparer *);
 void prep_join_latches(preparer *);
 void prep_split_wide_integers(preparer *);
+void prep_restore_alignment(preparer *);
 
 // Gives a global a linkage that LLVM's passes respect, until `prep_unpin` restores its own.
 void prep_pin(preparer *, LLVMValueRef global, LLVMLinkage meanwhile);
