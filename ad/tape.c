@@ -6,7 +6,7 @@
 
 // With more residuals than this, or with loops inside, an iteration's residuals are kept together. Otherwise
 // each has an array of its own, which vectorises.
-enum { MAX_ARRAYS = 8, LINK_BYTES = 8 };
+enum { MAX_ARRAYS = 8, LINK_BYTES = 8, MAX_JOINS = 24 };
 
 typedef struct {
   ir_list values;
@@ -153,13 +153,31 @@ static void lay_out_loop(ad_context *ad, ir_inst *loop) {
   if (s.values.count && !loop->count) lay_out_records(ad, loop, &s);
 }
 
+static bool is_deep_in(const ir_inst *value, const ir_region *region) {
+  int depth = 0;
+  for (; value->parent != region && depth <= MAX_JOINS; value = value->parent->owner) depth++;
+  return depth > MAX_JOINS;
+}
+
+// A variable gets a phi at the end of each branch around it, so those of a deep nest go on the tape instead.
 static void keep_in_variables(ad_context *ad, ir_region *region) {
   const scope s = scope_of(ad, region);
+  scope deep = {0};
   VEC_EACH (value, s.values) {
-    if (value->parent == region) continue;
-    ir_after(ad, value);
-    ir_set(ad, value->home = ir_variable(ad, value->type), value);
+    if (is_deep_in(value, region)) {
+      VEC_PUSH(ad->pool, deep.values, value);
+      deep.bytes += ir_size(ad, value->type);
+    } else if (value->parent != region) {
+      ir_after(ad, value);
+      ir_set(ad, value->home = ir_variable(ad, value->type), value);
+    }
   }
+  if (!deep.bytes) return;
+  if (region->owner)
+    ir_after(ad, ir_index(region->owner));
+  else
+    ir_before(ad, region->first);
+  store_together(ad, &deep, allocate(ad, ir_i64(ad, deep.bytes)), NULL);
 }
 
 static void lay_out_fused(ad_context *ad, ir_inst *loop) {

@@ -58,7 +58,7 @@ SHAPES: dict[str, tuple[Callable[[], Path], bool]] = {
     "functions": (partial(calls, 1000, False), True),
     "doubling": (partial(calls, 60, True), True),
     "loops": (partial(nest, 30, LOOP), True),
-    "branches": (partial(nest, 200, BRANCH), True),
+    "branches": (partial(nest, 990, BRANCH), True),
     "too-deep": (partial(nest, 1500, BRANCH), False),
 }
 
