@@ -15,6 +15,7 @@
 #include "ad/prepare.h"
 #include "ad/rules/rules.h"
 #include "ad/specialise.h"
+#include "base/dispose.h"
 
 #include <llvm-c/Analysis.h>
 #include <stdlib.h>
@@ -97,9 +98,6 @@ static void differentiate(ad_context *ad) {
   ad_lower(ad);
   ad_mark_teams(ad);
 }
-
-static void dispose_builder(void *builder) { LLVMDisposeBuilder(builder); }
-static void dispose_message(void *message) { LLVMDisposeMessage(message); }
 
 static ad_context new_context(pool *p, LLVMModuleRef module, const ad_request *request) {
   LLVMContextRef llvm = LLVMGetModuleContext(module);

@@ -22,13 +22,14 @@ static bool is_new(ad_context *ad, state *s, const void *thing) {
 // These return the reason why the loop can't be checkpointed, or null.
 static const char *add_buffers(ad_context *ad, const ir_inst *loop, state *s, const ir_inst *pointer) {
   const ad_node *node = ad_node_of(pointer);
-  if (!node) return "it moves pointers to active memory through memory";
+  if (!node) return "it moves pointers to active memory through memory; use indices instead";
   if (!is_new(ad, s, node)) return NULL;
   if (node->flags & AD_ESCAPES)
     return "it uses memory that changes and isn't the function's own, such as an argument; work on a local "
            "copy";
   if (node->flags & (AD_RESIZED | AD_ALLOCATED_IN_CALLEE))
-    return "a buffer that it uses is reallocated, or allocated by a callee";
+    return "a buffer that it uses is reallocated, or allocated by a callee; allocate it once, before the "
+           "loop";
   IR_WALK (block, &ad_root(ad)->body) {
     if (!ad_is_allocation(block) || ad_node_of(block) != node) continue;
     if (block->position > loop->end) continue;
@@ -56,8 +57,9 @@ static const char *add_state(ad_context *ad, const ir_inst *loop, state *s, cons
 }
 
 static const char *find_state(ad_context *ad, const ir_inst *loop, state *s) {
-  if (ad->spec->mode != AD_REVERSE) return "only Reverse mode does that";
-  if (!loop->count) return "its number of steps isn't known when it starts";
+  if (ad->spec->mode != AD_REVERSE) return "only Reverse mode does that; use it, or raise the limit";
+  if (!loop->count)
+    return "its number of steps isn't known when it starts; count them first, or raise the limit";
   const char *reason = NULL;
   IR_WALK (inst, loop->regions[0])
     if (!reason) reason = add_state(ad, loop, s, inst);

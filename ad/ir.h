@@ -259,7 +259,9 @@ ir_inst *ir_binary_by(ad_context *, LLVMOpcode, ir_inst *, int64_t);
 ir_inst *ir_not(ad_context *, ir_inst *);
 ir_inst *ir_cast(ad_context *, LLVMOpcode, ir_inst *, LLVMTypeRef);
 ir_inst *ir_resize(ad_context *, ir_inst *, LLVMTypeRef, bool is_signed); // between integers
-ir_inst *ir_bits(ad_context *, ir_inst *);                                // any scalar as an integer
+ir_inst *ir_freeze(ad_context *,
+                   ir_inst *); // for what may be poison, as when it is computed ahead of its branch
+ir_inst *ir_bits(ad_context *, ir_inst *); // any scalar as an integer
 ir_inst *ir_compare(ad_context *, int predicate, ir_inst *, ir_inst *);
 ir_inst *ir_is_set(ad_context *, ir_inst *); // not zero or null
 ir_inst *ir_select(ad_context *, ir_inst *condition, ir_inst *, ir_inst *);

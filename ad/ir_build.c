@@ -103,6 +103,10 @@ ir_inst *ir_cast(ad_context *ad, LLVMOpcode opcode, ir_inst *value, LLVMTypeRef 
   return numbered(IR_EMIT(ad, IR_CAST, type, value), opcode);
 }
 
+ir_inst *ir_freeze(ad_context *ad, ir_inst *value) {
+  return numbered(IR_EMIT(ad, IR_CAST, value->type, value), LLVMFreeze);
+}
+
 ir_inst *ir_resize(ad_context *ad, ir_inst *value, LLVMTypeRef type, bool is_signed) {
   LLVMOpcode widen = is_signed ? LLVMSExt : LLVMZExt;
   return ir_cast(ad, LLVMGetIntTypeWidth(type) < LLVMGetIntTypeWidth(value->type) ? LLVMTrunc : widen, value,

@@ -38,7 +38,6 @@ bool ad_is_surely_float(const ir_inst *bits) { return is_surely_float(bits, 6); 
 // Refuses the derivative if the bits are surely a float's. Otherwise the entry fails if one ever arrives.
 static ir_inst *forbid(ad_context *ad, ir_inst *value, ir_inst *tangent, ir_inst *condition,
                        LLVMTypeRef type) {
-
   if (!tangent || ir_is(condition, false)) return NULL;
   const bool certain = ir_is(condition, true) && ad_is_surely_float(value);
   if (tangent->type == ad->f64 && bits_of(ad, value->type) == 64)

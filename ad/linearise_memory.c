@@ -26,10 +26,8 @@ static ir_inst *looks_like_pointer(ad_context *ad, ir_inst *word) {
   enum { FIRST_PAGE = 4096, ADDRESS_BITS = 48 };
   int64_t number = 0;
   if (ir_is_number(word, &number) && number > -FIRST_PAGE && number < FIRST_PAGE) return ir_bool(ad, false);
-  // Copied bytes may be uninitialised, and LLVM allows no branch on those.
-  ir_inst *frozen = IR_EMIT(ad, IR_CAST, word->type, word);
-  frozen->number = LLVMFreeze;
-  ir_inst *bits = ir_bits(ad, frozen),
+  // Copied bytes may be uninitialised.
+  ir_inst *bits = ir_bits(ad, ir_freeze(ad, word)),
           *address = ir_binary_by(ad, LLVMAnd, bits, (INT64_C(1) << ADDRESS_BITS) - FIRST_PAGE);
   ir_inst *exponent =
       ir_binary_by(ad, LLVMAnd, ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMLShr, bits, 52), 1), 0x7fe);
@@ -142,7 +140,6 @@ ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal
 static void check_piece(ad_context *ad, ad_value value, ad_place piece, ad_place whole) {
   const ir_inst *source = value.primal;
   if (!value.with.tangents[0] || piece.live == whole.live) return;
-
   const char *message = ad_message(
       ad, ad->origin,
       "part of an active number is stored apart from the rest; keep the number whole, at an aligned address");
@@ -247,9 +244,7 @@ static ad_place store_in_twin(ad_context *ad, ad_place place, ad_value value, co
   if (ir_is_float(primal->type) || (cell->slot.kinds & AD_FLOATS && !guessed)) return place;
   if (!guessed && !ad_has_shadow(&cell->slot)) store_slot(ad, place, ir_bool(ad, true), primal);
   if (!guessed || (primal->type != ad->i32 && primal->type != ad->i64)) return place;
-  ir_inst *frozen = IR_EMIT(ad, IR_CAST, primal->type, primal);
-  frozen->number = LLVMFreeze;
-  ir_inst *is_count = ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMSub, frozen, 1),
+  ir_inst *is_count = ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMSub, ir_freeze(ad, primal), 1),
                                  ir_integer(ad, primal->type, (1 << SUBNORMAL_BITS) - 1));
   store_slot(ad, place, is_count, primal);
   place.live = ir_binary(ad, LLVMAnd, place.live, ir_not(ad, is_count));

@@ -65,13 +65,6 @@ static bool never_waits(const ir_inst *loop) {
   return true;
 }
 
-// A value that is computed ahead of its branch may be poison.
-static ir_inst *frozen(ad_context *ad, ir_inst *value) {
-  ir_inst *copy = IR_EMIT(ad, IR_CAST, value->type, value);
-  copy->number = LLVMFreeze;
-  return copy;
-}
-
 // Whether the value can be computed ahead of `loop`, if the index of `inner` is given.
 static bool is_known_ahead(const ir_inst *value, const ir_inst *loop, const ir_inst *inner, int depth) {
   if (!value->parent || !ir_encloses(loop->regions[0], value->parent) || (inner && value == ir_index(inner)))
@@ -107,7 +100,7 @@ static range range_of(ad_context *ad, const sweep *s, const ir_inst *outer, ir_i
   ir_inst *steps = ir_binary_by(ad, LLVMSub, count, 1);
   map copies = {0};
   map_put(ad->pool, &copies, ir_index(s->loop), s->stride < 0 ? ir_binary(ad, LLVMAdd, first, steps) : first);
-  ir_inst *start = frozen(ad, ad_copy_slice(ad, s->access->operands[0], outer->regions[0], &copies));
+  ir_inst *start = ir_freeze(ad, ad_copy_slice(ad, s->access->operands[0], outer->regions[0], &copies));
   return (range){start,
                  ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMMul, steps, llabs(s->stride)), s->size)};
 }
@@ -119,7 +112,7 @@ static bool is_fixed_in(const sweep *s, const ir_inst *outer) {
 
 static ir_inst *count_ahead_of(ad_context *ad, const sweep *s, const ir_inst *outer) {
   if (!s->stride) return ir_i64(ad, 1);
-  return frozen(ad, ad_copy_slice(ad, s->loop->operands[0], outer->regions[0], &(map){0}));
+  return ir_freeze(ad, ad_copy_slice(ad, s->loop->operands[0], outer->regions[0], &(map){0}));
 }
 
 // It needs what has been added so far.
@@ -311,7 +304,7 @@ static void lock_alone(const guard *g, ir_inst *addition) {
     loop->flags &= ~(unsigned)IR_PARALLEL; // a lock is no independent access
   skip_if_zero(ad, twin);
   ir_before(ad, twin);
-  ir_inst *start = frozen(ad, twin->operands[0]);
+  ir_inst *start = ir_freeze(ad, twin->operands[0]);
   const bool plain = !ad->nested && ir_is_float(twin->operands[2]->type);
   ir_inst *held = plain ? ir_runtime(ad, "adjit_rt_team_lock_one", ad->pointer, 1, &start) : NULL;
   if (!held) lock(ad, (range){start, ir_i64(ad, ad_bytes_accessed(ad, twin))}, true);

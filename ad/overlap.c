@@ -11,8 +11,7 @@ static int64_t factor_of(const ad_affine *form, const ir_inst *value) {
 // A term of an access that never happens may be poison.
 static ir_inst *add_multiple(ad_context *ad, ir_inst *sum, ir_inst *value, int64_t factor) {
   if (!factor) return sum;
-  ir_inst *frozen = IR_EMIT(ad, IR_CAST, ad->i64, ir_bits(ad, value));
-  frozen->number = LLVMFreeze;
+  ir_inst *frozen = ir_freeze(ad, ir_bits(ad, value));
   return ir_binary(ad, LLVMAdd, sum, ir_binary_by(ad, LLVMMul, frozen, factor));
 }
 

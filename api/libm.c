@@ -3,6 +3,7 @@
 #include "ad/maths.h"
 #include "ad/models/models.h"
 #include "api/pointers.h"
+#include "base/dispose.h"
 
 #include <dlfcn.h>
 #include <llvm-c/BitReader.h>
@@ -54,8 +55,6 @@ static LLVMValueRef among_rows(const search *s) {
     }
   return NULL;
 }
-
-static void dispose_module(void *module) { LLVMDisposeModule(module); }
 
 static LLVMValueRef declare_as_model(const search *s, const model_library *library, const char *name) {
   LLVMModuleRef models = NULL;

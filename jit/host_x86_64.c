@@ -1,3 +1,4 @@
+#include "base/dispose.h"
 #include "jit/host.h"
 
 #include <llvm-c/Target.h>
@@ -32,8 +33,6 @@ void jit_host_initialise(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, initialise);
 }
-
-static void dispose_machine(void *machine) { LLVMDisposeTargetMachine(machine); }
 
 static LLVMTargetMachineRef make_machine(pool *p, LLVMCodeGenOptLevel level) {
   LLVMTargetMachineRef machine = LLVMCreateTargetMachine(

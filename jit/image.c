@@ -1,3 +1,4 @@
+#include "base/dispose.h"
 #include "jit/host.h"
 #include "jit/image_state.h"
 #include "jit/passes.h"
@@ -57,7 +58,6 @@ static jit_digest digest_of(const jit_image *image, LLVMModuleRef module) {
 }
 
 static void release_image(void *image) { jit_image_release(image); }
-static void dispose_module(void *module) { LLVMDisposeModule(module); }
 
 jit_image *jit_image_create(pool *p, LLVMModuleRef program, const jit_symbols *added, jit_annex *annex) {
   jit_image *image = calloc(1, sizeof *image);

@@ -1,4 +1,5 @@
 #include "jit/llvm.h"
+#include "base/dispose.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitReader.h>
@@ -37,11 +38,6 @@ LLVMContextRef jit_context(pool *p) {
   pool_defer(p, dispose_context, context);
   return context;
 }
-
-static void dispose_builder(void *builder) { LLVMDisposeBuilder(builder); }
-static void dispose_buffer(void *buffer) { LLVMDisposeMemoryBuffer(buffer); }
-static void dispose_message(void *message) { LLVMDisposeMessage(message); }
-static void dispose_error_message(void *message) { LLVMDisposeErrorMessage(message); }
 
 LLVMBuilderRef jit_builder(pool *p, LLVMModuleRef module) {
   LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));

@@ -1,14 +1,12 @@
 // Many of LLVM's passes take quadratic time in a function's size, so a huge function is cut into pieces that
-// it calls. A piece is a region with one way in and one way out. Values travel between pieces through a frame
-// on the stack, where most would have been spilled anyway.
+// it calls. A piece is a region with one way in and one way out.
+#include "jit/partition.h"
 #include "jit/passes.h"
 
-#include <llvm-c/Target.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
 // In instructions. A loop of up to LARGEST stays in one piece, where it can still be vectorised.
 enum { LONGEST_BLOCK = 100, SMALLEST = 300, USUAL = 800, LARGEST = 5000, WORTH_CUTTING = 6000 };
-enum { LARGEST_VARIABLE = 256 }; // in bytes
 
 typedef struct node {
   LLVMBasicBlockRef block;
@@ -24,39 +22,18 @@ typedef struct node {
 } node;
 typedef VEC(node *) nodes;
 
-typedef struct {
-  pool *pool;
-  LLVMModuleRef module;
-  LLVMContextRef context;
-  LLVMBuilderRef builder;
-  LLVMValueRef function, frame;
-  map nodes, slots, repeated; // the last holds the pieces that may be called in a loop
-  jit_values pieces;
-  uint64_t frame_size;
-} cutter;
-
 static LLVMValueRef terminator(const node *n) { return LLVMGetBasicBlockTerminator(n->block); }
 
 static node *successor(const cutter *c, const node *n, size_t i) {
   return map_get(&c->nodes, LLVMGetSuccessor(terminator(n), (unsigned)i));
 }
 
-static bool calls(LLVMValueRef instruction, const char *prefix) {
-  return LLVMIsACallInst(instruction) && jit_starts_with(jit_name(LLVMGetCalledValue(instruction)), prefix);
-}
-
-static bool is_fixed_alloca(LLVMValueRef i) {
-  LLVMBasicBlockRef block = LLVMGetInstructionParent(i);
-  return LLVMIsAAllocaInst(i) && LLVMIsAConstantInt(LLVMGetOperand(i, 0)) &&
-         block == LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(block));
-}
-
 // Whether it means something else in another function, so that pieces must be cut around it.
 static bool is_tied(LLVMValueRef i) {
   static const char *const tied[] = {"llvm.stack", "llvm.va_", "llvm.frameaddress", "llvm.returnaddress"};
   for (size_t k = 0; k < COUNT_OF(tied); k++)
-    if (calls(i, tied[k])) return true;
-  return LLVMIsAAllocaInst(i) && !is_fixed_alloca(i);
+    if (partition_calls(i, tied[k])) return true;
+  return LLVMIsAAllocaInst(i) && !partition_is_fixed_alloca(i);
 }
 
 static bool forbids_cuts(LLVMValueRef i, LLVMValueRef function) {
@@ -78,33 +55,6 @@ static bool should_cut(pool *p, LLVMValueRef function) {
   VEC_EACH (instruction, body)
     if (forbids_cuts(instruction, function)) return false;
   return true;
-}
-
-// Memory that is only loaded and stored, but for a memset of zeros that may follow its alloca.
-static bool is_variable(const cutter *c, LLVMValueRef alloca) {
-  LLVMValueRef next = LLVMGetNextInstruction(alloca);
-  jit_values users = jit_users(c->pool, alloca);
-  VEC_EACH (user, users) {
-    bool zeroes = user == next && calls(user, "llvm.memset.") && LLVMIsNull(LLVMGetOperand(user, 1));
-    if (!zeroes && !LLVMIsALoadInst(user) && !(LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != alloca))
-      return false;
-  }
-  return LLVMConstIntGetZExtValue(LLVMGetOperand(alloca, 0)) == 1 &&
-         LLVMABISizeOfType(LLVMGetModuleDataLayout(c->module), LLVMGetAllocatedType(alloca)) <=
-             LARGEST_VARIABLE;
-}
-
-// Drops their memsets, which would tie them all to the first piece. Each is zeroed where it ends up.
-static jit_values take_variables(const cutter *c) {
-  jit_values variables = {0};
-  for (LLVMValueRef i = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(c->function)); i;
-       i = LLVMGetNextInstruction(i)) {
-    if (!is_fixed_alloca(i) || !is_variable(c, i)) continue;
-    LLVMValueRef next = LLVMGetNextInstruction(i);
-    if (calls(next, "llvm.memset.") && LLVMGetOperand(next, 0) == i) LLVMInstructionEraseFromParent(next);
-    VEC_PUSH(c->pool, variables, i);
-  }
-  return variables;
 }
 
 static void move_here(const cutter *c, LLVMValueRef instruction) {
@@ -136,7 +86,7 @@ static void chop_blocks(cutter *c) {
   LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(c->function);
   jit_values fixed = {0};
   VEC_EACH (i, body)
-    if (is_fixed_alloca(i)) VEC_PUSH(c->pool, fixed, i);
+    if (partition_is_fixed_alloca(i)) VEC_PUSH(c->pool, fixed, i);
   LLVMPositionBuilderAtEnd(c->builder, LLVMInsertBasicBlockInContext(c->context, entry, ""));
   VEC_EACH (i, fixed) move_here(c, i);
   LLVMTypeRef size_type = LLVMInt64TypeInContext(c->context);
@@ -145,8 +95,8 @@ static void chop_blocks(cutter *c) {
   LLVMBuildBr(c->builder, entry);
   size_t length = 0;
   VEC_EACH (i, body) {
-    if (is_fixed_alloca(i) || LLVMIsAPHINode(i)) continue;
-    if (calls(i, "llvm.lifetime.")) { // which must name the alloca itself
+    if (partition_is_fixed_alloca(i) || LLVMIsAPHINode(i)) continue;
+    if (partition_calls(i, "llvm.lifetime.")) { // which must name the alloca itself
       LLVMInstructionEraseFromParent(i);
       continue;
     }
@@ -280,102 +230,6 @@ static void outline(cutter *c, nodes members, bool repeated) {
   }
 }
 
-static LLVMValueRef function_of(LLVMValueRef instruction) {
-  return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
-}
-
-static LLVMValueRef frame_address(const cutter *c, LLVMValueRef offset) {
-  LLVMValueRef here = LLVMGetBasicBlockParent(LLVMGetInsertBlock(c->builder));
-  return LLVMBuildInBoundsGEP2(c->builder, LLVMInt8TypeInContext(c->context),
-                               here == c->function ? c->frame : LLVMGetLastParam(here), &offset, 1, "");
-}
-
-// Returns its offset.
-static LLVMValueRef new_slot(cutter *c, LLVMTypeRef type, unsigned alignment) {
-  if (alignment > LLVMGetAlignment(c->frame)) LLVMSetAlignment(c->frame, alignment);
-  uint64_t offset = (c->frame_size + alignment - 1) / alignment * alignment;
-  c->frame_size = offset + LLVMABISizeOfType(LLVMGetModuleDataLayout(c->module), type);
-  return LLVMConstInt(LLVMInt64TypeInContext(c->context), offset, false);
-}
-
-// Turning variables into values first would itself take quadratic time. So each moves to the one piece that
-// uses it, or else into the frame. Memory whose address is used stays, and is reached like any other value.
-static void place_variable(cutter *c, LLVMValueRef variable) {
-  jit_values users = jit_users(c->pool, variable);
-  LLVMValueRef home = users.count ? function_of(users.at[0]) : c->function;
-  VEC_EACH (user, users)
-    if (function_of(user) != home) home = NULL;
-  if (home && !map_get(&c->repeated, home)) {
-    LLVMInstructionRemoveFromParent(variable);
-    LLVMPositionBuilderBefore(c->builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(home)));
-    LLVMInsertIntoBuilder(c->builder, variable);
-    LLVMSetAlignment(LLVMBuildStore(c->builder, LLVMConstNull(LLVMGetAllocatedType(variable)), variable),
-                     LLVMGetAlignment(variable));
-    return;
-  }
-  LLVMValueRef offset = new_slot(c, LLVMGetAllocatedType(variable), LLVMGetAlignment(variable));
-  VEC_EACH (user, users) {
-    LLVMPositionBuilderBefore(c->builder, user);
-    LLVMSetOperand(user, LLVMIsAStoreInst(user) != NULL, frame_address(c, offset));
-  }
-}
-
-// The offset in the frame at which the value is stored as soon as it exists.
-static LLVMValueRef slot_of(cutter *c, LLVMValueRef value) {
-  LLVMValueRef offset = map_get(&c->slots, value);
-  if (offset) return offset;
-  LLVMTypeRef type = LLVMTypeOf(value);
-  offset = new_slot(c, type, LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(c->module), type));
-  map_put(c->pool, &c->slots, value, offset);
-  LLVMValueRef next = LLVMGetNextInstruction(value);
-  while (LLVMIsAPHINode(next) || LLVMIsAAllocaInst(next)) next = LLVMGetNextInstruction(next);
-  LLVMPositionBuilderBefore(c->builder, next);
-  LLVMBuildStore(c->builder, value, frame_address(c, offset));
-  return offset;
-}
-
-static bool is_fixed_address(LLVMValueRef value) {
-  for (int i = 0; i < LLVMGetNumOperands(value); i++)
-    if (LLVMIsAInstruction(LLVMGetOperand(value, (unsigned)i))) return false;
-  return LLVMIsAGetElementPtrInst(value);
-}
-
-static void connect(cutter *, LLVMValueRef instruction);
-
-// The value as the function that holds `place` can see it there.
-static LLVMValueRef fetch(cutter *c, LLVMValueRef value, LLVMValueRef place) {
-  if (LLVMIsAArgument(value)) {
-    unsigned number = 0;
-    while (LLVMGetParam(LLVMGetParamParent(value), number) != value) number++;
-    return LLVMGetParam(function_of(place), number);
-  }
-  if (!LLVMIsAInstruction(value) || function_of(value) == function_of(place)) return value;
-  if (is_fixed_address(value)) { // out of the frame it could alias anything
-    LLVMValueRef copy = LLVMInstructionClone(value);
-    LLVMPositionBuilderBefore(c->builder, place);
-    LLVMInsertIntoBuilder(c->builder, copy);
-    connect(c, copy);
-    return copy;
-  }
-  LLVMValueRef offset = slot_of(c, value);
-  LLVMPositionBuilderBefore(c->builder, place);
-  return LLVMBuildLoad2(c->builder, LLVMTypeOf(value), frame_address(c, offset), "");
-}
-
-static void connect(cutter *c, LLVMValueRef instruction) {
-  bool is_phi = LLVMIsAPHINode(instruction);
-  for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(instruction); i++) {
-    LLVMValueRef place =
-        is_phi ? LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(instruction, i)) : instruction;
-    LLVMSetOperand(instruction, i, fetch(c, LLVMGetOperand(instruction, i), place));
-  }
-}
-
-static void connect_function(cutter *c, LLVMValueRef function) {
-  jit_values body = jit_instructions(c->pool, function);
-  VEC_EACH (instruction, body) connect(c, instruction);
-}
-
 // In reverse postorder, every block of a loop lies between the ends of some back edge.
 static void outline_regions(cutter *c) {
   nodes order = read_graph(c);
@@ -389,27 +243,11 @@ static void outline_regions(cutter *c) {
   }
 }
 
-static void describe_frame(const cutter *c, LLVMValueRef piece) {
-  const LLVMAttributeRef facts[] = {jit_attribute(c->module, "noalias", 0),
-                                    jit_attribute(c->module, "align", LLVMGetAlignment(c->frame)),
-                                    jit_attribute(c->module, "dereferenceable", c->frame_size)};
-  for (size_t i = 0; i < COUNT_OF(facts); i++)
-    LLVMAddAttributeAtIndex(piece, LLVMCountParams(piece), facts[i]);
-}
-
 static void cut(cutter *c) {
-  jit_values variables = take_variables(c);
+  jit_values variables = partition_take_variables(c);
   chop_blocks(c);
   outline_regions(c);
-  VEC_EACH (variable, variables) place_variable(c, variable);
-  LLVMPositionBuilderBefore(c->builder, LLVMGetNextInstruction(c->frame));
-  LLVMBuildMemSet(c->builder, c->frame, LLVMConstNull(LLVMInt8TypeInContext(c->context)),
-                  LLVMConstInt(LLVMInt64TypeInContext(c->context), c->frame_size, false), 1);
-  connect_function(c, c->function);
-  VEC_EACH (piece, c->pieces) connect_function(c, piece);
-  LLVMSetOperand(c->frame, 0, LLVMConstInt(LLVMInt64TypeInContext(c->context), c->frame_size, false));
-  VEC_EACH (piece, c->pieces)
-    if (c->frame_size) describe_frame(c, piece);
+  partition_fill_frame(c, variables);
 }
 
 // Values then leave their loops through phis, and a phi has one edge from each block.

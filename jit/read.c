@@ -1,5 +1,6 @@
 #include "jit/read.h"
 
+#include "base/dispose.h"
 #include "jit/host.h"
 #include "jit/producer.h"
 
@@ -70,17 +71,6 @@ static jit_source without_byte_order_mark(pool *p, jit_source source) {
   if (begins(source, "\xff\xfe")) return narrowed(p, source, 0);
   if (begins(source, "\xfe\xff")) return narrowed(p, source, 1);
   return source;
-}
-
-static void dispose_module(void *module) {
-  if (*(LLVMModuleRef *)module) LLVMDisposeModule(*(LLVMModuleRef *)module);
-}
-
-// A place for a module, which the pool disposes of unless it is taken.
-static LLVMModuleRef *module_holder(pool *p) {
-  LLVMModuleRef *holder = POOL_NEW(p, LLVMModuleRef);
-  pool_defer(p, dispose_module, (void *)holder);
-  return holder;
 }
 
 static LLVMModuleRef take(LLVMModuleRef *holder) {

@@ -475,7 +475,7 @@ TEST(an_exception_that_no_clause_matches_is_thrown_for_real) {
 
 TEST(catching_from_compiled_code_is_refused) {
   assert_int_equal(try_prepare(CATCHING("@_ZTI4Base", "@_Z7outsidedl"), 0), ADJIT_NOT_DIFFERENTIABLE);
-  assert_non_null(strstr(error_message(), "`f`: it catches what `_Z7outsidedl` throws"));
+  assert_non_null(strstr(error_message(), "'f': it catches what '_Z7outsidedl' throws"));
 }
 
 TEST(a_refusal_names_the_line) {
@@ -488,7 +488,7 @@ TEST(a_refusal_names_the_line) {
         "!4 = !DILocation(line: 7, scope: !3) "
         "!3 = distinct !DISubprogram(name: \"f\", file: !2, unit: !1, spFlags: DISPFlagDefinition)";
   assert_int_equal(try_prepare(ir, 0), ADJIT_NOT_DIFFERENTIABLE);
-  assert_non_null(strstr(error_message(), "`f` at f.c:7"));
+  assert_non_null(strstr(error_message(), "'f' at f.c:7"));
 }
 
 static double first(double value) { return value; }

@@ -59,7 +59,8 @@ static void read_options(parser *s) {
     const char *name = NULL;
     const mark_word word = mark_word_of(s->m, operand(s, i), &name);
     const bool has_value = word == WORD_WIDTH || word == WORD_TAPE || word == WORD_ALLOCATED;
-    if (word == WORD_UNKNOWN) object(s, pool_format(s->m->p.pool, "adjit doesn't have %s", name));
+    if (word == WORD_UNKNOWN)
+      object(s, pool_format(s->m->p.pool, "adjit doesn't have %s; docs/enzyme.md lists what it has", name));
     if (has_value && i == count) object(s, pool_format(s->m->p.pool, "%s needs a value", name));
     if (word == WORD_INTERLEAVE) divide = end;
     if (word < WORD_WIDTH) *end++ = i;

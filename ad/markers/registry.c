@@ -48,7 +48,7 @@ static void add_rule(registry *r, ad_mode mode) {
   const bool split = mode != AD_FORWARD;
   LLVMValueRef function = function_at(r, 0);
   if (r->items.count > 2U + split && !LLVMIsNull(r->items.at[2 + split]))
-    refuse(r, "adjit doesn't have options after the functions, such as byref");
+    refuse(r, "adjit doesn't have options after the functions, such as byref; remove them");
   add(r, function,
       mark_adapt_rule(r->m, function, split ? function_at(r, 1) : NULL, function_at(r, 1 + split), mode));
 }
@@ -192,11 +192,11 @@ static void read_variable(registry *r, LLVMValueRef variable) {
   *r = (registry){.m = r->m, .rules = r->rules, .source = variable};
   flatten(r->m->p.pool, &r->items, LLVMGetInitializer(variable));
   if (!r->items.count) return;
-  if (!r->items.count) refuse(r, "it is empty");
+  if (!r->items.count) refuse(r, "it is empty; list the functions in it");
   size_t i = 0;
   while (i < COUNT_OF(registrations) && !strstr(name, registrations[i].name)) i++;
   if (i == COUNT_OF(registrations) && LLVMIsAFunction(r->items.at[0]))
-    refuse(r, "adjit doesn't have this marker");
+    refuse(r, "adjit doesn't have this marker; docs/enzyme.md lists those that it has");
   if (i == COUNT_OF(registrations)) return;
   if (registrations[i].read && LLVMIsNull(r->items.at[0]))
     refuse(r, "it is empty, or is filled only when the program runs; give it a constant initialiser");

@@ -1,6 +1,7 @@
 // Makes each stub's entries in a copy of the module, and links them back.
 #include "ad/markers/site.h"
 
+#include "base/dispose.h"
 #include "base/runtime.h"
 
 #include <llvm-c/Comdat.h>
@@ -65,10 +66,6 @@ static names stubs_reached(marking *m, const ad_request *request, prep_values ro
       reach_from_function(&s, value);
   }
   return stubs;
-}
-
-static void dispose_module(void *holder) {
-  if (*(LLVMModuleRef *)holder) LLVMDisposeModule(*(LLVMModuleRef *)holder);
 }
 
 // What is shared is only declared, or the linker would put its prepared form in the original's place.
@@ -140,9 +137,8 @@ static void build_stub(marking *m, LLVMValueRef stub, const ad_request *request)
 }
 
 static LLVMModuleRef *held_copy(pool *p, LLVMModuleRef module) {
-  LLVMModuleRef *holder = POOL_NEW(p, LLVMModuleRef);
+  LLVMModuleRef *holder = module_holder(p);
   *holder = LLVMCloneModule(module);
-  pool_defer(p, dispose_module, (void *)holder);
   return holder;
 }
 

@@ -184,7 +184,9 @@ static void build_body(const rewriter *w, LLVMValueRef site, LLVMValueRef adapte
   else if (kind == MARK_TAPE_SIZE && ir_is_integer(type)) // the caller keeps only a pointer to the tape
     mark_return(m, LLVMConstInt(type, (uint64_t)ir_size(&m->ad, m->p.pointer), false));
   else
-    refuse(m, site, kind == MARK_TAPE_SIZE ? "it must return an integer" : "adjit doesn't have this marker");
+    refuse(m, site,
+           kind == MARK_TAPE_SIZE ? "it must return an integer"
+                                  : "adjit doesn't have this marker; docs/enzyme.md lists those that it has");
 }
 
 static void rewrite(const rewriter *w, LLVMValueRef site) {

@@ -1,5 +1,6 @@
 // Carries values between the types that a marker's caller chose and those that its function has.
 #include "ad/markers/site.h"
+#include "base/dispose.h"
 
 #include <string.h>
 
@@ -19,8 +20,6 @@ marking mark_start(pool *pool, LLVMModuleRef module) {
                     .f64 = LLVMDoubleTypeInContext(p.context),
                     .pointer = p.pointer}};
 }
-
-static void dispose_message(void *message) { LLVMDisposeMessage(message); }
 
 const char *mark_type_text(marking *m, LLVMTypeRef type) {
   char *text = LLVMPrintTypeToString(type);

@@ -32,7 +32,9 @@ static void check_context(ad_context *ad, const mpi_call *call) {
                          : ad_shadow_count(ad) > 1  ? "enzyme_width"
                                                     : NULL;
   if (obstacle)
-    AD_REFUSE(ad, call->inst->origin, "'%s' may move active values, and has no rule for %s",
+    AD_REFUSE(ad, call->inst->origin,
+              "'%s' may move active values, and has no rule for %s; communicate outside the function, or "
+              "apply adjit_stop_gradient",
               call->routine->name, obstacle);
 }
 

@@ -184,7 +184,7 @@ static void retire(preparer *p, LLVMValueRef function) {
   if (!is_variadic(function) || LLVMGetLinkage(function) == LLVMExternalLinkage) return;
   if (LLVMGetLinkage(function) == LLVMInternalLinkage && LLVMGetFirstUse(function))
     pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE,
-              "can't differentiate `%s`: it is variadic and its address is taken; call it by name",
+              "cannot differentiate '%s': it is variadic and its address is taken; call it by name",
               prep_name(function));
   LLVMSetLinkage(function, LLVMExternalLinkage);
 }

@@ -118,7 +118,7 @@ static bool catches(preparer *p, LLVMValueRef pad, LLVMValueRef clause, LLVMValu
   search_bases(&s, type, 0, PUBLIC);
   if (s.unknown)
     prep_refuse(p, pad,
-                pool_format(p->pool, "the exception `%s` has a base that is virtual or not in the program",
+                pool_format(p->pool, "the exception '%s' has a base that is virtual or not in the program",
                             mangled(type)),
                 "catch it by its own type first, or add the class's definition to the program");
   *offset = s.offset;

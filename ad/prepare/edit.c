@@ -1,12 +1,11 @@
 // What the passes need to read and change LLVM IR, and its C API lacks.
 #include "ad/prepare/passes.h"
+#include "base/dispose.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <llvm-c/Error.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <string.h>
-
-static void dispose_message(void *message) { LLVMDisposeErrorMessage(message); }
 
 // With no target machine LLVM takes no vector operation for legal, and every host gets the same result.
 void prep_run(preparer *p, LLVMValueRef function, const char *pipeline) {
@@ -16,7 +15,7 @@ void prep_run(preparer *p, LLVMValueRef function, const char *pipeline) {
   LLVMDisposePassBuilderOptions(options);
   if (!error) return;
   char *message = LLVMGetErrorMessage(error);
-  pool_defer(p->pool, dispose_message, message);
+  pool_defer(p->pool, dispose_error_message, message);
   pool_fail(p->pool, ADJIT_INVALID_IR, "LLVM can't simplify the program: %s", message);
 }
 
@@ -29,7 +28,7 @@ void prep_refuse(preparer *p, LLVMValueRef instruction, const char *cause, const
     const char *file = LLVMGetDebugLocFilename(instruction, &length);
     place = pool_format(p->pool, " at %.*s:%u", (int)length, file, LLVMGetDebugLocLine(instruction));
   }
-  pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "can't differentiate `%.*s`%s: %s; %s",
+  pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "cannot differentiate '%.*s'%s: %s; %s",
             (int)strcspn(function, "."), function, place, cause, remedy);
 }
 

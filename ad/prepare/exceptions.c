@@ -109,7 +109,7 @@ static void check_catches(preparer *p, prep_values invokes) {
                   "catch it outside the differentiated function");
     if (callee && is_foreign_cxx(callee) && really_catches(p, invoke))
       prep_refuse(p, invoke,
-                  pool_format(p->pool, "it catches what `%s` throws, which has no body", prep_name(callee)),
+                  pool_format(p->pool, "it catches what '%s' throws, which has no body", prep_name(callee)),
                   "add that function's IR to the program, or declare it noexcept");
   }
   if (find_inspection(p))

@@ -3,6 +3,7 @@
 // The models of flang's runtime are `model.fortran.f`, and are called in a way of their own.
 #include "ad/models/models.h"
 #include "ad/prepare/fortran.h"
+#include "base/dispose.h"
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
@@ -28,15 +29,9 @@ static prep_values candidates(preparer *p, const model_library *library, const c
   return found;
 }
 
-static void dispose_module(void *holder) {
-  LLVMModuleRef *module = holder;
-  if (*module) LLVMDisposeModule(*module);
-}
-
 // Reads no bodies. The linker takes those of `linkonce` functions only if they are declared.
 static LLVMModuleRef *open_library(preparer *p, const model_library *library) {
-  LLVMModuleRef *module = POOL_NEW(p->pool, LLVMModuleRef);
-  pool_defer(p->pool, dispose_module, (void *)module);
+  LLVMModuleRef *module = module_holder(p->pool);
   LLVMMemoryBufferRef bytes =
       LLVMCreateMemoryBufferWithMemoryRange((const char *)library->bitcode, library->size, "models", false);
   if (LLVMGetBitcodeModuleInContext2(p->context, bytes, module))

@@ -5,6 +5,7 @@
 #include "ad/ad.h"
 #include "ad/prepare/fortran.h"
 #include "ad/prepare/passes.h"
+#include "base/dispose.h"
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
 // Partial redundancy elimination would carry loads from one iteration to the next, and so chain the adjoints.
@@ -54,8 +55,6 @@ static void optimise(preparer *p, unsigned disabled) {
     if (!open_calls(p, disabled)) return;
   }
 }
-
-static void dispose_builder(void *builder) { LLVMDisposeBuilder(builder); }
 
 preparer prep_start(pool *pool, LLVMModuleRef module) {
   LLVMContextRef context = LLVMGetModuleContext(module);

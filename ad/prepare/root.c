@@ -11,7 +11,7 @@ void prep_make_root(preparer *p, LLVMValueRef function) {
   LLVMTypeRef type = LLVMGlobalGetValueType(function);
   if (LLVMIsFunctionVarArg(type))
     pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE,
-              "can't differentiate `%s`: it is variadic; call it from a function with fixed parameters",
+              "cannot differentiate '%s': it is variadic; call it from a function with fixed parameters",
               prep_name(function));
   LLVMValueRef root = LLVMAddFunction(p->module, pool_format(p->pool, "%s.root", prep_name(function)), type);
   prep_copy_attributes(p, function, root, LLVMCountParams(root));

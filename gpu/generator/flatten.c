@@ -35,8 +35,10 @@ static size_t inlined_size(const gpu_generator *g, LLVMValueRef function, map *s
     if (LLVMIsACallInst(inst) && has_body(LLVMGetCalledValue(inst)))
       total += inlined_size(g, LLVMGetCalledValue(inst), sizes);
     if (total > MOST_INSTRUCTIONS)
-      pool_fail(g->pool, ADJIT_LIMIT, "the kernel for '%s' would have more than %d instructions", g->function,
-                MOST_INSTRUCTIONS);
+      pool_fail(g->pool, ADJIT_LIMIT,
+                "the kernel for '%s' would have more than %d instructions; split the function, or use the "
+                "cpu device",
+                g->function, MOST_INSTRUCTIONS);
   }
   return *size = total;
 }
@@ -58,7 +60,8 @@ static void inline_all(gpu_generator *g) {
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f))
     if (has_body(f) && f != g->kernel)
       GPU_REFUSE(g,
-                 "%s can't be inlined, as it is variadic, has a computed goto or is called as another type",
+                 "%s can't be inlined, as it is variadic, has a computed goto or is called as another type; "
+                 "rewrite it, or use the cpu device",
                  plain_name(g, f));
 }
 

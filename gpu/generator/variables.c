@@ -90,7 +90,10 @@ static void choose(carrier *c) {
     if (!declared && LLVMGetLinkage(global) != LLVMAvailableExternallyLinkage) continue;
     if (declared && !jit_image_place(g->pool, g->image, jit_name(global))) {
       if (g->plan->on_host && LLVMGetNamedGlobal(g->surveyed, jit_name(global)) && is_stored_to(g, global))
-        GPU_REFUSE(g, "it writes the process's variable '%s', and the items would race", jit_name(global));
+        GPU_REFUSE(g,
+                   "it writes the process's variable '%s', and the items would race; write to a per-item "
+                   "array instead",
+                   jit_name(global));
       continue;
     }
     if (declared && g->plan->on_host && !gpu_size_of(g, LLVMGlobalGetValueType(global)) &&
@@ -129,7 +132,8 @@ static void lay_out(gpu_generator *g, candidate *v) {
     GPU_REFUSE(g, "the size of the variable '%s' is unknown; declare it with its size", jit_name(v->global));
   const size_t alignment = LLVMPreferredAlignmentOfGlobal(LLVMGetModuleDataLayout(g->module), v->global);
   if (alignment > GPU_ALIGNMENT)
-    GPU_REFUSE(g, "the variable '%s' is aligned to more than %d bytes", jit_name(v->global), GPU_ALIGNMENT);
+    GPU_REFUSE(g, "the variable '%s' is aligned to more than %d bytes; align it less", jit_name(v->global),
+               GPU_ALIGNMENT);
   v->offset = gpu_round_up(g->plan->variable_bytes, alignment);
   g->plan->variable_bytes = v->offset + size;
   gpu_variable variable = {

@@ -1,5 +1,6 @@
 // No pass of LLVM's turns the host's IR into a device's.
 #include "gpu/target/target.h"
+#include "base/dispose.h"
 
 #include <llvm-c/Comdat.h>
 #include <llvm-c/DebugInfo.h>
@@ -71,8 +72,6 @@ const gpu_chip *gpu_find_chip(pool *p, const gpu_chip *chips, size_t count, cons
 
 void gpu_initialise(const gpu_target *target) { pthread_once(target->initialised, target->initialise); }
 
-static void dispose_machine(void *machine) { LLVMDisposeTargetMachine(machine); }
-
 static LLVMTargetMachineRef create_machine(const gpu_job *job) {
   gpu_initialise(job->target);
   LLVMTargetRef target = NULL;
@@ -85,8 +84,6 @@ static LLVMTargetMachineRef create_machine(const gpu_job *job) {
   pool_defer(job->pool, dispose_machine, machine);
   return machine;
 }
-
-static void dispose_layout(void *layout) { LLVMDisposeTargetData(layout); }
 
 static LLVMTargetDataRef layout_of(const gpu_job *job, LLVMTargetMachineRef machine) {
   LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);

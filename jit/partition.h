@@ -1,0 +1,31 @@
+// What the files that cut a huge function into pieces share.
+#ifndef JIT_PARTITION_H
+#define JIT_PARTITION_H
+
+#include "jit/llvm.h"
+
+typedef struct {
+  pool *pool;
+  LLVMModuleRef module;
+  LLVMContextRef context;
+  LLVMBuilderRef builder;
+  LLVMValueRef function, frame;
+  map nodes, slots, repeated; // the last holds the pieces that may be called in a loop
+  jit_values pieces;
+  uint64_t frame_size;
+} cutter;
+
+static inline bool partition_calls(LLVMValueRef instruction, const char *prefix) {
+  return LLVMIsACallInst(instruction) && jit_starts_with(jit_name(LLVMGetCalledValue(instruction)), prefix);
+}
+
+static inline bool partition_is_fixed_alloca(LLVMValueRef i) {
+  LLVMBasicBlockRef block = LLVMGetInstructionParent(i);
+  return LLVMIsAAllocaInst(i) && LLVMIsAConstantInt(LLVMGetOperand(i, 0)) &&
+         block == LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(block));
+}
+
+jit_values partition_take_variables(const cutter *);       // before the function is cut
+void partition_fill_frame(cutter *, jit_values variables); // and after
+
+#endif
