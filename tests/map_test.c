@@ -146,6 +146,25 @@ DEVICE_TEST(items_scatter_to_a_shared_table) {
   for (int j = 0; j < 10; j++) assert_close(shadow[j], (ITEMS / 10.0 * 2 * table[j]) + (j ? 0 : 3 * ITEMS));
 }
 
+DEVICE_TEST(two_large_tables_may_overlap) {
+  enum { STEP = 200, LENGTH = ITEMS * STEP, SHIFT = 3 };
+  adjit_map *map =
+      map_of(program_of("double f(const double *a, const double *b, int k) { return 2 * a[k] + 5 * b[k]; }"),
+             "Reverse, Duplicated, Duplicated, Const, Active", "01");
+  double *table = zeros(LENGTH + SHIFT, sizeof *table), *shadow = zeros(LENGTH + SHIFT, sizeof *shadow);
+  int *k = zeros(ITEMS, sizeof *k);
+  FOR_ITEMS k[i] = (int)i * STEP;
+  adjit_array a[] = {{table, 0, (LENGTH + SHIFT) * sizeof *table, false},
+                     {shadow, 0, (LENGTH + SHIFT) * sizeof *shadow, false}};
+  for (size_t i = 0; i < COUNT(a); i++) a[i] = to_device(a[i]);
+  adjit_array b[] = {a[0], a[1]};
+  for (size_t i = 0; i < COUNT(b); i++)
+    b[i].data = (double *)b[i].data + SHIFT, b[i].bytes -= SHIFT * sizeof *table;
+  assert_ok(RUN(map, NOTHING, a[0], a[1], b[0], b[1], EACH(k), ALL(one)));
+  from_device(shadow, a[1]);
+  for (int j = 0; j < LENGTH; j++) assert_close(shadow[j], (2 * (j % STEP == 0)) + (5 * (j % STEP == SHIFT)));
+}
+
 DEVICE_TEST(a_shared_struct_may_mix_precisions_and_integers) {
   typedef struct {
     float a, b;
