@@ -231,6 +231,19 @@ TEST(masked_lanes_touch_no_memory) {
   assert_gives(1, 1, 30);
 }
 
+TEST(a_vector_index_counts_down_though_clang_says_that_it_cannot_wrap) {
+  prepare(
+      F
+      "{ entry: br label %loop "
+      "loop: %i = phi i64 [0, %entry], [%j, %loop] "
+      "%down = phi <2 x i64> [<i64 -1, i64 -4>, %entry], [%next, %loop] "
+      "%next = add nuw nsw <2 x i64> %down, <i64 -6, i64 -6> "
+      "%j = add i64 %i, 1  %done = icmp eq i64 %j, %n  br i1 %done, label %end, label %loop "
+      "end: %last = extractelement <2 x i64> %down, i64 1  %y = sitofp i64 %last to double  ret double %y }");
+  assert_count("add nuw nsw <", 0);
+  assert_gives(0, 3, -16);
+}
+
 TEST(x86_maximum_takes_its_second_operand_for_nan) {
   prepare(
       F

@@ -33,6 +33,14 @@ static bool is_flangs(LLVMValueRef node) {
   return length >= strlen(root) && strncmp(name, root, strlen(root)) == 0;
 }
 
+// LLVM 22's vectoriser leaves `nuw` on the step of an index that counts down. The code generator ignores
+// that, but the passes that run here would take the loop for undefined.
+static void drop_false_promise(LLVMValueRef instruction) {
+  if (LLVMGetInstructionOpcode(instruction) == LLVMAdd &&
+      LLVMGetTypeKind(LLVMTypeOf(instruction)) == LLVMVectorTypeKind)
+    LLVMSetNUW(instruction, false);
+}
+
 void prep_drop_hints(preparer *p) {
   unsigned loop = prep_metadata_kind(p, "llvm.loop"), alias_tag = prep_metadata_kind(p, "tbaa");
   prep_values bodies = prep_bodies(p);
@@ -40,6 +48,7 @@ void prep_drop_hints(preparer *p) {
     drop_attributes(function);
     prep_values instructions = prep_instructions(p, function);
     VEC_EACH (instruction, instructions) {
+      drop_false_promise(instruction);
       if (LLVMIsATerminatorInst(instruction)) LLVMSetMetadata(instruction, loop, NULL);
       if (is_flangs(LLVMGetMetadata(instruction, alias_tag))) LLVMSetMetadata(instruction, alias_tag, NULL);
       if (LLVMIsACallInst(instruction)) drop_tail_call(p, function, instruction);
