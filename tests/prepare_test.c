@@ -532,6 +532,7 @@ int main(void) {
       cmocka_unit_test(a_function_of_another_type_gets_no_model),
       cmocka_unit_test(intrinsics_with_two_results_become_plain_calls),
       cmocka_unit_test(qsort_is_stable),
+      cmocka_unit_test(a_vector_index_counts_down_though_clang_says_that_it_cannot_wrap),
       cmocka_unit_test(the_scalar_loop_takes_over_from_the_vector_loop),
       cmocka_unit_test(a_loop_that_the_vectoriser_did_not_make_is_no_substitute),
       cmocka_unit_test(an_unrolled_loop_is_rolled_up_with_its_remainder),
