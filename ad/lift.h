@@ -29,6 +29,7 @@ void ad_lift_instruction(ad_lifter *, LLVMValueRef);
 // Null unless the call is more than an OPAQUE.
 ir_inst **ad_lift_call(ad_lifter *, LLVMValueRef call);
 ir_inst **ad_lift_bitcast(ad_lifter *, LLVMValueRef);
+ir_inst **ad_lift_wide_trunc(ad_lifter *, LLVMValueRef); // null for any other truncation
 ir_inst **ad_lift_lanes(ad_lifter *, LLVMValueRef, ir_op, unsigned count);
 void ad_stop_roundings(ad_context *, ir_function *);
 LLVMValueRef ad_incoming(LLVMValueRef phi, const ad_block *from);

@@ -86,3 +86,12 @@ ir_inst **ad_lift_bitcast(ad_lifter *l, LLVMValueRef value) {
   }
   return to;
 }
+
+// A lane that is only stored or passed on is never cast back to a float.
+ir_inst **ad_lift_wide_trunc(ad_lifter *l, LLVMValueRef value) {
+  LLVMValueRef whole = LLVMGetOperand(value, 0);
+  if (!ir_is_integer(LLVMTypeOf(whole)) || LLVMGetIntTypeWidth(LLVMTypeOf(whole)) <= 64) return NULL;
+  ir_inst **piece = ad_lift_value(l, whole);
+  *piece = cut_piece(l->ad, *piece, 0, LLVMGetIntTypeWidth(LLVMTypeOf(value)));
+  return piece;
+}

@@ -221,6 +221,8 @@ static ir_inst **lift_opaque(ad_lifter *l, LLVMValueRef value) {
 static ir_inst **lift_operation(ad_lifter *l, LLVMValueRef value, LLVMOpcode opcode) {
   if (ad_math_of_opcode(opcode)) return lift_numbered(l, value, IR_MATH, opcode);
   if (opcode >= LLVMAdd && opcode <= LLVMXor) return lift_numbered(l, value, IR_BINARY, opcode);
+  ir_inst **piece = opcode == LLVMTrunc ? ad_lift_wide_trunc(l, value) : NULL;
+  if (piece) return piece;
   if ((opcode >= LLVMTrunc && opcode <= LLVMIntToPtr) || opcode == LLVMAddrSpaceCast)
     return lift_numbered(l, value, IR_CAST, opcode);
   switch (opcode) {

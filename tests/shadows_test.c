@@ -249,3 +249,31 @@ TEST(a_vector_may_pass_through_a_loop_as_one_wide_integer) {
   WHOLE(compile(program, "f", of_array), double, double *, double *, double *)(x, dx, &(double){1});
   assert_memory_equal(dx, ((double[]){15, 10, 6, 0}), sizeof dx);
 }
+
+TEST(a_lane_of_a_wide_integer_may_be_stored_before_it_is_a_number_again) {
+  adjit_program *program = program_of_ir(
+      "define double @f(ptr %x, ptr %y) {\n %w = load i256, ptr %x, align 8\n"
+      " %low = trunc i256 %w to i64\n %first = bitcast i64 %low to double\n"
+      " %high = lshr i256 %w, 128\n %third = trunc i256 %high to i64\n store i64 %third, ptr %y\n"
+      " %next = getelementptr double, ptr %y, i64 1\n store double 2.0, ptr %next\n"
+      " %is = fcmp ogt double %first, 0.0\n %at = select i1 %is, ptr %y, ptr %next\n"
+      " %e = load double, ptr %at\n %z = fmul double %first, %e\n ret double %z\n}\n");
+  double x[] = {2, 3, 5, 7}, dx[4] = {0}, y[2] = {0}, dy[2] = {0};
+  WHOLE(compile(program, "f", of_two), double, double *, double *, double *, double *,
+        double *)(x, dx, y, dy, &(double){1});
+  assert_memory_equal(dx, ((double[]){5, 0, 2, 0}), sizeof dx);
+}
+
+TEST(a_wide_integer_may_be_frozen_and_none_of_its_lanes_be_a_number_nearby) {
+  adjit_program *program = program_of_ir(
+      "define double @f(ptr %x, ptr %y) {\n %w = load i256, ptr %x, align 8\n %firm = freeze i256 %w\n"
+      " %low = trunc i256 %firm to i64\n store i64 %low, ptr %y\n"
+      " %high = lshr i256 %firm, 128\n %third = trunc i256 %high to i64\n"
+      " %next = getelementptr double, ptr %y, i64 1\n store i64 %third, ptr %next\n"
+      " %a = load volatile double, ptr %y\n %b = load volatile double, ptr %next\n"
+      " %z = fmul double %a, %b\n ret double %z\n}\n");
+  double x[] = {2, 3, 5, 7}, dx[4] = {1, 1, 1, 1}, y[2] = {0}, dy[2] = {0};
+  WHOLE(compile(program, "f", of_two), double, double *, double *, double *, double *,
+        double *)(x, dx, y, dy, &(double){1});
+  assert_memory_equal(dx, ((double[]){6, 1, 3, 1}), sizeof dx);
+}

@@ -1,5 +1,5 @@
 // LLVM may hold a vector of floats as one wide integer. Lifting sees through the shifts that take it apart,
-// but not through a phi, a select or memory, so those become vectors again.
+// but not through a phi, a select, a freeze or memory, so those become vectors again.
 #include "ad/prepare/passes.h"
 
 static unsigned wide_bits(LLVMValueRef value) {
@@ -11,10 +11,11 @@ static unsigned wide_bits(LLVMValueRef value) {
 static bool moves_bits(LLVMValueRef value) {
   const LLVMOpcode op = LLVMGetInstructionOpcode(value);
   return op == LLVMBitCast || op == LLVMTrunc || op == LLVMZExt || op == LLVMShl || op == LLVMLShr ||
-         op == LLVMOr || op == LLVMPHI || op == LLVMSelect || op == LLVMExtractElement;
+         op == LLVMOr || op == LLVMPHI || op == LLVMSelect || op == LLVMFreeze || op == LLVMExtractElement;
 }
 
-// Of the floats that an integer's bits come from or become, or 0 if there are none nearby.
+// Of the floats that an integer's bits come from or become. With none nearby, words will do, and a pair of
+// words can stay whole (0).
 static unsigned lane_bits(preparer *p, LLVMValueRef integer) {
   enum { FURTHEST = 256 };
   prep_values web = {0};
@@ -31,7 +32,7 @@ static unsigned lane_bits(preparer *p, LLVMValueRef integer) {
     for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use))
       if (moves_bits(LLVMGetUser(use))) VEC_PUSH(p->pool, web, LLVMGetUser(use));
   }
-  return 0;
+  return wide_bits(integer) > 128 ? 64 : 0;
 }
 
 static LLVMValueRef vector_phi(preparer *p, LLVMValueRef phi, LLVMTypeRef type) {
@@ -55,6 +56,10 @@ static LLVMValueRef vector_select(preparer *p, LLVMValueRef select, LLVMTypeRef 
   return LLVMBuildSelect(p->builder, LLVMGetOperand(select, 0), if_true, if_false, "");
 }
 
+static LLVMValueRef vector_freeze(preparer *p, LLVMValueRef freeze, LLVMTypeRef type) {
+  return LLVMBuildFreeze(p->builder, LLVMBuildBitCast(p->builder, LLVMGetOperand(freeze, 0), type, ""), "");
+}
+
 static LLVMValueRef vector_load(preparer *p, LLVMValueRef load, LLVMTypeRef type) {
   LLVMValueRef vector = LLVMBuildLoad2(p->builder, type, LLVMGetOperand(load, 0), "");
   LLVMSetAlignment(vector, LLVMGetAlignment(load));
@@ -64,7 +69,7 @@ static LLVMValueRef vector_load(preparer *p, LLVMValueRef load, LLVMTypeRef type
 static void split(preparer *p, LLVMValueRef inst) {
   const bool accesses = LLVMIsALoadInst(inst) || LLVMIsAStoreInst(inst);
   if (accesses ? LLVMGetVolatile(inst) || LLVMGetOrdering(inst)
-               : !LLVMIsAPHINode(inst) && !LLVMIsASelectInst(inst))
+               : !LLVMIsAPHINode(inst) && !LLVMIsASelectInst(inst) && !LLVMIsAFreezeInst(inst))
     return;
   LLVMValueRef integer = LLVMIsAStoreInst(inst) ? LLVMGetOperand(inst, 0) : inst;
   const unsigned lane = wide_bits(integer) ? lane_bits(p, integer) : 0;
@@ -75,9 +80,10 @@ static void split(preparer *p, LLVMValueRef inst) {
     LLVMSetOperand(inst, 0, LLVMBuildBitCast(p->builder, integer, type, ""));
     return;
   }
-  LLVMValueRef vector = (accesses               ? vector_load
-                         : LLVMIsAPHINode(inst) ? vector_phi
-                                                : vector_select)(p, inst, type);
+  LLVMValueRef vector = (accesses                  ? vector_load
+                         : LLVMIsAPHINode(inst)    ? vector_phi
+                         : LLVMIsAFreezeInst(inst) ? vector_freeze
+                                                   : vector_select)(p, inst, type);
   prep_replace(inst, LLVMBuildBitCast(p->builder, vector, LLVMTypeOf(inst), ""));
 }
 
