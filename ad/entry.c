@@ -1,6 +1,7 @@
 // The entries: they have the public calling convention, make a tape current, and are where a failure lands.
 #include "ad/lift.h"
 #include "ad/lower.h"
+#include "base/attributes.h"
 #include "base/runtime.h"
 
 #include <math.h>
@@ -17,8 +18,7 @@ typedef struct {
 
 static void copy_attribute(LLVMValueRef from, unsigned index, LLVMValueRef to, unsigned to_index,
                            const char *name) {
-  LLVMAttributeRef attribute =
-      LLVMGetEnumAttributeAtIndex(from, index, LLVMGetEnumAttributeKindForName(name, strlen(name)));
+  LLVMAttributeRef attribute = attribute_find(from, index, name);
   if (attribute)
     (LLVMIsAFunction(to) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(to, to_index, attribute);
 }

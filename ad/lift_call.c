@@ -2,6 +2,7 @@
 #include "ad/lift.h"
 #include "ad/maths.h"
 #include "ad/outside.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
@@ -15,8 +16,7 @@ static ir_inst **lift_math(ad_lifter *l, LLVMValueRef call, const ad_math *row, 
 }
 
 unsigned ad_alignment_of(LLVMValueRef call, unsigned argument) {
-  unsigned kind = LLVMGetEnumAttributeKindForName("align", strlen("align"));
-  LLVMAttributeRef attribute = LLVMGetCallSiteEnumAttribute(call, argument + 1, kind);
+  LLVMAttributeRef attribute = attribute_find(call, argument + 1, "align");
   return attribute ? (unsigned)LLVMGetEnumAttributeValue(attribute) : 1;
 }
 

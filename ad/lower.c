@@ -4,6 +4,7 @@
 
 #include "ad/lift.h"
 #include "ad/maths.h"
+#include "base/attributes.h"
 #include "base/runtime.h"
 
 #include <string.h>
@@ -74,9 +75,9 @@ static LLVMValueRef call_libm(ad_context *ad, const ir_inst *inst, LLVMValueRef 
   }
   const char *stem = pool_format(ad->pool, "%s%s", row->traits & AD_ABSTRACT ? "adjit_" : "", row->name);
   LLVMValueRef call = ad_call_pure(ad, stem, inst->type, inst->count, operands);
-  const unsigned memory = LLVMGetEnumAttributeKind(ad_attribute(ad, "memory", 0));
   if (sets_errno && LLVMIsACallInst(call))
-    LLVMRemoveCallSiteEnumAttribute(call, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, memory);
+    LLVMRemoveCallSiteEnumAttribute(call, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                                    attribute_kind("memory"));
   return call;
 }
 

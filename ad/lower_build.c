@@ -1,5 +1,6 @@
 // Small helpers for building LLVM IR.
 #include "ad/lower.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
@@ -21,7 +22,7 @@ void ad_end_if(ad_context *ad, LLVMBasicBlockRef join) {
 }
 
 LLVMAttributeRef ad_attribute(const ad_context *ad, const char *name, uint64_t value) {
-  return LLVMCreateEnumAttribute(ad->llvm, LLVMGetEnumAttributeKindForName(name, strlen(name)), value);
+  return LLVMCreateEnumAttribute(ad->llvm, attribute_kind(name), value);
 }
 
 void ad_mark(const ad_context *ad, LLVMValueRef function, const char *attribute) {

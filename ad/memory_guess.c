@@ -1,5 +1,6 @@
 // What to assume of the caller's bytes that the function copies, but never uses as anything.
 #include "ad/memory.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
@@ -96,12 +97,11 @@ static unsigned sizes_described(ad_context *ad, LLVMValueRef type, map *seen) {
 }
 
 bool ad_mixes_precisions(ad_context *ad) {
-  const unsigned optnone = LLVMGetEnumAttributeKindForName("optnone", strlen("optnone"));
   const unsigned tbaa = LLVMGetMDKindIDInContext(ad->llvm, "tbaa", (unsigned)strlen("tbaa"));
   bool shows_types = false;
   map seen = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f)) {
-    shows_types |= LLVMGetEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, optnone) != NULL;
+    shows_types |= attribute_find(f, LLVMAttributeFunctionIndex, "optnone") != NULL;
     for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(f); block; block = LLVMGetNextBasicBlock(block))
       for (LLVMValueRef inst = LLVMGetFirstInstruction(block); inst; inst = LLVMGetNextInstruction(inst)) {
         unsigned count = 0;

@@ -2,8 +2,7 @@
 #include "ad/callbacks.h"
 #include "ad/lift.h"
 #include "ad/memory.h"
-
-#include <string.h>
+#include "base/attributes.h"
 
 // A variable's shadow dies with the call, so the caller is never given it. It is found again by its address.
 static void trace_published(ad_graph *g, ad_ref ref) {
@@ -40,13 +39,12 @@ void ad_trace_active_globals(ad_context *ad) {
 
 void ad_trace_caller(ad_context *ad) {
   const ir_function *root = ad_root(ad);
-  const unsigned noalias = LLVMGetEnumAttributeKindForName("noalias", strlen("noalias"));
   ir_inst **next = root->parameters.at;
   for (unsigned i = 0; i < LLVMCountParams(root->origin); i++) {
     LLVMValueRef parameter = LLVMGetParam(root->origin, i);
     for (size_t n = ad_count_scalars(LLVMTypeOf(parameter)); n > 0; n--, next++) {
       trace_boundary(ad, *next, ad->spec->parameters[i], parameter);
-      if (ad_slot_of(ad, *next)->target.node && !LLVMGetEnumAttributeAtIndex(root->origin, i + 1, noalias))
+      if (ad_slot_of(ad, *next)->target.node && !attribute_find(root->origin, i + 1, "noalias"))
         ad_set_flags(&ad->memory->graph, ad_ref_of(ad, *next), AD_SHARED);
     }
   }

@@ -1,6 +1,7 @@
 // The calls of team functions: what a replay needs of them, and how they become forks.
 #include "ad/lower.h"
 #include "ad/openmp.h"
+#include "base/attributes.h"
 
 // A team's frame is an array, in which each thread leaves its own frame and the team's size.
 enum { SIZE_OFFSET = 8, SEAT_BYTES = 16 };
@@ -111,11 +112,10 @@ static LLVMValueRef make_body(ad_context *ad, LLVMValueRef team) {
 }
 
 // What LLVM concluded of a function's memory was true of a plain call, and isn't of a fork.
-static void forget_effects(ad_context *ad, LLVMValueRef function) {
+static void forget_effects(LLVMValueRef function) {
   const char *const stale[] = {"memory", "nosync", "nofree", "willreturn"};
   for (size_t i = 0; i < COUNT_OF(stale); i++)
-    LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                   LLVMGetEnumAttributeKind(ad_attribute(ad, stale[i], 0)));
+    LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute_kind(stale[i]));
 }
 
 static void fork_at(ad_context *ad, LLVMValueRef call, LLVMValueRef table, LLVMValueRef body) {
@@ -129,7 +129,7 @@ static void fork_at(ad_context *ad, LLVMValueRef call, LLVMValueRef table, LLVMV
   ad_call(ad, "adjit_rt_team_run", NULL, AD_VALUES(table, LLVMGetOperand(call, 0), body, block));
   LLVMSetCurrentDebugLocation2(ad->builder, NULL);
   LLVMInstructionEraseFromParent(call);
-  forget_effects(ad, caller);
+  forget_effects(caller);
 }
 
 void ad_fork_teams(ad_context *ad) {

@@ -1,6 +1,7 @@
 #include "api/header.h"
 
 #include "api/spec.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
@@ -92,10 +93,9 @@ static const char *aggregate_type(const writer *w, LLVMTypeRef type) {
 static const char *c_type(const writer *w, LLVMValueRef entry, unsigned index) {
   LLVMTypeRef type =
       index ? LLVMTypeOf(LLVMGetParam(entry, index - 1)) : LLVMGetReturnType(LLVMGlobalGetValueType(entry));
-  unsigned zeroext = LLVMGetEnumAttributeKind(jit_attribute(LLVMGetGlobalParent(entry), "zeroext", 0));
   const char *text = !index && LLVMGetTypeKind(type) == LLVMStructTypeKind
                          ? aggregate_type(w, type)
-                         : scalar_type(w, type, LLVMGetEnumAttributeAtIndex(entry, index, zeroext) != NULL);
+                         : scalar_type(w, type, attribute_find(entry, index, "zeroext") != NULL);
   if (!text)
     pool_fail(w->pool, ADJIT_INVALID_ARGUMENT,
               "'%s' has a %s of type %s, which C cannot declare; export a function that passes it by pointer",

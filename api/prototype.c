@@ -1,11 +1,12 @@
 #include "api/prototype.h"
 
+#include "base/attributes.h"
+
 prototype prototype_of(pool *p, LLVMValueRef function, const char *name) {
   prototype made = {.name = name, .result = LLVMGetReturnType(LLVMGlobalGetValueType(function))};
-  unsigned signext = LLVMGetEnumAttributeKind(jit_attribute(LLVMGetGlobalParent(function), "signext", 0));
   for (unsigned i = 0; i < LLVMCountParams(function); i++) {
     prototype_parameter parameter = {LLVMTypeOf(LLVMGetParam(function, i)),
-                                     LLVMGetEnumAttributeAtIndex(function, i + 1, signext) != NULL};
+                                     attribute_find(function, i + 1, "signext") != NULL};
     VEC_PUSH(p, made.parameters, parameter);
   }
   return made;

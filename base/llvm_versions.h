@@ -3,6 +3,8 @@
 #ifndef BASE_LLVM_VERSIONS_H
 #define BASE_LLVM_VERSIONS_H
 
+#include "base/attributes.h"
+
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -57,13 +59,9 @@ static inline LLVMValueRef old_build_call(LLVMBuilderRef builder, LLVMTypeRef ty
 // The `memory` attribute has two bits for each kind of memory, but `errno` isn't a kind yet. It is passed off
 // as inaccessible memory that is only written.
 enum { INACCESSIBLE_BITS = 3 << 2, INACCESSIBLE_WRITES = 2 << 2, OLD_OTHER_BITS = 3 << 4 };
-static inline unsigned old_attribute_kind(const char *name) {
-  return LLVMGetEnumAttributeKindForName(name, strlen(name));
-}
-
 static inline uint64_t old_attribute_value(LLVMAttributeRef attribute) {
   uint64_t value = LLVMGetEnumAttributeValue(attribute);
-  if (LLVMGetEnumAttributeKind(attribute) != old_attribute_kind("memory")) return value;
+  if (LLVMGetEnumAttributeKind(attribute) != attribute_kind("memory")) return value;
   uint64_t moved = value & (OLD_OTHER_BITS |
                             ((value & INACCESSIBLE_BITS) == INACCESSIBLE_WRITES ? INACCESSIBLE_WRITES : 0));
   return (value & ~moved) | moved << 2;
@@ -76,14 +74,14 @@ static inline void old_confine_libm(LLVMModuleRef module) {
   const LLVMAttributeIndex whole = LLVMAttributeFunctionIndex;
   if (LLVMGetNamedFunction(module, "__errno_location") || LLVMGetNamedGlobal(module, "signgam")) return;
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-    LLVMAttributeRef memory = LLVMGetEnumAttributeAtIndex(f, whole, old_attribute_kind("memory"));
+    LLVMAttributeRef memory = attribute_find(f, whole, "memory");
     LLVMBool is_libm = LLVMIsDeclaration(f) && memory && LLVMGetEnumAttributeValue(memory) == WRITES_ANYTHING;
     for (LLVMValueRef given = LLVMGetFirstParam(f); is_libm && given; given = LLVMGetNextParam(given))
       is_libm = LLVMGetTypeKind(LLVMTypeOf(given)) != LLVMPointerTypeKind;
     if (is_libm && LLVMCountParams(f) && !LLVMGetIntrinsicID(f))
       LLVMAddAttributeAtIndex(f, whole,
-                              LLVMCreateEnumAttribute(LLVMGetModuleContext(module),
-                                                      old_attribute_kind("memory"), INACCESSIBLE_WRITES));
+                              LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind("memory"),
+                                                      INACCESSIBLE_WRITES));
   }
 }
 #define LLVMGetEnumAttributeValue old_attribute_value

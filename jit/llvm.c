@@ -1,4 +1,6 @@
 #include "jit/llvm.h"
+
+#include "base/attributes.h"
 #include "base/dispose.h"
 
 #include <llvm-c/Analysis.h>
@@ -143,6 +145,12 @@ jit_values jit_users(pool *p, LLVMValueRef value) {
   return users;
 }
 
+bool jit_is_fixed_alloca(LLVMValueRef i) {
+  LLVMBasicBlockRef block = LLVMGetInstructionParent(i);
+  return LLVMIsAAllocaInst(i) && LLVMIsAConstantInt(LLVMGetOperand(i, 0)) &&
+         block == LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(block));
+}
+
 LLVMValueRef jit_find_global(LLVMModuleRef module, const char *name) {
   LLVMValueRef function = LLVMGetNamedFunction(module, name);
   return function ? function : LLVMGetNamedGlobal(module, name);
@@ -183,8 +191,7 @@ LLVMValueRef jit_build_call(pool *p, LLVMBuilderRef builder, const char *name, L
 }
 
 LLVMAttributeRef jit_attribute(LLVMModuleRef module, const char *name, uint64_t value) {
-  return LLVMCreateEnumAttribute(LLVMGetModuleContext(module),
-                                 LLVMGetEnumAttributeKindForName(name, strlen(name)), value);
+  return LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind(name), value);
 }
 
 void jit_copy_attributes(pool *p, LLVMValueRef from, LLVMAttributeIndex from_index, LLVMValueRef to,

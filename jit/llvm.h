@@ -44,6 +44,8 @@ jit_values jit_instructions(pool *, LLVMValueRef function);
 jit_values jit_calls(pool *, LLVMModuleRef);
 jit_values jit_users(pool *, LLVMValueRef);
 
+bool jit_is_fixed_alloca(LLVMValueRef instruction); // one that is part of its function's frame
+
 LLVMValueRef jit_find_global(LLVMModuleRef, const char *name); // a function or a variable, or null
 void jit_delete_global(LLVMValueRef);
 // Adds a function without parameters, and leaves the builder in its first block.

@@ -1,6 +1,8 @@
 // Many of LLVM's passes take quadratic time in a function's size, so a huge function is cut into pieces that
 // it calls. A piece is a region with one way in and one way out.
 #include "jit/partition.h"
+
+#include "base/attributes.h"
 #include "jit/passes.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -33,17 +35,14 @@ static bool is_tied(LLVMValueRef i) {
   static const char *const tied[] = {"llvm.stack", "llvm.va_", "llvm.frameaddress", "llvm.returnaddress"};
   for (size_t k = 0; k < COUNT_OF(tied); k++)
     if (partition_calls(i, tied[k])) return true;
-  return LLVMIsAAllocaInst(i) && !partition_is_fixed_alloca(i);
+  return LLVMIsAAllocaInst(i) && !jit_is_fixed_alloca(i);
 }
 
-static bool forbids_cuts(LLVMValueRef i, LLVMValueRef function) {
-  if (LLVMIsACallInst(i)) {
-    unsigned twice =
-        LLVMGetEnumAttributeKind(jit_attribute(LLVMGetGlobalParent(function), "returns_twice", 0));
+static bool forbids_cuts(LLVMValueRef i) {
+  if (LLVMIsACallInst(i))
     return LLVMGetTailCallKind(i) == LLVMTailCallKindMustTail ||
-           LLVMGetCallSiteEnumAttribute(i, LLVMAttributeFunctionIndex, twice) ||
+           attribute_find(i, LLVMAttributeFunctionIndex, "returns_twice") ||
            LLVMGetTypeKind(LLVMTypeOf(i)) == LLVMTokenTypeKind;
-  }
   return LLVMIsAInvokeInst(i) || LLVMIsAIndirectBrInst(i) || LLVMIsACallBrInst(i);
 }
 
@@ -53,7 +52,7 @@ static bool should_cut(pool *p, LLVMValueRef function) {
       LLVMGetLinkage(function) == LLVMAvailableExternallyLinkage)
     return false;
   VEC_EACH (instruction, body)
-    if (forbids_cuts(instruction, function)) return false;
+    if (forbids_cuts(instruction)) return false;
   return true;
 }
 
@@ -86,7 +85,7 @@ static void chop_blocks(cutter *c) {
   LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(c->function);
   jit_values fixed = {0};
   VEC_EACH (i, body)
-    if (partition_is_fixed_alloca(i)) VEC_PUSH(c->pool, fixed, i);
+    if (jit_is_fixed_alloca(i)) VEC_PUSH(c->pool, fixed, i);
   LLVMPositionBuilderAtEnd(c->builder, LLVMInsertBasicBlockInContext(c->context, entry, ""));
   VEC_EACH (i, fixed) move_here(c, i);
   LLVMTypeRef size_type = LLVMInt64TypeInContext(c->context);
@@ -95,7 +94,7 @@ static void chop_blocks(cutter *c) {
   LLVMBuildBr(c->builder, entry);
   size_t length = 0;
   VEC_EACH (i, body) {
-    if (partition_is_fixed_alloca(i) || LLVMIsAPHINode(i)) continue;
+    if (jit_is_fixed_alloca(i) || LLVMIsAPHINode(i)) continue;
     if (partition_calls(i, "llvm.lifetime.")) { // which must name the alloca itself
       LLVMInstructionEraseFromParent(i);
       continue;

@@ -19,12 +19,6 @@ static inline bool partition_calls(LLVMValueRef instruction, const char *prefix)
   return LLVMIsACallInst(instruction) && jit_starts_with(jit_name(LLVMGetCalledValue(instruction)), prefix);
 }
 
-static inline bool partition_is_fixed_alloca(LLVMValueRef i) {
-  LLVMBasicBlockRef block = LLVMGetInstructionParent(i);
-  return LLVMIsAAllocaInst(i) && LLVMIsAConstantInt(LLVMGetOperand(i, 0)) &&
-         block == LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(block));
-}
-
 jit_values partition_take_variables(const cutter *);       // before the function is cut
 void partition_fill_frame(cutter *, jit_values variables); // and after
 

@@ -26,7 +26,7 @@ jit_values partition_take_variables(const cutter *c) {
   jit_values variables = {0};
   for (LLVMValueRef i = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(c->function)); i;
        i = LLVMGetNextInstruction(i)) {
-    if (!partition_is_fixed_alloca(i) || !is_variable(c, i)) continue;
+    if (!jit_is_fixed_alloca(i) || !is_variable(c, i)) continue;
     LLVMValueRef next = LLVMGetNextInstruction(i);
     if (partition_calls(next, "llvm.memset.") && LLVMGetOperand(next, 0) == i)
       LLVMInstructionEraseFromParent(next);

@@ -1,11 +1,11 @@
 // Each Rust function reaches a panic, and through it most of std's formatting and symbolising. Optimising
 // that would take far longer than the derivative does, so what only a `cold noreturn` call leads to is left
 // as it is.
+#include "base/attributes.h"
 #include "jit/passes.h"
 
 static bool has(LLVMValueRef function, const char *name) {
-  unsigned kind = LLVMGetEnumAttributeKind(jit_attribute(LLVMGetGlobalParent(function), name, 0));
-  return LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, kind) != NULL;
+  return attribute_find(function, LLVMAttributeFunctionIndex, name) != NULL;
 }
 
 typedef struct {
@@ -32,8 +32,7 @@ void jit_leave_unoptimised(LLVMValueRef function) {
   LLVMModuleRef module = LLVMGetGlobalParent(function);
   static const char *const conflicting[] = {"alwaysinline", "inlinehint", "minsize", "optdebug", "optsize"};
   for (size_t i = 0; i < COUNT_OF(conflicting); i++)
-    LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                   LLVMGetEnumAttributeKind(jit_attribute(module, conflicting[i], 0)));
+    LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute_kind(conflicting[i]));
   LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, jit_attribute(module, "noinline", 0));
   LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, jit_attribute(module, "optnone", 0));
 }

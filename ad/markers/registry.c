@@ -2,6 +2,7 @@
 // and in attributes.
 #include "ad/markers/site.h"
 #include "ad/maths.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
@@ -176,7 +177,7 @@ static bool was_optimised(LLVMModuleRef module) {
 static void check_not_inlined(const registry *r, LLVMValueRef function) {
   if (LLVMIsAFunction(function) && !LLVMIsDeclaration(function) &&
       LLVMGetLinkage(function) != LLVMWeakAnyLinkage &&
-      !prep_attribute(function, LLVMAttributeFunctionIndex, "noinline") && !is_used(r->m, function) &&
+      !attribute_find(function, LLVMAttributeFunctionIndex, "noinline") && !is_used(r->m, function) &&
       was_optimised(r->m->p.module))
     refuse(r,
            pool_format(r->m->p.pool,

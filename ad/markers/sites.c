@@ -2,6 +2,7 @@
 #include "ad/markers/site.h"
 
 #include "ad/memory.h"
+#include "base/attributes.h"
 
 // What has been read needn't be passed. Then a function's address isn't taken for the marker's sake.
 static LLVMValueRef passed_operand(marking *m, LLVMValueRef site, unsigned i) {
@@ -17,10 +18,10 @@ static LLVMValueRef passed_operand(marking *m, LLVMValueRef site, unsigned i) {
 static void copy_passing(LLVMValueRef site, LLVMValueRef to) {
   static const char *const passing[] = {"byval", "align"};
   for (unsigned index = 1; index <= LLVMGetNumArgOperands(site); index++)
-    for (size_t i = 0; i < COUNT_OF(passing) && prep_attribute(site, index, "byval"); i++)
-      if (prep_attribute(site, index, passing[i]))
+    for (size_t i = 0; i < COUNT_OF(passing) && attribute_find(site, index, "byval"); i++)
+      if (attribute_find(site, index, passing[i]))
         (LLVMIsAFunction(to) ? LLVMAddAttributeAtIndex
-                             : LLVMAddCallSiteAttribute)(to, index, prep_attribute(site, index, passing[i]));
+                             : LLVMAddCallSiteAttribute)(to, index, attribute_find(site, index, passing[i]));
 }
 
 static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, prep_values operands) {

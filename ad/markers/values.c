@@ -1,5 +1,6 @@
 // Carries values between the types that a marker's caller chose and those that its function has.
 #include "ad/markers/site.h"
+#include "base/attributes.h"
 #include "base/dispose.h"
 
 #include <string.h>
@@ -37,12 +38,12 @@ bool mark_holds_floats(marking *m, LLVMTypeRef type) {
 }
 
 LLVMTypeRef mark_sret_type(LLVMValueRef function_or_call) {
-  LLVMAttributeRef sret = prep_attribute(function_or_call, 1, "sret");
+  LLVMAttributeRef sret = attribute_find(function_or_call, 1, "sret");
   return sret ? LLVMGetTypeAttributeValue(sret) : NULL;
 }
 
 LLVMTypeRef mark_byval_type(LLVMValueRef function, unsigned parameter) {
-  LLVMAttributeRef byval = prep_attribute(function, parameter + 1, "byval");
+  LLVMAttributeRef byval = attribute_find(function, parameter + 1, "byval");
   return byval ? LLVMGetTypeAttributeValue(byval) : NULL;
 }
 

@@ -2,6 +2,7 @@
 // has `byval` parameters gives that body to a plain twin, which copies `byval` arguments itself and takes
 // its variadic ones in a buffer. Direct calls go to the twin. The original keeps its address and its ABI.
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
 
 // The va_list of the System V ABI for x86-64. One whose registers are used up takes everything from its
 // overflow area, in the front end's inline code and in the C library alike.
@@ -15,12 +16,12 @@ static bool is_variadic(LLVMValueRef function) {
 static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
 
 static LLVMTypeRef byval_type(LLVMValueRef function_or_call, unsigned parameter) {
-  LLVMAttributeRef byval = prep_attribute(function_or_call, parameter + 1, "byval");
+  LLVMAttributeRef byval = attribute_find(function_or_call, parameter + 1, "byval");
   return byval ? LLVMGetTypeAttributeValue(byval) : NULL;
 }
 
 static unsigned byval_alignment(preparer *p, LLVMValueRef function_or_call, unsigned parameter) {
-  LLVMAttributeRef align = prep_attribute(function_or_call, parameter + 1, "align");
+  LLVMAttributeRef align = attribute_find(function_or_call, parameter + 1, "align");
   return align ? (unsigned)LLVMGetEnumAttributeValue(align)
                : LLVMABIAlignmentOfType(p->layout, byval_type(function_or_call, parameter));
 }

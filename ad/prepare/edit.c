@@ -1,5 +1,6 @@
 // What the passes need to read and change LLVM IR, and its C API lacks.
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
 #include "base/dispose.h"
 
 #include <llvm-c/DebugInfo.h>
@@ -88,16 +89,6 @@ LLVMValueRef prep_callee(LLVMValueRef instruction) {
   if (!LLVMIsACallInst(instruction) && !LLVMIsAInvokeInst(instruction)) return NULL;
   LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));
   return callee && LLVMGlobalGetValueType(callee) == LLVMGetCalledFunctionType(instruction) ? callee : NULL;
-}
-
-static unsigned attribute_kind(const char *name) {
-  return LLVMGetEnumAttributeKindForName(name, strlen(name));
-}
-
-LLVMAttributeRef prep_attribute(LLVMValueRef function_or_call, LLVMAttributeIndex index, const char *name) {
-  return LLVMIsAFunction(function_or_call)
-             ? LLVMGetEnumAttributeAtIndex(function_or_call, index, attribute_kind(name))
-             : LLVMGetCallSiteEnumAttribute(function_or_call, index, attribute_kind(name));
 }
 
 static void attach(LLVMValueRef function_or_call, LLVMAttributeIndex index, LLVMAttributeRef attribute) {
@@ -200,7 +191,7 @@ LLVMValueRef prep_pure(preparer *p, LLVMValueRef call) {
 }
 
 static bool touches_no_memory(LLVMValueRef function_or_call) {
-  LLVMAttributeRef memory = prep_attribute(function_or_call, LLVMAttributeFunctionIndex, "memory");
+  LLVMAttributeRef memory = attribute_find(function_or_call, LLVMAttributeFunctionIndex, "memory");
   return memory && LLVMGetEnumAttributeValue(memory) == 0;
 }
 

@@ -6,6 +6,7 @@
 // compiled code, such as the failure of `new`, passes every handler, and leaves the entry.
 #include "ad/prepare/catching.h"
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
@@ -154,7 +155,7 @@ static void divert(lowering *l, LLVMValueRef function) {
 
 static bool may_unwind(LLVMValueRef call) {
   return (LLVMIsACallInst(call) || LLVMIsAInvokeInst(call)) &&
-         !prep_attribute(call, LLVMAttributeFunctionIndex, "nounwind");
+         !attribute_find(call, LLVMAttributeFunctionIndex, "nounwind");
 }
 
 static bool may_reach(LLVMValueRef call, LLVMValueRef function) {
@@ -194,7 +195,7 @@ static void make_raiser(lowering *l, LLVMValueRef function) {
 static bool should_raise(const lowering *l, LLVMValueRef function) {
   if (function == l->p->root || map_get(&l->raisers, function) || map_get(&l->twins, function)) return false;
   if (LLVMGetLinkage(function) == LLVMWeakAnyLinkage ||
-      prep_attribute(function, LLVMAttributeFunctionIndex, "nounwind"))
+      attribute_find(function, LLVMAttributeFunctionIndex, "nounwind"))
     return false;
   for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
     for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))

@@ -2,8 +2,7 @@
 // where two paths join. Along a sequence of loops that takes quadratic time. So while it simplifies a
 // function of very many loops, there is a branch that it can't remove ahead of some of them.
 #include "ad/prepare/passes.h"
-
-#include <string.h>
+#include "base/attributes.h"
 
 // Several neighbours get a fence, as one within a nest doesn't stop a walk that starts outside it.
 enum { MANY_LOOPS = 100, PERIOD = 24, NEIGHBOURS = 4 };
@@ -12,7 +11,7 @@ static const char fence[] = "adjit.fence";
 static LLVMValueRef call_fence(preparer *p) {
   enum { INACCESSIBLE_MEMORY = 3 << 2 };
   LLVMValueRef call = prep_call_named(p, fence, LLVMInt1TypeInContext(p->context), NULL, 0);
-  const unsigned memory = LLVMGetEnumAttributeKindForName("memory", strlen("memory"));
+  const unsigned memory = attribute_kind("memory");
   prep_pure(p, call);
   LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
                            LLVMCreateEnumAttribute(p->context, memory, INACCESSIBLE_MEMORY));

@@ -2,6 +2,7 @@
 // calls of a function, so only an inlined call gets its own activities and aliasing.
 #include "ad/openmp.h"
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
 
 // In instructions.
 enum {
@@ -51,7 +52,7 @@ static call_graph read_calls(preparer *p) {
 static bool may_inline(const node *n) {
   return n->calls && !n->recursive && !ad_is_team(n->function) &&
          LLVMGetLinkage(n->function) != LLVMWeakAnyLinkage &&
-         !prep_attribute(n->function, LLVMAttributeFunctionIndex, "noreturn");
+         !attribute_find(n->function, LLVMAttributeFunctionIndex, "noreturn");
 }
 
 static void decide(preparer *p, call_graph *graph, node *n) {

@@ -1,8 +1,7 @@
 // Takes back what makes a parallel region's code slower to differentiate than serial code.
 #include "ad/openmp.h"
 #include "ad/prepare/passes.h"
-
-#include <string.h>
+#include "base/attributes.h"
 
 // Whether the address goes nowhere else, and `team` never writes there.
 static bool stays_put(preparer *p, LLVMValueRef address, LLVMValueRef team, bool in_team, int depth) {
@@ -48,13 +47,11 @@ static bool settle_captures(preparer *p) {
   bool changed = false;
   VEC_EACH (team, bodies)
     for (unsigned i = 1; ad_is_team(team) && i < LLVMCountParams(team); i++) {
-      const uint64_t bytes = prep_attribute(team, i + 1, "noalias") ? 0 : constant_bytes(p, team, i);
+      const uint64_t bytes = attribute_find(team, i + 1, "noalias") ? 0 : constant_bytes(p, team, i);
       if (!bytes) continue;
       prep_add_attribute(p, team, i + 1, "noalias");
-      LLVMAddAttributeAtIndex(
-          team, i + 1,
-          LLVMCreateEnumAttribute(p->context, LLVMGetEnumAttributeKindForName(readable, strlen(readable)),
-                                  bytes));
+      LLVMAddAttributeAtIndex(team, i + 1,
+                              LLVMCreateEnumAttribute(p->context, attribute_kind(readable), bytes));
       changed = true;
     }
   return changed;

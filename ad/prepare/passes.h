@@ -85,7 +85,6 @@ const char *prep_name(LLVMValueRef);
 bool prep_starts_with(const char *text, const char *prefix);
 // The function that a call or an invoke names, if their types agree. Null for anything else.
 LLVMValueRef prep_callee(LLVMValueRef instruction);
-LLVMAttributeRef prep_attribute(LLVMValueRef function_or_call, LLVMAttributeIndex, const char *name);
 void prep_add_attribute(preparer *, LLVMValueRef function_or_call, LLVMAttributeIndex, const char *name);
 void prep_drop_attribute(LLVMValueRef function_or_call, LLVMAttributeIndex, const char *name);
 // Copies the calling convention, and the attributes of the whole, the result and the first parameters.

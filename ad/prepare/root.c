@@ -1,6 +1,7 @@
 // Makes the root, and tells LLVM's passes what they may change: everything but the root, what the rest of
 // the program shares, and the calls of opaque functions.
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
 
 #include <llvm-c/Comdat.h>
 #include <string.h>
@@ -21,7 +22,7 @@ void prep_make_root(preparer *p, LLVMValueRef function) {
   prep_drop_attribute(root, LLVMAttributeFunctionIndex, "naked");
   for (unsigned i = 1; i <= LLVMCountParams(root); i++) {
     prep_drop_attribute(root, i, "sret");
-    if (!prep_attribute(root, i, "byval")) continue;
+    if (!attribute_find(root, i, "byval")) continue;
     // These were true of the copy.
     prep_drop_attribute(root, i, "byval");
     prep_drop_attribute(root, i, "align");

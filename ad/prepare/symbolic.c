@@ -1,5 +1,7 @@
 #include "ad/prepare/symbolic.h"
 
+#include "base/attributes.h"
+
 #include <string.h>
 
 enum { MAX_DEPTH = 8 }; // of the arithmetic outside the block that is looked into
@@ -248,13 +250,13 @@ static bool is_restricted(LLVMValueRef argument) {
   LLVMValueRef function = LLVMGetParamParent(argument);
   unsigned i = 0;
   while (LLVMGetParam(function, i) != argument) i++;
-  return prep_attribute(function, i + 1, "noalias");
+  return attribute_find(function, i + 1, "noalias");
 }
 
 bool sym_is_allocation(LLVMValueRef pointer) {
   if (LLVMIsAArgument(pointer)) return is_restricted(pointer);
   if (!LLVMIsACallInst(pointer)) return LLVMIsAAllocaInst(pointer);
-  return prep_attribute(pointer, LLVMAttributeReturnIndex, "noalias");
+  return attribute_find(pointer, LLVMAttributeReturnIndex, "noalias");
 }
 
 // Two phis of one block are apart if they are on every edge. Buffers that a loop swaps are, by induction.

@@ -2,6 +2,7 @@
 // arguments. LLVM removes most of them. Each that is left in the root becomes a function, which finds that
 // frame in a variable of the thread. Elsewhere, recursion might need several frames at once.
 #include "ad/prepare/fortran.h"
+#include "base/attributes.h"
 
 enum { CODE, PROCEDURE, FRAME }; // the operands of llvm.init.trampoline
 
@@ -31,7 +32,7 @@ static bool lower(preparer *p, LLVMValueRef start) {
   LLVMValueRef procedure = LLVMIsAFunction(LLVMGetOperand(start, PROCEDURE));
   if (LLVMGetBasicBlockParent(LLVMGetInstructionParent(start)) != p->root || !procedure ||
       !LLVMIsAAllocaInst(LLVMGetOperand(start, CODE)) ||
-      !prep_attribute(procedure, LLVMCountParams(procedure), "nest"))
+      !attribute_find(procedure, LLVMCountParams(procedure), "nest"))
     return false;
   LLVMValueRef variable = LLVMAddGlobal(p->module, p->pointer, "host.frame");
   LLVMSetInitializer(variable, LLVMConstNull(p->pointer));

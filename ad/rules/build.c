@@ -1,7 +1,6 @@
 // Small helpers for building thunks.
 #include "ad/rules/thunk.h"
-
-#include <string.h>
+#include "base/attributes.h"
 
 LLVMValueRef ad_i64(const ad_context *ad, uint64_t value) { return LLVMConstInt(ad->i64, value, false); }
 
@@ -49,8 +48,7 @@ LLVMValueRef ad_call_as_declared(ad_context *ad, LLVMValueRef callee, LLVMValueR
   LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(callee));
   for (unsigned index = 0; index <= count; index++)
     for (size_t i = 0; i < COUNT_OF(binding); i++) {
-      LLVMAttributeRef attribute = LLVMGetEnumAttributeAtIndex(
-          callee, index, LLVMGetEnumAttributeKindForName(binding[i], strlen(binding[i])));
+      LLVMAttributeRef attribute = attribute_find(callee, index, binding[i]);
       if (attribute) LLVMAddCallSiteAttribute(call, index, attribute);
     }
   return call;

@@ -2,8 +2,7 @@
 // are wanted, and its parts pass their arguments on to the entries that adjit_rt_callback finds.
 #include "ad/callbacks.h"
 #include "ad/rules/thunk.h"
-
-#include <string.h>
+#include "base/attributes.h"
 
 static bool may_be_active(ad_context *ad, LLVMTypeRef type) {
   const ad_scalars scalars = ad_scalars_of(ad, type);
@@ -78,8 +77,7 @@ static void copy_extensions(LLVMValueRef from, LLVMValueRef to, const passing *p
   static const char *const names[] = {"signext", "zeroext"};
   for (unsigned i = 0; i < LLVMGetNumArgOperands(from); i++)
     for (size_t k = 0; k < COUNT_OF(names); k++) {
-      LLVMAttributeRef attribute = LLVMGetCallSiteEnumAttribute(
-          from, i + 1, LLVMGetEnumAttributeKindForName(names[k], strlen(names[k])));
+      LLVMAttributeRef attribute = attribute_find(from, i + 1, names[k]);
       if (attribute) LLVMAddCallSiteAttribute(to, p->places[i] + 1, attribute);
     }
 }

@@ -1,14 +1,9 @@
 // Decides how a thunk uses its rule, and refuses where that would repeat an effect or lose a derivative.
 #include "ad/rules/thunk.h"
-
-#include <string.h>
+#include "base/attributes.h"
 
 // LLVM's `memory` attribute has a bit for reading and one for writing each kind of memory.
 enum { ARGUMENT_MEMORY = 3, ERRNO_MEMORY = 3 << 4, ARGUMENT_WRITES = 2, ANY_WRITES = 0xaaaa };
-
-static LLVMAttributeRef attribute_of(LLVMValueRef function, LLVMAttributeIndex index, const char *name) {
-  return LLVMGetEnumAttributeAtIndex(function, index, LLVMGetEnumAttributeKindForName(name, strlen(name)));
-}
 
 ad_rule_operands ad_operands_of(ad_context *ad, const ad_chosen_rule *chosen, adjit_part part) {
   ad_rule_operands operands = {0};
@@ -26,8 +21,8 @@ static bool writes_unbounded_argument(ad_context *ad, const ad_chosen_rule *chos
   const ad_rule_operands operands = ad_operands_of(ad, chosen, ADJIT_WHOLE);
   for (unsigned i = 0; i < operands.count; i++)
     if (operands.at[i].kind == AD_ARGUMENT && ir_is_pointer(ad_type_at(whole, i)) &&
-        !chosen->rule->parameters[operands.at[i].of].element && !attribute_of(whole, i + 1, "readonly") &&
-        !attribute_of(whole, i + 1, "readnone"))
+        !chosen->rule->parameters[operands.at[i].of].element && !attribute_find(whole, i + 1, "readonly") &&
+        !attribute_find(whole, i + 1, "readnone"))
       return true;
   return false;
 }
@@ -36,7 +31,7 @@ static bool writes_unbounded_argument(ad_context *ad, const ad_chosen_rule *chos
 // such memory either.
 static bool can_run_again(ad_context *ad, const ad_chosen_rule *chosen, bool later) {
   if (chosen->rule->pure) return true;
-  LLVMAttributeRef memory = attribute_of(chosen->parts[ADJIT_WHOLE], LLVMAttributeFunctionIndex, "memory");
+  LLVMAttributeRef memory = attribute_find(chosen->parts[ADJIT_WHOLE], LLVMAttributeFunctionIndex, "memory");
   if (!memory) return false;
   const uint64_t touched = LLVMGetEnumAttributeValue(memory);
   if (touched & ~(uint64_t)(ARGUMENT_MEMORY | ERRNO_MEMORY) & (later ? UINT64_MAX : ANY_WRITES)) return false;

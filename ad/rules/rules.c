@@ -1,6 +1,7 @@
 // Chooses each function's rule for one differentiation, and sees both through preparation.
 #include "ad/maths.h"
 #include "ad/rules/thunk.h"
+#include "base/attributes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,8 +54,7 @@ static void check_type(ad_context *ad, const ad_rule *rule, LLVMValueRef functio
 
 // LLVM would fold a libm function by its name, and put an argument in place of a result that equals it.
 static void conceal(ad_context *ad, LLVMValueRef function) {
-  const unsigned returned = LLVMGetEnumAttributeKind(ad_attribute(ad, "returned", 0)),
-                 count = LLVMCountParams(function);
+  const unsigned returned = attribute_kind("returned"), count = LLVMCountParams(function);
   ad_set_key(function, ad_key_of(function)); // a copy under another name keeps the rule
   add_text(ad, function, opaque, "");
   ad_mark(ad, function, "nobuiltin");

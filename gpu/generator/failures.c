@@ -1,4 +1,5 @@
 // A GPU can't jump back to the entry, print or abort. Its thread leaves a number for the host, and ends.
+#include "base/attributes.h"
 #include "gpu/generator/generate.h"
 
 #include <string.h>
@@ -54,7 +55,7 @@ void gpu_number_failures(gpu_generator *g) {
     LLVMReplaceAllUsesWith(call, LLVMConstNull(LLVMTypeOf(call)));
     LLVMInstructionEraseFromParent(call);
   }
-  const unsigned optnone = LLVMGetEnumAttributeKind(jit_attribute(g->module, "optnone", 0));
+  const unsigned optnone = attribute_kind("optnone");
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f))
     LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, optnone);
   VEC_EACH (call, rejections) {

@@ -3,6 +3,7 @@
 #include "gpu/generator/generate.h"
 
 #include "ad/items.h"
+#include "base/attributes.h"
 #include "jit/passes.h"
 
 #include <string.h>
@@ -44,7 +45,7 @@ static size_t inlined_size(const gpu_generator *g, LLVMValueRef function, map *s
 }
 
 static void inline_all(gpu_generator *g) {
-  const unsigned noinline = LLVMGetEnumAttributeKind(jit_attribute(g->module, "noinline", 0));
+  const unsigned noinline = attribute_kind("noinline");
   inlined_size(g, g->kernel, &(map){0});
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f)) {
     LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, noinline);

@@ -1,5 +1,6 @@
 // No pass of LLVM's turns the host's IR into a device's.
 #include "gpu/target/target.h"
+#include "base/attributes.h"
 #include "base/dispose.h"
 
 #include <llvm-c/Comdat.h>
@@ -28,8 +29,7 @@ LLVMMetadataRef gpu_metadata_number(const gpu_job *job, unsigned value) {
 void gpu_always_inline(LLVMValueRef function) {
   if (LLVMIsDeclaration(function)) return;
   LLVMModuleRef module = LLVMGetGlobalParent(function);
-  LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                 LLVMGetEnumAttributeKind(jit_attribute(module, "noinline", 0)));
+  LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute_kind("noinline"));
   LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, jit_attribute(module, "alwaysinline", 0));
 }
 

@@ -1,5 +1,6 @@
 #include "jit/pointers/units.h"
 
+#include "base/attributes.h"
 #include "jit/pointers/pointers.h"
 #include "jit/read.h"
 
@@ -53,11 +54,10 @@ static jit_units *units_of(pool *p, loaded_file *file) {
 
 // Only the optimiser finds that an address is unused locally, and `optnone` keeps it away.
 static bool is_optimised_no_further(pool *p, LLVMModuleRef module) {
-  const unsigned optnone = LLVMGetEnumAttributeKind(jit_attribute(module, "optnone", 0));
   jit_values all = jit_globals(p, module);
   VEC_EACH (global, all)
     if (LLVMGetUnnamedAddress(global) == LLVMLocalUnnamedAddr ||
-        (LLVMIsAFunction(global) && LLVMGetEnumAttributeAtIndex(global, LLVMAttributeFunctionIndex, optnone)))
+        (LLVMIsAFunction(global) && attribute_find(global, LLVMAttributeFunctionIndex, "optnone")))
       return true;
   return false;
 }
