@@ -53,13 +53,14 @@ void jit_optimise_for(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machin
   allow_unwinding(module);
   if (goal == JIT_FOR_LATENCY) {
     jit_run_passes(p, module, "elim-avail-extern,globaldce", machine);
-    return;
+  } else {
+    if (goal == JIT_FOR_SPEED) jit_ration_effort(p, module);
+    jit_offer_vector_maths(p, module);
+    jit_run_passes(p, module, has_code ? "default<O3>" : "elim-avail-extern", machine);
+    jit_finish_vector_maths(p, module);
+    jit_run_passes(p, module, "globaldce", machine);
   }
-  if (goal == JIT_FOR_SPEED) jit_ration_effort(p, module);
-  jit_offer_vector_maths(p, module);
-  jit_run_passes(p, module, has_code ? "default<O3>" : "elim-avail-extern", machine);
-  jit_finish_vector_maths(p, module);
-  jit_run_passes(p, module, "globaldce", machine);
+  jit_align_stack(p, module);
 }
 
 LLVMMemoryBufferRef jit_emit(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine) {

@@ -56,6 +56,9 @@ void jit_allow_vector_maths(pool *, LLVMModuleRef);
 void jit_offer_vector_maths(pool *, LLVMModuleRef);
 void jit_finish_vector_maths(pool *, LLVMModuleRef);
 
+// stack.c: aligns each alloca of a run-time size for the stack arguments of its function's calls.
+void jit_align_stack(pool *, LLVMModuleRef);
+
 // detach.c: makes the module's object independent of where others lie, and of how long they live.
 void jit_detach(pool *, LLVMModuleRef);
 
