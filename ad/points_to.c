@@ -174,7 +174,8 @@ void ad_list_pieces(ad_graph *g, ad_pieces *pieces, ad_ref ref, int64_t size) {
   ref = ad_resolve(ref);
   const ad_node *node = ref.node;
   pieces->count = 0;
-  for (int64_t base = -ref.offset; base < size; base += node->stride) {
+  int64_t base = -ref.offset; // without a stride, the bytes may all lie before the node's origin
+  do {
     for (size_t i = first_ending_after(node, -base); i < node->cells.count; i++) {
       const ad_cell *cell = node->cells.at[i];
       int64_t start = base + cell->offset, end = start + cell->size;
@@ -182,6 +183,6 @@ void ad_list_pieces(ad_graph *g, ad_pieces *pieces, ad_ref ref, int64_t size) {
       if (start < 0) start = 0;
       VEC_PUSH(g->pool, *pieces, ((ad_piece){start, (end < size ? end : size) - start, cell}));
     }
-    if (!node->stride) break;
-  }
+    base += node->stride;
+  } while (node->stride && base < size);
 }
