@@ -16,8 +16,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from random import Random
 
+import programs
+import windows
 from comparison import Configuration, Failure, examine
-from programs import generate
 from reduction import render, shrink
 
 BUILD = Path(os.environ.get("ADJIT_BUILD", Path(__file__).resolve().parents[2] / "build"))
@@ -51,6 +52,7 @@ def judge(adjit: C.CDLL, text: str, configuration: Configuration, seed: int) -> 
 
 
 def try_seed(adjit: C.CDLL, seed: int, options: argparse.Namespace) -> tuple[str, str | int]:
+    generate = windows.generate if options.windows else programs.generate
     marked = options.source.read_text() if options.source else generate(Random(seed))
     overrides = {key: getattr(options, key) for key in OVERRIDES}
     configuration = Configuration.choose(Random(f"configuration {seed}"))
@@ -70,6 +72,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1, help="how many seeds to try")
+    parser.add_argument("--windows", action="store_true", help="small programs whose pointers move by constants")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the only source, or the failing ones, here")
     parser.add_argument("--reduce", action="store_true", help="shrink a failing program before it is kept")
