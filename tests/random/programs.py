@@ -75,7 +75,7 @@ def storage(s: Scope, buffers: int, general: bool) -> tuple[str, str, Scope]:
         declaration, release = allocate(s, name, "LEN + 4")
         if s.chance(0.3) and s.odd():
             declaration, release = f"static double {name}[ROOM];\n", ""
-        start += optional(declaration + initialise(s, name))
+        start += optional(declaration + initialise(s, name, "LEN + 4"))
         end += optional(release)
         s = s.plus(buffers=[name], targets=[name])
     if s.targets and s.chance(0.5):

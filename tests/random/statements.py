@@ -123,23 +123,23 @@ def allocate(s: Scope, name: str, length: str) -> tuple[str, str]:
     return s.pick(heap, heap, cleared, (f"double {name}[{length}];\n", ""), (f"double {name}[ROOM];\n", ""))
 
 
-def initialise(s: Scope, name: str) -> str:
+def initialise(s: Scope, name: str, length: str) -> str:
     return s.pick(
-        f"memset({name}, 0, (LEN + 4) * sizeof(double));\n",
-        f"memcpy({name}, {s.pick('x', 'x', 'data')}, (LEN + 4) * sizeof(double));\n",
-        f"for (long i = 0; i < LEN + 4; i++) {name}[i] = {s.pick('x[i]', 'x[i] * data[i]', 'x[i] * x[i]', '0.25')};\n",
+        f"memset({name}, 0, ({length}) * sizeof(double));\n",
+        f"memcpy({name}, {s.pick('x', 'x', 'data')}, ({length}) * sizeof(double));\n",
+        f"for (long i = 0; i < {length}; i++) {name}[i] = {s.pick('x[i]', 'x[i] * data[i]', 'x[i] * x[i]', '0.25')};\n",
     )
 
 
 def temporary(s: Scope, depth: int) -> str:
     b = s.name("b")
-    declaration, release = allocate(s, b, "LEN + 4")
+    declaration, release = allocate(s, b, "LEN")  # a procedure's x may have no more to fill it from
     # No jump may skip the release, and no pointer may outlive the buffer.
     inner = replace(s, jumps=(), pointers=()).plus(buffers=[b] * 3)
     body = block(inner, depth)
     if release and s.chance(0.3):
         body += optional(f"{b} = (double *)realloc({b}, (2 * LEN) * sizeof(double));\n")
-    return f"{{\n{declaration}{initialise(s, b)}{body}{assignment(inner)}{release}}}\n"
+    return f"{{\n{declaration}{initialise(s, b, 'LEN')}{body}{assignment(inner)}{release}}}\n"
 
 
 SIMPLE = [assignment] * 8 + [exchange, jump, jump, bulk, repoint, call, call, struct]
