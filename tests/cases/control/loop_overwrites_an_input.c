@@ -1,4 +1,4 @@
-// A loop replaces a variable with what has no derivative, so its replay has nothing to do but clear an adjoint.
+// A loop replaces a variable with an integer, so its replay has nothing to do but clear an adjoint.
 // x: 0.53 2.5
 // x: -0.71 0.5
 // outputs: 1
