@@ -19,6 +19,11 @@ enum { AD_MAX_WIDTH = 256 };
 
 typedef enum { AD_PRIMAL, AD_FORWARD, AD_REVERSE, AD_FORWARD_SPLIT, AD_REVERSE_SPLIT } ad_mode;
 
+static inline bool ad_mode_is_reverse(ad_mode mode) { return mode == AD_REVERSE || mode == AD_REVERSE_SPLIT; }
+static inline bool ad_mode_is_split(ad_mode mode) {
+  return mode == AD_FORWARD_SPLIT || mode == AD_REVERSE_SPLIT;
+}
+
 // `Active`, `Duplicated` and `Dual` differ only in what they may be applied to, which the spec's parser
 // checks.
 typedef enum { AD_CONST, AD_ACTIVE, AD_ACTIVE_ONLY } ad_activity;

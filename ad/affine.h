@@ -18,6 +18,10 @@ typedef struct {
 
 bool ad_match_affine(ir_inst *value, const ir_inst *loop, ad_affine *);
 bool ad_differ_by_constant(const ad_affine *, const ad_affine *);
+// A linear operation on memory, and not on a variable.
+static inline bool ad_accesses_shadow(const ir_inst *inst) {
+  return inst->op >= IR_T_LOAD && inst->operands[0]->op != IR_VARIABLE;
+}
 int64_t ad_bytes_accessed(const ad_context *, const ir_inst *access);
 // Whether two accesses of memory may touch the same bytes in different iterations.
 bool ad_meet_across_iterations(const ad_context *, const ir_inst *, const ir_inst *, const ir_inst *loop);

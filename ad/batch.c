@@ -68,10 +68,6 @@ static void list_calls(plan *p) {
   }
 }
 
-static ir_inst *least(ad_context *ad, ir_inst *a, ir_inst *b) {
-  return ir_select(ad, ir_compare(ad, LLVMIntULT, a, b), a, b);
-}
-
 static ir_inst *longest_batch(const plan *p) {
   ir_inst *longest = ir_i64(p->ad, BATCH);
   VEC_EACH (load, p->loads)
@@ -80,7 +76,7 @@ static ir_inst *longest_batch(const plan *p) {
       if (ad_may_overlap(load->space, store->space) &&
           ad_match_affine(load->operands[0], p->loop, &read.address) &&
           ad_match_affine(store->operands[0], p->loop, &written.address))
-        longest = least(p->ad, longest, ad_independent_run(p->ad, &read, &written, p->loop->operands[0]));
+        longest = ir_least(p->ad, longest, ad_independent_run(p->ad, &read, &written, p->loop->operands[0]));
     }
   return longest;
 }
@@ -123,7 +119,7 @@ static void cut_into_batches(const plan *p) {
   ir_set(ad, done, ir_i64(ad, 0));
   ir_loop(ad, NULL)->flags = IR_LEAVE_SCALAR;
   ir_inst *first = ir_get(ad, done);
-  loop->operands[0] = least(ad, longest, ir_binary(ad, LLVMSub, count, first));
+  loop->operands[0] = ir_least(ad, longest, ir_binary(ad, LLVMSub, count, first));
   ir_remove(loop);
   ir_insert(ad, loop);
   ir_inst *next = ir_binary(ad, LLVMAdd, first, loop->operands[0]);

@@ -2,6 +2,7 @@
 #include "ad/blas.h"
 
 #include "ad/memory.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -22,19 +23,13 @@ int ad_blas_operand(char letter) {
   return found ? (int)(found - operands) : -1;
 }
 
-static bool skip(const char **name, const char *start) {
-  const bool found = strncmp(*name, start, strlen(start)) == 0;
-  if (found) *name += strlen(start);
-  return found;
-}
-
 static bool read_name(ad_context *ad, const char *whole, ad_blas *b) {
   for (size_t face = 0; face < COUNT_OF(interfaces); face++)
     for (int i = 0; i < (int)COUNT_OF(routines); i++) {
       const char *name = whole;
-      if (!skip(&name, interfaces[face].prefix) || (*name != 's' && *name != 'd')) break;
+      if (!text_skip(&name, interfaces[face].prefix) || (*name != 's' && *name != 'd')) break;
       const char precision = *name++;
-      if (!skip(&name, routines[i].name) || strcmp(name, interfaces[face].suffix) != 0) continue;
+      if (!text_skip(&name, routines[i].name) || strcmp(name, interfaces[face].suffix) != 0) continue;
       *b = (ad_blas){
           .routine = i, .precision = precision, .cblas = face == CBLAS, .by_reference = face == FORTRAN};
       b->real = precision == 's' ? ad->f32 : ad->f64;
@@ -68,7 +63,7 @@ static ir_inst *element(ad_context *ad, LLVMTypeRef type) {
 
 const ad_outside *ad_blas_row(ad_context *ad, const ir_inst *call) {
   ad_blas found;
-  if (!read_name(ad, ad_name(ad_callee_of(call)), &found) || !has_operands(&found, call)) return NULL;
+  if (!read_name(ad, value_name(ad_callee_of(call)), &found) || !has_operands(&found, call)) return NULL;
   ad_blas *b = POOL_NEW(ad->pool, ad_blas);
   *b = found;
   char *roles = POOL_ARRAY(ad->pool, char, b->count + 2);

@@ -63,7 +63,7 @@ static void refuse_active_variables(ad_context *ad, LLVMValueRef where) {
   const char *holder = ad->memory->ambient_active ? "memory that a variable leads to" : NULL;
   VEC_EACH (global, ad->memory->globals)
     if (is_active_variable(ad, global))
-      holder = pool_format(ad->pool, "the variable '%s'", ad_name(global->origin));
+      holder = pool_format(ad->pool, "the variable '%s'", value_name(global->origin));
   if (holder)
     AD_REFUSE(ad, where,
               "%s holds active values, which a callback that arrives at run time can't share with its "

@@ -93,10 +93,7 @@ void ad_plan_checkpoints(ad_context *ad) {
                    "their state and one step must fit, so raise the limit");
   ir_before(ad, root->body.first);
   LLVMValueRef bytes = LLVMConstStringInContext2(ad->llvm, excuse, strlen(excuse), false);
-  LLVMValueRef text = LLVMAddGlobal(ad->module, LLVMTypeOf(bytes), "");
-  LLVMSetInitializer(text, bytes);
-  LLVMSetLinkage(text, LLVMPrivateLinkage);
-  LLVMSetGlobalConstant(text, true);
+  LLVMValueRef text = value_add_constant(ad->module, bytes, "");
   ir_runtime(ad, "adjit_rt_limit", NULL,
              IR_OPERANDS(ir_i64(ad, (int64_t)ad->request->tape_limit), ir_constant(ad, text)));
 }

@@ -24,7 +24,7 @@ bool ad_traces_both_sides(ad_context *ad, const ir_inst *select) {
 
 _Noreturn static void refuse(ad_context *ad, const ir_inst *call, const char *reason) {
   AD_REFUSE(ad, call->origin, "no pattern can be detected through '%s': %s; supply the pattern instead",
-            ad_name(ad_callee_of(call)), reason);
+            value_name(ad_callee_of(call)), reason);
 }
 
 static ir_inst *extent_of(ad_context *ad, const ir_inst *call, unsigned i, ad_rule_parameter is) {
@@ -48,7 +48,7 @@ static void visit_array(ad_context *ad, ir_inst *call, unsigned i, ad_rule_param
         ad, ir_not(ad, array.live),
         ad_message(ad, call->origin,
                    "argument %u of '%s' has no shadow, but its rule needs one; supply the pattern instead",
-                   i + 1, ad_name(ad_callee_of(call))));
+                   i + 1, value_name(ad_callee_of(call))));
   if (array.shadow) {
     ir_inst *element = ad_place_at(ad, array, ir_index(ir_loop(ad, count)), is.element, 0).shadow;
     if (spreads)

@@ -3,6 +3,7 @@
 #include "ad/lower.h"
 #include "base/attributes.h"
 #include "base/runtime.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -57,7 +58,7 @@ static entry declare(ad_context *ad, adjit_part part) {
   }
   if (part != ADJIT_WHOLE) VEC_PUSH(ad->pool, types, ad->pointer);
   const char *name = ad->nested && !ad->request->marker
-                         ? pool_format(ad->pool, "%s.inner", ad_name(ad->source))
+                         ? pool_format(ad->pool, "%s.inner", value_name(ad->source))
                          : ad->request->entries[part];
   e.function =
       LLVMAddFunction(ad->module, name, LLVMFunctionType(e.result, types.at, (unsigned)types.count, false));
@@ -93,8 +94,8 @@ static void finish_with_scalars(const entry *e, LLVMValueRef results) {
 
 static bool uses_tape(const ad_context *ad) {
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f && !ad->nested; f = LLVMGetNextFunction(f))
-    if (LLVMGetFirstUse(f) && strncmp(ad_name(f), "adjit_rt_", strlen("adjit_rt_")) == 0 &&
-        strcmp(ad_name(f), "adjit_rt_polygamma") != 0)
+    if (LLVMGetFirstUse(f) && text_starts_with(value_name(f), "adjit_rt_") &&
+        strcmp(value_name(f), "adjit_rt_polygamma") != 0)
       return true;
   return ad_is_split(ad);
 }
@@ -104,11 +105,6 @@ static LLVMValueRef number(const ad_context *ad, unsigned value) {
 }
 static void leave(ad_context *ad, bool succeeded) {
   ad_call(ad, "adjit_rt_leave", NULL, AD_VALUES(number(ad, succeeded)));
-}
-
-static LLVMValueRef field(const ad_context *ad, LLVMValueRef head, size_t offset) {
-  return LLVMBuildInBoundsGEP2(ad->builder, ad->i8, head,
-                               (LLVMValueRef[]){LLVMConstInt(ad->i64, offset, false)}, 1, "");
 }
 
 // A marker has no status to give, so its failure is that of the entry which is running.
@@ -128,7 +124,8 @@ static LLVMValueRef enter(const entry *e) {
   LLVMBasicBlockRef entered = ad_begin_if(ad, LLVMBuildIsNull(ad->builder, head, ""));
   fail(e);
   ad_end_if(ad, entered);
-  LLVMValueRef jumped = ad_call(ad, "_setjmp", ad->i32, AD_VALUES(field(ad, head, offsetof(rt_head, exit))));
+  LLVMValueRef jumped =
+      ad_call(ad, "_setjmp", ad->i32, AD_VALUES(ad_field(ad, head, offsetof(rt_head, exit))));
   ad_mark(ad, jumped, "returns_twice");
   LLVMBasicBlockRef ready = ad_begin_if(ad, LLVMBuildIsNotNull(ad->builder, jumped, ""));
   leave(ad, false);
@@ -176,7 +173,7 @@ static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
   ad_context *ad = e->ad;
   const unsigned count = LLVMCountParams(ad->source);
   LLVMValueRef head = with_tape && !ad_is_callback(ad) ? enter(e) : NULL,
-               frame = head ? field(ad, head, offsetof(rt_head, frame)) : LLVMGetLastParam(e->function);
+               frame = head ? ad_field(ad, head, offsetof(rt_head, frame)) : LLVMGetLastParam(e->function);
   LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, LLVMCountParams(body)), *next = arguments;
   if (e->part == ADJIT_REPLAY) *next++ = LLVMBuildLoad2(ad->builder, ad->pointer, frame, "");
   for (unsigned i = 0; i < count; i++) ad_unpack(ad, e->parameters[i], &next);

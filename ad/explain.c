@@ -10,7 +10,7 @@
 
 // LLVM adds endings after a dot. A parameter without a name is numbered from 0, as options number it.
 static const char *name_of(ad_context *ad, LLVMValueRef value) {
-  const char *name = ad_name(value);
+  const char *name = value_name(value);
   for (unsigned i = 0; LLVMIsAArgument(value) && i < ad->request->explanation->parameters.count; i++) {
     if (LLVMGetParam(ad->source, i) != value) continue;
     name = ad->request->explanation->parameters.at[i];
@@ -30,7 +30,7 @@ static const char *memory_name(ad_context *ad, const ir_inst *pointer) {
 static const char *call_name(ad_context *ad, const ir_inst *call) {
   if (call->op == IR_RUNTIME) return "a call of adjit's runtime";
   LLVMValueRef callee = call->op == IR_CALL ? call->callee->origin : ad_callee_of(call);
-  return callee ? pool_format(ad->pool, "a call of %s", ad_name(callee)) : "an operation";
+  return callee ? pool_format(ad->pool, "a call of %s", value_name(callee)) : "an operation";
 }
 
 static const char *subject_of(ad_context *ad, const ir_inst *inst) {
@@ -46,7 +46,7 @@ static const char *subject_of(ad_context *ad, const ir_inst *inst) {
   case IR_LOOP: return "a number of iterations";
   case IR_PARAMETER: return ir_is_pointer(inst->type) ? "a pointer argument" : "an argument";
   case IR_GET:
-    if (inst->origin && LLVMIsAPHINode(inst->origin) && *ad_name(inst->origin) > '.')
+    if (inst->origin && LLVMIsAPHINode(inst->origin) && *value_name(inst->origin) > '.')
       return pool_format(ad->pool, "the variable %s", name_of(ad, inst->origin));
     return "a variable";
   default:

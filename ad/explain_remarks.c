@@ -50,7 +50,7 @@ static ad_source_line line_near(pool *p, LLVMValueRef value) {
 
 void ad_start_explanation(pool *p, ad_explanation *e, LLVMValueRef function) {
   for (unsigned i = 0; e && i < LLVMCountParams(function); i++)
-    VEC_PUSH(p, e->parameters, pool_format(p, "%s", ad_name(LLVMGetParam(function, i))));
+    VEC_PUSH(p, e->parameters, pool_format(p, "%s", value_name(LLVMGetParam(function, i))));
 }
 
 void ad_remark(ad_context *ad, LLVMValueRef where, adjit_topic topic, const char *subject, const char *reason,
@@ -115,8 +115,7 @@ void ad_finish_explanation(pool *p, ad_explanation *e) {
   }
   size_t size = 1;
   VEC_EACH (r, merged) size += sizeof r + strlen(r.file) + strlen(r.text) + 2;
-  e->packed = malloc(size);
-  if (!e->packed) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  e->packed = pool_require(p, malloc(size));
   char *end = (char *)(e->packed + merged.count);
   VEC_EACH (r, merged) {
     r.file = put(&end, r.file);

@@ -1,5 +1,6 @@
 // Turns the formulas of ad/maths.c into IR. They are ours and are tested, so the parser expects no mistakes.
 #include "ad/maths.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -39,12 +40,6 @@ static ir_inst *apply(parser *p, const char *name, size_t count, ir_inst *const 
   return value;
 }
 
-static bool accept(parser *p, const char *token) {
-  bool found = strncmp(p->at, token, strlen(token)) == 0;
-  if (found) p->at += strlen(token);
-  return found;
-}
-
 static ir_inst *parse_sum(parser *p);
 
 static ir_inst *parse_call(parser *p, size_t length) {
@@ -53,15 +48,15 @@ static ir_inst *parse_call(parser *p, size_t length) {
   size_t count = 0;
   p->at += length + 1;
   do arguments[count++] = parse_sum(p);
-  while (count < COUNT_OF(arguments) && accept(p, ","));
-  accept(p, ")");
+  while (count < COUNT_OF(arguments) && text_skip(&p->at, ","));
+  text_skip(&p->at, ")");
   return apply(p, name, count, arguments);
 }
 
 static ir_inst *parse_atom(parser *p) {
-  if (accept(p, "(")) {
+  if (text_skip(&p->at, "(")) {
     ir_inst *value = parse_sum(p);
-    accept(p, ")");
+    text_skip(&p->at, ")");
     return value;
   }
   size_t length = strspn(p->at + (*p->at == '-'), "0123456789.");
@@ -71,7 +66,7 @@ static ir_inst *parse_atom(parser *p) {
     return ir_constant(p->ad,
                        LLVMConstRealOfStringAndSize(p->subject->type, p->at - length, (unsigned)length));
   }
-  if (accept(p, "-")) return apply(p, "neg", 1, (ir_inst *[]){parse_atom(p)});
+  if (text_skip(&p->at, "-")) return apply(p, "neg", 1, (ir_inst *[]){parse_atom(p)});
   while (isalnum((unsigned char)p->at[length]) || p->at[length] == '_') length++;
   if (p->at[length] == '(') return parse_call(p, length);
   char letter = *p->at++;
@@ -104,12 +99,12 @@ static ir_inst *parse_condition(parser *p) {
       {"<=", LLVMRealOLE}, {">=", LLVMRealOGE}, {"==", LLVMRealOEQ}, {"!=", LLVMRealUNE}, {">", LLVMRealOGT}};
   ir_inst *left = parse_sum(p);
   size_t i = 0;
-  while (!accept(p, relations[i].token) && i + 1 < COUNT_OF(relations)) i++;
+  while (!text_skip(&p->at, relations[i].token) && i + 1 < COUNT_OF(relations)) i++;
   ir_inst *right = parse_sum(p);
   bool never = left == right && p->subject->fast_math & LLVMFastMathNoNaNs;
   ir_inst *holds =
       never ? ir_bool(p->ad, false) : ir_compare(p->ad, (int)relations[i].predicate, left, right);
-  return accept(p, "|") ? ir_binary(p->ad, LLVMOr, holds, parse_condition(p)) : holds;
+  return text_skip(&p->at, "|") ? ir_binary(p->ad, LLVMOr, holds, parse_condition(p)) : holds;
 }
 
 // The flags promise finite values only where the value is used, which one computed ahead of a select may not
@@ -129,10 +124,10 @@ ir_inst *ad_apply_partial(ad_context *ad, ir_inst *math, unsigned operand, ir_in
     if (scaled && scaled != tangent) scaled->number = true;
     return scaled;
   }
-  if (!accept(&p, "[")) return ir_t_scale(ad, tangent, parse_sum(&p), !has_finite_partials(math));
-  bool open_when = !accept(&p, "!");
+  if (!text_skip(&p.at, "[")) return ir_t_scale(ad, tangent, parse_sum(&p), !has_finite_partials(math));
+  bool open_when = !text_skip(&p.at, "!");
   ir_inst *condition = parse_condition(&p);
-  accept(&p, "] ");
+  text_skip(&p.at, "] ");
   if (ad->request->dependence) condition = ir_bool(ad, open_when); // a kink is no branch of the function's
   // Gated on both sides, so that in either direction nothing of the partial gets out where the gate is shut.
   ir_inst *gated = ir_t_gate(ad, tangent, condition, open_when);

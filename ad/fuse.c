@@ -22,15 +22,11 @@ static bool overlaps_any(const ad_spaces *list, ir_space space) {
   return false;
 }
 
-static bool is_memory_access(const ir_inst *inst) {
-  return inst->op >= IR_T_LOAD && inst->operands[0]->op != IR_VARIABLE;
-}
-
 // What the tape gains during an iteration is given back after it, so nothing else may be allocated there.
 static bool list_spaces(ad_context *ad, const ir_inst *loop, ad_spaces *read, ad_spaces *written) {
   IR_WALK (inst, loop->regions[0]) {
     if (inst->op == IR_ARENA || inst->op == IR_RUNTIME || (inst->op == IR_OPAQUE && ad->level)) return false;
-    ad_spaces *list = !is_memory_access(inst) ? NULL : inst->op == IR_T_LOAD ? read : written;
+    ad_spaces *list = !ad_accesses_shadow(inst) ? NULL : inst->op == IR_T_LOAD ? read : written;
     if (list && (!inst->space.owner || inst->op == IR_T_CALL)) return false;
     if (list && !overlaps_any(list, inst->space)) VEC_PUSH(ad->pool, *list, inst->space);
   }
@@ -56,8 +52,8 @@ static bool commutes_with_the_rest(const ir_inst *loop, const goal *g, const ad_
                                    const ad_spaces *written) {
   IR_WALK (inst, g->region) {
     if (inst->position <= loop->end || (inst->count && inst->operands[0] == g->sink)) continue;
-    if (is_memory_access(inst) && inst->op != IR_T_LOAD && overlaps_any(read, inst->space)) return false;
-    if ((is_memory_access(inst) && overlaps_any(written, inst->space)) || reads_undone(inst, written))
+    if (ad_accesses_shadow(inst) && inst->op != IR_T_LOAD && overlaps_any(read, inst->space)) return false;
+    if ((ad_accesses_shadow(inst) && overlaps_any(written, inst->space)) || reads_undone(inst, written))
       return false;
   }
   return true;
@@ -106,7 +102,7 @@ static ir_inst *predict_seed(ad_context *ad, ir_inst *loop, const goal *g, const
 static bool is_stencil(const ir_inst *loop, const ad_affine *own) {
   ad_affine other;
   IR_WALK (inst, loop->regions[0])
-    if (is_memory_access(inst) && own->stride && ad_match_affine(inst->operands[0], loop, &other) &&
+    if (ad_accesses_shadow(inst) && own->stride && ad_match_affine(inst->operands[0], loop, &other) &&
         ad_differ_by_constant(own, &other) && own->constant != other.constant &&
         (own->constant - other.constant) % own->stride == 0)
       return true;
@@ -121,8 +117,8 @@ static bool is_better_apart(const ad_context *ad, const ir_inst *loop) {
   if (ad->spec->width > 1 || !ad_is_innermost(loop) || loop->end - loop->position > MAX_BODY) return false;
   IR_WALK (inst, loop->regions[0]) {
     ad_affine address;
-    if (is_memory_access(inst) && !ad_match_affine(inst->operands[0], loop, &address)) return false;
-    scalar |= is_memory_access(inst) && is_stencil(loop, &address);
+    if (ad_accesses_shadow(inst) && !ad_match_affine(inst->operands[0], loop, &address)) return false;
+    scalar |= ad_accesses_shadow(inst) && is_stencil(loop, &address);
     scalar |= ad_sums_in_order(inst);
   }
   return scalar;

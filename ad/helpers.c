@@ -2,6 +2,7 @@
 #include "ad/lower.h"
 #include "ad/maths.h"
 #include "base/runtime.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -25,11 +26,6 @@ static void define_math(ad_context *ad, LLVMValueRef function, const ad_math *ro
   LLVMBuildRet(b, x);
 }
 
-static LLVMValueRef field(ad_context *ad, LLVMValueRef head, size_t offset) {
-  return LLVMBuildInBoundsGEP2(ad->builder, ad->i8, head,
-                               (LLVMValueRef[]){LLVMConstInt(ad->i64, offset, false)}, 1, "");
-}
-
 static LLVMValueRef number(const ad_context *ad, uint64_t value) {
   return LLVMConstInt(ad->i64, value, false);
 }
@@ -48,8 +44,8 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
   begin(ad, function);
   LLVMValueRef bytes = LLVMGetParam(function, 0),
                head = ad_call_pure(ad, "adjit_rt_tape", ad->pointer, 0, NULL);
-  LLVMValueRef top = LLVMBuildLoad2(b, ad->pointer, field(ad, head, offsetof(rt_head, top)), "");
-  LLVMValueRef limit = LLVMBuildLoad2(b, ad->pointer, field(ad, head, offsetof(rt_head, limit)), "");
+  LLVMValueRef top = LLVMBuildLoad2(b, ad->pointer, ad_field(ad, head, offsetof(rt_head, top)), "");
+  LLVMValueRef limit = LLVMBuildLoad2(b, ad->pointer, ad_field(ad, head, offsetof(rt_head, limit)), "");
   LLVMValueRef room =
       LLVMBuildSub(b, LLVMBuildPtrToInt(b, limit, ad->i64, ""), LLVMBuildPtrToInt(b, top, ad->i64, ""), "");
   LLVMValueRef gap = gap_before(ad, top, bytes), block = LLVMBuildGEP2(b, ad->i8, top, &gap, 1, "");
@@ -62,16 +58,16 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
   LLVMValueRef spare = number(ad, RT_ALIGNMENT - 1);
   LLVMValueRef rounded = LLVMBuildAnd(b, LLVMBuildAdd(b, bytes, spare, ""), LLVMConstNot(spare), "");
   LLVMBuildStore(b, LLVMBuildGEP2(b, ad->i8, block, &rounded, 1, ""),
-                 field(ad, head, offsetof(rt_head, top)));
+                 ad_field(ad, head, offsetof(rt_head, top)));
   LLVMBuildRet(b, block);
 }
 
 void ad_define_helpers(ad_context *ad) {
   for (LLVMValueRef function = LLVMGetFirstFunction(ad->module); function;
        function = LLVMGetNextFunction(function)) {
-    if (!LLVMIsDeclaration(function) || strncmp(ad_name(function), "adjit_", strlen("adjit_")) != 0) continue;
+    if (!LLVMIsDeclaration(function) || !text_starts_with(value_name(function), "adjit_")) continue;
     const ad_math *row = ad_math_of_function(function);
     if (row && row->traits & AD_ABSTRACT) define_math(ad, function, row);
-    if (strcmp(ad_name(function), "adjit_rt_allocate") == 0) define_allocate(ad, function);
+    if (strcmp(value_name(function), "adjit_rt_allocate") == 0) define_allocate(ad, function);
   }
 }

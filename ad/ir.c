@@ -147,17 +147,10 @@ void ir_add_operand(ad_context *ad, ir_inst *inst, ir_inst *operand) {
   inst->operands = operands;
 }
 
-const char *ad_name(LLVMValueRef value) {
-  size_t length = 0;
-  return LLVMGetValueName2(value, &length);
-}
-
 LLVMValueRef ad_declare(ad_context *ad, const char *name, LLVMTypeRef result, size_t count,
                         LLVMTypeRef *parameters) {
   LLVMValueRef function = LLVMGetNamedFunction(ad->module, name);
-  if (function && LLVMGetLinkage(function) != LLVMInternalLinkage &&
-      LLVMGetLinkage(function) != LLVMPrivateLinkage)
-    return function;
+  if (function && !value_is_static(function)) return function;
   if (function) { // a `static` function that only shares the name
     const char *other = pool_format(ad->pool, "%s.own", name);
     LLVMSetValueName2(function, other, strlen(other));
@@ -176,7 +169,7 @@ const char *ad_message(ad_context *ad, LLVMValueRef where, const char *format, .
   const char *place = "";
   if (where && LLVMIsAInstruction(where)) {
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(where));
-    if (function != ad_root(ad)->origin) place = pool_format(ad->pool, " in '%s'", ad_name(function));
+    if (function != ad_root(ad)->origin) place = pool_format(ad->pool, " in '%s'", value_name(function));
     unsigned length = 0, line = LLVMGetDebugLocLine(where);
     const char *file = line ? LLVMGetDebugLocFilename(where, &length) : NULL;
     if (file) place = pool_format(ad->pool, "%s at %.*s:%u", place, (int)length, file, line);

@@ -8,6 +8,7 @@
 
 #include "ad/ad.h"
 #include "base/pool.h"
+#include "base/values.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
@@ -189,12 +190,8 @@ struct ad_context {
   LLVMValueRef origin; // and what they are attributed to
 };
 
-static inline bool ad_is_reverse(const ad_context *ad) {
-  return ad->spec->mode == AD_REVERSE || ad->spec->mode == AD_REVERSE_SPLIT;
-}
-static inline bool ad_is_split(const ad_context *ad) {
-  return ad->spec->mode == AD_FORWARD_SPLIT || ad->spec->mode == AD_REVERSE_SPLIT;
-}
+static inline bool ad_is_reverse(const ad_context *ad) { return ad_mode_is_reverse(ad->spec->mode); }
+static inline bool ad_is_split(const ad_context *ad) { return ad_mode_is_split(ad->spec->mode); }
 static inline bool ad_has_replay(const ad_context *ad) { return ad->spec->mode != AD_FORWARD; }
 static inline bool ad_is_callback(const ad_context *ad) { return ad->request->is_callback && !ad->nested; }
 static inline bool ad_may(const ad_context *ad, ad_optimisation what) {
@@ -265,6 +262,7 @@ ir_inst *ir_bits(ad_context *, ir_inst *); // any scalar as an integer
 ir_inst *ir_compare(ad_context *, int predicate, ir_inst *, ir_inst *);
 ir_inst *ir_is_set(ad_context *, ir_inst *); // not zero or null
 ir_inst *ir_select(ad_context *, ir_inst *condition, ir_inst *, ir_inst *);
+ir_inst *ir_least(ad_context *, ir_inst *, ir_inst *); // of two unsigned integers
 ir_inst *ir_offset(ad_context *, ir_inst *pointer, ir_inst *index, int64_t scale);
 ir_inst *ir_offset_by(ad_context *, ir_inst *pointer, int64_t bytes);
 ir_inst *ir_load(ad_context *, LLVMTypeRef, ir_inst *address, ir_space);
@@ -301,7 +299,6 @@ const char *ad_message(ad_context *, LLVMValueRef where, const char *format, ...
   pool_fail((ad)->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", ad_message(ad, where, __VA_ARGS__))
 // Makes the entry fail if it gets here with `condition` true.
 void ad_fail_if(ad_context *, ir_inst *condition, const char *message);
-const char *ad_name(LLVMValueRef);
 unsigned ad_alignment_of(LLVMValueRef call, unsigned argument);
 // The module's function of this name, declared if need be. A null result is `void`.
 LLVMValueRef ad_declare(ad_context *, const char *name, LLVMTypeRef result, size_t count,

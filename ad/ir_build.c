@@ -132,6 +132,10 @@ ir_inst *ir_select(ad_context *ad, ir_inst *condition, ir_inst *a, ir_inst *b) {
   return ir_is(condition, 0) ? b : IR_EMIT(ad, IR_SELECT, a->type, condition, a, b);
 }
 
+ir_inst *ir_least(ad_context *ad, ir_inst *a, ir_inst *b) {
+  return ir_select(ad, ir_compare(ad, LLVMIntULT, a, b), a, b);
+}
+
 ir_inst *ir_offset(ad_context *ad, ir_inst *pointer, ir_inst *index, int64_t scale) {
   if (scale == 0 || ir_is(index, 0)) return pointer;
   return numbered(IR_EMIT(ad, IR_OFFSET, pointer->type, pointer, ir_resize(ad, index, ad->i64, true)), scale);

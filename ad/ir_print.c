@@ -15,7 +15,7 @@ static void print_operand(const ir_inst *operand) {
   else if (operand->op != IR_CONSTANT)
     (void)fprintf(stderr, " %%%u", operand->position);
   else if (LLVMIsAGlobalValue(operand->origin))
-    (void)fprintf(stderr, " @%s", ad_name(operand->origin));
+    (void)fprintf(stderr, " @%s", value_name(operand->origin));
   else
     print_llvm(LLVMPrintValueToString(operand->origin));
 }
@@ -39,7 +39,7 @@ static void print_region(const ir_region *region) {
 void ir_print(const ad_context *ad, const char *title) {
   VEC_EACH (function, ad->functions) ir_number(function);
   VEC_EACH (function, ad->functions) {
-    (void)fprintf(stderr, "; %s, after %s\n", ad_name(function->origin), title);
+    (void)fprintf(stderr, "; %s, after %s\n", value_name(function->origin), title);
     print_region(&function->body);
   }
 }

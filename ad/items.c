@@ -23,7 +23,7 @@ static void check_rule(ad_context *ad, const ir_inst *call) {
     if (node && node->flags & AD_CONTENDED)
       AD_REFUSE(ad, call->origin,
                 "'%s' is differentiated by a rule, and is given a shared active array; pass it a local copy",
-                ad_name(ad_callee_of(call)));
+                value_name(ad_callee_of(call)));
   }
 }
 

@@ -3,6 +3,7 @@
 #include "ad/maths.h"
 #include "ad/outside.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -40,7 +41,7 @@ static ir_inst **lift_arena(ad_lifter *l, LLVMValueRef call) {
 
 static ir_inst **lift_extremum(ad_lifter *l, LLVMValueRef call, const char *name) {
   const LLVMIntPredicate less = name[0] == 's' ? LLVMIntSLT : LLVMIntULT;
-  const bool least = strncmp(name + 1, "min", strlen("min")) == 0;
+  const bool least = text_starts_with(name + 1, "min");
   ir_inst **a = ad_lift_value(l, LLVMGetOperand(call, 0)), **b = ad_lift_value(l, LLVMGetOperand(call, 1));
   for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(call)); i < count; i++)
     a[i] =
@@ -76,7 +77,7 @@ ir_inst **ad_lift_call(ad_lifter *l, LLVMValueRef call) {
   switch (outside ? outside->kind : AD_INACTIVE) {
   case AD_HINT: return POOL_NEW(l->ad->pool, ir_inst *);
   case AD_IDENTITY: return ad_lift_value(l, LLVMGetOperand(call, 0));
-  case AD_EXTREMUM: return lift_extremum(l, call, ad_name(function) + strlen("llvm."));
+  case AD_EXTREMUM: return lift_extremum(l, call, value_name(function) + strlen("llvm."));
   case AD_COPY: return lift_bulk(l, call, IR_COPY, false);
   case AD_MOVE: return lift_bulk(l, call, IR_COPY, true);
   case AD_FILL: return lift_bulk(l, call, IR_FILL, false);

@@ -44,13 +44,9 @@ void ad_displace_shadow(ad_context *ad, ir_inst *result, ir_inst *const *candida
   }
 }
 
-static ad_form form_of(ad_context *ad, ir_inst *inst) {
-  return ad_form_of(ad, ad_slot_of(ad, inst), inst->type);
-}
-
 static const ir_companions *variables_with(ad_context *ad, ir_inst *variable) {
   ir_companions *with = &variable->with;
-  const ad_form form = form_of(ad, variable);
+  const ad_form form = ad_form_of_value(ad, variable);
   if (!with->shadow && ad_has_shadow(variable->slot))
     with->shadow = ir_variable(ad, ad_shadow_type(ad, variable->type));
   for (unsigned i = 0; i < form.count; i++)
@@ -62,7 +58,7 @@ static void linearise_get(ad_context *ad, ir_inst *get) {
   const ir_companions *variables = variables_with(ad, get->operands[0]);
   if (variables->shadow && ad_has_shadow(get->slot))
     ad_set_shadow(ad, &get->with, get->slot, ir_get(ad, variables->shadow));
-  for (unsigned i = 0; i < 2 && i < form_of(ad, get).count; i++)
+  for (unsigned i = 0; i < 2 && i < ad_form_of_value(ad, get).count; i++)
     get->with.tangents[i] = ir_t_get(ad, variables->tangents[i]);
 }
 
@@ -81,7 +77,7 @@ static void linearise_select(ad_context *ad, ir_inst *select) {
     ad_set_shadow(ad, &select->with, select->slot, ir_select(ad, condition, first, second));
   }
   const bool both = ad_traces_both_sides(ad, select);
-  for (unsigned i = 0; i < 2 && i < form_of(ad, select).count; i++) {
+  for (unsigned i = 0; i < 2 && i < ad_form_of_value(ad, select).count; i++) {
     ir_inst *first = both ? a.tangents[i] : ir_t_gate(ad, a.tangents[i], condition, true);
     ir_inst *second = both ? b.tangents[i] : ir_t_gate(ad, b.tangents[i], condition, false);
     select->with.tangents[i] = ir_t_add(ad, first, second);
@@ -119,7 +115,7 @@ static void linearise_cast(ad_context *ad, ir_inst *cast) {
                           ? ir_binary(ad, LLVMAnd, from->with.live, ir_is_set(ad, from->with.shadow))
                           : from->with.live;
   }
-  const ad_form form = form_of(ad, cast);
+  const ad_form form = ad_form_of_value(ad, cast);
   for (unsigned i = 0; i < form.count; i++)
     cast->with.tangents[i] = ir_t_convert(ad, from->with.tangents[i], form.type);
 }

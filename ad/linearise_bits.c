@@ -8,9 +8,6 @@
 
 static const char edit[] = "edit"; // marks the scalings that `edited` makes
 
-static ad_form form_of(ad_context *ad, ir_inst *inst) {
-  return ad_form_of(ad, ad_slot_of(ad, inst), inst->type);
-}
 static int64_t bits_of(const ad_context *ad, LLVMTypeRef type) {
   return (int64_t)LLVMSizeOfTypeInBits(ad->layout, type);
 }
@@ -53,7 +50,7 @@ static ir_inst *forbid(ad_context *ad, ir_inst *value, ir_inst *tangent, ir_inst
 }
 
 static void forbid_part(ad_context *ad, ir_inst *result, ir_inst *operand, unsigned part) {
-  const ad_form form = form_of(ad, result);
+  const ad_form form = ad_form_of_value(ad, result);
   for (unsigned to = 0; to < form.count; to++) {
     ir_inst *zero = forbid(ad, operand, operand->with.tangents[part], ir_bool(ad, true), form.type);
     result->with.tangents[to] = ir_t_add(ad, result->with.tangents[to], zero);
@@ -182,7 +179,7 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
     source = source->operands[0];
   else
     more = 0;
-  const ad_form from = form_of(ad, source);
+  const ad_form from = ad_form_of_value(ad, source);
   if (from.count && from.type != to.type) return false;
   const int64_t unit = bits_of(ad, to.type), size = bits_of(ad, inst->type),
                 head = unit - mantissa_bits(ad, to.type);
@@ -198,7 +195,7 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
 }
 
 void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
-  const ad_form form = form_of(ad, inst);
+  const ad_form form = ad_form_of_value(ad, inst);
   const bool divides = form.count == 1 && bits_of(ad, inst->type) >= 32 && divisor_of(inst) &&
                        ad_is_surely_float(inst->operands[0]);
   if (!form.count || (ir_is_float(form.type) && !divides && linearise_move(ad, inst, form))) return;

@@ -12,16 +12,8 @@ typedef struct {
   int wanted;
 } operands;
 
-static LLVMValueRef constant_global(ad_context *ad, LLVMValueRef value) {
-  LLVMValueRef global = LLVMAddGlobal(ad->module, LLVMTypeOf(value), "");
-  LLVMSetInitializer(global, value);
-  LLVMSetGlobalConstant(global, true);
-  LLVMSetLinkage(global, LLVMPrivateLinkage);
-  return global;
-}
-
 static LLVMValueRef constant_text(ad_context *ad, const char *text) {
-  return constant_global(ad, LLVMConstStringInContext2(ad->llvm, text, strlen(text), false));
+  return value_add_constant(ad->module, LLVMConstStringInContext2(ad->llvm, text, strlen(text), false), "");
 }
 
 // LAPACKE's derivatives are made of the Fortran BLAS that lies beneath it.
@@ -47,7 +39,7 @@ static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
       ad_message(ad, call->origin,
                  "'%s' stores active values in constant memory, which may be read back; give that "
                  "memory a shadow",
-                 ad_name(ad_callee_of(call)));
+                 value_name(ad_callee_of(call)));
   VEC(LLVMValueRef) fields = {0};
   for (size_t i = 0; i < RT_KERNELS; i++) VEC_PUSH(ad->pool, fields, kernel_of(ad, b, kernels[i]));
   VEC_PUSH(ad->pool, fields, constant_text(ad, b->letters));
@@ -55,7 +47,8 @@ static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
   for (size_t i = 0; i < COUNT_OF(numbers); i++)
     VEC_PUSH(ad->pool, fields, LLVMConstInt(ad->i32, numbers[i], false));
   return ir_constant(
-      ad, constant_global(ad, LLVMConstStructInContext(ad->llvm, fields.at, (unsigned)fields.count, false)));
+      ad, value_add_constant(
+              ad->module, LLVMConstStructInContext(ad->llvm, fields.at, (unsigned)fields.count, false), ""));
 }
 
 static void store_word(ad_context *ad, ir_inst *words, unsigned i, ir_inst *value) {
@@ -117,7 +110,7 @@ void ad_linearise_blas(ad_context *ad, ir_inst *call) {
   if (ad->nested)
     AD_REFUSE(ad, call->origin,
               "'%s' has only first derivatives; for higher ones, add the routine's IR to the program",
-              ad_name(ad_callee_of(call)));
+              value_name(ad_callee_of(call)));
   const ir_cursor after = ad->cursor;
   operands o = {.varied = ir_zero(ad, ad->i32), .lasting = ir_zero(ad, ad->i32)};
   ir_before(ad, call);

@@ -69,7 +69,7 @@ static void linearise_computation(ad_context *ad, ir_inst *inst) {
       if (ir_is_float(inst->operands[i]->type) && inst->operands[i]->with.tangents[0])
         AD_REFUSE(ad, inst->origin,
                   "an active value goes through %s, which has no known derivative; write it in plain code",
-                  callee ? ad_name(callee) : "inline assembly");
+                  callee ? value_name(callee) : "inline assembly");
     ad_forbid_tangents(ad, result, inst->operands, count);
     ad_displace_shadow(ad, result, inst->operands, count);
   }
@@ -208,7 +208,7 @@ void ad_linearise_signature(ad_context *ad, ir_function *function) {
   }
   for (size_t i = 0, count = count_parameters(function); i < count; i++) {
     ir_inst *value = function->parameters.at[i];
-    const ad_form form = ad_form_of(ad, ad_slot_of(ad, value), value->type);
+    const ad_form form = ad_form_of_value(ad, value);
     if (ad_has_shadow(value->slot))
       ad_set_shadow(ad, &value->with, value->slot,
                     ir_parameter(ad, function, ad_shadow_type(ad, value->type)));

@@ -43,7 +43,7 @@ static ir_inst *own_shadow(ad_context *ad, ir_inst *global, bool by_address) {
   if (!by_address && ir_is(bytes, 0))
     AD_REFUSE(ad, NULL,
               "the variable '%s' holds active values, but its size is unknown; declare it with its size",
-              ad_name(global->origin));
+              value_name(global->origin));
   return by_address ? ad_find_shadow(ad, global, true)
                     : ad_new_shadow(ad, bytes, ad_ref_of(ad, global).node, !ad_is_split(ad));
 }
@@ -66,7 +66,7 @@ static void check_not_passed(ad_context *ad, ir_inst *global) {
              ad_message(ad, NULL,
                         "an active argument points into the variable '%s', which the code also uses by name; "
                         "make it an active global as well, with the same shadow",
-                        ad_name(global->origin)));
+                        value_name(global->origin)));
 }
 
 void ad_shadow_globals(ad_context *ad) {

@@ -75,8 +75,8 @@ static bool has_heap_shadow(const ad_context *ad, const ad_node *node) {
 // In forward mode, a plain array of numbers has its tangents written before they are read, as its values are.
 static bool needs_zeros(const ad_context *ad, const ir_inst *call, const ad_node *node) {
   bool plain = !ad_has_replay(ad) && !(node->flags & AD_DUAL) &&
-               strcmp(ad_name(ad_callee_of(call)), "calloc") != 0 &&
-               !strstr(ad_name(ad_callee_of(call)), "zeroed");
+               strcmp(value_name(ad_callee_of(call)), "calloc") != 0 &&
+               !strstr(value_name(ad_callee_of(call)), "zeroed");
   VEC_EACH (cell, node->cells)
     plain &= cell->slot.kinds == AD_HOLDS_DOUBLE || cell->slot.kinds == AD_HOLDS_FLOAT;
   return !plain;
@@ -140,7 +140,7 @@ static void move_shadow(ad_context *ad, const ir_inst *call, ad_place to, ir_ins
                         ir_inst *old_bytes) {
   ad_place from = ad_place_of(ad, call->operands[0]);
   from.primal = to.primal;
-  ir_inst *kept = ir_select(ad, ir_compare(ad, LLVMIntULT, old_bytes, bytes), old_bytes, bytes);
+  ir_inst *kept = ir_least(ad, old_bytes, bytes);
   ad_copy_companions(ad, to, from, kept, false);
   release_shadow(ad, call, from);
 }
@@ -156,7 +156,7 @@ static ir_inst *size_before(ad_context *ad, const ir_inst *call) {
   ir_inst *on_heap = ir_integer(ad, ad->i32, has_heap_shadow(ad, ad_ref_of(ad, old).node));
   ir_inst *room = ir_binary(
       ad, LLVMUDiv, ir_runtime(ad, "adjit_rt_block_size", ad->i64, IR_OPERANDS(shadow, on_heap)), width);
-  ir_set(ad, result, ir_select(ad, ir_compare(ad, LLVMIntULT, own, room), own, room));
+  ir_set(ad, result, ir_least(ad, own, room));
   ir_after(ad, branch);
   return ir_get(ad, result);
 }

@@ -55,7 +55,7 @@ void ad_linearise_rule(ad_context *ad, ir_inst *call) {
   if (ad_shadow_count(ad) > 1)
     AD_REFUSE(ad, call->origin,
               "the rule of '%s' can't be used with enzyme_width; call the marker for each lane",
-              ad_name(ad_callee_of(call)));
+              value_name(ad_callee_of(call)));
   const unsigned count = call->count - 1;
   operands o = {0};
   ir_list results = {0};

@@ -207,7 +207,7 @@ static void move_by_address(ad_context *ad, transfer t, ir_inst *guide, unsigned
   const int64_t size = ir_size(ad, unit);
   const elements half = just(ad, !cut && unit == ad->i64 && kinds & AD_HOLDS_FLOAT ? ad->i32 : NULL);
   ir_inst *gap = ir_binary_by(ad, LLVMAnd, ir_binary(ad, LLVMSub, ir_i64(ad, 0), guide), size - 1);
-  gap = ir_select(ad, ir_compare(ad, LLVMIntULT, gap, t.bytes), gap, t.bytes);
+  gap = ir_least(ad, gap, t.bytes);
   stretch parts[3] = {{t, {0}, half, size}, {advanced(ad, t, gap, 1), just(ad, unit), half, size}};
   parts[0].t.bytes = gap;
   parts[1].t.bytes = ir_binary(ad, LLVMSub, t.bytes, gap);

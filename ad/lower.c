@@ -31,7 +31,7 @@ static LLVMValueRef stack_slot(ad_lowerer *l, LLVMTypeRef type, bool zeroed) {
   return slot;
 }
 
-LLVMValueRef ad_lowered(ad_lowerer *l, ir_inst *inst) {
+static LLVMValueRef lowered_value(ad_lowerer *l, ir_inst *inst) {
   if (inst->op == IR_VARIABLE && !inst->lowered)
     inst->lowered = stack_slot(l, storage_of(l->ad, inst), inst->linear);
   if (inst->op != IR_CONSTANT) return inst->lowered;
@@ -216,7 +216,7 @@ static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef 
   l->chunk = NULL;
   l->in_parallel_loop = false;
   LLVMValueRef again = count ? LLVMBuildICmp(l->b, LLVMIntNE, next, descending ? zero : count, "")
-                             : ad_lowered(l, loop->regions[0]->last->operands[0]);
+                             : lowered_value(l, loop->regions[0]->last->operands[0]);
   LLVMBasicBlockRef latch = LLVMGetInsertBlock(l->b), after = ad_new_block(l->ad);
   LLVMValueRef branch = LLVMBuildCondBr(l->b, again, body, after);
   ad_describe_loop(l, loop, branch);
@@ -274,7 +274,7 @@ static void lower_region(ad_lowerer *l, ir_region *region) {
     LLVMValueRef few[3] = {0}, *operands = inst->count <= COUNT_OF(few)
                                                ? few
                                                : POOL_ARRAY(l->ad->pool, LLVMValueRef, inst->count);
-    for (unsigned i = 0; i < inst->count; i++) operands[i] = ad_lowered(l, inst->operands[i]);
+    for (unsigned i = 0; i < inst->count; i++) operands[i] = lowered_value(l, inst->operands[i]);
     inst->lowered = lower_instruction(l, inst, operands);
   }
 }
@@ -293,7 +293,7 @@ static void declare(ad_context *ad, ir_function *function) {
   LLVMTypeRef type = LLVMFunctionType(result, types_of(ad, function->parameters.at, count), count, false);
   const char *role = function->is_replay ? "replay" : function->replay ? "record" : "derivative";
   function->lowered =
-      LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.%s", ad_name(function->origin), role), type);
+      LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.%s", value_name(function->origin), role), type);
   LLVMSetLinkage(function->lowered, LLVMInternalLinkage);
   for (unsigned i = 0; i < count; i++)
     function->parameters.at[i]->lowered = LLVMGetParam(function->lowered, i);

@@ -17,7 +17,6 @@ typedef struct {
   map results;        // for each OPAQUE, the array of its scalars
 } ad_lowerer;
 
-LLVMValueRef ad_lowered(ad_lowerer *, ir_inst *);
 LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);
 LLVMTypeRef ad_lanes_of(const ad_context *, LLVMTypeRef); // all of them
 LLVMValueRef ad_is_nonzero(const ad_lowerer *, LLVMValueRef, LLVMTypeRef scalar);
@@ -32,6 +31,7 @@ void ad_lower_failure(ad_lowerer *, adjit_status, const char *message);
 LLVMBasicBlockRef ad_begin_if(ad_context *, LLVMValueRef condition);
 void ad_end_if(ad_context *, LLVMBasicBlockRef join);
 LLVMBasicBlockRef ad_new_block(ad_context *);
+LLVMValueRef ad_field(const ad_context *, LLVMValueRef record, size_t offset); // its address
 // Calls a C function, declaring it if need be. It must not throw.
 LLVMValueRef ad_call(ad_context *, const char *name, LLVMTypeRef result, size_t count,
                      LLVMValueRef *arguments);
@@ -40,7 +40,6 @@ LLVMValueRef ad_call_intrinsic(ad_context *, const char *name, size_t overloads,
 LLVMValueRef ad_call_pure(ad_context *, const char *stem, LLVMTypeRef, size_t count, LLVMValueRef *arguments);
 #define AD_VALUES(...)                                                                                       \
   sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef), (LLVMValueRef[]) { __VA_ARGS__ }
-LLVMAttributeRef ad_attribute(const ad_context *, const char *name, uint64_t value);
 void ad_mark(const ad_context *, LLVMValueRef function, const char *attribute);
 
 // Between a value of any type and its scalars. Each moves `*scalars` past those that it uses.

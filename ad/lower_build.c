@@ -21,13 +21,15 @@ void ad_end_if(ad_context *ad, LLVMBasicBlockRef join) {
   LLVMPositionBuilderAtEnd(ad->builder, join);
 }
 
-LLVMAttributeRef ad_attribute(const ad_context *ad, const char *name, uint64_t value) {
-  return LLVMCreateEnumAttribute(ad->llvm, attribute_kind(name), value);
-}
-
 void ad_mark(const ad_context *ad, LLVMValueRef function, const char *attribute) {
   (LLVMIsAFunction(function) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(
-      function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, ad_attribute(ad, attribute, 0));
+      function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+      LLVMCreateEnumAttribute(ad->llvm, attribute_kind(attribute), 0));
+}
+
+LLVMValueRef ad_field(const ad_context *ad, LLVMValueRef record, size_t offset) {
+  return LLVMBuildInBoundsGEP2(ad->builder, ad->i8, record,
+                               &(LLVMValueRef){LLVMConstInt(ad->i64, offset, false)}, 1, "");
 }
 
 LLVMValueRef ad_call(ad_context *ad, const char *name, LLVMTypeRef result, size_t count,

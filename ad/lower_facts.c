@@ -5,10 +5,6 @@
 #include <llvm-c/IRReader.h>
 #include <string.h>
 
-static unsigned metadata_kind(const ad_context *ad, const char *name) {
-  return LLVMGetMDKindIDInContext(ad->llvm, name, (unsigned)strlen(name));
-}
-
 // Type-based alias analysis, with a type for each space, tells LLVM all that we know at the least cost.
 static LLVMValueRef new_tag(ad_lowerer *l) {
   LLVMContextRef llvm = l->ad->llvm;
@@ -25,12 +21,12 @@ LLVMValueRef ad_describe_access(ad_lowerer *l, LLVMValueRef access, ir_space spa
   if (alignment) LLVMSetAlignment(access, alignment);
   // A variable has no space. The iterations share it, which matters if it stays in memory.
   if (l->in_parallel_loop && space.owner)
-    LLVMSetMetadata(access, metadata_kind(l->ad, "llvm.access.group"),
+    LLVMSetMetadata(access, value_metadata_kind(l->ad->llvm, "llvm.access.group"),
                     LLVMMetadataAsValue(l->ad->llvm, l->independent));
   if (!space.owner || !ad_may(l->ad, AD_ALIAS_FACTS)) return access;
   LLVMValueRef tag = map_get(&l->tags[space.shadow], space.owner);
   if (!tag) map_put(l->ad->pool, &l->tags[space.shadow], space.owner, tag = new_tag(l));
-  LLVMSetMetadata(access, metadata_kind(l->ad, "tbaa"), tag);
+  LLVMSetMetadata(access, value_metadata_kind(l->ad->llvm, "tbaa"), tag);
   return access;
 }
 
@@ -78,13 +74,14 @@ void ad_describe_loop(const ad_lowerer *l, const ir_inst *loop, LLVMValueRef lat
     items[count++] = loop_hint(ad, "llvm.loop.interleave.count", one);
   LLVMMetadataRef identity = LLVMMDNodeInContext2(ad->llvm, items, count);
   LLVMMetadataReplaceAllUsesWith(items[0], identity);
-  LLVMSetMetadata(latch, metadata_kind(ad, "llvm.loop"), LLVMMetadataAsValue(ad->llvm, identity));
+  LLVMSetMetadata(latch, value_metadata_kind(ad->llvm, "llvm.loop"), LLVMMetadataAsValue(ad->llvm, identity));
 }
 
 // What was said of an instruction among its old neighbours may be untrue among its new ones.
 void ad_forget_facts(const ad_context *ad, LLVMValueRef copy) {
   const char *const stale[] = {"noalias", "alias.scope", "tbaa", "DIAssignID", "llvm.access.group"};
-  for (size_t i = 0; i < COUNT_OF(stale); i++) LLVMSetMetadata(copy, metadata_kind(ad, stale[i]), NULL);
+  for (size_t i = 0; i < COUNT_OF(stale); i++)
+    LLVMSetMetadata(copy, value_metadata_kind(ad->llvm, stale[i]), NULL);
   LLVMInstructionSetDebugLoc(copy, NULL);
   if (LLVMIsACallInst(copy)) LLVMSetTailCall(copy, false);
 }

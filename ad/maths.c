@@ -1,5 +1,6 @@
 // The table of operations on floats. A row serves every precision, mode, width and order.
 #include "ad/maths.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -143,7 +144,7 @@ static bool has_shape(const ad_math *row, LLVMTypeRef function) {
 
 static const ad_math *of_c_name(const char *name, LLVMTypeRef type) {
   size_t length = strlen(name), finite = strlen("_finite");
-  bool ours = strncmp(name, "adjit_", strlen("adjit_")) == 0 && !ad_math_named(name, length);
+  bool ours = text_starts_with(name, "adjit_") && !ad_math_named(name, length);
   if (ours) {
     name += strlen("adjit_");
     length = strlen(name);
@@ -162,7 +163,7 @@ static const ad_math *of_c_name(const char *name, LLVMTypeRef type) {
 
 const ad_math *ad_math_of_function(LLVMValueRef function) {
   unsigned intrinsic = LLVMGetIntrinsicID(function);
-  if (!intrinsic) return of_c_name(ad_name(function), LLVMGlobalGetValueType(function));
+  if (!intrinsic) return of_c_name(value_name(function), LLVMGlobalGetValueType(function));
   size_t length = 0, prefix = strlen("llvm.");
   const char *name = LLVMIntrinsicGetName(intrinsic, &length);
   const ad_math *row = ad_math_named(name + prefix, length - prefix);

@@ -3,6 +3,7 @@
 
 #include "ad/lift.h"
 #include "ad/maths.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -26,14 +27,14 @@ static unsigned kind_of(LLVMTypeRef type) {
 
 const ad_active_global *ad_active_global_of(const ad_context *ad, LLVMValueRef variable) {
   for (size_t i = 0; !ad->nested && i < ad->request->active_global_count; i++)
-    if (strcmp(ad->request->active_globals[i].name, ad_name(variable)) == 0)
+    if (strcmp(ad->request->active_globals[i].name, value_name(variable)) == 0)
       return &ad->request->active_globals[i];
   return NULL;
 }
 
 // C++ declares the tables of classes that are defined elsewhere as variables.
 bool ad_is_read_only(LLVMValueRef global) {
-  return LLVMIsGlobalConstant(global) || strncmp(ad_name(global), "_ZT", strlen("_ZT")) == 0;
+  return LLVMIsGlobalConstant(global) || text_starts_with(value_name(global), "_ZT");
 }
 
 static void trace_global(ad_context *ad, ir_inst *constant) {

@@ -58,6 +58,7 @@ typedef struct {
   LLVMTypeRef type;
 } ad_form;
 ad_form ad_form_of(const ad_context *, const ad_slot *, LLVMTypeRef);
+ad_form ad_form_of_value(ad_context *, ir_inst *);
 bool ad_has_tangent(const ad_slot *);
 bool ad_has_shadow(const ad_slot *);
 

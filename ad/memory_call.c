@@ -151,7 +151,8 @@ static void trace_outside(ad_context *ad, ir_inst *call) {
   ad_graph *g = &ad->memory->graph;
   const ad_outside_kind kind = call->outside->kind;
   if (kind == AD_REFUSED)
-    AD_REFUSE(ad, call->origin, "it calls '%s': %s", ad_name(ad_callee_of(call)), call->outside->arguments);
+    AD_REFUSE(ad, call->origin, "it calls '%s': %s", value_name(ad_callee_of(call)),
+              call->outside->arguments);
   if (kind == AD_INACTIVE || kind == AD_NOTE_POINTERS) trace_inactive(ad, call);
   if (kind == AD_TRUSTED) ad_trace_unknown(ad, call);
   if (kind == AD_BLAS) ad_trace_blas(ad, call);

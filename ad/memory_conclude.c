@@ -3,8 +3,7 @@
 #include "ad/outside.h"
 #include "ad/prepare/passes.h"
 #include "ad/rules/rules.h"
-
-#include <string.h>
+#include "base/text.h"
 
 bool ad_has_tangent(const ad_slot *slot) { return slot->active && slot->useful && slot->kinds & AD_FLOATS; }
 
@@ -24,6 +23,10 @@ ad_form ad_form_of(const ad_context *ad, const ad_slot *slot, LLVMTypeRef type) 
   if (unit && (bits == unit || bits == 2 * unit || (bits < unit && has_pieces)))
     return (ad_form){bits > unit ? 2 : 1, unit == 64 ? ad->f64 : ad->f32};
   return (ad_form){1, LLVMIntTypeInContext(ad->llvm, bits)};
+}
+
+ad_form ad_form_of_value(ad_context *ad, ir_inst *value) {
+  return ad_form_of(ad, ad_slot_of(ad, value), value->type);
 }
 
 ir_space ad_space_of(const ad_context *ad, const ad_node *node, bool shadow) {
@@ -81,7 +84,7 @@ static bool may_call_back(const ad_context *ad, LLVMValueRef callee) {
   static const char *const libraries[] = {"_ZNS", "_ZNKS", "_ZS", "_Fortran", "__", "llvm."};
   bool library = false, callbacks = false;
   for (size_t i = 0; i < COUNT_OF(libraries); i++)
-    library |= strncmp(ad_name(callee), libraries[i], strlen(libraries[i])) == 0;
+    library |= text_starts_with(value_name(callee), libraries[i]);
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
     callbacks |= !LLVMIsDeclaration(f) && ad_has_address_taken(f);
   return !library || callbacks;
@@ -91,7 +94,7 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
   LLVMValueRef callee = ad_callee_of(call);
   if (callee && prep_is_real(call->origin) && !ad_takes_pointers(call, call->count - 1))
     return; // a model passes only constants, though a helper that wasn't inlined may make them look active
-  const char *name = callee ? pool_format(ad->pool, "'%s'", ad_name(callee)) : "inline assembly";
+  const char *name = callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "inline assembly";
   if (callee && LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)) &&
       LLVMGetCalledValue(call->origin) != callee && ad_passes_activity(ad, call))
     AD_REFUSE(ad, call->origin,
@@ -109,7 +112,7 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
       AD_REFUSE(ad, call->origin,
                 "%s has no body, and may use the active variable '%s'; add its IR to the program, or "
                 "declare it inactive",
-                name, ad_name(global->origin));
+                name, value_name(global->origin));
   if (callee && ad->memory->ambient_active && may_call_back(ad, callee))
     AD_REFUSE(ad, call->origin,
               "%s has no body, and may call back into the program while its variables hold active values; "
@@ -124,7 +127,7 @@ static void check_outside(ad_context *ad, ir_inst *call) {
       AD_REFUSE(ad, call->origin,
                 "argument %u of '%s' is active, but is Const in its custom rule; extend the rule, or apply "
                 "adjit_stop_gradient to the argument",
-                i + 1, ad_name(ad_callee_of(call)));
+                i + 1, value_name(ad_callee_of(call)));
   for (unsigned i = 0; call->outside->kind == AD_BLAS && i + 1 < call->count; i++)
     if (ad_role_of(call->outside, i) == 'f') check_write(ad, call, call->operands[i]);
   for (unsigned i = 0; call->outside->kind == AD_INACTIVE && i + 1 < call->count; i++) {
@@ -135,7 +138,7 @@ static void check_outside(ad_context *ad, ir_inst *call) {
       if (ad_has_tangent(&cell->slot) && (role == 'f' || cell == first))
         AD_REFUSE(ad, call->origin,
                   "'%s' writes over active values; read into a buffer of its own, and copy from there",
-                  ad_name(ad_callee_of(call)));
+                  value_name(ad_callee_of(call)));
   }
 }
 

@@ -6,15 +6,8 @@
 
 enum { EITHER = AD_HOLDS_FLOAT | AD_HOLDS_DOUBLE };
 
-static LLVMValueRef *operands_of(ad_context *ad, LLVMValueRef node, unsigned *count) {
-  *count = node && LLVMIsAMDNode(node) ? LLVMGetMDNodeNumOperands(node) : 0;
-  LLVMValueRef *operands = POOL_ARRAY(ad->pool, LLVMValueRef, *count + 1);
-  if (*count) LLVMGetMDNodeOperands(node, operands);
-  return operands;
-}
-
 static LLVMValueRef metadata_of(const ad_context *ad, LLVMValueRef inst, const char *name) {
-  return LLVMGetMetadata(inst, LLVMGetMDKindIDInContext(ad->llvm, name, (unsigned)strlen(name)));
+  return LLVMGetMetadata(inst, value_metadata_kind(ad->llvm, name));
 }
 
 // From the name of a C type in clang's alias information.
@@ -26,7 +19,7 @@ static unsigned kind_of_type(ad_context *ad, LLVMValueRef type) {
                {"any p", AD_HOLDS_POINTER}, {"p1 ", AD_HOLDS_POINTER},  {"p2 ", AD_HOLDS_POINTER},
                {"int", AD_HOLDS_INTEGER},   {"long", AD_HOLDS_INTEGER}, {"short", AD_HOLDS_INTEGER}};
   unsigned count = 0, length = 0;
-  LLVMValueRef name = *operands_of(ad, type, &count);
+  LLVMValueRef name = *value_node_operands(ad->pool, type, &count);
   const char *text = name ? LLVMGetMDString(name, &length) : NULL;
   for (size_t i = 0; text && i < COUNT_OF(names); i++)
     if (length >= strlen(names[i].prefix) && strncmp(text, names[i].prefix, strlen(names[i].prefix)) == 0)
@@ -36,7 +29,7 @@ static unsigned kind_of_type(ad_context *ad, LLVMValueRef type) {
 
 static unsigned kind_in_tag(ad_context *ad, LLVMValueRef tag) {
   unsigned count = 0;
-  LLVMValueRef *parts = operands_of(ad, tag, &count);
+  LLVMValueRef *parts = value_node_operands(ad->pool, tag, &count);
   return count > 1 ? kind_of_type(ad, parts[1]) : 0;
 }
 
@@ -58,7 +51,7 @@ void ad_note_fields(ad_context *ad, ad_ref ref, const ir_inst *copy) {
       (length.stride == 8 && copy->alignment >= 8))
     ad_set_flags(&ad->memory->graph, ref, AD_WORDS);
   unsigned count = 0;
-  LLVMValueRef *fields = operands_of(ad, metadata_of(ad, copy->origin, "tbaa.struct"), &count);
+  LLVMValueRef *fields = value_node_operands(ad->pool, metadata_of(ad, copy->origin, "tbaa.struct"), &count);
   for (unsigned i = 0; i + 2 < count && LLVMIsAConstantInt(fields[i]) && LLVMIsAConstantInt(fields[i + 1]);
        i += 3) {
     const unsigned kind = kind_in_tag(ad, fields[i + 2]);
@@ -91,13 +84,13 @@ static unsigned sizes_described(ad_context *ad, LLVMValueRef type, map *seen) {
   map_put(ad->pool, seen, type, sizes = POOL_NEW(ad->pool, unsigned));
   const unsigned kind = kind_of_type(ad, type);
   *sizes = kind == AD_HOLDS_POINTER ? AD_HOLDS_DOUBLE : kind & EITHER;
-  LLVMValueRef *parts = operands_of(ad, type, &count);
+  LLVMValueRef *parts = value_node_operands(ad->pool, type, &count);
   for (unsigned i = 1; i + 1 < count; i += 2) *sizes |= sizes_described(ad, parts[i], seen);
   return *sizes;
 }
 
 bool ad_mixes_precisions(ad_context *ad) {
-  const unsigned tbaa = LLVMGetMDKindIDInContext(ad->llvm, "tbaa", (unsigned)strlen("tbaa"));
+  const unsigned tbaa = value_metadata_kind(ad->llvm, "tbaa");
   bool shows_types = false;
   map seen = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f)) {
@@ -108,7 +101,7 @@ bool ad_mixes_precisions(ad_context *ad) {
         LLVMValueRef tag = LLVMGetMetadata(inst, tbaa);
         const unsigned sizes = LLVMIsAGetElementPtrInst(inst)
                                    ? sizes_in(ad, LLVMGetGEPSourceElementType(inst))
-                               : tag ? sizes_described(ad, *operands_of(ad, tag, &count), &seen)
+                               : tag ? sizes_described(ad, *value_node_operands(ad->pool, tag, &count), &seen)
                                      : 0;
         if (sizes == EITHER) return true;
         shows_types |= tag && sizes;

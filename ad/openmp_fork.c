@@ -82,11 +82,7 @@ static LLVMValueRef openmp_table(ad_context *ad) {
                               ad_declare(ad, "omp_get_num_threads", ad->i32, 0, NULL),
                               ad_declare(ad, "omp_get_thread_num", ad->i32, 0, NULL)};
   LLVMValueRef contents = LLVMConstArray2(ad->pointer, functions, COUNT_OF(functions));
-  LLVMValueRef table = LLVMAddGlobal(ad->module, LLVMTypeOf(contents), "adjit.openmp");
-  LLVMSetInitializer(table, contents);
-  LLVMSetLinkage(table, LLVMPrivateLinkage);
-  LLVMSetGlobalConstant(table, true);
-  return table;
+  return value_add_constant(ad->module, contents, "adjit.openmp");
 }
 
 static LLVMValueRef argument_at(ad_context *ad, LLVMValueRef block, unsigned i) {
@@ -99,7 +95,7 @@ static LLVMValueRef make_body(ad_context *ad, LLVMValueRef team) {
   const unsigned count = LLVMCountParams(team);
   LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, count);
   LLVMValueRef body =
-      LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.thread", ad_name(team)),
+      LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.thread", value_name(team)),
                       LLVMFunctionType(LLVMVoidTypeInContext(ad->llvm), &ad->pointer, 1, false));
   LLVMSetLinkage(body, LLVMInternalLinkage);
   LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, body, ""));

@@ -4,8 +4,7 @@
 #include "ad/memory.h"
 #include "ad/openmp.h"
 #include "base/team.h"
-
-#include <string.h>
+#include "base/text.h"
 
 enum { ACQUIRES = 1, RELEASES = 2, BOTH = ACQUIRES | RELEASES, BARRIER = 4, ANYWHERE = 8 };
 
@@ -46,7 +45,7 @@ static const meeting meetings[] = {
 static const meeting *meeting_of(const ir_inst *inst) {
   LLVMValueRef callee = inst->op == IR_OPAQUE && !(inst->flags & IR_DOOMED) ? ad_callee_of(inst) : NULL;
   for (const meeting *row = meetings; callee && row < meetings + COUNT_OF(meetings); row++)
-    if (LLVMIsDeclaration(callee) && strncmp(ad_name(callee), row->prefix, strlen(row->prefix)) == 0)
+    if (LLVMIsDeclaration(callee) && text_starts_with(value_name(callee), row->prefix))
       return row->lock < inst->count - 1 || !row->release ? row : NULL;
   return NULL;
 }
@@ -140,7 +139,7 @@ static void check_variable(ad_context *ad, const ir_inst *user, ir_inst *value) 
     AD_REFUSE(ad, user->origin,
               "the 'threadprivate' or thread-local variable '%s' holds active values in a parallel region; "
               "make it a private variable of the region",
-              ad_name(value->origin));
+              value_name(value->origin));
   ad_node_of(value)->flags |= AD_UNSTABLE; // a replay may run on other threads
 }
 

@@ -8,6 +8,7 @@
 #include "ad/affine.h"
 #include "ad/openmp.h"
 #include "ad/prepare/passes.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 
@@ -319,7 +320,7 @@ static void lock_alone(const guard *g, ir_inst *addition) {
 static void lock_rules(const guard *g, const ir_function *function) {
   ad_context *ad = g->ad;
   IR_WALK (call, &function->body) {
-    const bool is_rule = call->op == IR_T_CALL && !prep_starts_with(call->text, "adjit_rt_team_");
+    const bool is_rule = call->op == IR_T_CALL && !text_starts_with(call->text, "adjit_rt_team_");
     if (!is_rule || !map_get(&g->teams->rules, call->origin)) continue;
     ir_before(ad, call);
     lock(ad, (range){ir_zero(ad, ad->pointer), ir_i64(ad, -1)}, true);

@@ -214,7 +214,7 @@ static bool matches(const char *pattern, const char *name) {
 const ad_outside *ad_outside_of(const ad_context *ad, LLVMValueRef function) {
   const ad_outside *own = map_get(&ad->rules, function);
   if (own || !LLVMIsDeclaration(function)) return own;
-  const char *name = ad_name(function);
+  const char *name = value_name(function);
   for (const ad_outside *row = table; row < table + COUNT_OF(table); row++)
     for (const char *pattern = row->names; pattern; pattern = strchr(pattern, ' '))
       if (matches(pattern += *pattern == ' ', name)) return row;

@@ -4,8 +4,7 @@
 #include "ad/sums.h"
 
 static bool touches_memory(const ir_inst *inst) {
-  const bool linear_access = inst->op >= IR_T_LOAD && inst->operands[0]->op != IR_VARIABLE;
-  return linear_access || (inst->op == IR_LOAD && inst->flags & IR_RELOADABLE);
+  return ad_accesses_shadow(inst) || (inst->op == IR_LOAD && inst->flags & IR_RELOADABLE);
 }
 
 // Adjoints may be added up in any order. What the replay overwrites must belong to one iteration alone.

@@ -66,7 +66,7 @@ static void check(pool *p, const ad_request *request, LLVMValueRef function, ad_
 LLVMValueRef ad_specialise(pool *pool, LLVMValueRef function, const ad_request *request) {
   if (!request->binding_count) return function;
   preparer p = prep_start(pool, LLVMGetGlobalParent(function));
-  LLVMValueRef bound = LLVMAddFunction(p.module, pool_format(pool, "%s.bound", prep_name(function)),
+  LLVMValueRef bound = LLVMAddFunction(p.module, pool_format(pool, "%s.bound", value_name(function)),
                                        LLVMGlobalGetValueType(function));
   LLVMSetLinkage(bound, LLVMInternalLinkage);
   prep_copy_attributes(&p, function, bound, LLVMCountParams(bound));
@@ -85,7 +85,7 @@ LLVMValueRef ad_specialise(pool *pool, LLVMValueRef function, const ad_request *
 
 // NaN wherever the type has a float.
 static LLVMValueRef failure_of(preparer *p, LLVMTypeRef type) {
-  if (is_float(prep_lane_type(type))) return LLVMConstReal(type, NAN);
+  if (is_float(value_lane_type(type))) return LLVMConstReal(type, NAN);
   LLVMValueRef value = LLVMConstNull(type);
   for (unsigned i = 0; LLVMGetTypeKind(type) == LLVMStructTypeKind && i < LLVMCountStructElementTypes(type);
        i++)

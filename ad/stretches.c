@@ -113,10 +113,6 @@ static void sum_in_register(const plan *p, ir_inst *addition) {
   ir_insert(ad, addition);
 }
 
-static ir_inst *least(ad_context *ad, ir_inst *a, ir_inst *b) {
-  return ir_select(ad, ir_compare(ad, LLVMIntULT, a, b), a, b);
-}
-
 // The stretches keep the order that the iterations had.
 static void cut_into_stretches(const plan *p) {
   ad_context *ad = p->ad;
@@ -124,11 +120,11 @@ static void cut_into_stretches(const plan *p) {
   ir_before(ad, loop);
   VEC_EACH (test, p->tests) {
     ir_inst *run = ad_independent_run(ad, test.a, test.b, count);
-    longest = longest ? least(ad, longest, run) : run;
+    longest = longest ? ir_least(ad, longest, run) : run;
   }
   ir_set(ad, left, count);
   ir_loop(ad, NULL)->flags = IR_LEAVE_SCALAR;
-  ir_inst *before = ir_get(ad, left), *length = loop->operands[0] = least(ad, longest, before),
+  ir_inst *before = ir_get(ad, left), *length = loop->operands[0] = ir_least(ad, longest, before),
           *after = ir_binary(ad, LLVMSub, before, length);
   ir_inst *first = loop->flags & IR_DESCENDING ? after : ir_binary(ad, LLVMSub, count, before);
   ir_remove(loop);

@@ -4,7 +4,6 @@
 #include "api/pointers.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void destroy(jit_annex *base) {
   annex *a = (annex *)base;
@@ -32,20 +31,15 @@ static jit_names missing_functions(pool *p, const jit_annex *base, LLVMModuleRef
       LLVMValueRef function = ad_find_keyed(program, keys[k]);
       if (!function)
         pool_fail(p, ADJIT_NOT_FOUND, "the rule '%s' was defined, but not as a function", keys[k]);
-      VEC_PUSH(p, names, jit_name(function));
+      VEC_PUSH(p, names, value_name(function));
     }
   }
   return names;
 }
 
-static void *checked(pool *p, void *memory) {
-  if (!memory) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
-  return memory;
-}
-
 static annex *with_room(pool *p, adjit_program *program, size_t more_rules) {
   if (!program->annex) {
-    annex *made = checked(p, calloc(1, sizeof *made));
+    annex *made = pool_require(p, calloc(1, sizeof *made));
     made->base = (jit_annex){.references = 1,
                              .missing = missing_functions,
                              .hash = key_hash_annex,
@@ -54,7 +48,7 @@ static annex *with_room(pool *p, adjit_program *program, size_t more_rules) {
     program->annex = &made->base;
   }
   annex *a = (annex *)program->annex;
-  a->rules = checked(p, realloc(a->rules, (a->rule_count + more_rules) * sizeof *a->rules));
+  a->rules = pool_require(p, realloc(a->rules, (a->rule_count + more_rules) * sizeof *a->rules));
   return a;
 }
 
@@ -72,7 +66,7 @@ void annex_copy(pool *p, adjit_program *program, const jit_annex *from) {
 }
 
 belonging *annex_keep(pool *p, annex *a, size_t storage_bytes) {
-  belonging *kept = checked(p, calloc(1, sizeof *kept + storage_bytes));
+  belonging *kept = pool_require(p, calloc(1, sizeof *kept + storage_bytes));
   kept->references = 1;
   kept->older = a->belongings;
   return a->belongings = kept;

@@ -25,11 +25,11 @@ static adjit_program *copy_of(pool *p, const jit_annex *frozen) {
 static void refuse_own_variables(pool *p, const jit_image *image, LLVMModuleRef module) {
   for (LLVMValueRef v = LLVMGetFirstGlobal(module); v; v = LLVMGetNextGlobal(v))
     if (LLVMGetFirstUse(v) && !LLVMIsGlobalConstant(v) &&
-        jit_image_sharing(image, jit_name(v)) != JIT_UNSHARED)
+        jit_image_sharing(image, value_name(v)) != JIT_UNSHARED)
       pool_fail(p, ADJIT_NOT_DIFFERENTIABLE,
                 "it reaches the variable '%s', which the program's IR defines; "
                 "give it to adjit_program_add_pointer before the first compilation",
-                jit_name(v));
+                value_name(v));
 }
 
 // The caller wipes the pointers of the first order from the tape's shadows, once, before its replay.
@@ -37,7 +37,7 @@ static void refuse_inner_wipes(pool *p, LLVMModuleRef module) {
   enum { LEVEL_ARGUMENT = 2 };
   bool own_wipes = LLVMGetNamedFunction(module, "adjit_rt_wipe_pointers") != NULL;
   LLVMValueRef note = LLVMGetNamedFunction(module, "adjit_rt_note_pointers");
-  jit_values calls = note ? jit_users(p, note) : (jit_values){0};
+  value_list calls = note ? value_users(p, note) : (value_list){0};
   VEC_EACH (call, calls) own_wipes |= !LLVMIsNull(LLVMGetOperand(call, LEVEL_ARGUMENT));
   if (own_wipes)
     pool_fail(p, ADJIT_NOT_DIFFERENTIABLE,

@@ -7,8 +7,7 @@ void caller_prepare(pool *p, caller *c, const char *passing, jit_caller *const *
   const passings types = passing_parse(p, passing);
   *c = (caller){.count = types.count - 1, .result_bytes = types.at[0].size, .compiled = compiled};
   if (!passing_suits_libffi(passing)) return;
-  c->types = (ffi_type **)calloc(types.count, sizeof *c->types);
-  if (!c->types) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  c->types = (ffi_type **)pool_require(p, calloc(types.count, sizeof *c->types));
   VEC_EACH (type, types) c->types[type_index] = passing_ffi_type(type);
   for (size_t replay = 0; replay < COUNT_OF(c->interfaces); replay++)
     if (ffi_prep_cif(&c->interfaces[replay], FFI_DEFAULT_ABI, (unsigned)c->count,

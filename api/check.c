@@ -109,12 +109,12 @@ static void find_outputs(pool *p, checker *c) {
 }
 
 static void run_derivative(pool *p, const checker *c, size_t first, size_t lanes) {
-  bool split = spec_is_split(&c->spec);
+  bool split = ad_mode_is_split(c->spec.mode);
   restart(c);
   memset(c->companion, 0, c->size * c->spec.width * sizeof(double));
   if (split) pool_check(p, adjit_call(c->derivative, ADJIT_RECORD, NULL, c->entry_arguments.at));
   for (size_t lane = 0; lane < lanes; lane++) {
-    size_t seeded = spec_is_reverse(&c->spec) ? c->outputs.at[first + lane] : first + lane;
+    size_t seeded = ad_mode_is_reverse(c->spec.mode) ? c->outputs.at[first + lane] : first + lane;
     c->companion[(seeded * c->spec.width) + lane] = 1;
   }
   pool_check(p, adjit_call(c->derivative, split ? ADJIT_REPLAY : ADJIT_WHOLE, NULL, c->entry_arguments.at));
@@ -122,7 +122,7 @@ static void run_derivative(pool *p, const checker *c, size_t first, size_t lanes
 
 // By columns: one for each input.
 static double *jacobian_by_derivative(pool *p, const checker *c) {
-  bool reverse = spec_is_reverse(&c->spec);
+  bool reverse = ad_mode_is_reverse(c->spec.mode);
   size_t width = c->spec.width;
   size_t rows = c->outputs.count;
   size_t directions = reverse ? rows : c->input_count;

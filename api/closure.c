@@ -153,15 +153,14 @@ static void keep_constants(pool *p, adjit_closure *closure, void **constants) {
       pool_fail(p, ADJIT_INVALID_ARGUMENT,
                 "the closure needs the address of a value for the entry's argument %zu, but it is NULL",
                 w_index);
-    closure->constants[w_index] = malloc(w.type.size + 1);
-    if (!closure->constants[w_index]) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+    closure->constants[w_index] = pool_require(p, malloc(w.type.size + 1));
     memcpy(closure->constants[w_index], *constants++, w.type.size);
   }
 }
 
 static void write_page(pool *p, adjit_closure *closure) {
   void *page = mmap(NULL, JIT_HOST_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  if (page == MAP_FAILED) pool_check(p, error_out_of_memory());
   closure->page = page;
   if (ffi_prep_cif(&closure->interface, FFI_DEFAULT_ABI, (unsigned)closure->wiring.parameters.count,
                    passing_ffi_type(closure->wiring.result), closure->types) != FFI_OK ||

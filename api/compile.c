@@ -9,7 +9,6 @@
 #include "jit/upgrade.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 // What a derivative's parcel notes, so that a handle can be made without any IR.
 enum { NOTE_SHAPE, NOTE_PASSING, NOTE_ACTIVE_GLOBALS, NOTE_FUNCTION, NOTE_SPECS };
@@ -17,8 +16,8 @@ enum { NOTE_SHAPE, NOTE_PASSING, NOTE_ACTIVE_GLOBALS, NOTE_FUNCTION, NOTE_SPECS 
 static jit_bytes write_notes(pool *p, const draft *d, recipe r) {
   const chain *c = &d->chain;
   const char *type = jit_own_message(p, LLVMPrintTypeToString(prototype_type(p, c->differentiated)));
-  const prototype entry =
-      prototype_of_entry(p, c->differentiated, c->last, spec_is_split(c->last) ? ADJIT_RECORD : ADJIT_WHOLE);
+  const prototype entry = prototype_of_entry(p, c->differentiated, c->last,
+                                             ad_mode_is_split(c->last->mode) ? ADJIT_RECORD : ADJIT_WHOLE);
   jit_names notes = {0};
   VEC_PUSH(p, notes, pool_format(p, "\"%s\" of %s", spec_text(p, c->last, c->differentiated), type));
   VEC_PUSH(p, notes, passing_text(p, LLVMGetModuleDataLayout(d->module), entry));
@@ -137,8 +136,7 @@ void compile_recipe(pool *p, adjit_engine *engine, jit_image *image, recipe r, c
   if (options->dependence) c.shadows = *options->dependence; // an array function has no active global
   jit_code *code = obtain_code(p, &c);
 
-  *handle = calloc(1, sizeof **handle);
-  if (!*handle) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  *handle = pool_require(p, calloc(1, sizeof **handle));
   (*handle)->references = 1;
   (*handle)->engine = engine_retain(engine);
   fill_handle(p, *handle, code);

@@ -38,7 +38,7 @@ static void check_output(pool *p, const draft *d, const ad_request *request) {
 }
 
 static bool calls_through_pointer(pool *p, LLVMModuleRef module) {
-  jit_values calls = jit_calls(p, module);
+  value_list calls = jit_calls(p, module);
   VEC_EACH (call, calls)
     if (!LLVMIsAConstant(LLVMGetCalledValue(call))) return true;
   return false;
@@ -49,7 +49,7 @@ draft draft_derivative(pool *p, const jit_image *image, recipe r, const adjit_op
   static const char *const endings[JIT_PARTS] = {"", ".record", ".replay"};
   LLVMValueRef function = jit_image_copy(p, image, r.function);
   draft d = {.module = LLVMGetGlobalParent(function), .chain = chain_parse(p, r, function)};
-  ad_request request = {.function = pool_format(p, "%s", jit_name(function)),
+  ad_request request = {.function = pool_format(p, "%s", value_name(function)),
                         .specs = d.chain.specs,
                         .order = r.specs.count,
                         .bindings = options->bindings,
@@ -64,7 +64,7 @@ draft draft_derivative(pool *p, const jit_image *image, recipe r, const adjit_op
                         .is_callback = r.is_callback,
                         .identity = identity};
   for (size_t part = 0; part < JIT_PARTS; part++)
-    if ((part != ADJIT_WHOLE) == spec_is_split(d.chain.last))
+    if ((part != ADJIT_WHOLE) == ad_mode_is_split(d.chain.last->mode))
       request.entries[part] = d.entries[part] = pool_format(p, "%s%s", stem, endings[part]);
   rules_attach(&request, image);
   name_active_globals(p, &request, image, options->active_globals);

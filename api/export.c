@@ -2,6 +2,7 @@
 #include "api/export.h"
 
 #include "api/header.h"
+#include "base/text.h"
 #include "jit/emit.h"
 #include "jit/host.h"
 #include "jit/standalone.h"
@@ -18,8 +19,7 @@ typedef struct {
 } export_order;
 
 static void deliver(pool *p, const char *from, size_t length, void **bytes, size_t *size) {
-  *bytes = calloc(1, length + 1);
-  if (!*bytes) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  *bytes = pool_require(p, calloc(1, length + 1));
   memcpy(*bytes, from, length);
   *size = length;
 }
@@ -38,7 +38,7 @@ void export_module(pool *p, LLVMModuleRef module, adjit_format format, void **by
 static const ad_pointee *pointees_of(pool *p, const jit_image *image, const char *name) {
   LLVMValueRef function = jit_image_copy(p, image, name);
   ad_pointee *pointees = POOL_ARRAY(p, ad_pointee, LLVMCountParams(function));
-  const char *inner_name = pool_format(p, "%s", jit_name(function));
+  const char *inner_name = pool_format(p, "%s", value_name(function));
   adjit_status status = ad_describe(LLVMGetGlobalParent(function), inner_name, pointees);
   if (status == ADJIT_OUT_OF_MEMORY) pool_check(p, status);
   return status == ADJIT_OK ? pointees : NULL;
@@ -46,10 +46,10 @@ static const ad_pointee *pointees_of(pool *p, const jit_image *image, const char
 
 // A linker can be given any symbol but those that only this process binds.
 static void check_symbols(pool *p, const jit_image *image, LLVMModuleRef module, const char *function) {
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {
-    const char *name = jit_name(global);
-    if (LLVMIsDeclaration(global) && (jit_runtime_symbol(name) || jit_starts_with(name, "adjit.") ||
+    const char *name = value_name(global);
+    if (LLVMIsDeclaration(global) && (jit_runtime_symbol(name) || text_starts_with(name, "adjit.") ||
                                       (jit_image_was_given(image, name) && !header_is_identifier(name))))
       pool_fail(p, ADJIT_INVALID_ARGUMENT,
                 "the derivative of '%s' cannot be exported: it uses '%s', which exists only in this process; "
@@ -113,7 +113,7 @@ adjit_status adjit_export(adjit_program *program, const char *function, const ch
   REQUIRE(name);
   if ((unsigned)format > ADJIT_FORMAT_HEADER)
     return error_set(ADJIT_INVALID_ARGUMENT, "%d is no adjit_format", (int)format);
-  if (!header_is_identifier(name) || jit_starts_with(name, "adjit_"))
+  if (!header_is_identifier(name) || text_starts_with(name, "adjit_"))
     return error_set(ADJIT_INVALID_ARGUMENT,
                      "'%s' cannot name an export: give a C identifier that doesn't start with adjit_", name);
   export_order o = {function, spec, name, options ? options : &program->engine->options, .format = format};

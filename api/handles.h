@@ -64,9 +64,7 @@ adjit_program *program_retain(adjit_program *);
 // Runs a job that changes the program's sources, unless it is frozen.
 adjit_status program_change(adjit_program *, void (*job)(pool *, void *), void *context);
 
-// For a program that has its image. Its annex then has all that `program_thaw` needs to fill an empty program
-// with a copy.
-void program_freeze(adjit_program *);
+// Fills an empty program with a copy of the frozen one that has this annex.
 void program_thaw(pool *, adjit_program *empty, const jit_annex *frozen);
 
 typedef enum { PROGRAM_INSPECT, PROGRAM_FREEZE } program_use;

@@ -113,7 +113,7 @@ static const char *companion(const writer *w, LLVMTypeRef of, bool written, cons
 static const char *parameter_list(const writer *w, LLVMValueRef entry, adjit_part part) {
   pool *p = w->pool;
   const chain *c = &w->subject->draft->chain;
-  const bool reverse = spec_is_reverse(c->last);
+  const bool reverse = ad_mode_is_reverse(c->last->mode);
   jit_names items = {0};
   for (size_t i = 0; i < c->differentiated.parameters.count; i++) {
     LLVMTypeRef type = c->differentiated.parameters.at[i].type;
@@ -179,7 +179,7 @@ const char *header_text(pool *p, const header_subject *s) {
       "int %s_take_status(void);\nconst char *%s_last_error(void);\n\n"
       "#ifdef __cplusplus\n}\n#endif\n#endif\n",
       adjit_version(), spec_text(p, c->last, c->differentiated), quoted(p, s->function),
-      describe_shadows(p, s), s->name, s->name, spec_is_split(c->last) ? declare_tape(p, s->name) : "",
-      declare_entry(&w, ADJIT_WHOLE), declare_entry(&w, ADJIT_RECORD), declare_entry(&w, ADJIT_REPLAY),
-      s->name, s->name);
+      describe_shadows(p, s), s->name, s->name,
+      ad_mode_is_split(c->last->mode) ? declare_tape(p, s->name) : "", declare_entry(&w, ADJIT_WHOLE),
+      declare_entry(&w, ADJIT_RECORD), declare_entry(&w, ADJIT_REPLAY), s->name, s->name);
 }

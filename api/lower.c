@@ -16,12 +16,12 @@ typedef struct {
 // Meanwhile the module is as a copy of an image would be, and all that another module may call is shared.
 static void resolve(pool *p, const jit_annex *markers, LLVMModuleRef module) {
   VEC(definition) shared = {0};
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {
     if (LLVMIsDeclaration(global) || LLVMGetLinkage(global) == LLVMAppendingLinkage || !jit_is_shared(global))
       continue;
     VEC_PUSH(p, shared, ((definition){global, LLVMGetLinkage(global)}));
-    if (!*jit_name(global)) jit_rename(global, "adjit.unnamed");
+    if (!*value_name(global)) jit_rename(global, "adjit.unnamed");
     LLVMSetLinkage(global, LLVMAvailableExternallyLinkage);
   }
   markers->complete(p, markers, module);

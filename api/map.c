@@ -68,7 +68,7 @@ static void compile_map(pool *p, jit_image *image, void *context) {
   LLVMValueRef copy = jit_image_copy(p, image, o->function);
   const prototype function = prototype_of(p, copy, o->function);
   const ad_spec spec = spec_parse(p, o->spec, function);
-  k.plan = (gpu_plan){.on_host = !k.vendor, .split = spec_is_split(&spec)};
+  k.plan = (gpu_plan){.on_host = !k.vendor, .split = ad_mode_is_split(spec.mode)};
   gpu_generator g = {.pool = p,
                      .plan = &k.plan,
                      .image = image,
@@ -214,8 +214,7 @@ static void show(pool *p, void *context) {
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "only a GPU's map can be shown; for the host, use adjit_export");
   gpu_bytes shown = k->binary.code;
   if (s->view != ADJIT_MAP_CODE) shown.size = strlen(shown.start = text_of(p, k, s->view));
-  *s->bytes = calloc(shown.size + 1, 1);
-  if (!*s->bytes) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  *s->bytes = pool_require(p, calloc(shown.size + 1, 1));
   memcpy(*s->bytes, shown.start, shown.size);
   if (s->size) *s->size = shown.size;
 }

@@ -90,7 +90,7 @@ static void declare_entry(const addition *a, const jit_code *code, const char *n
   for (unsigned i = 0; i < entry.parameters.count; i++)
     if (entry.parameters.at[i].is_signed)
       LLVMAddAttributeAtIndex(declared, i + 1, jit_attribute(scratch, "signext", 0));
-  jit_add_keeper(p, scratch, pool_format(p, "%s.keeper", name), (jit_values){&declared, 1, 1});
+  jit_add_keeper(p, scratch, pool_format(p, "%s.keeper", name), (value_list){&declared, 1, 1});
   const char *text = jit_own_message(p, LLVMPrintModuleToString(scratch));
   jit_read_into(p, a->program->context, &a->program->module,
                 (jit_source){text, strlen(text), "the entry's type"});
@@ -184,7 +184,7 @@ const char *pointers_add(pool *p, adjit_program *program, adjit_fn pointer) {
   if (!function) function = embedded_function(a);
   if (!function) function = libm_declare(&a->files, module_of(a), a->code);
   if (!function) fail_to_find(a);
-  const char *name = belonging_of(a, jit_name(function))->function;
+  const char *name = belonging_of(a, value_name(function))->function;
   jit_mark(function, JIT_POINTED_TO);
   jit_mark(function, JIT_HAS_DERIVATIVE);
   a->done = true;

@@ -101,7 +101,7 @@ adjit_status adjit_program_add_symbol(adjit_program *program, const char *name, 
 }
 
 // Bitcode is several times smaller than a module, and any thread can read it.
-void program_freeze(adjit_program *program) {
+static void freeze(adjit_program *program) {
   annex *kept = (annex *)program->annex;
   kept->bitcode = LLVMWriteBitcodeToMemoryBuffer(program->module);
   kept->symbols = program->symbols;
@@ -180,7 +180,7 @@ adjit_status program_run(adjit_program *program, program_use use, void (*job)(po
   }
   adjit_status status = pool_run(run_task, &t);
   if (status == ADJIT_OK && t.freezes) {
-    program_freeze(program);
+    freeze(program);
     if (t.construct) t.construct();
   }
   pthread_mutex_unlock(&program->lock);

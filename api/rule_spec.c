@@ -2,6 +2,7 @@
 #include "api/rules.h"
 
 #include "api/spec.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,12 +27,6 @@ static char *plain(pool *p, const char *text, size_t length) {
   return made;
 }
 
-static bool accept(parser *s, const char *word) {
-  const bool found = jit_starts_with(s->at, word);
-  if (found) s->at += strlen(word);
-  return found;
-}
-
 static void expect(const parser *s, bool found) {
   if (!found)
     refuse(s, "an extent is written as (double[3]) or (const float[2 * %0 * %1]), where %0 is the first "
@@ -39,7 +34,7 @@ static void expect(const parser *s, bool found) {
 }
 
 static void parse_factor(parser *s, ad_rule_parameter *extent) {
-  const bool is_parameter = accept(s, "%");
+  const bool is_parameter = text_skip(&s->at, "%");
   expect(s, *s->at >= '0' && *s->at <= '9');
   char *end = NULL;
   const unsigned long long number = strtoull(s->at, &end, 10);
@@ -60,16 +55,18 @@ static void parse_factor(parser *s, ad_rule_parameter *extent) {
 static void parse_extent(parser *s, size_t index, ad_rule_parameter *extent) {
   if (index >= s->function.parameters.count || !ir_is_pointer(s->function.parameters.at[index].type))
     refuse(s, "only a pointer parameter can have an extent");
-  expect(s, accept(s, "("));
-  extent->read_only = accept(s, "const");
-  extent->element = accept(s, "double[") ? 8 : accept(s, "float[") ? 4 : accept(s, "char[");
+  expect(s, text_skip(&s->at, "("));
+  extent->read_only = text_skip(&s->at, "const");
+  extent->element = text_skip(&s->at, "double[")  ? 8
+                    : text_skip(&s->at, "float[") ? 4
+                                                  : text_skip(&s->at, "char[");
   expect(s, extent->element);
   if (extent->active && extent->element == 1)
     refuse(s, "the elements of an active extent are double or float");
   extent->count = 1;
   do parse_factor(s, extent);
-  while (accept(s, "*"));
-  expect(s, accept(s, "])") && !*s->at);
+  while (text_skip(&s->at, "*"));
+  expect(s, text_skip(&s->at, "])") && !*s->at);
 }
 
 // The words that may end a spec. Null for any other.

@@ -2,6 +2,7 @@
 #include "api/rules.h"
 
 #include "api/annex.h"
+#include "base/text.h"
 #include "jit/pointers/pointers.h"
 #include "jit/tape.h"
 
@@ -38,15 +39,11 @@ void rules_add(pool *p, adjit_program *program, ad_rule rule, LLVMValueRef funct
   table->rule_count++;
 }
 
-static bool is_private(LLVMValueRef function) {
-  return LLVMGetLinkage(function) == LLVMInternalLinkage || LLVMGetLinkage(function) == LLVMPrivateLinkage;
-}
-
 // Where two modules use one name, the linker adds a number to that of the private function.
 static bool was_named(LLVMValueRef function, const char *name) {
-  if (!jit_starts_with(jit_name(function), name)) return false;
-  const char *rest = jit_name(function) + strlen(name);
-  return !*rest || (is_private(function) && *rest == '.' && !rest[1 + strspn(rest + 1, "0123456789")]);
+  if (!text_starts_with(value_name(function), name)) return false;
+  const char *rest = value_name(function) + strlen(name);
+  return !*rest || (value_is_static(function) && *rest == '.' && !rest[1 + strspn(rest + 1, "0123456789")]);
 }
 
 static LLVMValueRef declare_for_intrinsic(pool *p, LLVMModuleRef module, const char *name) {
@@ -80,8 +77,8 @@ static LLVMValueRef find(pool *p, LLVMModuleRef module, const char *name) {
 }
 
 static const char *key_of(pool *p, annex *table, LLVMValueRef function) {
-  if (is_private(function) && strcmp(ad_key_of(function), jit_name(function)) == 0)
-    ad_set_key(function, pool_format(p, "%s#%u", jit_name(function), table->serial++));
+  if (value_is_static(function) && strcmp(ad_key_of(function), value_name(function)) == 0)
+    ad_set_key(function, pool_format(p, "%s#%u", value_name(function), table->serial++));
   return pool_format(p, "%s", ad_key_of(function));
 }
 
@@ -136,7 +133,7 @@ static LLVMValueRef find_part(pool *p, const ad_rule *rule, LLVMValueRef functio
   if (ad_rule_fits(p, rule, function, part, type, &(ad_rule_operands){0})) return found;
   LLVMTypeRef expected = ad_rule_type(p, function, part, ad_rule_convention(p, rule, function, part));
   pool_fail(p, ADJIT_INVALID_ARGUMENT, "the rule %s doesn't fit '%s' and its spec; expected %s",
-            signature_text(p, type, name), jit_name(function), signature_text(p, expected, name));
+            signature_text(p, type, name), value_name(function), signature_text(p, expected, name));
 }
 
 // Host addresses stay out of the IR: they are symbols like any other.
@@ -178,7 +175,7 @@ static void add_rule(pool *p, void *context) {
   ad_rule rule = start_rule(p, table, function, AD_RULED);
   rule.native = r->natives[0] != NULL;
   rule_spec_parse(p, r->spec, prototype_of(p, function, r->function), &rule);
-  const bool split = rule.mode == AD_FORWARD_SPLIT || rule.mode == AD_REVERSE_SPLIT;
+  const bool split = ad_mode_is_split(rule.mode);
   check_shape(p, r, function, split);
   check_conflicts(p, table, &rule, r->function);
   for (int i = 0; i <= split; i++) {
@@ -252,7 +249,7 @@ static const char *allocator_roles(pool *p, LLVMValueRef function, size_t size) 
     pool_fail(p, ADJIT_INVALID_ARGUMENT,
               "%s is no allocator; expected a ptr result, at most %d integers and pointers, and an i64 as "
               "parameter %zu, counting from 0",
-              signature_text(p, type, jit_name(function)), MOST_PARAMETERS, size);
+              signature_text(p, type, value_name(function)), MOST_PARAMETERS, size);
   return pool_format(p, "%.*ss-", (int)size, "------");
 }
 
@@ -264,7 +261,7 @@ static const char *deallocator_roles(pool *p, LLVMValueRef function) {
       !ir_is_pointer(LLVMTypeOf(LLVMGetParam(function, 0))) ||
       LLVMGetTypeKind(LLVMGetReturnType(type)) != LLVMVoidTypeKind)
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "%s is no deallocator; expected void (ptr) or void (ptr, i64)",
-              signature_text(p, type, jit_name(function)));
+              signature_text(p, type, value_name(function)));
   return "-o";
 }
 

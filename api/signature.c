@@ -47,7 +47,7 @@ static void describe_type(pool *p, LLVMModuleRef module, LLVMTypeRef type, const
       .integer_size = pointee.integer_size,
       .text = strdup(text),
       .name = strdup(name)};
-  if (!described->text || !described->name) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  if (!described->text || !described->name) pool_check(p, error_out_of_memory());
 }
 
 typedef struct {
@@ -59,15 +59,14 @@ static void describe(pool *p, jit_image *image, void *context) {
   question *q = context;
   LLVMValueRef function = jit_image_copy(p, image, q->function);
   LLVMModuleRef module = LLVMGetGlobalParent(function);
-  prototype given = prototype_of(p, function, pool_format(p, "%s", jit_name(function)));
+  prototype given = prototype_of(p, function, pool_format(p, "%s", value_name(function)));
   size_t count = given.parameters.count;
   ad_pointee *pointees = POOL_ARRAY(p, ad_pointee, count);
   const char **names = POOL_ARRAY(p, const char *, count);
-  for (unsigned i = 0; i < count; i++) names[i] = pool_format(p, "%s", jit_name(LLVMGetParam(function, i)));
+  for (unsigned i = 0; i < count; i++) names[i] = pool_format(p, "%s", value_name(LLVMGetParam(function, i)));
   pool_check(p, ad_describe(module, given.name, pointees));
 
-  q->made = calloc(1, sizeof *q->made + ((count + 1) * sizeof(adjit_type)));
-  if (!q->made) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  q->made = pool_require(p, calloc(1, sizeof *q->made + ((count + 1) * sizeof(adjit_type))));
   q->made->count = count;
   for (size_t i = 0; i < count; i++)
     describe_type(p, module, given.parameters.at[i].type, names[i], pointees[i], &q->made->types[i]);

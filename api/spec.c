@@ -40,13 +40,6 @@ typedef struct {
   ad_spec spec;
 } parser;
 
-bool spec_is_split(const ad_spec *spec) {
-  return spec->mode == AD_FORWARD_SPLIT || spec->mode == AD_REVERSE_SPLIT;
-}
-bool spec_is_reverse(const ad_spec *spec) {
-  return spec->mode == AD_REVERSE || spec->mode == AD_REVERSE_SPLIT;
-}
-
 static _Noreturn void refuse(const parser *s, const char *cause) {
   pool_fail(s->pool, ADJIT_INVALID_ARGUMENT, "bad spec \"%.300s\": %s. The function is %s", s->text, cause,
             prototype_text(s->pool, s->function));
@@ -140,7 +133,7 @@ static subject subject_of(const ad_spec *spec, LLVMTypeRef type) {
   bool pointer = LLVMGetTypeKind(type) == LLVMPointerTypeKind;
   if (LLVMGetTypeKind(type) == LLVMVoidTypeKind) return NOTHING;
   if (spec->mode == AD_PRIMAL || (!pointer && !holds_floats(type))) return INERT;
-  if (!spec_is_reverse(spec)) return FORWARD_ANY;
+  if (!ad_mode_is_reverse(spec->mode)) return FORWARD_ANY;
   return pointer ? REVERSE_POINTER : REVERSE_VALUE;
 }
 

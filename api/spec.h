@@ -8,7 +8,5 @@
 ad_spec spec_parse(pool *, const char *text, prototype function);
 // One spelling for all specs that mean the same.
 const char *spec_text(pool *, const ad_spec *, prototype function);
-bool spec_is_split(const ad_spec *);
-bool spec_is_reverse(const ad_spec *);
 
 #endif

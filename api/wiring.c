@@ -1,4 +1,5 @@
 #include "api/wiring.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -23,7 +24,7 @@ static char peek(reader *r) {
 }
 
 static bool accept(reader *r, const char *token) {
-  const bool found = peek(r) && jit_starts_with(r->at, token);
+  const bool found = peek(r) && text_starts_with(r->at, token);
   if (found) r->at += strlen(token);
   return found;
 }

@@ -17,4 +17,17 @@ static inline LLVMAttributeRef attribute_find(LLVMValueRef function_or_call, LLV
              : LLVMGetCallSiteEnumAttribute(function_or_call, index, attribute_kind(name));
 }
 
+// Null unless this parameter, counting from 0, is `byval`.
+static inline LLVMTypeRef attribute_byval_type(LLVMValueRef function_or_call, unsigned parameter) {
+  LLVMAttributeRef byval = attribute_find(function_or_call, parameter + 1, "byval");
+  return byval ? LLVMGetTypeAttributeValue(byval) : NULL;
+}
+
+static inline void attribute_set_text(LLVMValueRef function, const char *name, const char *value) {
+  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
+  LLVMAddAttributeAtIndex(
+      function, LLVMAttributeFunctionIndex,
+      LLVMCreateStringAttribute(context, name, (unsigned)strlen(name), value, (unsigned)strlen(value)));
+}
+
 #endif

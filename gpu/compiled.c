@@ -18,8 +18,7 @@ typedef struct loaded {
 
 // The copy is followed by a zero.
 static void *keep(pool *p, gpu_kernel *kernel, const void *bytes, size_t size) {
-  kept *copy = calloc(1, sizeof *copy + size + 1);
-  if (!copy) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  kept *copy = pool_require(p, calloc(1, sizeof *copy + size + 1));
   copy->older = kernel->kept;
   kernel->kept = copy;
   return size ? memcpy(copy->bytes, bytes, size) : copy->bytes;
@@ -45,8 +44,7 @@ static void keep_plan(pool *p, gpu_kernel *kernel, gpu_plan *plan) {
 static void release_kernel(void *kernel) { gpu_kernel_release(kernel); }
 
 gpu_kernel *gpu_kernel_create(pool *p, const gpu_kernel *like) {
-  gpu_kernel *kernel = malloc(sizeof *kernel);
-  if (!kernel) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  gpu_kernel *kernel = pool_require(p, malloc(sizeof *kernel));
   *kernel = (gpu_kernel){.references = 1,
                          .image = jit_image_retain(like->image),
                          .plan = like->plan,

@@ -1,5 +1,6 @@
 #include "gpu/device.h"
 
+#include "base/text.h"
 #include "gpu/launch.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@ static const gpu_vendor *const vendors[] = {&gpu_nvidia, &gpu_amd};
 
 const gpu_vendor *gpu_vendor_of(pool *p, const char *target) {
   for (size_t i = 0; i < COUNT_OF(vendors); i++)
-    if (jit_starts_with(target, vendors[i]->prefix)) return vendors[i];
+    if (text_starts_with(target, vendors[i]->prefix)) return vendors[i];
   if (strcmp(target, "cpu") != 0)
     pool_fail(p, ADJIT_INVALID_ARGUMENT,
               "'%s' is no target; name \"cpu\", or a chip such as \"sm_90\" or \"gfx90a\"", target);
@@ -42,7 +43,7 @@ const char *gpu_device_name(size_t index) {
 
 // "KIND" leaves the number alone, and "KIND:N" sets it.
 static bool is_named(const char *name, const char *kind, size_t *number) {
-  if (!jit_starts_with(name, kind)) return false;
+  if (!text_starts_with(name, kind)) return false;
   name += strlen(kind);
   if (*name != ':' || !name[1] || strspn(name + 1, "0123456789") != strlen(name + 1)) return !*name;
   *number = strtoull(name + 1, NULL, 10);

@@ -166,7 +166,7 @@ static void start_recording(const gpu_launch *l) {
   free((void *)tape->places);
   tape->arrays = calloc(count, sizeof *tape->arrays);
   tape->places = (char **)calloc(count, sizeof *tape->places);
-  if (!tape->arrays || !tape->places) pool_fail(l->pool, ADJIT_OUT_OF_MEMORY, "out of memory");
+  if (!tape->arrays || !tape->places) pool_check(l->pool, error_out_of_memory());
   memcpy(tape->arrays, l->arrays, count * sizeof *tape->arrays);
   tape->items = l->items;
   tape->owner = l->owner;

@@ -64,8 +64,8 @@ static void *work(void *context) {
 static void provide_tapes(const gpu_launch *l) {
   adjit_map_tape *tape = l->tape;
   if (tape->tape_count >= l->items) return;
-  jit_tape **more = (jit_tape **)reallocarray((void *)tape->tapes, l->items, sizeof *more);
-  if (!more) pool_fail(l->pool, ADJIT_OUT_OF_MEMORY, "out of memory");
+  jit_tape **more =
+      (jit_tape **)pool_require(l->pool, reallocarray((void *)tape->tapes, l->items, sizeof *more));
   for (tape->tapes = more; tape->tape_count < l->items; tape->tape_count++) {
     pool_check(l->pool, jit_tape_create(&more[tape->tape_count]));
     tape_start_small(more[tape->tape_count]->tape);

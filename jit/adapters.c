@@ -30,7 +30,7 @@ const char *jit_add_replay_router(pool *p, LLVMValueRef replay) {
   LLVMTypeRef *parameters = POOL_ARRAY(p, LLVMTypeRef, count + 1);
   parameters[0] = pointer;
   LLVMGetParamTypes(type, parameters + 1);
-  const char *name = pool_format(p, "%s.router", jit_name(replay));
+  const char *name = pool_format(p, "%s.router", value_name(replay));
   LLVMValueRef router =
       LLVMAddFunction(module, name, LLVMFunctionType(LLVMGetReturnType(type), parameters, count + 1, false));
   LLVMAddAttributeAtIndex(router, 1, jit_attribute(module, "nest", 0)); // the stub passes its slot here
@@ -61,7 +61,7 @@ const char *jit_add_caller(pool *p, LLVMValueRef entry) {
   LLVMModuleRef module = LLVMGetGlobalParent(entry);
   LLVMContextRef context = LLVMGetModuleContext(module);
   LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0), nothing = LLVMVoidTypeInContext(context);
-  const char *name = pool_format(p, "%s.caller", jit_name(entry));
+  const char *name = pool_format(p, "%s.caller", value_name(entry));
   LLVMValueRef caller = LLVMAddFunction(
       module, name, LLVMFunctionType(nothing, (LLVMTypeRef[]){pointer, pointer, pointer}, 3, false));
   // Optimising it would cost every compilation far more than it saves.

@@ -42,8 +42,7 @@ static void meet(pool *p, void *context) {
   const jit_annex *annex = jit_image_annex(m->caller->image);
   jit_code *code = annex->differentiate(p, annex, r);
   const size_t length = strlen(r->type) + 1;
-  jit_callback *made = m->made = malloc(sizeof *made + length);
-  if (!made) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  jit_callback *made = m->made = pool_require(p, malloc(sizeof *made + length));
   *made = (jit_callback){m->caller->callbacks, r->function, r->active,
                          behind ? jit_code_retain(behind) : NULL, jit_code_retain(code)};
   memcpy(made->type, r->type, length);

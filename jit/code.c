@@ -11,8 +11,7 @@
 static void release_code(void *code) { jit_code_release(code); }
 
 jit_code *jit_code_create(pool *p, jit_image *image) {
-  jit_code *code = calloc(1, sizeof *code);
-  if (!code) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  jit_code *code = pool_require(p, calloc(1, sizeof *code));
   code->references = 1;
   code->image = jit_image_retain(image);
   pool_defer(p, release_code, code);
@@ -25,7 +24,7 @@ static void bind_identity(pool *p, LLVMModuleRef module) {
   if (!enter) return;
   LLVMContextRef context = LLVMGetModuleContext(module);
   LLVMValueRef symbol = LLVMAddGlobal(module, LLVMInt8TypeInContext(context), IDENTITY);
-  jit_values calls = jit_users(p, enter);
+  value_list calls = value_users(p, enter);
   VEC_EACH (call, calls)
     LLVMSetOperand(call, IDENTITY_ARGUMENT, LLVMConstPtrToInt(symbol, LLVMInt64TypeInContext(context)));
 }

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "jit/object.h"
 #include "jit/passes.h"
 
@@ -21,7 +22,7 @@ static LLVMValueRef redeclare_variable(LLVMValueRef old) {
 // is made anew.
 static void redeclare(pool *p, LLVMValueRef old) {
   LLVMValueRef fresh = LLVMIsAFunction(old) ? redeclare_function(p, old) : redeclare_variable(old);
-  const char *name = pool_format(p, "%s", jit_name(old));
+  const char *name = pool_format(p, "%s", value_name(old));
   LLVMSetLinkage(fresh, LLVMGetLinkage(old));
   LLVMReplaceAllUsesWith(old, fresh);
   jit_delete_global(old);
@@ -50,7 +51,7 @@ static LLVMValueRef own_personality(pool *p, LLVMModuleRef module, LLVMValueRef 
 
 void jit_detach(pool *p, LLVMModuleRef module) {
   map personalities = {0};
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {
     if (!LLVMIsAFunction(global) || !LLVMHasPersonalityFn(global)) continue;
     LLVMValueRef personality = LLVMGetPersonalityFn(global);
@@ -59,5 +60,5 @@ void jit_detach(pool *p, LLVMModuleRef module) {
     LLVMSetPersonalityFn(global, map_get(&personalities, personality));
   }
   VEC_EACH (global, all)
-    if (LLVMIsDeclaration(global) && !jit_starts_with(jit_name(global), "llvm.")) redeclare(p, global);
+    if (LLVMIsDeclaration(global) && !text_starts_with(value_name(global), "llvm.")) redeclare(p, global);
 }

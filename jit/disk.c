@@ -1,4 +1,5 @@
 #include "jit/disk.h"
+#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -78,7 +79,7 @@ static file_name name_of(const jit_digest *key, bool unfinished) {
 }
 
 static bool is_ours(const char *name) {
-  return strspn(name, "0123456789abcdef") == KEY_DIGITS && jit_starts_with(name + KEY_DIGITS, ENDING);
+  return strspn(name, "0123456789abcdef") == KEY_DIGITS && text_starts_with(name + KEY_DIGITS, ENDING);
 }
 
 // Also marks the file as used.

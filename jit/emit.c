@@ -10,7 +10,7 @@
 
 // Returns whether any code is left to optimise.
 static bool export_only(pool *p, LLVMModuleRef module, jit_names exports) {
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {
     LLVMLinkage linkage = LLVMGetLinkage(global);
     if (LLVMIsDeclaration(global) || linkage == LLVMAvailableExternallyLinkage ||

@@ -1,4 +1,5 @@
 // LLVM's linker does the copying: from a module that is loaded lazily, it reads only what is referred to.
+#include "base/text.h"
 #include "jit/passes.h"
 #include "jit/pointers/pointers.h"
 
@@ -21,7 +22,7 @@ static LLVMModuleRef open_lazily(pool *p, LLVMContextRef context, LLVMMemoryBuff
 
 static LLVMModuleRef copy_from(pool *p, LLVMModuleRef source, jit_names roots) {
   static const char keeper[] = "adjit.roots";
-  jit_values wanted = {0};
+  value_list wanted = {0};
   VEC_EACH (name, roots) VEC_PUSH(p, wanted, jit_find_global(source, name));
   jit_add_keeper(p, source, keeper, wanted);
   LLVMModuleRef copy = LLVMModuleCreateWithNameInContext("adjit", LLVMGetModuleContext(source));
@@ -35,8 +36,6 @@ static LLVMModuleRef copy_from(pool *p, LLVMModuleRef source, jit_names roots) {
   return copy;
 }
 
-static bool has_body(LLVMValueRef value) { return LLVMIsAFunction(value) && !LLVMIsDeclaration(value); }
-
 static _Noreturn void fail_to_find(pool *p, LLVMModuleRef program, const char *name) {
   enum { MOST_LISTED = 8 };
   if (LLVMGetNamedFunction(program, name))
@@ -46,8 +45,8 @@ static _Noreturn void fail_to_find(pool *p, LLVMModuleRef program, const char *n
   const char *list = "";
   unsigned count = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(program); f; f = LLVMGetNextFunction(f))
-    if (has_body(f) && !jit_starts_with(jit_name(f), "adjit.") && count++ < MOST_LISTED)
-      list = pool_format(p, "%s%s%s", list, *list ? ", " : "", jit_name(f));
+    if (value_has_body(f) && !text_starts_with(value_name(f), "adjit.") && count++ < MOST_LISTED)
+      list = pool_format(p, "%s%s%s", list, *list ? ", " : "", value_name(f));
   pool_fail(p, ADJIT_NOT_FOUND, "the program has no function named '%s'; it defines %s%s", name,
             count ? list : "none", count > MOST_LISTED ? " and more" : "");
 }
@@ -57,8 +56,8 @@ static const char *find_function(pool *p, LLVMModuleRef program, const char *nam
   for (size_t i = 0; i < COUNT_OF(spellings); i++) {
     LLVMValueRef alias = LLVMGetNamedGlobalAlias(program, spellings[i], strlen(spellings[i]));
     LLVMValueRef found = alias ? LLVMAliasGetAliasee(alias) : LLVMGetNamedFunction(program, spellings[i]);
-    if (has_body(found) || (LLVMIsAFunction(found) && jit_is_marked(found, JIT_HAS_DERIVATIVE)))
-      return pool_format(p, "%s", jit_name(found));
+    if (value_has_body(found) || (LLVMIsAFunction(found) && jit_is_marked(found, JIT_HAS_DERIVATIVE)))
+      return pool_format(p, "%s", value_name(found));
   }
   fail_to_find(p, program, name);
 }
@@ -66,7 +65,7 @@ static const char *find_function(pool *p, LLVMModuleRef program, const char *nam
 // The program's address-taken functions that have the type of one of the copy's indirect calls.
 static jit_names possible_callbacks(pool *p, LLVMMemoryBufferRef program, LLVMModuleRef copy) {
   map types = {0};
-  jit_values calls = jit_calls(p, copy);
+  value_list calls = jit_calls(p, copy);
   VEC_EACH (call, calls) {
     LLVMValueRef callee = LLVMGetCalledValue(call);
     if (!LLVMIsAFunction(callee) && !LLVMIsAInlineAsm(callee))
@@ -77,20 +76,20 @@ static jit_names possible_callbacks(pool *p, LLVMMemoryBufferRef program, LLVMMo
   LLVMModuleRef source = open_lazily(p, LLVMGetModuleContext(copy), program);
   for (LLVMValueRef f = LLVMGetFirstFunction(source); f; f = LLVMGetNextFunction(f))
     if ((LLVMGetLinkage(f) == LLVMAvailableExternallyLinkage || jit_is_marked(f, JIT_POINTED_TO)) &&
-        map_get(&types, LLVMGlobalGetValueType(f)) && !jit_starts_with(jit_name(f), JIT_CONSTRUCT))
-      VEC_PUSH(p, names, jit_name(f));
+        map_get(&types, LLVMGlobalGetValueType(f)) && !text_starts_with(value_name(f), JIT_CONSTRUCT))
+      VEC_PUSH(p, names, value_name(f));
   return names;
 }
 
 static size_t count_instructions(pool *p, LLVMModuleRef module) {
   size_t count = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
-    count += jit_instructions(p, f).count;
+    count += value_instructions(p, f).count;
   return count;
 }
 
 static void list_callbacks(pool *p, LLVMModuleRef copy, jit_names names) {
-  jit_values present = {0};
+  value_list present = {0};
   VEC_EACH (name, names)
     if (LLVMGetNamedFunction(copy, name)) VEC_PUSH(p, present, LLVMGetNamedFunction(copy, name));
   if (!present.count) return;

@@ -1,4 +1,5 @@
 #include "base/dispose.h"
+#include "base/text.h"
 #include "jit/host.h"
 
 #include <llvm-c/Target.h>
@@ -57,7 +58,7 @@ const char *jit_host_features(void) { return host.features; }
 static bool is_host_triple(pool *p, const char *given) {
   if (!*given) return true;
   const char *triple = jit_own_message(p, LLVMNormalizeTargetTriple(given));
-  if (!jit_starts_with(triple, "x86_64") && !jit_starts_with(triple, "amd64")) return false;
+  if (!text_starts_with(triple, "x86_64") && !text_starts_with(triple, "amd64")) return false;
   if (strstr(triple, "x32")) return false;
   return strstr(triple, "-linux") || strstr(triple, "-unknown-unknown") || !strchr(triple, '-');
 }
@@ -144,9 +145,9 @@ const char *jit_host_lacks(pool *p, const char *intrinsic, LLVMValueRef caller) 
   const char *rest = intrinsic + strlen("llvm.");
   const char *target = first_part(p, rest, ".");
   if (jit_list_has(others, ' ', target)) return pool_format(p, "another processor (%s)", target);
-  if (!jit_starts_with(rest, "x86.")) return NULL;
+  if (!text_starts_with(rest, "x86.")) return NULL;
   const char *feature = feature_of(first_part(p, rest + strlen("x86."), "."));
-  if (jit_list_has(baseline, ' ', feature) || (listed('+', feature) && !jit_starts_with(feature, "avx512")))
+  if (jit_list_has(baseline, ' ', feature) || (listed('+', feature) && !text_starts_with(feature, "avx512")))
     return NULL;
   if (!listed('-',
               feature)) { // the name doesn't settle it, so the features that the front end asked for must

@@ -21,19 +21,14 @@ jit_shared *jit_find_shared(const jit_image *image, const char *name) {
                  by_name);
 }
 
-static bool is_public(LLVMValueRef global) {
-  return global && LLVMGetLinkage(global) != LLVMInternalLinkage &&
-         LLVMGetLinkage(global) != LLVMPrivateLinkage;
-}
+static bool is_public(LLVMValueRef global) { return global && !value_is_static(global); }
 
-static void list_shared(pool *p, jit_image *image, LLVMModuleRef program, jit_values globals) {
+static void list_shared(pool *p, jit_image *image, LLVMModuleRef program, value_list globals) {
   LLVMTargetDataRef layout = LLVMGetModuleDataLayout(program);
-  image->shared = calloc(globals.count + 1, sizeof(jit_shared));
-  if (!image->shared) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  image->shared = pool_require(p, calloc(globals.count + 1, sizeof(jit_shared)));
   VEC_EACH (global, globals) {
     jit_shared *s = &image->shared[image->shared_count++];
-    s->name = strdup(jit_name(global));
-    if (!s->name) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+    s->name = pool_require(p, strdup(value_name(global)));
     s->is_public = is_public(jit_find_global(program, s->name));
     s->variable = LLVMIsAGlobalVariable(global) != NULL;
     s->constant = s->variable && LLVMIsGlobalConstant(global);
@@ -53,15 +48,14 @@ static jit_digest digest_of(const jit_image *image, LLVMModuleRef module) {
   for (size_t i = 0; i < image->added.count; i++) jit_hash_text(&hasher, image->added.at[i].name);
   for (LLVMValueRef g = LLVMGetFirstGlobal(module); g; g = LLVMGetNextGlobal(g))
     if (LLVMIsThreadLocal(g) && LLVMIsDeclaration(g))
-      jit_hash_number(&hasher, jit_process_symbol(jit_name(g)) != NULL);
+      jit_hash_number(&hasher, jit_process_symbol(value_name(g)) != NULL);
   return jit_hash_finish(&hasher);
 }
 
 static void release_image(void *image) { jit_image_release(image); }
 
 jit_image *jit_image_create(pool *p, LLVMModuleRef program, const jit_symbols *added, jit_annex *annex) {
-  jit_image *image = calloc(1, sizeof *image);
-  if (!image) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  jit_image *image = pool_require(p, calloc(1, sizeof *image));
   image->references = image->holders = 1;
   jit_shelf_init(&image->shelf);
   image->annex = annex;

@@ -1,4 +1,5 @@
 // From an image's modules to objects, and from objects to code in the process.
+#include "base/text.h"
 #include "jit/host.h"
 #include "jit/image_state.h"
 #include "jit/object.h"
@@ -23,16 +24,16 @@ static void *resolve(void *context, const char *name) {
 
 static _Noreturn void fail_to_resolve(pool *p, LLVMValueRef symbol) {
   const char *where = "";
-  jit_values users = jit_users(p, symbol);
+  value_list users = value_users(p, symbol);
   VEC_EACH (user, users)
     if (LLVMIsAInstruction(user)) {
-      const char *function = jit_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(user)));
-      if (!jit_starts_with(function, "adjit.")) where = pool_format(p, ", which '%s' uses,", function);
+      const char *function = value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(user)));
+      if (!text_starts_with(function, "adjit.")) where = pool_format(p, ", which '%s' uses,", function);
     }
   pool_fail(p, ADJIT_NOT_FOUND,
             "the symbol '%s'%s is defined neither in the program nor in the process; add its IR, load its "
             "library with RTLD_GLOBAL, or give its address to adjit_program_add_symbol",
-            jit_name(symbol), where);
+            value_name(symbol), where);
 }
 
 // Gives the shared things their names in objects, and checks that the rest can be found.
@@ -41,10 +42,10 @@ static void bind_symbols(pool *p, const jit_image *image, LLVMModuleRef module, 
   LLVMGetModuleInlineAsm(module, &assembly_size);
   LLVMValueRef handle = LLVMGetNamedGlobal(module, "__dso_handle");
   if (handle && LLVMIsDeclaration(handle)) jit_rename(handle, DSO_HANDLE);
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {
-    const char *name = jit_name(global);
-    if (LLVMGetLinkage(global) != LLVMExternalLinkage || jit_starts_with(name, "llvm.")) continue;
+    const char *name = value_name(global);
+    if (LLVMGetLinkage(global) != LLVMExternalLinkage || text_starts_with(name, "llvm.")) continue;
     if (jit_find_shared(image, name))
       jit_rename(global, pool_format(p, SHARED_PREFIX "%s", name));
     else if (LLVMIsDeclaration(global) && !assembly_size && !jit_symbols_find(&bound, name) &&
@@ -109,8 +110,8 @@ static jit_names rare_functions(pool *p, const jit_image *image, LLVMModuleRef m
   size_t size = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
     if (map_get(&is_usual, f)) continue;
-    size += jit_instructions(p, f).count;
-    VEC_PUSH(p, rare, jit_name(f));
+    size += value_instructions(p, f).count;
+    VEC_PUSH(p, rare, value_name(f));
   }
   rare = still_undefined(p, image, rare);
   return size > MANY_INSTRUCTIONS ? rare : (jit_names){0};
@@ -121,8 +122,8 @@ static jit_parcel compile_shared(pool *p, void *context) {
   const linking *l = context;
   LLVMModuleRef module = jit_image_extract(p, l->image, l->needed);
   jit_names names = {0};
-  jit_values all = jit_globals(p, module);
-  VEC_EACH (global, all) VEC_PUSH(p, names, jit_name(global));
+  value_list all = jit_globals(p, module);
+  VEC_EACH (global, all) VEC_PUSH(p, names, value_name(global));
   const jit_names rare = rare_functions(p, l->image, module, jit_skip_rare_code(p, module, l->usual));
   if (rare.count)
     return compile(p, l->image, module, (jit_symbols){0},
@@ -187,8 +188,7 @@ void *jit_image_place(pool *p, jit_image *image, const char *name) {
   if (!s) return jit_symbols_find(&image->added, name);
   void *address = address_of(p, image, s);
   if (s->thread_local) address = jit_storage_address(image, address, s->size, s->alignment);
-  if (!address) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
-  return address;
+  return pool_require(p, address);
 }
 
 void *jit_image_address(pool *p, jit_image *image, const char *variable) {
@@ -212,7 +212,7 @@ jit_unit jit_image_link(pool *p, jit_image *image, const jit_parcel *parcel, con
                .addresses = addresses};
   jit_names undefined = jit_object_undefined(p, &object);
   VEC_EACH (name, undefined)
-    if (jit_starts_with(name, SHARED_PREFIX)) VEC_PUSH(p, l.needed, name + strlen(SHARED_PREFIX));
+    if (text_starts_with(name, SHARED_PREFIX)) VEC_PUSH(p, l.needed, name + strlen(SHARED_PREFIX));
   const char *constructor = JIT_CONSTRUCT; // which is about to run, and would otherwise miss the cache
   VEC_PUSH(p, l.needed, constructor);
   VEC_PUSH(p, l.usual, constructor);

@@ -56,8 +56,7 @@ static LLVMErrorRef generate(LLVMOrcDefinitionGeneratorRef generator, void *cont
 }
 
 jit_linker *jit_linker_create(pool *p, void *(*resolve)(void *, const char *), void *context) {
-  jit_linker *linker = calloc(1, sizeof *linker);
-  if (!linker) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  jit_linker *linker = pool_require(p, calloc(1, sizeof *linker));
   linker->resolve = resolve;
   linker->context = context;
   // ORC only links, so it needn't probe the CPU, which would be half the cost of a hit in the cache.
@@ -94,8 +93,7 @@ void jit_linker_destroy(jit_linker *linker) {
 }
 
 static jit_unit add_unit(pool *p, jit_linker *linker) {
-  jit_unit unit = malloc(sizeof *unit);
-  if (!unit) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  jit_unit unit = pool_require(p, malloc(sizeof *unit));
   *unit = (struct jit_loaded){linker->units, &linker->units,
                               LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(linker->orc)),
                               NULL};

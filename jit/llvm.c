@@ -85,22 +85,12 @@ const char *jit_verify(pool *p, LLVMModuleRef module) {
   return broken ? text : NULL;
 }
 
-const char *jit_name(LLVMValueRef value) {
-  size_t length = 0;
-  const char *name = LLVMGetValueName2(value, &length);
-  return length ? name : "";
-}
-
 void jit_rename(LLVMValueRef value, const char *name) { LLVMSetValueName2(value, name, strlen(name)); }
 
 const char *jit_type_text(pool *p, LLVMTypeRef type) {
   if (LLVMGetTypeKind(type) == LLVMStructTypeKind && LLVMGetStructName(type))
     return pool_format(p, "%%%s", LLVMGetStructName(type));
   return jit_own_message(p, LLVMPrintTypeToString(type));
-}
-
-bool jit_starts_with(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 bool jit_list_has(const char *list, char separator, const char *word) {
@@ -110,39 +100,21 @@ bool jit_list_has(const char *list, char separator, const char *word) {
   return false;
 }
 
-jit_values jit_globals(pool *p, LLVMModuleRef module) {
-  jit_values all = {0};
+value_list jit_globals(pool *p, LLVMModuleRef module) {
+  value_list all = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) VEC_PUSH(p, all, f);
   for (LLVMValueRef g = LLVMGetFirstGlobal(module); g; g = LLVMGetNextGlobal(g)) VEC_PUSH(p, all, g);
   return all;
 }
 
-jit_values jit_instructions(pool *p, LLVMValueRef function) {
-  jit_values all = {0};
-  for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
-    for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i)) VEC_PUSH(p, all, i);
-  return all;
-}
-
-jit_values jit_calls(pool *p, LLVMModuleRef module) {
-  jit_values calls = {0};
+value_list jit_calls(pool *p, LLVMModuleRef module) {
+  value_list calls = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-    jit_values all = jit_instructions(p, f);
+    value_list all = value_instructions(p, f);
     VEC_EACH (instruction, all)
       if (LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction)) VEC_PUSH(p, calls, instruction);
   }
   return calls;
-}
-
-jit_values jit_users(pool *p, LLVMValueRef value) {
-  jit_values users = {0};
-  map seen = {0};
-  for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use)) {
-    LLVMValueRef user = LLVMGetUser(use);
-    if (!map_get(&seen, user)) VEC_PUSH(p, users, user);
-    map_put(p, &seen, user, user);
-  }
-  return users;
 }
 
 bool jit_is_fixed_alloca(LLVMValueRef i) {
@@ -172,7 +144,7 @@ LLVMValueRef jit_start_procedure(LLVMBuilderRef builder, LLVMModuleRef module, c
   return function;
 }
 
-void jit_add_keeper(pool *p, LLVMModuleRef module, const char *name, jit_values values) {
+void jit_add_keeper(pool *p, LLVMModuleRef module, const char *name, value_list values) {
   LLVMBuilderRef builder = jit_builder(p, module);
   jit_start_procedure(builder, module, name);
   VEC_EACH (value, values) LLVMBuildFreeze(builder, value, "");

@@ -3,12 +3,12 @@
 #define JIT_LLVM_H
 
 #include "base/pool.h"
+#include "base/values.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
-typedef VEC(LLVMValueRef) jit_values;
 typedef VEC(const char *) jit_names;
 
 // LLVM prints the diagnostics of any other context, and exits on its errors.
@@ -31,18 +31,14 @@ void jit_link_into(pool *, LLVMModuleRef, LLVMModuleRef more); // which it consu
 // What the verifier finds wrong, or null.
 const char *jit_verify(pool *, LLVMModuleRef);
 
-const char *jit_name(LLVMValueRef);
 void jit_rename(LLVMValueRef, const char *name);
 const char *jit_type_text(pool *, LLVMTypeRef);
-bool jit_starts_with(const char *text, const char *prefix);
 // Whether `word` is one of the items between the separators of `list`.
 bool jit_list_has(const char *list, char separator, const char *word);
 
 // These are snapshots, so the caller may delete as it goes.
-jit_values jit_globals(pool *, LLVMModuleRef); // functions and variables
-jit_values jit_instructions(pool *, LLVMValueRef function);
-jit_values jit_calls(pool *, LLVMModuleRef);
-jit_values jit_users(pool *, LLVMValueRef);
+value_list jit_globals(pool *, LLVMModuleRef); // functions and variables
+value_list jit_calls(pool *, LLVMModuleRef);
 
 bool jit_is_fixed_alloca(LLVMValueRef instruction); // one that is part of its function's frame
 
@@ -51,7 +47,7 @@ void jit_delete_global(LLVMValueRef);
 // Adds a function without parameters, and leaves the builder in its first block.
 LLVMValueRef jit_start_procedure(LLVMBuilderRef, LLVMModuleRef, const char *name);
 // Adds an external function that does nothing but refer to `values`, so that a link brings them along.
-void jit_add_keeper(pool *, LLVMModuleRef, const char *name, jit_values values);
+void jit_add_keeper(pool *, LLVMModuleRef, const char *name, value_list values);
 // Calls the function of that name, declaring it on demand with the arguments' types.
 LLVMValueRef jit_build_call(pool *, LLVMBuilderRef, const char *name, LLVMTypeRef result,
                             LLVMValueRef *arguments, unsigned count);

@@ -47,7 +47,7 @@ static bool forbids_cuts(LLVMValueRef i) {
 }
 
 static bool should_cut(pool *p, LLVMValueRef function) {
-  jit_values body = jit_instructions(p, function);
+  value_list body = value_instructions(p, function);
   if (body.count < WORTH_CUTTING || jit_is_unoptimised(function) ||
       LLVMGetLinkage(function) == LLVMAvailableExternallyLinkage)
     return false;
@@ -63,7 +63,7 @@ static void move_here(const cutter *c, LLVMValueRef instruction) {
 
 // Unlike replacing all its uses, this leaves the phis that name `from`.
 static void retarget(const cutter *c, LLVMBasicBlockRef from, LLVMBasicBlockRef to) {
-  jit_values branches = jit_users(c->pool, LLVMBasicBlockAsValue(from));
+  value_list branches = value_users(c->pool, LLVMBasicBlockAsValue(from));
   VEC_EACH (branch, branches)
     for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++)
       if (LLVMGetSuccessor(branch, i) == from) LLVMSetSuccessor(branch, i, to);
@@ -81,9 +81,9 @@ static LLVMBasicBlockRef split_before(const cutter *c, LLVMValueRef instruction)
 
 // Gives regions places to end: within long blocks, and before each branch. The allocas get their own block.
 static void chop_blocks(cutter *c) {
-  jit_values body = jit_instructions(c->pool, c->function);
+  value_list body = value_instructions(c->pool, c->function);
   LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(c->function);
-  jit_values fixed = {0};
+  value_list fixed = {0};
   VEC_EACH (i, body)
     if (jit_is_fixed_alloca(i)) VEC_PUSH(c->pool, fixed, i);
   LLVMPositionBuilderAtEnd(c->builder, LLVMInsertBasicBlockInContext(c->context, entry, ""));
@@ -243,7 +243,7 @@ static void outline_regions(cutter *c) {
 }
 
 static void cut(cutter *c) {
-  jit_values variables = partition_take_variables(c);
+  value_list variables = partition_take_variables(c);
   chop_blocks(c);
   outline_regions(c);
   partition_fill_frame(c, variables);
@@ -259,7 +259,7 @@ static void normalise(pool *p, LLVMValueRef function) {
 }
 
 void jit_partition(pool *p, LLVMModuleRef module) {
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (function, all) {
     if (!LLVMIsAFunction(function) || !should_cut(p, function)) continue;
     normalise(p, function);

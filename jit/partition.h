@@ -2,6 +2,7 @@
 #ifndef JIT_PARTITION_H
 #define JIT_PARTITION_H
 
+#include "base/text.h"
 #include "jit/llvm.h"
 
 typedef struct {
@@ -11,15 +12,16 @@ typedef struct {
   LLVMBuilderRef builder;
   LLVMValueRef function, frame;
   map nodes, slots, repeated; // the last holds the pieces that may be called in a loop
-  jit_values pieces;
+  value_list pieces;
   uint64_t frame_size;
 } cutter;
 
 static inline bool partition_calls(LLVMValueRef instruction, const char *prefix) {
-  return LLVMIsACallInst(instruction) && jit_starts_with(jit_name(LLVMGetCalledValue(instruction)), prefix);
+  return LLVMIsACallInst(instruction) &&
+         text_starts_with(value_name(LLVMGetCalledValue(instruction)), prefix);
 }
 
-jit_values partition_take_variables(const cutter *);       // before the function is cut
-void partition_fill_frame(cutter *, jit_values variables); // and after
+value_list partition_take_variables(const cutter *);       // before the function is cut
+void partition_fill_frame(cutter *, value_list variables); // and after
 
 #endif

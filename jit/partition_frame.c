@@ -9,7 +9,7 @@ enum { LARGEST_VARIABLE = 256 }; // in bytes
 // Memory that is only loaded and stored, but for a memset of zeros that may follow its alloca.
 static bool is_variable(const cutter *c, LLVMValueRef alloca) {
   LLVMValueRef next = LLVMGetNextInstruction(alloca);
-  jit_values users = jit_users(c->pool, alloca);
+  value_list users = value_users(c->pool, alloca);
   VEC_EACH (user, users) {
     bool zeroes =
         user == next && partition_calls(user, "llvm.memset.") && LLVMIsNull(LLVMGetOperand(user, 1));
@@ -22,8 +22,8 @@ static bool is_variable(const cutter *c, LLVMValueRef alloca) {
 }
 
 // Drops their memsets, which would tie them all to the first piece. Each is zeroed where it ends up.
-jit_values partition_take_variables(const cutter *c) {
-  jit_values variables = {0};
+value_list partition_take_variables(const cutter *c) {
+  value_list variables = {0};
   for (LLVMValueRef i = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(c->function)); i;
        i = LLVMGetNextInstruction(i)) {
     if (!jit_is_fixed_alloca(i) || !is_variable(c, i)) continue;
@@ -56,7 +56,7 @@ static LLVMValueRef new_slot(cutter *c, LLVMTypeRef type, unsigned alignment) {
 // Turning variables into values first would itself take quadratic time. So each moves to the one piece that
 // uses it, or else into the frame. Memory whose address is used stays, and is reached like any other value.
 static void place_variable(cutter *c, LLVMValueRef variable) {
-  jit_values users = jit_users(c->pool, variable);
+  value_list users = value_users(c->pool, variable);
   LLVMValueRef home = users.count ? function_of(users.at[0]) : c->function;
   VEC_EACH (user, users)
     if (function_of(user) != home) home = NULL;
@@ -127,7 +127,7 @@ static void connect(cutter *c, LLVMValueRef instruction) {
 }
 
 static void connect_function(cutter *c, LLVMValueRef function) {
-  jit_values body = jit_instructions(c->pool, function);
+  value_list body = value_instructions(c->pool, function);
   VEC_EACH (instruction, body) connect(c, instruction);
 }
 
@@ -139,7 +139,7 @@ static void describe_frame(const cutter *c, LLVMValueRef piece) {
     LLVMAddAttributeAtIndex(piece, LLVMCountParams(piece), facts[i]);
 }
 
-void partition_fill_frame(cutter *c, jit_values variables) {
+void partition_fill_frame(cutter *c, value_list variables) {
   VEC_EACH (variable, variables) place_variable(c, variable);
   LLVMPositionBuilderBefore(c->builder, LLVMGetNextInstruction(c->frame));
   LLVMBuildMemSet(c->builder, c->frame, LLVMConstNull(LLVMInt8TypeInContext(c->context)),

@@ -13,7 +13,7 @@
 
 // share.c: makes what the program's derivatives share `available_externally`, and all else that it defines
 // internal. Returns the former.
-jit_values jit_share(pool *, LLVMModuleRef program);
+value_list jit_share(pool *, LLVMModuleRef program);
 bool jit_is_shared(LLVMValueRef definition);
 
 // extract.c: copies, into a new context, what the named things reach in the shared program's bitcode.

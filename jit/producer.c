@@ -1,4 +1,5 @@
 #include "jit/producer.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -39,7 +40,7 @@ static const char *version_of_bitcode(pool *p, jit_source source) {
   char *name = pool_alloc(p, LONGEST_VERSION + 1, 1);
   for (unsigned i = 0; i < length && i < LONGEST_VERSION; i++)
     name[i] = (char)(abbreviated ? (unsigned)alphabet[fixed(&b, 6)] : variable(&b));
-  return jit_starts_with(name, "LLVM") ? name + strlen("LLVM") : "";
+  return text_starts_with(name, "LLVM") ? name + strlen("LLVM") : "";
 }
 
 // clang and flang leave theirs, which is LLVM's, in `llvm.ident`.

@@ -11,7 +11,7 @@ static bool has(LLVMValueRef function, const char *name) {
 typedef struct {
   pool *pool;
   map seen;
-  jit_values found;
+  value_list found;
   bool through_panics;
 } search;
 
@@ -42,11 +42,11 @@ static jit_names reach_all(search *s, LLVMModuleRef module, jit_names roots) {
   VEC_EACH (name, roots) reach(s, jit_find_global(module, name));
   jit_names names = {0};
   VEC_EACH (value, s->found) {
-    jit_values body = LLVMIsAFunction(value) ? jit_instructions(p, value) : (jit_values){0};
+    value_list body = LLVMIsAFunction(value) ? value_instructions(p, value) : (value_list){0};
     VEC_EACH (instruction, body) reach_operands(s, instruction);
     if (!LLVMIsAFunction(value)) reach_operands(s, value);
     if (LLVMIsAFunction(value) && LLVMHasPersonalityFn(value)) reach(s, LLVMGetPersonalityFn(value));
-    if (LLVMIsAGlobalValue(value)) VEC_PUSH(p, names, pool_format(p, "%s", jit_name(value)));
+    if (LLVMIsAGlobalValue(value)) VEC_PUSH(p, names, pool_format(p, "%s", value_name(value)));
   }
   return names;
 }

@@ -108,7 +108,7 @@ void jit_ration_effort(pool *p, LLVMModuleRef module) {
   map candidates = {0};
   size_t total = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-    const size_t size = jit_instructions(p, f).count;
+    const size_t size = value_instructions(p, f).count;
     if (size <= SMALL || jit_is_unoptimised(f) || LLVMGetLinkage(f) == LLVMAvailableExternallyLinkage)
       continue;
     candidate *c = POOL_NEW(p, candidate);

@@ -123,8 +123,8 @@ static void verify_without_debug_info(pool *p, void *context) {
 
 static void link_into(pool *p, LLVMModuleRef *program, LLVMModuleRef *addition, const char *label) {
   static const char keeper[] = "adjit.keep";
-  jit_values all = jit_globals(p, *addition);
-  jit_values wanted = {0}; // a link drops what is unused and local, but the host may ask for it by name
+  value_list all = jit_globals(p, *addition);
+  value_list wanted = {0}; // a link drops what is unused and local, but the host may ask for it by name
   VEC_EACH (global, all)
     if (!LLVMIsDeclaration(global) && LLVMGetLinkage(global) != LLVMAppendingLinkage)
       VEC_PUSH(p, wanted, global);

@@ -1,4 +1,5 @@
 // Gives a variable an address that is known only at run time. Each function computes it once, on entry.
+#include "base/text.h"
 #include "jit/passes.h"
 
 typedef struct {
@@ -25,7 +26,7 @@ static LLVMValueRef address_in(lowering *l, LLVMValueRef function) {
 
 static _Noreturn void refuse_constant(const lowering *l) {
   pool_fail(l->pool, ADJIT_INVALID_IR, "the address of the %s variable '%s' is used as a constant",
-            LLVMIsThreadLocal(l->variable) ? "thread-local" : "per-item", jit_name(l->variable));
+            LLVMIsThreadLocal(l->variable) ? "thread-local" : "per-item", value_name(l->variable));
 }
 
 static LLVMValueRef rebuild(const lowering *l, LLVMValueRef constant, LLVMValueRef address) {
@@ -47,7 +48,7 @@ static LLVMValueRef rebuild(const lowering *l, LLVMValueRef constant, LLVMValueR
 static void lower_use(lowering *l, LLVMValueRef user) {
   LLVMValueRef address = address_in(l, LLVMGetBasicBlockParent(LLVMGetInstructionParent(user)));
   if (LLVMIsACallInst(user) &&
-      jit_starts_with(jit_name(LLVMGetCalledValue(user)), "llvm.threadlocal.address")) {
+      text_starts_with(value_name(LLVMGetCalledValue(user)), "llvm.threadlocal.address")) {
     LLVMReplaceAllUsesWith(user, address);
     LLVMInstructionEraseFromParent(user);
     return;
@@ -62,11 +63,11 @@ static void lower_use(lowering *l, LLVMValueRef user) {
 }
 
 static void lower_variable(lowering *l) {
-  jit_values found = {0};
+  value_list found = {0};
   VEC_PUSH(l->pool, found, l->variable);
   map_put(l->pool, &l->dependent, l->variable, l->variable);
   VEC_EACH (value, found) {
-    jit_values users = LLVMIsAConstant(value) ? jit_users(l->pool, value) : (jit_values){0};
+    value_list users = LLVMIsAConstant(value) ? value_users(l->pool, value) : (value_list){0};
     VEC_EACH (user, users) {
       if (LLVMIsAGlobalValue(user)) refuse_constant(l);
       if (!map_get(&l->dependent, user)) VEC_PUSH(l->pool, found, user);

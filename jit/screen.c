@@ -1,4 +1,5 @@
 // LLVM's verifier accepts IR that only another target can compile, and the code generator aborts on it.
+#include "base/text.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 
@@ -14,7 +15,7 @@ static _Noreturn void refuse(const screen *s, const char *what) {
   const char *file = line ? LLVMGetDebugLocFilename(s->instruction, &length) : "";
   const char *place = line ? pool_format(s->pool, " (%.*s:%u)", (int)length, file, line) : "";
   pool_fail(s->pool, ADJIT_INVALID_IR, "'%s'%s %s; compile the source for this machine, without it",
-            jit_name(s->global), place, what);
+            value_name(s->global), place, what);
 }
 
 static void screen_type(screen *s, LLVMTypeRef type) {
@@ -48,11 +49,11 @@ static const struct {
 
 static void screen_call(const screen *s, LLVMValueRef call) {
   screen_convention(s, LLVMGetInstructionCallConv(call));
-  const char *name = jit_name(LLVMGetCalledValue(call));
-  if (!LLVMIsAFunction(LLVMGetCalledValue(call)) || !jit_starts_with(name, "llvm.")) return;
+  const char *name = value_name(LLVMGetCalledValue(call));
+  if (!LLVMIsAFunction(LLVMGetCalledValue(call)) || !text_starts_with(name, "llvm.")) return;
   const char *need = jit_host_lacks(s->pool, name, s->global);
   for (size_t i = 0; i < COUNT_OF(unselectable); i++)
-    if (jit_starts_with(name, unselectable[i].prefix)) need = unselectable[i].need;
+    if (text_starts_with(name, unselectable[i].prefix)) need = unselectable[i].need;
   if (!need && !LLVMGetIntrinsicID(LLVMGetCalledValue(call))) need = "another build of LLVM";
   if (need) refuse(s, pool_format(s->pool, "calls %s, which needs %s", name, need));
 }
@@ -72,14 +73,14 @@ static void screen_instruction(screen *s, LLVMValueRef instruction) {
 static void screen_function(screen *s, LLVMValueRef function) {
   screen_convention(s, LLVMGetFunctionCallConv(function));
   if (LLVMGetGC(function)) refuse(s, "needs a garbage collector");
-  jit_values all = jit_instructions(s->pool, function);
+  value_list all = value_instructions(s->pool, function);
   VEC_EACH (instruction, all) screen_instruction(s, instruction);
 }
 
 void jit_screen(pool *p, LLVMModuleRef module) {
   screen s = {.pool = p, .global = LLVMGetFirstGlobalIFunc(module)};
   if (s.global) refuse(&s, "is an indirect function (ifunc), which only the dynamic loader can resolve");
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {
     if (LLVMIsDeclaration(global)) continue;
     s.global = global;

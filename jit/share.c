@@ -95,39 +95,31 @@ bool jit_is_address_taken(LLVMValueRef value) {
   return false;
 }
 
-// A table for computed gotos belongs to one copy of its function.
-static bool holds_labels(LLVMValueRef constant) {
-  if (LLVMIsABlockAddress(constant)) return true;
-  for (int i = 0; !LLVMIsAGlobalValue(constant) && i < LLVMGetNumOperands(constant); i++)
-    if (holds_labels(LLVMGetOperand(constant, (unsigned)i))) return true;
-  return false;
-}
-
 // Even a constant whose address means nothing is shared: a pointer to it may outlive a derivative.
 bool jit_is_shared(LLVMValueRef global) {
-  if (!LLVMIsAFunction(global)) return !holds_labels(LLVMGetInitializer(global));
-  return jit_is_address_taken(global) || strcmp(jit_name(global), JIT_CONSTRUCT) == 0;
+  if (!LLVMIsAFunction(global)) return !value_holds_labels(LLVMGetInitializer(global));
+  return jit_is_address_taken(global) || strcmp(value_name(global), JIT_CONSTRUCT) == 0;
 }
 
 static void settle_name(pool *p, LLVMValueRef global) {
   LLVMLinkage linkage = LLVMGetLinkage(global);
-  if (!*jit_name(global))
+  if (!*value_name(global))
     jit_rename(global, "adjit.unnamed");
-  else if (linkage == LLVMInternalLinkage && jit_process_symbol(jit_name(global)))
-    jit_rename(global, pool_format(p, "%s" JIT_LOCAL_SUFFIX, jit_name(global)));
+  else if (linkage == LLVMInternalLinkage && jit_process_symbol(value_name(global)))
+    jit_rename(global, pool_format(p, "%s" JIT_LOCAL_SUFFIX, value_name(global)));
 }
 
-jit_values jit_share(pool *p, LLVMModuleRef program) {
+value_list jit_share(pool *p, LLVMModuleRef program) {
   jit_run_passes(p, program, "strip-nonlinetable-debuginfo", NULL);
   bypass_aliases(program);
   gather_constructors(p, program);
   define_atexit(p, program);
-  jit_values all = jit_globals(p, program);
+  value_list all = jit_globals(p, program);
   VEC_EACH (global, all)
     if (LLVMGetLinkage(global) == LLVMAppendingLinkage && !LLVMGetFirstUse(global)) jit_delete_global(global);
 
   jit_bind_host(p, program);
-  jit_values shared = {0};
+  value_list shared = {0};
   all = jit_globals(p, program);
   VEC_EACH (global, all) {
     // What arrives as `available_externally` is defined by the process.

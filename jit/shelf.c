@@ -112,7 +112,7 @@ static jit_stock *reserve(pool *p, jit_shelf *shelf, const jit_digest *key, bool
   if (stock && !is_new && !stock->ready) stock = NULL;
   if (stock) stock->references++;
   pthread_mutex_unlock(&shelf->lock);
-  if (is_new && !stock) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  if (is_new && !stock) pool_check(p, error_out_of_memory());
   return stock;
 }
 
@@ -155,8 +155,7 @@ jit_stock *jit_shelf_obtain(pool *p, jit_shelf *shelf, const jit_disk *disk, con
   shelf->made++;
   const jit_parcel parcel = make(p, context);
   const jit_bytes packed = jit_parcel_pack(p, key, &parcel);
-  char *kept = malloc(packed.size);
-  if (!kept) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  char *kept = pool_require(p, malloc(packed.size));
   if (!fill(stock, (jit_bytes){memcpy(kept, packed.at, packed.size), packed.size}))
     pool_fail(p, ADJIT_INTERNAL_ERROR, "adjit cannot read its own parcel; please report this");
   jit_disk_write(disk, key, packed);

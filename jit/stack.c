@@ -22,7 +22,7 @@ static unsigned alignment_on_stack(LLVMModuleRef module, LLVMValueRef call, unsi
 }
 
 static void align_in(pool *p, LLVMModuleRef module, LLVMValueRef function) {
-  jit_values all = jit_instructions(p, function), moving = {0};
+  value_list all = value_instructions(p, function), moving = {0};
   VEC_EACH (alloca, all)
     if (LLVMIsAAllocaInst(alloca) && !jit_is_fixed_alloca(alloca)) VEC_PUSH(p, moving, alloca);
   if (!moving.count) return;

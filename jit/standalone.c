@@ -1,11 +1,11 @@
 #include "jit/standalone.h"
 
+#include "base/text.h"
 #include "jit/emit.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 
 #include <llvm-c/BitWriter.h>
-#include <string.h>
 
 static bool is_exported(LLVMValueRef global) {
   return !LLVMIsDeclaration(global) && LLVMGetLinkage(global) == LLVMExternalLinkage;
@@ -16,7 +16,7 @@ static void make_weak(pool *p, const jit_image *image, LLVMValueRef global, bool
   LLVMSetLinkage(global, LLVMWeakAnyLinkage);
   if (is_public) return;
   jit_rename(global,
-             pool_format(p, "%s.%.16s", jit_name(global), jit_digest_digits(jit_image_digest(image)).text));
+             pool_format(p, "%s.%.16s", value_name(global), jit_digest_digits(jit_image_digest(image)).text));
   LLVMSetVisibility(global, LLVMHiddenVisibility);
 }
 
@@ -53,10 +53,10 @@ static void construct_once(pool *p, const jit_image *image, LLVMModuleRef module
 
 static jit_names shared_things(pool *p, const jit_image *image, LLVMModuleRef module) {
   jit_names names = {0};
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all)
-    if (jit_image_sharing(image, jit_name(global)) != JIT_UNSHARED)
-      VEC_PUSH(p, names, pool_format(p, "%s", jit_name(global)));
+    if (jit_image_sharing(image, value_name(global)) != JIT_UNSHARED)
+      VEC_PUSH(p, names, pool_format(p, "%s", value_name(global)));
   return names;
 }
 
@@ -85,7 +85,7 @@ void jit_make_standalone(pool *p, const jit_image *image, LLVMModuleRef module, 
 
 void jit_publish(pool *p, LLVMValueRef global, const char *name) {
   LLVMValueRef holder = jit_find_global(LLVMGetGlobalParent(global), name);
-  if (holder && LLVMGetLinkage(holder) != LLVMInternalLinkage && LLVMGetLinkage(holder) != LLVMPrivateLinkage)
+  if (holder && !value_is_static(holder))
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "the exported code already uses a symbol '%s'; choose another name",
               name);
   if (holder) jit_rename(holder, pool_format(p, "%s" JIT_LOCAL_SUFFIX, name));
@@ -101,17 +101,17 @@ void jit_link_runtime(pool *p, LLVMModuleRef module, const char *prefix) {
                       LLVMCreateMemoryBufferWithMemoryRange((const char *)jit_runtime_bitcode,
                                                             jit_runtime_bitcode_size, "runtime", false));
   jit_names names = {0};
-  jit_values all = jit_globals(p, runtime);
+  value_list all = jit_globals(p, runtime);
   VEC_EACH (global, all) {
     if (!is_exported(global)) continue;
     // The program may have a function of the same name.
-    if (!jit_starts_with(jit_name(global), "adjit_"))
-      jit_rename(global, pool_format(p, "adjit.%s", jit_name(global)));
-    LLVMValueRef own = jit_find_global(module, jit_name(global));
+    if (!text_starts_with(value_name(global), "adjit_"))
+      jit_rename(global, pool_format(p, "adjit.%s", value_name(global)));
+    LLVMValueRef own = jit_find_global(module, value_name(global));
     if (own && !LLVMIsDeclaration(own))
       LLVMSetLinkage(global, LLVMInternalLinkage);
     else
-      VEC_PUSH(p, names, pool_format(p, "%s", jit_name(global)));
+      VEC_PUSH(p, names, pool_format(p, "%s", value_name(global)));
   }
   jit_link_into(p, module, runtime);
   VEC_EACH (name, names) LLVMSetLinkage(jit_find_global(module, name), LLVMInternalLinkage);

@@ -8,7 +8,7 @@ static LLVMValueRef ask_for_address(pool *p, LLVMBuilderRef builder, LLVMValueRe
   LLVMModuleRef module = LLVMGetGlobalParent(variable);
   LLVMTypeRef pointer = LLVMTypeOf(variable);
   if (LLVMIsDeclaration(variable)) { // the host's own: dlsym gives the calling thread's copy
-    LLVMValueRef name = LLVMBuildGlobalString(builder, jit_name(variable), "");
+    LLVMValueRef name = LLVMBuildGlobalString(builder, value_name(variable), "");
     return jit_build_call(p, builder, JIT_HOST_THREAD_ADDRESS, pointer, &name, 1);
   }
   LLVMTargetDataRef layout = LLVMGetModuleDataLayout(module);
@@ -32,11 +32,11 @@ static LLVMValueRef locate(pool *p, LLVMBuilderRef builder, LLVMValueRef variabl
 void jit_lower_thread_locals(pool *p, LLVMModuleRef module) {
   for (LLVMValueRef variable = LLVMGetFirstGlobal(module); variable; variable = LLVMGetNextGlobal(variable)) {
     if (!LLVMIsThreadLocal(variable)) continue;
-    if (LLVMIsDeclaration(variable) && LLVMGetFirstUse(variable) && !jit_process_symbol(jit_name(variable)))
+    if (LLVMIsDeclaration(variable) && LLVMGetFirstUse(variable) && !jit_process_symbol(value_name(variable)))
       pool_fail(p, ADJIT_NOT_FOUND,
                 "the thread-local variable '%s' is defined neither in the program nor in "
                 "the process; add the IR that defines it",
-                jit_name(variable));
+                value_name(variable));
     jit_relocate(p, variable, locate, module);
     LLVMSetThreadLocal(variable, false);
     LLVMSetUnnamedAddress(variable, LLVMNoUnnamedAddr); // its address is the key to the threads' copies

@@ -78,8 +78,7 @@ static void destroy(jit_job *job) {
 
 void jit_upgrade_start(pool *p, jit_code *quick, const jit_digest *key, jit_symbols bound,
                        const jit_disk *disk) {
-  jit_upgrade *u = malloc(sizeof *u);
-  if (!u) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  jit_upgrade *u = pool_require(p, malloc(sizeof *u));
   *u = (jit_upgrade){.job = {.run = run, .destroy = destroy},
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .quick = quick,

@@ -1,4 +1,5 @@
 // glibc's vector functions err by up to 4 ulp, so only calls with the `afn` flag get them.
+#include "base/text.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 
@@ -28,8 +29,8 @@ static maths_call recognise(pool *p, LLVMValueRef call) {
   for (unsigned i = 0; i < arity; i++)
     if (LLVMTypeOf(LLVMGetOperand(call, i)) != type) return none;
 
-  const char *name = jit_name(callee);
-  bool intrinsic = jit_starts_with(name, "llvm.");
+  const char *name = value_name(callee);
+  bool intrinsic = text_starts_with(name, "llvm.");
   name += intrinsic ? strlen("llvm.") : 0;
   int length = intrinsic ? (int)strcspn(name, ".") : (int)strlen(name) - single;
   const char *base = pool_format(p, "%.*s", length, name);
@@ -48,7 +49,7 @@ static maths_call recognise_approximate(pool *p, LLVMValueRef call) {
 
 void jit_allow_vector_maths(pool *p, LLVMModuleRef module) {
   bool reads_errno = LLVMGetNamedFunction(module, "__errno_location"); // which no vector function sets
-  jit_values calls = jit_calls(p, module);
+  value_list calls = jit_calls(p, module);
   VEC_EACH (call, calls) {
     if (!recognise(p, call).name) continue;
     LLVMSetFastMathFlags(call, LLVMGetFastMathFlags(call) | LLVMFastMathApproxFunc);
@@ -81,7 +82,7 @@ static void offer(pool *p, LLVMModuleRef module, LLVMValueRef call, maths_call m
     LLVMValueRef function = variant(p, module, maths, lanes);
     if (function)
       list = pool_format(p, "%s%s_ZGV_LLVM_N%u%.*s_%s(%s)", list, *list ? "," : "", lanes, (int)maths.arity,
-                         "vv", jit_name(LLVMGetCalledValue(call)), jit_name(function));
+                         "vv", value_name(LLVMGetCalledValue(call)), value_name(function));
   }
   if (*list)
     LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
@@ -91,9 +92,9 @@ static void offer(pool *p, LLVMModuleRef module, LLVMValueRef call, maths_call m
 
 // Nothing refers to a variant until a loop is vectorised, and by then it would have been deleted.
 static void keep_variants(pool *p, LLVMModuleRef module) {
-  jit_values variants = {0};
+  value_list variants = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
-    if (jit_starts_with(jit_name(f), "_ZGV")) VEC_PUSH(p, variants, f);
+    if (text_starts_with(value_name(f), "_ZGV")) VEC_PUSH(p, variants, f);
   jit_delete_global(LLVMGetNamedGlobal(module, keeper));
   if (!variants.count) return;
   LLVMValueRef items = LLVMConstArray2(LLVMTypeOf(variants.at[0]), variants.at, variants.count);
@@ -104,7 +105,7 @@ static void keep_variants(pool *p, LLVMModuleRef module) {
 }
 
 void jit_offer_vector_maths(pool *p, LLVMModuleRef module) {
-  jit_values calls = jit_calls(p, module);
+  value_list calls = jit_calls(p, module);
   VEC_EACH (call, calls) {
     maths_call maths = recognise_approximate(p, call);
     if (maths.name && LLVMTypeOf(call) == maths.scalar) offer(p, module, call, maths);
@@ -115,7 +116,7 @@ void jit_offer_vector_maths(pool *p, LLVMModuleRef module) {
 // The code generator would make a scalar call for each lane of a vector intrinsic.
 void jit_finish_vector_maths(pool *p, LLVMModuleRef module) {
   jit_delete_global(LLVMGetNamedGlobal(module, keeper));
-  jit_values calls = jit_calls(p, module);
+  value_list calls = jit_calls(p, module);
   VEC_EACH (call, calls) {
     maths_call maths = recognise_approximate(p, call);
     if (!maths.name || LLVMTypeOf(call) == maths.scalar) continue;

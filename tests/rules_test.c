@@ -4,6 +4,7 @@
 
 #include "ad/rules/rule.h"
 #include "api/rules.h"
+#include "base/text.h"
 
 #include <stdio.h>
 
@@ -520,9 +521,9 @@ TEST(a_thunk_takes_the_linkage_of_its_rules_definition) {
   assert_int_equal(LLVMGetLinkage(LLVMGetNamedFunction(module, "late.thunk")), LLVMWeakODRLinkage);
   int thunks = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-    if (!jit_starts_with(jit_name(f), "rule.")) continue;
+    if (!text_starts_with(value_name(f), "rule.")) continue;
     assert_int_equal(LLVMGetLinkage(f), LLVMInternalLinkage);
-    thunks += strstr(jit_name(f), ".thunk") != NULL;
+    thunks += strstr(value_name(f), ".thunk") != NULL;
   }
   assert_int_equal(thunks, 2);
 }

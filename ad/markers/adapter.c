@@ -6,7 +6,7 @@ typedef struct {
   marking *m;
   const mark_reading *r;
   LLVMValueRef adapter;
-  prep_values arguments;           // the entry's
+  value_list arguments;            // the entry's
   mark_pieces primal, derivatives; // what the marker may return
   LLVMValueRef shadows;            // a digest of their addresses
 } adapter;
@@ -100,7 +100,7 @@ static LLVMValueRef subject_of(marking *m, const mark_reading *r) {
   if (type == LLVMGlobalGetValueType(r->function) && !LLVMIsDeclaration(r->function)) return r->function;
   LLVMBasicBlockRef before = LLVMGetInsertBlock(m->p.builder);
   LLVMValueRef subject =
-      mark_start_function(m, pool_format(m->p.pool, "%s.marked", prep_name(r->function)), type);
+      mark_start_function(m, pool_format(m->p.pool, "%s.marked", value_name(r->function)), type);
   LLVMValueRef *arguments = POOL_ARRAY(m->p.pool, LLVMValueRef, count);
   for (unsigned i = 0; i < count; i++)
     arguments[i] = mark_convert(m, LLVMGetParam(subject, i), ad_type_at(r->function, i));
@@ -120,7 +120,7 @@ static mark_stub stub_for(marking *m, const mark_reading *r, ad_mode mode) {
 // What a record and its replay must have in common, hashed by FNV-1a.
 static LLVMValueRef key_of(marking *m, const mark_stub *stub) {
   uint64_t key = UINT64_C(0xcbf29ce484222325);
-  for (const char *c = pool_format(m->p.pool, "%s %s", prep_name(stub->function), mark_stub_text(m, stub));
+  for (const char *c = pool_format(m->p.pool, "%s %s", value_name(stub->function), mark_stub_text(m, stub));
        *c; c++)
     key = (key ^ (unsigned char)*c) * UINT64_C(0x100000001b3);
   return ad_i64(&m->ad, key);
@@ -183,8 +183,7 @@ void mark_build_adapter(marking *m, const mark_reading *r, ad_mode mode, bool op
                .adapter = LLVMGetBasicBlockParent(LLVMGetInsertBlock(m->p.builder)),
                .shadows = ad_i64(&m->ad, 0)};
   const unsigned count = LLVMCountParams(r->function);
-  const bool split = mode == AD_FORWARD_SPLIT || mode == AD_REVERSE_SPLIT,
-             replays = split && r->kind != MARK_AUGMENT;
+  const bool split = ad_mode_is_split(mode), replays = split && r->kind != MARK_AUGMENT;
   mark_stub stub = stub_for(m, r, mode);
   LLVMValueRef key = key_of(m, &stub);
   stub.optional = optional;

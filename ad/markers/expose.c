@@ -8,7 +8,7 @@ enum { MAX_ROUNDS = 16, SMALL = 200 }; // the latter in instructions, before any
 static void fix_loads(marking *m, LLVMValueRef address, map *seen) {
   if (map_get(seen, address)) return;
   map_put(m->p.pool, seen, address, address);
-  prep_values users = prep_users(&m->p, address);
+  value_list users = value_users(m->p.pool, address);
   VEC_EACH (user, users) {
     LLVMTypeRef type = LLVMTypeOf(user);
     if (ir_is_pointer(type) && mark_choices_of(m, user).count) fix_loads(m, user, seen);
@@ -22,7 +22,7 @@ static void fix_annotations(marking *m) {
   map seen = {0};
   for (LLVMValueRef g = LLVMGetFirstGlobal(m->p.module); g; g = LLVMGetNextGlobal(g)) {
     const mark_word word = mark_word_of(m, g, NULL);
-    if (word != WORD_NONE && word != WORD_UNKNOWN && !*mark_text_in(m, g)) fix_loads(m, g, &seen);
+    if (word != WORD_NONE && word != WORD_UNKNOWN && !*value_text(m->p.pool, g, "")) fix_loads(m, g, &seen);
   }
 }
 
@@ -33,9 +33,9 @@ static bool is_readable(marking *m, LLVMValueRef site) {
 }
 
 // The functions in which some marker can't be read.
-static prep_values obscure_functions(marking *m) {
+static value_list obscure_functions(marking *m) {
   fix_annotations(m);
-  prep_values functions = {0}, sites = mark_sites(m);
+  value_list functions = {0}, sites = mark_sites(m);
   map seen = {0};
   VEC_EACH (site, sites) {
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(site));
@@ -47,7 +47,7 @@ static prep_values obscure_functions(marking *m) {
 }
 
 static void simplify(marking *m) {
-  prep_values functions = obscure_functions(m);
+  value_list functions = obscure_functions(m);
   VEC_EACH (function, functions) {
     prep_drop_attribute(function, LLVMAttributeFunctionIndex, "optnone");
     prep_run(&m->p, function, "sroa,early-cse<memssa>,instsimplify,sroa");
@@ -67,10 +67,10 @@ static bool ask_to_inline(marking *m, LLVMValueRef call) {
 
 static bool open_surroundings(marking *m, LLVMValueRef function) {
   bool any = false;
-  prep_values calls = prep_calls_of(&m->p, function), body = prep_instructions(&m->p, function);
+  value_list calls = prep_calls_of(&m->p, function), body = value_instructions(m->p.pool, function);
   VEC_EACH (call, calls) any |= ask_to_inline(m, call);
   VEC_EACH (call, body)
-    if (prep_callee(call) && prep_instructions(&m->p, prep_callee(call)).count <= SMALL)
+    if (prep_callee(call) && value_instructions(m->p.pool, prep_callee(call)).count <= SMALL)
       any |= ask_to_inline(m, call);
   return any;
 }
@@ -79,7 +79,7 @@ void mark_expose(marking *m) {
   for (unsigned round = 0; round < MAX_ROUNDS; round++) {
     simplify(m);
     bool any = false;
-    prep_values functions = obscure_functions(m);
+    value_list functions = obscure_functions(m);
     VEC_EACH (function, functions) any |= open_surroundings(m, function);
     if (!any) return;
     prep_run(&m->p, NULL, "always-inline");

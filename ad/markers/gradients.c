@@ -6,6 +6,7 @@
 // floats' adjoints. A forward derivative returns the result and its tangent.
 #include "ad/markers/site.h"
 #include "ad/maths.h"
+#include "base/attributes.h"
 
 typedef struct {
   marking *m;
@@ -21,7 +22,7 @@ typedef struct {
 static _Noreturn void refuse(const wrapper *w, LLVMValueRef registered, const char *fault) {
   pool_fail(w->m->p.pool, ADJIT_NOT_DIFFERENTIABLE,
             "'%s' is registered for '%s', but %s; see docs/enzyme.md for its signature",
-            prep_name(registered), prep_name(w->function), fault);
+            value_name(registered), value_name(w->function), fault);
 }
 
 static bool is_number(const wrapper *w, unsigned i) {
@@ -50,7 +51,7 @@ static unsigned count_given(const wrapper *w, LLVMValueRef registered) {
 static LLVMValueRef start_part(wrapper *w, adjit_part part) {
   marking *m = w->m;
   const ad_rule_operands operands = ad_rule_convention(m->p.pool, &w->rule, w->function, part);
-  LLVMValueRef made = mark_start_function(m, pool_format(m->p.pool, "%s.rule", prep_name(w->function)),
+  LLVMValueRef made = mark_start_function(m, pool_format(m->p.pool, "%s.rule", value_name(w->function)),
                                           ad_rule_type(m->p.pool, w->function, part, operands));
   w->rule.parts[part] = mark_keep(m, made);
   VEC_EACH (operand, operands)
@@ -66,8 +67,8 @@ static LLVMValueRef load(const wrapper *w, LLVMTypeRef type, LLVMValueRef addres
   return value;
 }
 
-static prep_values arguments_for(const wrapper *w, bool tangents) {
-  prep_values list = {0};
+static value_list arguments_for(const wrapper *w, bool tangents) {
+  value_list list = {0};
   for (unsigned i = 0; i < w->count; i++) {
     VEC_PUSH(w->m->p.pool, list, w->values[i]);
     if (!has_shadow(w, i, tangents)) continue;
@@ -80,12 +81,12 @@ static prep_values arguments_for(const wrapper *w, bool tangents) {
 }
 
 // Returns the scalars of its result.
-static prep_values call(const wrapper *w, LLVMValueRef registered, prep_values arguments) {
+static value_list call(const wrapper *w, LLVMValueRef registered, value_list arguments) {
   marking *m = w->m;
   LLVMTypeRef sret = own_sret(w, registered);
   if (arguments.count != count_given(w, registered))
     refuse(w, registered, pool_format(m->p.pool, "it doesn't have %zu parameters", arguments.count));
-  prep_values all = {0};
+  value_list all = {0};
   if (sret) VEC_PUSH(m->p.pool, all, mark_zeroed_slot(m, sret));
   VEC_EACH (argument, arguments) {
     LLVMTypeRef type = ad_type_at(registered, (unsigned)all.count);
@@ -95,14 +96,14 @@ static prep_values call(const wrapper *w, LLVMValueRef registered, prep_values a
   }
   LLVMValueRef value = ad_call_as_declared(&m->ad, registered, all.at);
   if (sret) value = load(w, sret, all.at[0]);
-  prep_values scalars = {.count = ad_count_scalars(LLVMTypeOf(value))};
+  value_list scalars = {.count = ad_count_scalars(LLVMTypeOf(value))};
   LLVMValueRef *next = scalars.at = POOL_ARRAY(m->p.pool, LLVMValueRef, scalars.count + 1);
   ad_unpack(&m->ad, value, &next);
   return scalars;
 }
 
 // Takes a value from the end of the scalars. Null if they end with no such thing.
-static LLVMValueRef take_last(const wrapper *w, prep_values *scalars, LLVMTypeRef type) {
+static LLVMValueRef take_last(const wrapper *w, value_list *scalars, LLVMTypeRef type) {
   const ad_scalars wanted = ad_scalars_of(&w->m->ad, type);
   if (!wanted.count || wanted.count > scalars->count) return NULL;
   LLVMValueRef *first = scalars->at + scalars->count - wanted.count;
@@ -121,7 +122,7 @@ static bool takes_pointers(const wrapper *w) {
 
 static bool only_reads(const wrapper *w) {
   if (LLVMIsDeclaration(w->function)) return false;
-  prep_values body = prep_instructions(&w->m->p, w->function);
+  value_list body = value_instructions(w->m->p.pool, w->function);
   VEC_EACH (instruction, body)
     if (prep_has_effect(instruction) && !LLVMIsAAllocaInst(instruction) &&
         !(prep_callee(instruction) && ad_math_of_function(prep_callee(instruction))))
@@ -136,7 +137,7 @@ static LLVMValueRef result_or_own(const wrapper *w, LLVMValueRef result) {
   return ir_is_float(w->result) ? LLVMConstReal(w->result, __builtin_nan("")) : LLVMGetPoison(w->result);
 }
 
-static void leave_companion(const wrapper *w, LLVMValueRef registered, prep_values *scalars) {
+static void leave_companion(const wrapper *w, LLVMValueRef registered, value_list *scalars) {
   LLVMValueRef value = take_last(w, scalars, w->result);
   if (!value) refuse(w, registered, "it doesn't return the result's shadow");
   LLVMBuildStore(w->m->p.builder, value, w->companions[w->count]);
@@ -144,7 +145,7 @@ static void leave_companion(const wrapper *w, LLVMValueRef registered, prep_valu
 
 static void build_forward(wrapper *w) {
   start_part(w, ADJIT_WHOLE);
-  prep_values scalars = call(w, w->registered[1], arguments_for(w, true));
+  value_list scalars = call(w, w->registered[1], arguments_for(w, true));
   if (w->rule.parameters[w->count].active) leave_companion(w, w->registered[1], &scalars);
   mark_return(w->m, result_or_own(w, take_last(w, &scalars, w->result)));
 }
@@ -156,7 +157,7 @@ static LLVMTypeRef tape_type(const wrapper *w) {
 static void build_record(wrapper *w) {
   ad_context *ad = &w->m->ad;
   LLVMValueRef part = start_part(w, ADJIT_RECORD), augmented = w->registered[0];
-  prep_values scalars =
+  value_list scalars =
       call(w, augmented, arguments_for(w, count_given(w, augmented) > count_arguments(w, false)));
   const size_t taped = ad_count_scalars(tape_type(w));
   if (ir_is_pointer(w->result)) leave_companion(w, augmented, &scalars);
@@ -173,7 +174,7 @@ static void build_record(wrapper *w) {
   mark_return(w->m, result_or_own(w, result));
 }
 
-static void add_adjoints(const wrapper *w, prep_values returned) {
+static void add_adjoints(const wrapper *w, value_list returned) {
   ad_context *ad = &w->m->ad;
   size_t next = 0;
   for (unsigned i = 0; i < w->count; i++) {
@@ -193,18 +194,18 @@ static void add_adjoints(const wrapper *w, prep_values returned) {
 
 static void build_replay(wrapper *w) {
   marking *m = w->m;
-  const bool reverse = ad_rule_is_reverse(&w->rule);
+  const bool reverse = ad_mode_is_reverse(w->rule.mode);
   LLVMValueRef part = start_part(w, ADJIT_REPLAY);
-  prep_values arguments = arguments_for(w, !reverse);
+  value_list arguments = arguments_for(w, !reverse);
   if (reverse && is_number(w, w->count))
     VEC_PUSH(m->p.pool, arguments, load(w, w->result, w->companions[w->count]));
   VEC_EACH (type, w->tape) {
     const unsigned at = (unsigned)arguments.count + (own_sret(w, w->registered[1]) != NULL);
     LLVMValueRef place = prep_offset(&m->p, LLVMGetLastParam(part),
                                      LLVMOffsetOfElement(m->p.layout, tape_type(w), (unsigned)type_index));
-    VEC_PUSH(m->p.pool, arguments, mark_byval_type(w->registered[1], at) ? place : load(w, type, place));
+    VEC_PUSH(m->p.pool, arguments, attribute_byval_type(w->registered[1], at) ? place : load(w, type, place));
   }
-  prep_values scalars = call(w, w->registered[1], arguments);
+  value_list scalars = call(w, w->registered[1], arguments);
   if (reverse)
     add_adjoints(w, scalars);
   else if (is_number(w, w->count))
@@ -215,10 +216,10 @@ static void build_replay(wrapper *w) {
 // Whatever the derivative takes beyond the arguments and the seed.
 static void find_tape(wrapper *w) {
   LLVMValueRef derivative = w->registered[1];
-  const bool reverse = ad_rule_is_reverse(&w->rule);
+  const bool reverse = ad_mode_is_reverse(w->rule.mode);
   const unsigned first = count_arguments(w, !reverse) + (reverse && is_number(w, w->count));
   for (unsigned i = first + (own_sret(w, derivative) != NULL); i < LLVMCountParams(derivative); i++) {
-    LLVMTypeRef copied = mark_byval_type(derivative, i);
+    LLVMTypeRef copied = attribute_byval_type(derivative, i);
     VEC_PUSH(w->m->p.pool, w->tape, copied ? copied : ad_type_at(derivative, i));
   }
 }
@@ -231,7 +232,7 @@ static void promote_variables(marking *m, LLVMValueRef function) {
 
 // Whether the function is seen to store floats there, which constant memory would have no shadow for.
 static bool gets_numbers(marking *m, LLVMValueRef address) {
-  prep_values users = prep_users(&m->p, address);
+  value_list users = value_users(m->p.pool, address);
   VEC_EACH (user, users) {
     if (LLVMIsAGetElementPtrInst(user) && LLVMGetOperand(user, 0) == address && gets_numbers(m, user))
       return true;

@@ -1,5 +1,6 @@
 // Recognises markers and annotations by their names.
 #include "ad/markers/site.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -49,8 +50,8 @@ static const struct {
              {"byref", WORD_UNKNOWN}};
 
 mark_kind mark_kind_of(LLVMValueRef function) {
-  const char *name = prep_name(function);
-  if (!strstr(name, marker_prefix) || prep_starts_with(name, "adjit.")) return MARK_NONE;
+  const char *name = value_name(function);
+  if (!strstr(name, marker_prefix) || text_starts_with(name, "adjit.")) return MARK_NONE;
   for (size_t i = 0; i < COUNT_OF(markers); i++)
     if (strstr(name, markers[i].name)) return markers[i].kind;
   return LLVMIsDeclaration(function) ? MARK_UNKNOWN : MARK_NONE;
@@ -60,14 +61,14 @@ bool ad_has_markers(LLVMModuleRef program) {
   for (LLVMValueRef f = LLVMGetFirstFunction(program); f; f = LLVMGetNextFunction(f))
     if (mark_kind_of(f) != MARK_NONE) return true;
   for (LLVMValueRef g = LLVMGetFirstGlobal(program); g; g = LLVMGetNextGlobal(g))
-    if (strstr(prep_name(g), marker_prefix)) return true;
+    if (strstr(value_name(g), marker_prefix)) return true;
   return false;
 }
 
-prep_values mark_sites(marking *m) {
-  prep_values sites = {0};
+value_list mark_sites(marking *m) {
+  value_list sites = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(m->p.module); f; f = LLVMGetNextFunction(f)) {
-    prep_values users = mark_kind_of(f) == MARK_NONE ? (prep_values){0} : prep_users(&m->p, f);
+    value_list users = mark_kind_of(f) == MARK_NONE ? (value_list){0} : value_users(m->p.pool, f);
     VEC_EACH (user, users)
       if ((LLVMIsACallInst(user) || LLVMIsAInvokeInst(user)) && LLVMGetCalledValue(user) == f)
         VEC_PUSH(m->p.pool, sites, user);
@@ -93,7 +94,7 @@ static const char *unmangled(marking *m, const char *symbol) {
   if (!start) return "";
   const char *digits = start;
   while (digits > symbol && digits[-1] >= '0' && digits[-1] <= '9') digits--;
-  if (prep_starts_with(symbol, "_Z") && digits < start)
+  if (text_starts_with(symbol, "_Z") && digits < start)
     return pool_format(m->p.pool, "%.*s", (int)strtol(digits, NULL, 10), start);
   if (start > symbol && start[-1] != '.') return "";
   return pool_format(m->p.pool, "%.*s", (int)strcspn(start, "."), start);
@@ -103,17 +104,17 @@ static const char *spelling_of(marking *m, LLVMValueRef value) {
   unsigned length = 0;
   const char *text = LLVMIsAMDString(value) ? LLVMGetMDString(value, &length) : NULL;
   if (text) return pool_format(m->p.pool, "%.*s", (int)length, text);
-  return LLVMIsAGlobalVariable(value) ? unmangled(m, prep_name(value)) : "";
+  return LLVMIsAGlobalVariable(value) ? unmangled(m, value_name(value)) : "";
 }
 
 mark_word mark_word_of(marking *m, LLVMValueRef value, const char **name) {
   value = mark_bare(value);
   const bool is_literal =
-      LLVMIsAGlobalVariable(value) && LLVMIsGlobalConstant(value) && *mark_text_in(m, value);
+      LLVMIsAGlobalVariable(value) && LLVMIsGlobalConstant(value) && *value_text(m->p.pool, value, "");
   if (LLVMIsALoadInst(value)) value = LLVMGetOperand(value, 0);
-  const char *spelling = is_literal ? mark_text_in(m, value) : spelling_of(m, value);
+  const char *spelling = is_literal ? value_text(m->p.pool, value, "") : spelling_of(m, value);
   if (name) *name = spelling;
-  for (size_t i = 0; prep_starts_with(spelling, word_prefix) && i < COUNT_OF(words); i++)
+  for (size_t i = 0; text_starts_with(spelling, word_prefix) && i < COUNT_OF(words); i++)
     if (strcmp(spelling + strlen(word_prefix), words[i].name) == 0) return words[i].word;
   // A program's own data may have such a name too, but it would define that.
   const bool foreign = LLVMIsAMDString(value) ||
@@ -121,7 +122,7 @@ mark_word mark_word_of(marking *m, LLVMValueRef value, const char **name) {
   return foreign ? WORD_UNKNOWN : WORD_NONE;
 }
 
-static bool add_choices(marking *m, LLVMValueRef value, prep_values *choices, map *seen) {
+static bool add_choices(marking *m, LLVMValueRef value, value_list *choices, map *seen) {
   value = mark_bare(value);
   if (map_get(seen, value)) return true;
   map_put(m->p.pool, seen, value, value);
@@ -134,8 +135,8 @@ static bool add_choices(marking *m, LLVMValueRef value, prep_values *choices, ma
   return true;
 }
 
-prep_values mark_choices_of(marking *m, LLVMValueRef value) {
-  prep_values choices = {0};
+value_list mark_choices_of(marking *m, LLVMValueRef value) {
+  value_list choices = {0};
   const bool chosen = LLVMIsAPHINode(mark_bare(value)) || LLVMIsASelectInst(mark_bare(value));
-  return chosen && add_choices(m, value, &choices, &(map){0}) ? choices : (prep_values){0};
+  return chosen && add_choices(m, value, &choices, &(map){0}) ? choices : (value_list){0};
 }

@@ -1,6 +1,7 @@
 // Matches the operands of a marker's call with the parameters of a function. Both are those of the IR, where
 // a small struct is several values.
 #include "ad/markers/site.h"
+#include "base/attributes.h"
 
 typedef struct {
   const unsigned *next, *end;
@@ -115,7 +116,7 @@ static mark_argument read_argument(parser *s, unsigned index) {
   const char *what = pool_format(p, "parameter %u", index + 1 - (s->r.returned != NULL));
   mark_argument a = {.type = LLVMTypeOf(LLVMGetParam(s->r.function, index))};
   a.word = take_activity(s, a.type);
-  a.copied = mark_byval_type(s->r.function, index);
+  a.copied = attribute_byval_type(s->r.function, index);
   if (a.word == WORD_OUT &&
       ((ir_is_pointer(a.type) && !(a.copied && s->r.kind == MARK_AUTODIFF)) || mark_is_forward(s->r.kind)))
     object(s, pool_format(p, "%s can't be enzyme_out, which is for values in reverse mode", what));

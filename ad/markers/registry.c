@@ -3,6 +3,7 @@
 #include "ad/markers/site.h"
 #include "ad/maths.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -10,14 +11,14 @@ typedef struct {
   marking *m;
   ad_rules rules;
   LLVMValueRef source; // the variable that is being read
-  prep_values items;   // of its initialiser
+  value_list items;    // of its initialiser
 } registry;
 
 static _Noreturn void refuse(const registry *r, const char *fault) {
-  pool_fail(r->m->p.pool, ADJIT_NOT_DIFFERENTIABLE, "cannot resolve %s: %s", prep_name(r->source), fault);
+  pool_fail(r->m->p.pool, ADJIT_NOT_DIFFERENTIABLE, "cannot resolve %s: %s", value_name(r->source), fault);
 }
 
-static void flatten(pool *p, prep_values *items, LLVMValueRef constant) {
+static void flatten(pool *p, value_list *items, LLVMValueRef constant) {
   if (!LLVMIsAConstantArray(constant) && !LLVMIsAConstantStruct(constant)) {
     VEC_PUSH(p, *items, mark_bare(constant));
     return;
@@ -60,7 +61,7 @@ static void read_split_derivative(registry *r) { add_rule(r, AD_FORWARD_SPLIT); 
 
 static void stop_load(marking *m, LLVMValueRef load) {
   ad_context *ad = &m->ad;
-  prep_values users = prep_users(&m->p, load);
+  value_list users = value_users(m->p.pool, load);
   const size_t count = ad_count_scalars(LLVMTypeOf(load));
   LLVMValueRef *scalars = POOL_ARRAY(ad->pool, LLVMValueRef, count), *end = scalars;
   prep_before(&m->p, LLVMGetNextInstruction(load));
@@ -75,7 +76,7 @@ static void stop_load(marking *m, LLVMValueRef load) {
 }
 
 static void stop_loads(marking *m, LLVMValueRef address) {
-  prep_values users = prep_users(&m->p, address);
+  value_list users = value_users(m->p.pool, address);
   VEC_EACH (user, users) {
     if (LLVMIsAGetElementPtrInst(user) || LLVMIsAConstantExpr(user)) stop_loads(m, user);
     if (LLVMIsALoadInst(user)) stop_load(m, user);
@@ -95,15 +96,15 @@ static void read_inactive(registry *r) {
 static void make_like(registry *r, LLVMValueRef function, const char *name) {
   marking *m = r->m;
   LLVMTypeRef type = LLVMGlobalGetValueType(function), result = LLVMGetReturnType(type);
-  if (!ir_is_float(result) || strcmp(name, prep_name(function)) == 0) return; // its body says the same
+  if (!ir_is_float(result) || strcmp(name, value_name(function)) == 0) return; // its body says the same
   const ad_math *row = ad_math_named(name, strlen(name));
   if (!row && *name) row = ad_math_named(name, strlen(name) - 1);
   const unsigned count = LLVMCountParams(function);
   if (!row || row->opcode || strlen(row->operands) != count)
     refuse(r, pool_format(m->p.pool, "adjit knows no function '%s' with the parameters of '%s'", name,
-                          prep_name(function)));
-  LLVMValueRef like = mark_start_function(m, pool_format(m->p.pool, "%s.like", prep_name(function)), type);
-  prep_values calls = prep_users(&m->p, function);
+                          value_name(function)));
+  LLVMValueRef like = mark_start_function(m, pool_format(m->p.pool, "%s.like", value_name(function)), type);
+  value_list calls = value_users(m->p.pool, function);
   VEC_EACH (call, calls)
     for (unsigned i = 0; LLVMIsAInstruction(call) && i < (unsigned)LLVMGetNumOperands(call); i++)
       if (LLVMGetOperand(call, i) == function) LLVMSetOperand(call, i, like);
@@ -117,7 +118,7 @@ static void make_like(registry *r, LLVMValueRef function, const char *name) {
 }
 
 static void read_function_like(registry *r) {
-  make_like(r, function_at(r, 0), r->items.count > 1 ? mark_text_in(r->m, r->items.at[1]) : "");
+  make_like(r, function_at(r, 0), r->items.count > 1 ? value_text(r->m->p.pool, r->items.at[1], "") : "");
 }
 
 static bool has_plain_parameters(LLVMValueRef function) {
@@ -160,7 +161,7 @@ static const struct {
                      {"__enzyme_shouldrecompute", NULL}};
 
 static bool is_used(marking *m, LLVMValueRef value) {
-  prep_values users = prep_users(&m->p, value);
+  value_list users = value_users(m->p.pool, value);
   VEC_EACH (user, users)
     if (!LLVMIsAConstant(user) || LLVMIsAGlobalValue(user) || is_used(m, user)) return true;
   return false;
@@ -183,13 +184,13 @@ static void check_not_inlined(const registry *r, LLVMValueRef function) {
            pool_format(r->m->p.pool,
                        "no call of '%s' is left, so the compiler may have inlined them; mark it noinline, or "
                        "give adjit the source",
-                       prep_name(function)));
+                       value_name(function)));
 }
 
 static void read_variable(registry *r, LLVMValueRef variable) {
   if (mark_metadata(r->m, variable, "enzyme_inactive")) make_inactive(r, variable);
-  const char *name = prep_name(variable);
-  if (LLVMIsDeclaration(variable) || !strstr(name, "__enzyme_") || prep_starts_with(name, "_ZGV")) return;
+  const char *name = value_name(variable);
+  if (LLVMIsDeclaration(variable) || !strstr(name, "__enzyme_") || text_starts_with(name, "_ZGV")) return;
   *r = (registry){.m = r->m, .rules = r->rules, .source = variable};
   flatten(r->m->p.pool, &r->items, LLVMGetInitializer(variable));
   if (!r->items.count) return;
@@ -216,9 +217,9 @@ static void read_annotations(registry *r) {
     LLVMValueRef item = LLVMGetOperand(list, (unsigned)i);
     if (LLVMGetNumOperands(item) < 2) continue;
     LLVMValueRef global = LLVMGetOperand(item, 0);
-    const char *text = mark_text_in(r->m, LLVMGetOperand(item, 1));
-    if (prep_starts_with(text, "enzyme_inactive")) make_inactive(r, global);
-    if (prep_starts_with(text, like) && LLVMIsAFunction(global)) make_like(r, global, text + strlen(like));
+    const char *text = value_text(r->m->p.pool, LLVMGetOperand(item, 1), "");
+    if (text_starts_with(text, "enzyme_inactive")) make_inactive(r, global);
+    if (text_starts_with(text, like) && LLVMIsAFunction(global)) make_like(r, global, text + strlen(like));
   }
 }
 

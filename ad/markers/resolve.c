@@ -14,8 +14,8 @@ typedef VEC(const char *) names;
 typedef struct {
   marking *m;
   const ad_request *request;
-  prep_values found; // functions and constants
-  map seen;          // those, and the types of calls through pointers
+  value_list found; // functions and constants
+  map seen;         // those, and the types of calls through pointers
 } search;
 
 static void reach(search *s, LLVMValueRef value) {
@@ -41,7 +41,7 @@ static void reach_callbacks(search *s, LLVMValueRef call) {
 }
 
 static void reach_from_function(search *s, LLVMValueRef function) {
-  prep_values body = prep_instructions(&s->m->p, function);
+  value_list body = value_instructions(s->m->p.pool, function);
   VEC_EACH (instruction, body) {
     reach_operands(s, instruction);
     if (LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction)) reach_callbacks(s, instruction);
@@ -53,7 +53,7 @@ static void reach_from_function(search *s, LLVMValueRef function) {
 }
 
 // By name, as each is replaced in turn.
-static names stubs_reached(marking *m, const ad_request *request, prep_values roots) {
+static names stubs_reached(marking *m, const ad_request *request, value_list roots) {
   search s = {.m = m, .request = request};
   names stubs = {0};
   VEC_EACH (root, roots) reach(&s, root);
@@ -61,7 +61,7 @@ static names stubs_reached(marking *m, const ad_request *request, prep_values ro
     if (!LLVMIsAFunction(value))
       reach_operands(&s, value);
     else if (mark_is_stub(value))
-      VEC_PUSH(m->p.pool, stubs, pool_format(m->p.pool, "%s", prep_name(value)));
+      VEC_PUSH(m->p.pool, stubs, pool_format(m->p.pool, "%s", value_name(value)));
     else
       reach_from_function(&s, value);
   }
@@ -109,7 +109,7 @@ static void list_active_globals(marking *m, ad_request *request) {
   VEC(ad_active_global) globals = {0};
   for (LLVMValueRef g = LLVMGetFirstGlobal(m->p.module); g; g = LLVMGetNextGlobal(g))
     if (mark_shadow_of(m, g))
-      VEC_PUSH(m->p.pool, globals, ((ad_active_global){prep_name(g), prep_name(mark_shadow_of(m, g))}));
+      VEC_PUSH(m->p.pool, globals, ((ad_active_global){value_name(g), value_name(mark_shadow_of(m, g))}));
   request->active_globals = globals.at;
   request->active_global_count = globals.count;
   if (globals.count && (request->marker->nested || request->marker->shadows > 1))
@@ -179,13 +179,13 @@ static void name_entries(marking *m, ad_request *request, bool split) {
 static unsigned resolve(marking *m, LLVMModuleRef original, const char *name, const ad_request *outer,
                         bool nested) {
   const mark_stub stub = mark_read_stub(m, LLVMGetNamedFunction(m->p.module, name));
-  const bool split = stub.spec.mode == AD_FORWARD_SPLIT || stub.spec.mode == AD_REVERSE_SPLIT;
+  const bool split = ad_mode_is_split(stub.spec.mode);
   ad_marker marker = {.stub = name,
                       .outer = outer->marker,
                       .shadows = stub.shadows,
                       .nested = nested && !split,
                       .runtime_activity = stub.runtime_activity};
-  ad_request request = {.function = pool_format(m->p.pool, "%s", prep_name(stub.function)),
+  ad_request request = {.function = pool_format(m->p.pool, "%s", value_name(stub.function)),
                         .specs = &stub.spec,
                         .order = 1,
                         .rules = outer->rules,
@@ -209,7 +209,7 @@ static unsigned resolve(marking *m, LLVMModuleRef original, const char *name, co
   return marker.levels;
 }
 
-static unsigned resolve_reached(marking *m, const ad_request *request, prep_values roots, bool nested) {
+static unsigned resolve_reached(marking *m, const ad_request *request, value_list roots, bool nested) {
   unsigned most = 0;
   const names stubs = stubs_reached(m, request, roots);
   if (!stubs.count) return 0;
@@ -228,14 +228,14 @@ unsigned ad_resolve_markers(pool *p, LLVMModuleRef module, const ad_request *req
   marking m = mark_start(p, module);
   bool nested = false;
   for (size_t i = 0; i < request->order; i++) nested |= request->specs[i].mode != AD_PRIMAL;
-  prep_values roots = {0};
+  value_list roots = {0};
   VEC_PUSH(p, roots, LLVMGetNamedFunction(module, request->function));
   return resolve_reached(&m, request, roots, nested);
 }
 
 void ad_resolve_all_markers(pool *p, LLVMModuleRef module, const ad_request *request) {
   marking m = mark_start(p, module);
-  prep_values roots = {0}, bodies = prep_bodies(&m.p);
+  value_list roots = {0}, bodies = prep_bodies(&m.p);
   VEC_EACH (function, bodies)
     if (LLVMGetLinkage(function) != LLVMInternalLinkage) VEC_PUSH(p, roots, function);
   if (LLVMGetNamedFunction(module, MARK_UNMADE)) resolve_reached(&m, request, roots, false);

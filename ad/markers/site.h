@@ -30,7 +30,7 @@ typedef enum {
   MARK_FWDSPLIT
 } mark_kind;
 mark_kind mark_kind_of(LLVMValueRef function);
-prep_values mark_sites(marking *); // the calls of markers
+value_list mark_sites(marking *); // the calls of markers
 
 typedef enum {
   WORD_NONE,
@@ -58,7 +58,7 @@ typedef enum {
 // The annotation that a variable or a marker's operand is. `name`, unless it is null, gets its spelling.
 mark_word mark_word_of(marking *, LLVMValueRef, const char **name);
 // If the value is a choice between annotations, those. LLVM merges calls that differ in nothing else.
-prep_values mark_choices_of(marking *, LLVMValueRef);
+value_list mark_choices_of(marking *, LLVMValueRef);
 LLVMValueRef mark_bare(LLVMValueRef); // without its casts between integers and pointers
 
 // parse.c
@@ -138,8 +138,7 @@ typedef VEC(LLVMTypeRef) mark_types;
 const char *mark_type_text(marking *, LLVMTypeRef);
 bool mark_is_void(LLVMTypeRef);
 bool mark_holds_floats(marking *, LLVMTypeRef);
-LLVMTypeRef mark_sret_type(LLVMValueRef function_or_call);              // null if it has none
-LLVMTypeRef mark_byval_type(LLVMValueRef function, unsigned parameter); // the same
+LLVMTypeRef mark_sret_type(LLVMValueRef function_or_call); // null if it has none
 // C promotes what a variadic function is given, and a marker's declaration may differ in other ways.
 bool mark_can_convert(marking *, LLVMTypeRef from, LLVMTypeRef to);
 LLVMValueRef mark_convert(marking *, LLVMValueRef, LLVMTypeRef to);
@@ -149,9 +148,8 @@ LLVMValueRef mark_slot_holding(marking *, LLVMValueRef);
 void mark_deliver(marking *, mark_pieces, mark_piece to);
 // An internal function, with the builder in its first block.
 LLVMValueRef mark_start_function(marking *, const char *name, LLVMTypeRef);
-void mark_return(marking *, LLVMValueRef value);            // null, or a call that gives nothing, for `void`
-void mark_fail(marking *, const char *message);             // ends the block, and the entry that is running
-const char *mark_text_in(marking *, LLVMValueRef variable); // "" unless it holds a C string
+void mark_return(marking *, LLVMValueRef value); // null, or a call that gives nothing, for `void`
+void mark_fail(marking *, const char *message);  // ends the block, and the entry that is running
 const char *mark_text_attribute(LLVMValueRef function, const char *name);       // null if absent
 LLVMValueRef mark_metadata(marking *, LLVMValueRef variable, const char *name); // the same
 

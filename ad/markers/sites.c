@@ -24,7 +24,7 @@ static void copy_passing(LLVMValueRef site, LLVMValueRef to) {
                              : LLVMAddCallSiteAttribute)(to, index, attribute_find(site, index, passing[i]));
 }
 
-static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, prep_values operands) {
+static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, value_list operands) {
   LLVMTypeRef type = LLVMGlobalGetValueType(adapter);
   prep_before(&m->p, site);
   LLVMValueRef call =
@@ -39,8 +39,8 @@ static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, prep_v
 static const char *message_about(marking *m, LLVMValueRef site, const char *fault) {
   unsigned length = 0, line = LLVMGetDebugLocLine(site);
   const char *file = line ? LLVMGetDebugLocFilename(site, &length) : NULL;
-  return pool_format(m->p.pool, "cannot resolve %s in '%s'%s: %s", prep_name(LLVMGetCalledValue(site)),
-                     prep_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(site))),
+  return pool_format(m->p.pool, "cannot resolve %s in '%s'%s: %s", value_name(LLVMGetCalledValue(site)),
+                     value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(site))),
                      file ? pool_format(m->p.pool, " at %.*s:%u", (int)length, file, line) : "", fault);
 }
 
@@ -91,7 +91,7 @@ static ad_mode mode_of(const rewriter *w, const mark_reading *r) {
 // A pointer that is known only at run time is compared with each function that fits the call.
 static void dispatch(const rewriter *w, LLVMValueRef site, LLVMValueRef pointer) {
   marking *m = w->m;
-  prep_values candidates = {0};
+  value_list candidates = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(m->p.module); f; f = LLVMGetNextFunction(f))
     if (ad_has_address_taken(f) && mark_kind_of(f) == MARK_NONE) VEC_PUSH(m->p.pool, candidates, f);
   VEC_EACH (candidate, candidates) {
@@ -111,7 +111,7 @@ static void dispatch(const rewriter *w, LLVMValueRef site, LLVMValueRef pointer)
 static void adapt(const rewriter *w, LLVMValueRef site, LLVMValueRef function, bool optional) {
   marking *m = w->m;
   const mark_reading r = mark_parse(m, site, function);
-  const char *fault = r.fault ? pool_format(m->p.pool, "for '%s', %s", prep_name(function), r.fault) : NULL;
+  const char *fault = r.fault ? pool_format(m->p.pool, "for '%s', %s", value_name(function), r.fault) : NULL;
   if (!fault)
     mark_build_adapter(m, &r, mode_of(w, &r), optional);
   else if (optional)
@@ -129,7 +129,7 @@ static bool branch_on_annotation(const rewriter *w, LLVMValueRef site, LLVMValue
   marking *m = w->m;
   for (unsigned i = 0; i < LLVMGetNumArgOperands(site); i++) {
     LLVMValueRef operand = LLVMGetOperand(site, i);
-    const prep_values choices = mark_choices_of(m, operand);
+    const value_list choices = mark_choices_of(m, operand);
     if (!choices.count || variants * choices.count > MOST_VARIANTS) continue;
     VEC_EACH (choice, choices) {
       LLVMSetOperand(site, i, mark_convert(m, choice, LLVMTypeOf(operand)));
@@ -192,7 +192,7 @@ static void build_body(const rewriter *w, LLVMValueRef site, LLVMValueRef adapte
 
 static void rewrite(const rewriter *w, LLVMValueRef site) {
   marking *m = w->m;
-  prep_values operands = {0};
+  value_list operands = {0};
   mark_types types = {0};
   for (unsigned i = 0; i < LLVMGetNumArgOperands(site); i++) {
     VEC_PUSH(m->p.pool, operands, passed_operand(m, site, i));
@@ -220,7 +220,7 @@ ad_rules ad_read_markers(pool *p, LLVMModuleRef program) {
   rewriter w = {.m = &m};
   const ad_rules rules = mark_read_registrations(&m);
   mark_expose(&m);
-  prep_values sites = mark_sites(&m);
+  value_list sites = mark_sites(&m);
   VEC_EACH (site, sites) note_split(&w, site);
   VEC_EACH (site, sites)
     if (mark_named_function(site)) rewrite(&w, site);

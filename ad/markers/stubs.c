@@ -62,7 +62,7 @@ static void refer_to(marking *m, LLVMValueRef function) {
 
 LLVMValueRef mark_add_stub(marking *m, const mark_stub *stub, LLVMTypeRef entry) {
   const char *text = mark_stub_text(m, stub),
-             *name = pool_format(m->p.pool, "adjit.%s.%s", prep_name(stub->function), text);
+             *name = pool_format(m->p.pool, "adjit.%s.%s", value_name(stub->function), text);
   LLVMValueRef made = LLVMGetNamedFunction(m->p.module, name);
   if (made) return made;
   LLVMBasicBlockRef before = LLVMGetInsertBlock(m->p.builder);

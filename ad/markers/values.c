@@ -42,11 +42,6 @@ LLVMTypeRef mark_sret_type(LLVMValueRef function_or_call) {
   return sret ? LLVMGetTypeAttributeValue(sret) : NULL;
 }
 
-LLVMTypeRef mark_byval_type(LLVMValueRef function, unsigned parameter) {
-  LLVMAttributeRef byval = attribute_find(function, parameter + 1, "byval");
-  return byval ? LLVMGetTypeAttributeValue(byval) : NULL;
-}
-
 static bool is_word(LLVMTypeRef type) { return ir_is_integer(type) || ir_is_pointer(type); }
 static bool is_scalar(LLVMTypeRef type) { return is_word(type) || ir_is_float(type); }
 
@@ -146,14 +141,6 @@ void mark_fail(marking *m, const char *message) {
   LLVMBuildUnreachable(m->p.builder);
 }
 
-const char *mark_text_in(marking *m, LLVMValueRef variable) {
-  LLVMValueRef text = LLVMIsAGlobalVariable(variable) ? LLVMGetInitializer(variable) : NULL;
-  size_t length = 0;
-  if (!text || !LLVMIsAConstantDataArray(text) || !LLVMIsConstantString(text)) return "";
-  const char *bytes = LLVMGetAsString(text, &length);
-  return pool_format(m->p.pool, "%.*s", (int)length, bytes);
-}
-
 const char *mark_text_attribute(LLVMValueRef function, const char *name) {
   LLVMAttributeRef found =
       LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, name, (unsigned)strlen(name));
@@ -167,7 +154,7 @@ LLVMValueRef mark_metadata(marking *m, LLVMValueRef variable, const char *name) 
   LLVMValueMetadataEntry *entries = LLVMGlobalCopyAllMetadata(variable, &count);
   LLVMMetadataRef found = NULL;
   for (unsigned i = 0; i < count; i++)
-    if (LLVMValueMetadataEntriesGetKind(entries, i) == prep_metadata_kind(&m->p, name))
+    if (LLVMValueMetadataEntriesGetKind(entries, i) == value_metadata_kind(m->p.context, name))
       found = LLVMValueMetadataEntriesGetMetadata(entries, i);
   LLVMDisposeValueMetadataEntries(entries);
   return found ? LLVMMetadataAsValue(m->p.context, found) : NULL;

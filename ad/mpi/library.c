@@ -1,5 +1,6 @@
 // The two binary interfaces. MPICH's handles are integers, and Open MPI's are the addresses of its variables.
 #include "ad/mpi/routines.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -43,7 +44,7 @@ static const struct {
 // clang-format on
 
 static const char *symbol_of(const ir_inst *handle) {
-  return handle->op == IR_CONSTANT && LLVMIsAGlobalVariable(handle->origin) ? ad_name(handle->origin) : "";
+  return handle->op == IR_CONSTANT && LLVMIsAGlobalVariable(handle->origin) ? value_name(handle->origin) : "";
 }
 
 static bool is_constant(const ir_inst *handle, constant c) {
@@ -54,7 +55,7 @@ static bool is_constant(const ir_inst *handle, constant c) {
 static bool is_predefined(const ir_inst *handle) {
   int64_t number = 0;
   if (ir_is_number(handle, &number)) return number >> 30 == 1;
-  return strncmp(symbol_of(handle), "ompi_mpi_", strlen("ompi_mpi_")) == 0;
+  return text_starts_with(symbol_of(handle), "ompi_mpi_");
 }
 
 mpi_type mpi_type_of(const ir_inst *handle) {
@@ -83,9 +84,5 @@ ir_inst *mpi_library_table(ad_context *ad, LLVMTypeRef handle) {
 }
 
 ir_inst *mpi_private_constant(ad_context *ad, LLVMValueRef contents) {
-  LLVMValueRef variable = LLVMAddGlobal(ad->module, LLVMTypeOf(contents), "");
-  LLVMSetInitializer(variable, contents);
-  LLVMSetLinkage(variable, LLVMPrivateLinkage);
-  LLVMSetGlobalConstant(variable, true);
-  return ir_constant(ad, variable);
+  return ir_constant(ad, value_add_constant(ad->module, contents, ""));
 }

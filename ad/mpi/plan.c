@@ -45,7 +45,7 @@ static void check_completions(ad_context *ad) {
         AD_REFUSE(
             ad, inst->origin,
             "'%s' may complete a receive of active values, and has no rule; use MPI_Wait or MPI_Waitall",
-            ad_name(ad_callee_of(inst)));
+            value_name(ad_callee_of(inst)));
 }
 
 // A function that only communicates has no derivative of its own, but the other ranks wait for its part.

@@ -39,7 +39,7 @@ static ir_inst *argument(ad_context *ad, const ir_inst *call, char digit, char s
   if (!(type == ad->pointer && shape != 'i') && !(type == ad->i32 && shape != 'p'))
     AD_REFUSE(ad, call->origin,
               "'%s' isn't declared as in MPICH's mpi.h or Open MPI's; compile with one of those",
-              ad_name(ad_callee_of(call)));
+              value_name(ad_callee_of(call)));
   return call->operands[index];
 }
 
@@ -53,7 +53,7 @@ static const mpi_routine *routine_of(const ir_inst *inst) {
   if (inst->op != IR_OPAQUE || inst->number != AD_CALLS_OUTSIDE || inst->outside->kind != AD_INACTIVE ||
       inst->flags & IR_DOOMED)
     return NULL;
-  const char *name = ad_name(ad_callee_of(inst));
+  const char *name = value_name(ad_callee_of(inst));
   for (size_t i = 0; name[0] == 'M' && i < COUNT_OF(routines); i++)
     if (strcmp(routines[i].name, name) == 0) return &routines[i];
   return NULL;
@@ -84,6 +84,6 @@ bool mpi_completes_unseen(const ir_inst *inst) {
                                       "MPI_Request_free", "MPI_Cancel",  "MPI_Request_get_status"};
   LLVMValueRef callee = inst->op == IR_OPAQUE && !(inst->flags & IR_DOOMED) ? ad_callee_of(inst) : NULL;
   for (size_t i = 0; callee && i < COUNT_OF(names); i++)
-    if (strcmp(names[i], ad_name(callee)) == 0) return true;
+    if (strcmp(names[i], value_name(callee)) == 0) return true;
   return false;
 }

@@ -32,7 +32,7 @@ static bool is_in_aligned_variable(const preparer *p, LLVMValueRef pointer, unsi
 }
 
 static unsigned natural_alignment(LLVMTypeRef type) {
-  const LLVMTypeKind kind = LLVMGetTypeKind(prep_lane_type(type));
+  const LLVMTypeKind kind = LLVMGetTypeKind(value_lane_type(type));
   return kind == LLVMFloatTypeKind ? 4 : kind == LLVMDoubleTypeKind || kind == LLVMPointerTypeKind ? 8 : 1;
 }
 
@@ -40,9 +40,9 @@ static unsigned natural_alignment(LLVMTypeRef type) {
 // types with none, and the loads that LLVM makes of those copies have none either.
 void prep_restore_alignment(preparer *p) {
   const bool is_always_natural = is_all_fortran(p);
-  const prep_values bodies = prep_bodies(p);
+  const value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
-    prep_values instructions = prep_instructions(p, function);
+    value_list instructions = value_instructions(p->pool, function);
     VEC_EACH (access, instructions) {
       const bool stores = LLVMIsAStoreInst(access);
       if (!stores && !LLVMIsALoadInst(access)) continue;

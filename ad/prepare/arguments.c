@@ -3,6 +3,7 @@
 // its variadic ones in a buffer. Direct calls go to the twin. The original keeps its address and its ABI.
 #include "ad/prepare/passes.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 // The va_list of the System V ABI for x86-64. One whose registers are used up takes everything from its
 // overflow area, in the front end's inline code and in the C library alike.
@@ -15,20 +16,15 @@ static bool is_variadic(LLVMValueRef function) {
 
 static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
 
-static LLVMTypeRef byval_type(LLVMValueRef function_or_call, unsigned parameter) {
-  LLVMAttributeRef byval = attribute_find(function_or_call, parameter + 1, "byval");
-  return byval ? LLVMGetTypeAttributeValue(byval) : NULL;
-}
-
 static unsigned byval_alignment(preparer *p, LLVMValueRef function_or_call, unsigned parameter) {
   LLVMAttributeRef align = attribute_find(function_or_call, parameter + 1, "align");
   return align ? (unsigned)LLVMGetEnumAttributeValue(align)
-               : LLVMABIAlignmentOfType(p->layout, byval_type(function_or_call, parameter));
+               : LLVMABIAlignmentOfType(p->layout, attribute_byval_type(function_or_call, parameter));
 }
 
 static bool needs_twin(LLVMValueRef function) {
   for (unsigned i = 0; i < LLVMCountParams(function); i++)
-    if (byval_type(function, i)) return true;
+    if (attribute_byval_type(function, i)) return true;
   return is_variadic(function);
 }
 
@@ -42,7 +38,7 @@ static void drop_byval(LLVMValueRef function_or_call, unsigned parameters) {
                                        "writeonly", "writable", "initializes", "dead_on_return"};
   prep_drop_attribute(function_or_call, LLVMAttributeFunctionIndex, "memory");
   for (unsigned i = 0; i < parameters; i++) {
-    if (!byval_type(function_or_call, i)) continue;
+    if (!attribute_byval_type(function_or_call, i)) continue;
     for (size_t c = 0; c < COUNT_OF(claims); c++) prep_drop_attribute(function_or_call, i + 1, claims[c]);
   }
 }
@@ -55,9 +51,9 @@ static void start_list(preparer *p, LLVMValueRef list, LLVMValueRef buffer) {
 }
 
 static void start_lists(preparer *p, LLVMValueRef twin) {
-  prep_values instructions = prep_instructions(p, twin);
+  value_list instructions = value_instructions(p->pool, twin);
   VEC_EACH (call, instructions) {
-    if (!prep_callee(call) || !prep_starts_with(prep_name(prep_callee(call)), "llvm.va_start")) continue;
+    if (!prep_callee(call) || !text_starts_with(value_name(prep_callee(call)), "llvm.va_start")) continue;
     prep_before(p, call);
     start_list(p, LLVMGetOperand(call, 0), LLVMGetLastParam(twin));
     prep_replace(call, NULL);
@@ -66,7 +62,7 @@ static void start_lists(preparer *p, LLVMValueRef twin) {
 
 static void copy_byval_arguments(preparer *p, LLVMValueRef function, LLVMValueRef twin) {
   for (unsigned i = 0; i < LLVMCountParams(function); i++) {
-    LLVMTypeRef type = byval_type(function, i);
+    LLVMTypeRef type = attribute_byval_type(function, i);
     if (!type) continue;
     prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(twin)));
     LLVMValueRef copy = prep_slot(p, type, byval_alignment(p, function, i));
@@ -76,7 +72,7 @@ static void copy_byval_arguments(preparer *p, LLVMValueRef function, LLVMValueRe
 }
 
 static const char *twin_name(preparer *p, LLVMValueRef function) {
-  return pool_format(p->pool, "%s.plain", prep_name(function));
+  return pool_format(p->pool, "%s.plain", value_name(function));
 }
 
 static LLVMValueRef make_twin(preparer *p, LLVMValueRef function) {
@@ -106,7 +102,7 @@ static uint64_t pack(preparer *p, LLVMValueRef call, unsigned first, LLVMValueRe
   uint64_t end = 0;
   for (unsigned i = first; i < LLVMGetNumArgOperands(call); i++) {
     LLVMValueRef argument = LLVMGetOperand(call, i);
-    LLVMTypeRef byval = byval_type(call, i), type = byval ? byval : LLVMTypeOf(argument);
+    LLVMTypeRef byval = attribute_byval_type(call, i), type = byval ? byval : LLVMTypeOf(argument);
     uint64_t size = LLVMABISizeOfType(p->layout, type);
     end = round_up(end, byval ? byval_alignment(p, call, i) : LLVMABIAlignmentOfType(p->layout, type));
     if (buffer && byval) copy_bytes(p, prep_offset(p, buffer, end), argument, size);
@@ -168,9 +164,9 @@ static LLVMValueRef advance_list(preparer *p, LLVMValueRef list, LLVMTypeRef typ
 }
 
 static bool lower_list_operation(preparer *p, LLVMValueRef instruction) {
-  const char *name = prep_callee(instruction) ? prep_name(prep_callee(instruction)) : "";
-  bool takes = LLVMIsAVAArgInst(instruction), copies = prep_starts_with(name, "llvm.va_copy");
-  if (!takes && !copies && !prep_starts_with(name, "llvm.va_end")) return false;
+  const char *name = prep_callee(instruction) ? value_name(prep_callee(instruction)) : "";
+  bool takes = LLVMIsAVAArgInst(instruction), copies = text_starts_with(name, "llvm.va_copy");
+  if (!takes && !copies && !text_starts_with(name, "llvm.va_end")) return false;
   LLVMValueRef list = LLVMGetOperand(instruction, 0), value = NULL;
   LLVMTypeRef type = LLVMTypeOf(instruction);
   prep_before(p, instruction);
@@ -186,7 +182,7 @@ static void retire(preparer *p, LLVMValueRef function) {
   if (LLVMGetLinkage(function) == LLVMInternalLinkage && LLVMGetFirstUse(function))
     pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE,
               "cannot differentiate '%s': it is variadic and its address is taken; call it by name",
-              prep_name(function));
+              value_name(function));
   LLVMSetLinkage(function, LLVMExternalLinkage);
 }
 
@@ -194,10 +190,10 @@ bool prep_lower_arguments(preparer *p) {
   bool changed = false;
   for (LLVMValueRef function = LLVMGetFirstFunction(p->module); function;
        function = LLVMGetNextFunction(function)) {
-    prep_values instructions = prep_instructions(p, function);
+    value_list instructions = value_instructions(p->pool, function);
     VEC_EACH (instruction, instructions) changed |= lower_list_operation(p, instruction);
     if (!needs_twin(function)) continue;
-    prep_values calls = prep_calls_of(p, function);
+    value_list calls = prep_calls_of(p, function);
     LLVMValueRef twin = LLVMGetNamedFunction(p->module, twin_name(p, function));
     if (!twin && !LLVMIsDeclaration(function)) twin = make_twin(p, function);
     if (!twin) continue;

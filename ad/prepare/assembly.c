@@ -1,5 +1,6 @@
 // Eigen writes its minima, maxima and fused products as single instructions of inline assembly.
 #include "ad/prepare/passes.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -13,7 +14,7 @@ static unsigned read_operands(LLVMValueRef call, const char *text, LLVMValueRef 
   size_t length = 0;
   const char *constraints = LLVMGetInlineAsmConstraintString(LLVMGetCalledValue(call), &length);
   for (size_t i = 0; i < COUNT_OF(forms); i++) {
-    if (strcmp(text, forms[i].operands) != 0 || !prep_starts_with(constraints, forms[i].constraints))
+    if (strcmp(text, forms[i].operands) != 0 || !text_starts_with(constraints, forms[i].constraints))
       continue;
     const unsigned count = LLVMGetNumArgOperands(call);
     for (unsigned k = 0; k < count; k++) values[k] = LLVMGetOperand(call, k);
@@ -29,16 +30,16 @@ static LLVMValueRef lower(preparer *p, LLVMValueRef call) {
   LLVMValueRef x[MAX_OPERANDS] = {0};
   const unsigned count = space ? read_operands(call, space + 1, x) : 0;
   if (!count || space - text < 2 || LLVMGetTypeKind(LLVMTypeOf(call)) != LLVMVectorTypeKind) return NULL;
-  const LLVMTypeKind lane = LLVMGetTypeKind(prep_lane_type(LLVMTypeOf(call)));
-  if (!prep_starts_with(space - 2, lane == LLVMDoubleTypeKind  ? "pd"
+  const LLVMTypeKind lane = LLVMGetTypeKind(value_lane_type(LLVMTypeOf(call)));
+  if (!text_starts_with(space - 2, lane == LLVMDoubleTypeKind  ? "pd"
                                    : lane == LLVMFloatTypeKind ? "ps"
                                                                : "?"))
     return NULL;
   text += *text == 'v';
   prep_before(p, call);
-  if (count == 3 && prep_starts_with(text, "fmadd231p")) return prep_call_intrinsic(p, "llvm.fma", x, count);
-  const bool least = prep_starts_with(text, "minp");
-  if (count != 2 || (!least && !prep_starts_with(text, "maxp"))) return NULL;
+  if (count == 3 && text_starts_with(text, "fmadd231p")) return prep_call_intrinsic(p, "llvm.fma", x, count);
+  const bool least = text_starts_with(text, "minp");
+  if (count != 2 || (!least && !text_starts_with(text, "maxp"))) return NULL;
   // The operand that is written first wins a tie, and whenever there is a NaN.
   LLVMValueRef beats = LLVMBuildFCmp(p->builder, least ? LLVMRealOLT : LLVMRealOGT, x[1], x[0], "");
   return LLVMBuildSelect(p->builder, beats, x[1], x[0], "");
@@ -46,9 +47,9 @@ static LLVMValueRef lower(preparer *p, LLVMValueRef call) {
 
 bool prep_lower_assembly(preparer *p) {
   bool changed = false;
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
-    prep_values instructions = prep_instructions(p, function);
+    value_list instructions = value_instructions(p->pool, function);
     VEC_EACH (call, instructions) {
       LLVMValueRef value =
           LLVMIsACallInst(call) && LLVMIsAInlineAsm(LLVMGetCalledValue(call)) ? lower(p, call) : NULL;

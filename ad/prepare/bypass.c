@@ -21,19 +21,13 @@ typedef struct {
   bool vector, scalar; // which of the vectoriser's loops it is, if either
 } loop;
 
-static LLVMValueRef *node_operands(preparer *p, LLVMValueRef node, unsigned *count) {
-  *count = node && LLVMIsAMDNode(node) ? LLVMGetMDNodeNumOperands(node) : 0;
-  LLVMValueRef *operands = POOL_ARRAY(p->pool, LLVMValueRef, *count);
-  if (*count) LLVMGetMDNodeOperands(node, operands);
-  return operands;
-}
-
 static bool has_property(preparer *p, LLVMBasicBlockRef latch, const char *property) {
   unsigned count = 0, parts = 0, length = 0;
-  LLVMValueRef node = LLVMGetMetadata(LLVMGetBasicBlockTerminator(latch), prep_metadata_kind(p, "llvm.loop"));
-  LLVMValueRef *properties = node_operands(p, node, &count);
+  LLVMValueRef node =
+      LLVMGetMetadata(LLVMGetBasicBlockTerminator(latch), value_metadata_kind(p->context, "llvm.loop"));
+  LLVMValueRef *properties = value_node_operands(p->pool, node, &count);
   for (unsigned i = 1; i < count; i++) {
-    LLVMValueRef *fields = node_operands(p, properties[i], &parts);
+    LLVMValueRef *fields = value_node_operands(p->pool, properties[i], &parts);
     const char *name = parts && fields[0] ? LLVMGetMDString(fields[0], &length) : NULL;
     if (name && length == strlen(property) && memcmp(name, property, length) == 0) return true;
   }
@@ -78,7 +72,7 @@ static bool advances_by(LLVMValueRef value, LLVMValueRef count, unsigned depth) 
 static bool starts_are_general(preparer *p, LLVMBasicBlockRef guard, LLVMBasicBlockRef join, const loop *l,
                                LLVMBasicBlockRef middle) {
   enum { DEPTH = 4 };
-  prep_values phis = prep_phis(p, join);
+  value_list phis = prep_phis(p, join);
   VEC_EACH (phi, phis) {
     if (!LLVMIsAConstantInt(prep_incoming(phi, guard))) continue;
     LLVMValueRef resumed = prep_incoming(phi, middle);
@@ -118,7 +112,7 @@ static bool leads_to_scalar_loop(preparer *p, const map *loops, LLVMBasicBlockRe
 
 // The only effect that the vectoriser puts outside its loops is the store of a reduction's result.
 static bool is_glue(preparer *p, LLVMBasicBlockRef block) {
-  prep_values instructions = prep_block_instructions(p, block);
+  value_list instructions = prep_block_instructions(p, block);
   VEC_EACH (instruction, instructions)
     if (prep_has_effect(instruction) && !LLVMIsAStoreInst(instruction)) return false;
   return LLVMIsABranchInst(LLVMGetBasicBlockTerminator(block));
@@ -173,6 +167,6 @@ static void bypass_in(preparer *p, LLVMValueRef function) {
 }
 
 void prep_bypass_vector_loops(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) bypass_in(p, function);
 }

@@ -19,7 +19,7 @@ typedef struct {
 
 static bool may_overwrite(claim *c, LLVMValueRef instruction) {
   if (!prep_has_effect(instruction) || LLVMIsAAllocaInst(instruction)) return false;
-  if (prep_callee(instruction) && strcmp(prep_name(prep_callee(instruction)), "malloc") == 0) return false;
+  if (prep_callee(instruction) && strcmp(value_name(prep_callee(instruction)), "malloc") == 0) return false;
   if (!LLVMIsAStoreInst(instruction) || LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic)
     return true;
   const term *target = sym_value(&c->run, LLVMGetOperand(instruction, 1));
@@ -77,7 +77,7 @@ static LLVMValueRef recompute(preparer *p, LLVMValueRef value, LLVMBasicBlockRef
 static const term *value_on_entry(sym_run *now, LLVMValueRef value, LLVMBasicBlockRef loop,
                                   LLVMBasicBlockRef from) {
   sym_run then = {.table = now->table};
-  prep_values phis = prep_phis(now->table->p, loop);
+  value_list phis = prep_phis(now->table->p, loop);
   VEC_EACH (phi, phis) sym_bind(&then, phi, sym_value(now, prep_incoming(phi, from)));
   return sym_value(&then, value);
 }
@@ -102,7 +102,7 @@ static bool reload(preparer *p, LLVMValueRef phi) {
   first.address = sym_add_multiple(&first.run, value_on_entry(&first.run, pointer, loop, before), -1, stride);
   if (!holds_after(&first, before, prep_incoming(phi, before))) return false;
 
-  prep_values phis = prep_phis(p, loop);
+  value_list phis = prep_phis(p, loop);
   prep_before(p, LLVMGetNextInstruction(phis.at[phis.count - 1]));
   LLVMValueRef again = LLVMBuildLoad2(p->builder, later.type,
                                       prep_offset(p, recompute(p, pointer, loop), -(uint64_t)bytes), "");
@@ -114,14 +114,14 @@ static bool reload(preparer *p, LLVMValueRef phi) {
 
 // A value may be carried through several phis, which then take a load one after another.
 static bool reload_one(preparer *p, LLVMBasicBlockRef block) {
-  prep_values phis = prep_phis(p, block);
+  value_list phis = prep_phis(p, block);
   VEC_EACH (phi, phis)
     if (reload(p, phi)) return true;
   return false;
 }
 
 void prep_reload_carried_values(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies)
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b;)
       if (!reload_one(p, b)) b = LLVMGetNextBasicBlock(b);

@@ -1,5 +1,6 @@
 // Reads type_info objects as the Itanium C++ ABI lays them out.
 #include "ad/prepare/catching.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -34,12 +35,13 @@ static const struct {
 static const char type_prefix[] = "_ZTI";
 
 static const char *mangled(LLVMValueRef type) {
-  return prep_starts_with(prep_name(type), type_prefix) ? prep_name(type) + strlen(type_prefix) : "";
+  return text_starts_with(value_name(type), type_prefix) ? value_name(type) + strlen(type_prefix) : "";
 }
 
 LLVMValueRef catch_type_thrown_by(preparer *p, LLVMValueRef function) {
   for (size_t i = 0; i < COUNT_OF(library_classes); i++) {
-    if (!library_classes[i].thrower || strcmp(library_classes[i].thrower, prep_name(function)) != 0) continue;
+    if (!library_classes[i].thrower || strcmp(library_classes[i].thrower, value_name(function)) != 0)
+      continue;
     const char *name = pool_format(p->pool, "%s%s", type_prefix, library_classes[i].name);
     LLVMValueRef type = LLVMGetNamedGlobal(p->module, name);
     return type ? type : LLVMAddGlobal(p->module, p->pointer, name);
@@ -125,7 +127,7 @@ static bool catches(preparer *p, LLVMValueRef pad, LLVMValueRef clause, LLVMValu
   return s.found == 1 && !s.is_private;
 }
 
-catch_match catch_choose(preparer *p, LLVMValueRef pad, prep_values thrown, map *selectors,
+catch_match catch_choose(preparer *p, LLVMValueRef pad, value_list thrown, map *selectors,
                          LLVMValueRef object, LLVMValueRef type) {
   LLVMBuilderRef b = p->builder;
   catch_match match = {LLVMConstNull(p->i32), object};

@@ -17,7 +17,7 @@ typedef struct {
 } catch_match;
 
 // Builds the choice for the exception `object`, whose `type` is one of `thrown`.
-catch_match catch_choose(preparer *, LLVMValueRef pad, prep_values thrown, map *selectors,
-                         LLVMValueRef object, LLVMValueRef type);
+catch_match catch_choose(preparer *, LLVMValueRef pad, value_list thrown, map *selectors, LLVMValueRef object,
+                         LLVMValueRef type);
 
 #endif

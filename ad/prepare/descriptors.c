@@ -3,8 +3,6 @@
 #include "ad/models/fortran_facts.h"
 #include "ad/prepare/fortran.h"
 
-#include <string.h>
-
 enum { HEAD_MEMBERS = 7, ASSUMED_RANK = 15, MAX_DEPTH = 6 };
 
 typedef struct {
@@ -110,11 +108,7 @@ static LLVMValueRef list_facts(preparer *p, LLVMValueRef call) {
   LLVMValueRef *all = POOL_ARRAY(p->pool, LLVMValueRef, count);
   for (unsigned i = 0; i < count; i++) all[i] = facts_of(p, describe(p, LLVMGetOperand(call, i), 0, 0));
   LLVMValueRef list = LLVMConstArray2(LLVMTypeOf(all[0]), all, count);
-  LLVMValueRef global = LLVMAddGlobal(p->module, LLVMTypeOf(list), "facts");
-  LLVMSetInitializer(global, list);
-  LLVMSetGlobalConstant(global, true);
-  LLVMSetLinkage(global, LLVMPrivateLinkage);
-  return global;
+  return value_add_constant(p->module, list, "facts");
 }
 
 bool fortran_model_fits(LLVMValueRef model, LLVMValueRef function) {

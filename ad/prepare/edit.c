@@ -22,7 +22,7 @@ void prep_run(preparer *p, LLVMValueRef function, const char *pipeline) {
 
 // What follows a dot in a function's name was added to the source's.
 void prep_refuse(preparer *p, LLVMValueRef instruction, const char *cause, const char *remedy) {
-  const char *function = prep_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
+  const char *function = value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
   const char *place = "";
   if (LLVMGetDebugLocLine(instruction)) {
     unsigned length = 0;
@@ -33,56 +33,26 @@ void prep_refuse(preparer *p, LLVMValueRef instruction, const char *cause, const
             (int)strcspn(function, "."), function, place, cause, remedy);
 }
 
-prep_values prep_bodies(preparer *p) {
-  prep_values bodies = {0};
+value_list prep_bodies(preparer *p) {
+  value_list bodies = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
     if (!LLVMIsDeclaration(f)) VEC_PUSH(p->pool, bodies, f);
   return bodies;
 }
 
-prep_values prep_instructions(preparer *p, LLVMValueRef function) {
-  prep_values all = {0};
-  for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
-    for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))
-      VEC_PUSH(p->pool, all, i);
-  return all;
-}
-
-prep_values prep_block_instructions(preparer *p, LLVMBasicBlockRef block) {
-  prep_values all = {0};
+value_list prep_block_instructions(preparer *p, LLVMBasicBlockRef block) {
+  value_list all = {0};
   for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i))
     VEC_PUSH(p->pool, all, i);
   return all;
 }
 
-prep_values prep_users(preparer *p, LLVMValueRef value) {
-  prep_values users = {0};
-  map seen = {0};
-  for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use)) {
-    LLVMValueRef user = LLVMGetUser(use);
-    if (map_get(&seen, user)) continue;
-    map_put(p->pool, &seen, user, user);
-    VEC_PUSH(p->pool, users, user);
-  }
-  return users;
-}
-
-prep_values prep_calls_of(preparer *p, LLVMValueRef function) {
-  prep_values calls = {0};
-  prep_values users = prep_users(p, function);
+value_list prep_calls_of(preparer *p, LLVMValueRef function) {
+  value_list calls = {0};
+  value_list users = value_users(p->pool, function);
   VEC_EACH (user, users)
     if (prep_callee(user) == function) VEC_PUSH(p->pool, calls, user);
   return calls;
-}
-
-const char *prep_name(LLVMValueRef value) {
-  size_t length = 0;
-  const char *name = LLVMGetValueName2(value, &length);
-  return length ? name : "";
-}
-
-bool prep_starts_with(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 LLVMValueRef prep_callee(LLVMValueRef instruction) {
@@ -125,10 +95,6 @@ static void copy_signature_attributes(preparer *p, LLVMValueRef from, LLVMValueR
 void prep_copy_attributes(preparer *p, LLVMValueRef from, LLVMValueRef to, unsigned parameters) {
   copy_attributes_at(p, from, to, LLVMAttributeFunctionIndex);
   copy_signature_attributes(p, from, to, parameters);
-}
-
-unsigned prep_metadata_kind(preparer *p, const char *name) {
-  return LLVMGetMDKindIDInContext(p->context, name, (unsigned)strlen(name));
 }
 
 void prep_before(preparer *p, LLVMValueRef instruction) {
@@ -212,8 +178,8 @@ bool prep_has_effect(LLVMValueRef instruction) {
   LLVMValueRef callee = prep_callee(instruction);
   if (!callee) return true;
   return !touches_no_memory(instruction) && !touches_no_memory(callee) &&
-         strcmp(prep_name(callee), "llvm.assume") != 0 &&
-         strcmp(prep_name(callee), "llvm.experimental.noalias.scope.decl") != 0;
+         strcmp(value_name(callee), "llvm.assume") != 0 &&
+         strcmp(value_name(callee), "llvm.experimental.noalias.scope.decl") != 0;
 }
 
 static const char real[] = "adjit-real";
@@ -271,8 +237,6 @@ void prep_forward(preparer *p, LLVMValueRef empty, LLVMValueRef callee) {
 static bool is_vector(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVectorTypeKind; }
 
 unsigned prep_lane_count(LLVMTypeRef type) { return is_vector(type) ? LLVMGetVectorSize(type) : 1; }
-
-LLVMTypeRef prep_lane_type(LLVMTypeRef type) { return is_vector(type) ? LLVMGetElementType(type) : type; }
 
 LLVMValueRef prep_lane(preparer *p, LLVMValueRef vector, unsigned lane) {
   if (!is_vector(LLVMTypeOf(vector))) return vector;

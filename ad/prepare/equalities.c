@@ -1,6 +1,7 @@
 // Where `x == 1.0` holds, LLVM writes 1.0 for x, which has the same value and has lost its derivative. So
 // while it simplifies, tests for equality see their operands only through a call.
 #include "ad/prepare/passes.h"
+#include "base/text.h"
 
 static const char concealer[] = "adjit.concealed.";
 
@@ -14,16 +15,16 @@ static bool tests_equality(LLVMValueRef instruction) {
 static LLVMValueRef conceal(preparer *p, LLVMValueRef value) {
   LLVMTypeRef type = LLVMTypeOf(value);
   const char *name = pool_format(p->pool, "%s%d.%d.%u", concealer, (int)LLVMGetTypeKind(type),
-                                 (int)LLVMGetTypeKind(prep_lane_type(type)), prep_lane_count(type));
+                                 (int)LLVMGetTypeKind(value_lane_type(type)), prep_lane_count(type));
   LLVMValueRef call = prep_pure(p, prep_call_named(p, name, type, &value, 1));
   prep_add_attribute(p, LLVMGetCalledValue(call), LLVMAttributeFunctionIndex, "speculatable");
   return call;
 }
 
 void prep_conceal_equalities(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
-    prep_values instructions = prep_instructions(p, function);
+    value_list instructions = value_instructions(p->pool, function);
     VEC_EACH (test, instructions) {
       if (!tests_equality(test)) continue;
       prep_before(p, test);
@@ -37,8 +38,8 @@ void prep_conceal_equalities(preparer *p) {
 void prep_reveal_equalities(preparer *p) {
   for (LLVMValueRef function = LLVMGetFirstFunction(p->module), next; function; function = next) {
     next = LLVMGetNextFunction(function);
-    if (!prep_starts_with(prep_name(function), concealer)) continue;
-    prep_values calls = prep_calls_of(p, function);
+    if (!text_starts_with(value_name(function), concealer)) continue;
+    value_list calls = prep_calls_of(p, function);
     VEC_EACH (call, calls) prep_replace(call, LLVMGetOperand(call, 0));
     if (!LLVMGetFirstUse(function)) LLVMDeleteFunction(function);
   }

@@ -7,15 +7,16 @@
 #include "ad/prepare/catching.h"
 #include "ad/prepare/passes.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 #include <string.h>
 
 typedef struct {
   preparer *p;
   bool catches;
-  prep_values thrown; // type_info objects
-  map raisers;        // functions that may return with the flag raised
-  prep_values shared; // raisers that calls through pointers may reach
+  value_list thrown; // type_info objects
+  map raisers;       // functions that may return with the flag raised
+  value_list shared; // raisers that calls through pointers may reach
   map noted, twins, selectors;
   LLVMBasicBlockRef way_out; // of the function being lowered
 } lowering;
@@ -52,8 +53,8 @@ static bool really_catches(preparer *p, LLVMValueRef invoke) {
   return LLVMGetNumClauses(pad) && reaches_return(p, LLVMGetUnwindDest(invoke));
 }
 
-static prep_values all_invokes(preparer *p) {
-  prep_values invokes = {0}, bodies = prep_bodies(p);
+static value_list all_invokes(preparer *p) {
+  value_list invokes = {0}, bodies = prep_bodies(p);
   VEC_EACH (function, bodies)
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
       if (LLVMIsAInvokeInst(LLVMGetBasicBlockTerminator(b)))
@@ -61,7 +62,7 @@ static prep_values all_invokes(preparer *p) {
   return invokes;
 }
 
-static LLVMValueRef find_catch(preparer *p, prep_values invokes) {
+static LLVMValueRef find_catch(preparer *p, value_list invokes) {
   VEC_EACH (invoke, invokes)
     if (really_catches(p, invoke)) return invoke;
   return NULL;
@@ -69,7 +70,7 @@ static LLVMValueRef find_catch(preparer *p, prep_values invokes) {
 
 static LLVMValueRef first_call_of(preparer *p, const char *name) {
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
-  prep_values calls = function ? prep_calls_of(p, function) : (prep_values){0};
+  value_list calls = function ? prep_calls_of(p, function) : (value_list){0};
   VEC_EACH (call, calls)
     if (!prep_is_real(call)) return call;
   return NULL;
@@ -87,7 +88,7 @@ static LLVMValueRef find_inspection(preparer *p) {
 
 // Most programs never throw or catch, and have handlers only for the library's failures.
 void prep_drop_idle_handlers(preparer *p) {
-  prep_values invokes = all_invokes(p);
+  value_list invokes = all_invokes(p);
   if (!invokes.count || find_catch(p, invokes) || (first_call_of(p, "__cxa_throw") && !find_inspection(p)))
     return;
   prep_run(p, NULL, "function(lower-invoke,unreachableblockelim)");
@@ -96,21 +97,21 @@ void prep_drop_idle_handlers(preparer *p) {
 static bool is_foreign_cxx(LLVMValueRef function) {
   static const char *const library[] = {"_ZSt", "_ZNS", "_ZNKS", "_Zn", "_ZN9__gnu_cxx"};
   for (size_t i = 0; i < COUNT_OF(library); i++)
-    if (prep_starts_with(prep_name(function), library[i])) return false;
-  return LLVMIsDeclaration(function) && prep_starts_with(prep_name(function), "_Z");
+    if (text_starts_with(value_name(function), library[i])) return false;
+  return LLVMIsDeclaration(function) && text_starts_with(value_name(function), "_Z");
 }
 
-static void check_catches(preparer *p, prep_values invokes) {
+static void check_catches(preparer *p, value_list invokes) {
   VEC_EACH (invoke, invokes) {
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(invoke)),
                  callee = prep_callee(invoke);
-    bool is_cxx = prep_starts_with(prep_name(LLVMGetPersonalityFn(function)), "__gxx_");
+    bool is_cxx = text_starts_with(value_name(LLVMGetPersonalityFn(function)), "__gxx_");
     if (!is_cxx && really_catches(p, invoke))
       prep_refuse(p, invoke, "it catches a panic or a foreign exception",
                   "catch it outside the differentiated function");
     if (callee && is_foreign_cxx(callee) && really_catches(p, invoke))
       prep_refuse(p, invoke,
-                  pool_format(p->pool, "it catches what '%s' throws, which has no body", prep_name(callee)),
+                  pool_format(p->pool, "it catches what '%s' throws, which has no body", value_name(callee)),
                   "add that function's IR to the program, or declare it noexcept");
   }
   if (find_inspection(p))
@@ -136,7 +137,7 @@ static void divert(lowering *l, LLVMValueRef function) {
   static const char *const helpers[] = {"__cxa_allocate_exception", "__cxa_free_exception",
                                         "__cxa_begin_catch", "__cxa_get_exception_ptr", "__cxa_end_catch"};
   preparer *p = l->p;
-  const char *name = prep_name(function);
+  const char *name = value_name(function);
   LLVMValueRef type = l->catches ? catch_type_thrown_by(p, function) : NULL;
   bool throws = strcmp(name, "__cxa_throw") == 0,
        raises = type || throws || strcmp(name, "__cxa_rethrow") == 0, helps = false;
@@ -145,7 +146,7 @@ static void divert(lowering *l, LLVMValueRef function) {
   LLVMValueRef lowered = LLVMAddFunction(p->module, pool_format(p->pool, "%s%s", prefix, name),
                                          LLVMGlobalGetValueType(function));
   if (raises) map_put(p->pool, &l->raisers, lowered, lowered);
-  prep_values calls = prep_calls_of(p, function);
+  value_list calls = prep_calls_of(p, function);
   VEC_EACH (call, calls) {
     if (prep_is_real(call)) continue;
     if (type || throws) note_types(l, call, type ? type : LLVMGetOperand(call, 1));
@@ -174,7 +175,7 @@ static bool may_raise(const lowering *l, LLVMValueRef instruction) {
 // A function whose address others have keeps the native convention, and a twin gets its body.
 static void make_raiser(lowering *l, LLVMValueRef function) {
   preparer *p = l->p;
-  prep_values calls = prep_calls_of(p, function);
+  value_list calls = prep_calls_of(p, function);
   bool is_private = LLVMGetLinkage(function) == LLVMInternalLinkage;
   for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
     LLVMValueRef user = LLVMGetUser(use);
@@ -182,7 +183,7 @@ static void make_raiser(lowering *l, LLVMValueRef function) {
   }
   LLVMValueRef raiser = function;
   if (!is_private) {
-    raiser = prep_move_body(p, function, pool_format(p->pool, "%s.raising", prep_name(function)),
+    raiser = prep_move_body(p, function, pool_format(p->pool, "%s.raising", value_name(function)),
                             LLVMGlobalGetValueType(function));
     VEC_EACH (call, calls) prep_set_callee(call, raiser);
     prep_forward(p, function, raiser);
@@ -206,7 +207,7 @@ static bool should_raise(const lowering *l, LLVMValueRef function) {
 static void find_raisers(lowering *l) {
   for (size_t known = 0; known != l->raisers.count;) {
     known = l->raisers.count;
-    prep_values bodies = prep_bodies(l->p);
+    value_list bodies = prep_bodies(l->p);
     VEC_EACH (function, bodies)
       if (should_raise(l, function)) make_raiser(l, function);
   }
@@ -315,10 +316,10 @@ static void lower_resume(lowering *l, LLVMValueRef resume) {
 }
 
 static void lower_function(lowering *l, LLVMValueRef function) {
-  prep_values instructions = prep_instructions(l->p, function);
+  value_list instructions = value_instructions(l->p->pool, function);
   build_way_out(l, function);
   VEC_EACH (i, instructions) {
-    if (prep_callee(i) && prep_starts_with(prep_name(prep_callee(i)), "llvm.eh.typeid.for"))
+    if (prep_callee(i) && text_starts_with(value_name(prep_callee(i)), "llvm.eh.typeid.for"))
       prep_replace(i, catch_selector(l->p, &l->selectors, LLVMGetOperand(i, 0)));
     else if (LLVMIsALandingPadInst(i))
       lower_pad(l, i);
@@ -332,14 +333,14 @@ static void lower_function(lowering *l, LLVMValueRef function) {
 
 bool prep_lower_exceptions(preparer *p) {
   prep_drop_idle_handlers(p);
-  prep_values invokes = all_invokes(p);
+  value_list invokes = all_invokes(p);
   if (!invokes.count) return false;
   lowering l = {.p = p, .catches = find_catch(p, invokes)};
   check_catches(p, invokes);
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
     if (LLVMIsDeclaration(f)) divert(&l, f);
   find_raisers(&l);
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) lower_function(&l, function);
   prep_link_models(p); // while the types that were declared for it are still there
   prep_run(p, NULL, "function(simplifycfg),globaldce");
@@ -347,7 +348,7 @@ bool prep_lower_exceptions(preparer *p) {
 }
 
 static bool only_root_uses(preparer *p, LLVMValueRef variable) {
-  prep_values users = prep_users(p, variable);
+  value_list users = value_users(p->pool, variable);
   VEC_EACH (user, users)
     if ((!LLVMIsALoadInst(user) && !LLVMIsAStoreInst(user)) ||
         LLVMGetBasicBlockParent(LLVMGetInstructionParent(user)) != p->root)
@@ -358,10 +359,10 @@ static bool only_root_uses(preparer *p, LLVMValueRef variable) {
 // The runtime's variables are clear between calls. Once everything is inlined, they can be registers.
 void prep_localise_exception_state(preparer *p) {
   for (LLVMValueRef g = LLVMGetFirstGlobal(p->module); g; g = LLVMGetNextGlobal(g)) {
-    if (!prep_starts_with(prep_name(g), prefix)) continue;
-    prep_values users = prep_users(p, g);
+    if (!text_starts_with(value_name(g), prefix)) continue;
+    value_list users = value_users(p->pool, g);
     VEC_EACH (user, users)
-      if (prep_callee(user) && prep_starts_with(prep_name(prep_callee(user)), "llvm.threadlocal.address"))
+      if (prep_callee(user) && text_starts_with(value_name(prep_callee(user)), "llvm.threadlocal.address"))
         prep_replace(user, g);
     if (!only_root_uses(p, g)) continue;
     prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(p->root)));

@@ -4,9 +4,9 @@
 
 typedef struct {
   preparer *p;
-  prep_values needed; // functions and constants
-  map seen;           // those, and the types of calls through pointers
-  map in_sight;       // what the root refers to, on any path
+  value_list needed; // functions and constants
+  map seen;          // those, and the types of calls through pointers
+  map in_sight;      // what the root refers to, on any path
 } search;
 
 static void need(search *s, LLVMValueRef value) {
@@ -53,7 +53,7 @@ static map find_in_sight(preparer *p) {
   search s = {.p = p};
   need(&s, p->root);
   VEC_EACH (value, s.needed) {
-    const prep_values body = LLVMIsAFunction(value) ? prep_instructions(p, value) : (prep_values){0};
+    const value_list body = LLVMIsAFunction(value) ? value_instructions(p->pool, value) : (value_list){0};
     VEC_EACH (instruction, body) need_operands(&s, instruction);
     need_operands(&s, value);
   }
@@ -66,7 +66,7 @@ void prep_drop_failure_code(preparer *p) {
   search s = {.p = p, .in_sight = find_in_sight(p)};
   need(&s, p->root);
   VEC_EACH (value, s.needed) (LLVMIsAFunction(value) ? search_returning_blocks : need_operands)(&s, value);
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
     if (!is_shared(function) || map_get(&s.seen, function)) continue;
     prep_move_body(p, function, "unused", LLVMGlobalGetValueType(function));

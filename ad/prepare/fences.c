@@ -31,7 +31,7 @@ static void add_fence(preparer *p, prep_edge back_edge) {
 }
 
 void prep_add_fences(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
     if (prep_back_edges(p, function).count < MANY_LOOPS) continue;
     prep_run(p, function, "loop-simplify");
@@ -44,7 +44,7 @@ void prep_add_fences(preparer *p) {
 void prep_remove_fences(preparer *p) {
   LLVMValueRef function = LLVMGetNamedFunction(p->module, fence);
   if (!function) return;
-  prep_values calls = prep_calls_of(p, function);
+  value_list calls = prep_calls_of(p, function);
   VEC_EACH (call, calls) prep_replace(call, LLVMConstNull(LLVMTypeOf(call)));
   LLVMDeleteFunction(function);
   prep_run(p, NULL, "function(simplifycfg)");

@@ -4,6 +4,7 @@
 #include "ad/prepare/fortran.h"
 
 #include "ad/models/fortran_facts.h"
+#include "base/text.h"
 
 #include <adjit.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static LLVMValueRef member(LLVMValueRef constant, unsigned index) {
 static bool is_table(LLVMValueRef value) {
   LLVMTypeRef type = LLVMIsAGlobalVariable(value) ? LLVMGlobalGetValueType(value) : NULL;
   const char *name = type && LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMGetStructName(type) : NULL;
-  return name && prep_starts_with(name, "_QM__fortran_type_infoTderivedtype") && LLVMGetInitializer(value) &&
+  return name && text_starts_with(name, "_QM__fortran_type_infoTderivedtype") && LLVMGetInitializer(value) &&
          LLVMCountStructElementTypes(type) > HAS_PARENT;
 }
 
@@ -57,7 +58,7 @@ static void call_step(preparer *p, const char *name, LLVMValueRef *arguments, un
 
 // Components come in reverse, so that the parent is finalised last.
 static LLVMValueRef function_for(preparer *p, LLVMValueRef operation, LLVMValueRef table) {
-  const char *name = pool_format(p->pool, "%s.%llu", prep_name(table), LLVMConstIntGetZExtValue(operation));
+  const char *name = pool_format(p->pool, "%s.%llu", value_name(table), LLVMConstIntGetZExtValue(operation));
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
   if (function) return function;
   LLVMTypeRef pointers[] = {p->pointer, p->pointer};
@@ -127,7 +128,7 @@ static void choose_operation(preparer *p, LLVMValueRef call) {
 // With `patient`, leaves the types that simplifying may yet reveal.
 static bool expand(preparer *p, bool patient) {
   LLVMValueRef marker = LLVMGetNamedFunction(p->module, marker_name);
-  prep_values calls = marker ? prep_calls_of(p, marker) : (prep_values){0};
+  value_list calls = marker ? prep_calls_of(p, marker) : (value_list){0};
   bool changed = false;
   VEC_EACH (call, calls) {
     LLVMValueRef type = LLVMGetOperand(call, TYPE);

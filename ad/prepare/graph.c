@@ -90,8 +90,8 @@ LLVMValueRef prep_incoming(LLVMValueRef phi, LLVMBasicBlockRef from) {
   return NULL;
 }
 
-prep_values prep_phis(preparer *p, LLVMBasicBlockRef block) {
-  prep_values phis = {0};
+value_list prep_phis(preparer *p, LLVMBasicBlockRef block) {
+  value_list phis = {0};
   for (LLVMValueRef i = LLVMGetFirstInstruction(block); LLVMIsAPHINode(i); i = LLVMGetNextInstruction(i))
     VEC_PUSH(p->pool, phis, i);
   return phis;

@@ -42,11 +42,12 @@ static void drop_false_promise(LLVMValueRef instruction) {
 }
 
 void prep_drop_hints(preparer *p) {
-  unsigned loop = prep_metadata_kind(p, "llvm.loop"), alias_tag = prep_metadata_kind(p, "tbaa");
-  prep_values bodies = prep_bodies(p);
+  unsigned loop = value_metadata_kind(p->context, "llvm.loop"),
+           alias_tag = value_metadata_kind(p->context, "tbaa");
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
     drop_attributes(function);
-    prep_values instructions = prep_instructions(p, function);
+    value_list instructions = value_instructions(p->pool, function);
     VEC_EACH (instruction, instructions) {
       drop_false_promise(instruction);
       if (LLVMIsATerminatorInst(instruction)) LLVMSetMetadata(instruction, loop, NULL);

@@ -27,7 +27,7 @@ typedef struct {
 static call_graph read_calls(preparer *p) {
   call_graph graph = {0};
   map nodes = {0};
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
     node *n = POOL_NEW(p->pool, node);
     n->function = function;
@@ -35,7 +35,7 @@ static call_graph read_calls(preparer *p) {
     VEC_PUSH(p->pool, graph.nodes, n);
   }
   VEC_EACH (n, graph.nodes) {
-    prep_values instructions = prep_instructions(p, n->function);
+    value_list instructions = value_instructions(p->pool, n->function);
     n->size = instructions.count;
     graph.size += n->size;
     VEC_EACH (instruction, instructions) {
@@ -93,7 +93,7 @@ bool prep_inline(preparer *p) {
   }
   if (!any) return false;
   prep_run(p, NULL, "cgscc(inline<only-mandatory>,function(sroa,early-cse,simplifycfg)),globaldce");
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) prep_drop_attribute(function, LLVMAttributeFunctionIndex, "alwaysinline");
   return true;
 }

@@ -3,7 +3,7 @@
 
 // A shared table holds the addresses in another copy of the function, so this copy needs its own.
 static void own_tables(preparer *p, LLVMValueRef constant) {
-  prep_values users = prep_users(p, constant);
+  value_list users = value_users(p->pool, constant);
   VEC_EACH (user, users) {
     if (LLVMIsAGlobalVariable(user))
       LLVMSetLinkage(user, LLVMInternalLinkage);
@@ -60,7 +60,7 @@ static void lower_branch(preparer *p, map *numbers, LLVMValueRef branch) {
 
 void prep_lower_indirect_branches(preparer *p) {
   map numbers = {0};
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies)
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b)) {
       LLVMValueRef terminator = LLVMGetBasicBlockTerminator(b);

@@ -45,7 +45,7 @@ static LLVMValueRef common_copy(preparer *p, LLVMValueRef a, LLVMValueRef b, map
 }
 
 static void merge_equal_phis(preparer *p, LLVMBasicBlockRef block, map *copies) {
-  const prep_values phis = prep_phis(p, block);
+  const value_list phis = prep_phis(p, block);
   if (!phis.count || LLVMCountIncoming(phis.at[0]) != 2) return;
   LLVMBasicBlockRef sides[] = {LLVMGetIncomingBlock(phis.at[0], 0), LLVMGetIncomingBlock(phis.at[0], 1)};
   prep_before(p, LLVMGetNextInstruction(phis.at[phis.count - 1]));
@@ -84,7 +84,7 @@ static LLVMValueRef new_phi(preparer *p, twins *t, LLVMValueRef first, LLVMValue
 
 // What the next iteration gets from that side is often the very value that leaves the loop there.
 static LLVMValueRef at_latch(preparer *p, twins *t, LLVMValueRef value, int side) {
-  const prep_values phis = prep_phis(p, t->latch);
+  const value_list phis = prep_phis(p, t->latch);
   VEC_EACH (phi, phis)
     if (prep_incoming(phi, t->ends[side]) == value) return phi;
   LLVMValueRef none = LLVMGetPoison(LLVMTypeOf(value));
@@ -96,7 +96,7 @@ static void join(preparer *p, twins *t, LLVMBasicBlockRef header) {
   merge_equal_phis(p, t->latch, &copies);
   LLVMValueRef jump = LLVMGetBasicBlockTerminator(t->latch);
   for (int side = 0; side < 2; side++) {
-    const prep_values phis = prep_phis(p, t->exits[side]);
+    const value_list phis = prep_phis(p, t->exits[side]);
     VEC_EACH (phi, phis) prep_replace(phi, at_latch(p, t, LLVMGetIncomingValue(phi, 0), side));
   }
   LLVMTypeRef truth = LLVMTypeOf(t->conditions[0]);
@@ -131,7 +131,7 @@ static bool join_one(preparer *p, LLVMValueRef function) {
 
 void prep_join_latches(preparer *p) {
   enum { MAX_LOOPS = 64 }; // each takes a pass over its function
-  const prep_values bodies = prep_bodies(p);
+  const value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies)
     for (int i = 0; i < MAX_LOOPS && join_one(p, function); i++) prep_run(p, function, "loop-simplify,lcssa");
 }

@@ -4,6 +4,7 @@
 #include "ad/models/models.h"
 #include "ad/prepare/fortran.h"
 #include "base/dispose.h"
+#include "base/text.h"
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>
@@ -11,18 +12,18 @@
 
 static const char model_prefix[] = "model.", real_prefix[] = "real.", fortran_prefix[] = "fortran.";
 
-static prep_values replaceable_calls(preparer *p, LLVMValueRef function) {
-  prep_values replaceable = {0}, calls = prep_calls_of(p, function);
+static value_list replaceable_calls(preparer *p, LLVMValueRef function) {
+  value_list replaceable = {0}, calls = prep_calls_of(p, function);
   VEC_EACH (call, calls)
     if (!prep_is_real(call)) VEC_PUSH(p->pool, replaceable, call);
   return replaceable;
 }
 
-static prep_values candidates(preparer *p, const model_library *library, const char *family) {
-  prep_values found = {0};
+static value_list candidates(preparer *p, const model_library *library, const char *family) {
+  value_list found = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
     if (!LLVMIsDeclaration(f) || LLVMGetIntrinsicID(f)) continue;
-    if (strstr(library->functions, pool_format(p->pool, ";%s%s;", family, prep_name(f))) &&
+    if (strstr(library->functions, pool_format(p->pool, ";%s%s;", family, value_name(f))) &&
         replaceable_calls(p, f).count)
       VEC_PUSH(p->pool, found, f);
   }
@@ -39,19 +40,19 @@ static LLVMModuleRef *open_library(preparer *p, const model_library *library) {
   LLVMSetTarget(*module, LLVMGetTarget(p->module));
   LLVMSetModuleDataLayout(*module, p->layout);
   for (LLVMValueRef f = LLVMGetFirstFunction(*module); f; f = LLVMGetNextFunction(f))
-    if (prep_starts_with(prep_name(f), model_prefix)) LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
+    if (text_starts_with(value_name(f), model_prefix)) LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
   return module;
 }
 
 static bool redirect(preparer *p, LLVMValueRef function, LLVMModuleRef library, const char *family) {
-  const char *name = pool_format(p->pool, "%s%s%s", model_prefix, family, prep_name(function));
+  const char *name = pool_format(p->pool, "%s%s%s", model_prefix, family, value_name(function));
   LLVMValueRef model = LLVMGetNamedFunction(library, name);
   if (!model) return false;
   LLVMTypeRef type = LLVMGlobalGetValueType(model);
   if (*family ? !fortran_model_fits(model, function) : type != LLVMGlobalGetValueType(function)) return false;
   model = LLVMGetNamedFunction(p->module, name);
   if (!model) model = LLVMAddFunction(p->module, name, type);
-  prep_values calls = replaceable_calls(p, function);
+  value_list calls = replaceable_calls(p, function);
   VEC_EACH (call, calls) {
     if (*family)
       fortran_call_model(p, call, model);
@@ -62,9 +63,9 @@ static bool redirect(preparer *p, LLVMValueRef function, LLVMModuleRef library, 
 }
 
 static void bind_real(preparer *p, LLVMValueRef alias) {
-  prep_values calls = prep_calls_of(p, alias);
+  value_list calls = prep_calls_of(p, alias);
   VEC_EACH (call, calls) prep_mark_real(p, call);
-  const char *name = pool_format(p->pool, "%s", prep_name(alias) + strlen(real_prefix));
+  const char *name = pool_format(p->pool, "%s", value_name(alias) + strlen(real_prefix));
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
   if (function)
     LLVMReplaceAllUsesWith(alias, function);
@@ -73,7 +74,7 @@ static void bind_real(preparer *p, LLVMValueRef alias) {
 }
 
 static bool link_library(preparer *p, const model_library *library, const char *family) {
-  prep_values functions = candidates(p, library, family);
+  value_list functions = candidates(p, library, family);
   if (!functions.count) return false;
   LLVMModuleRef *holder = open_library(p, library), module = *holder;
   bool needed = false;
@@ -84,7 +85,7 @@ static bool link_library(preparer *p, const model_library *library, const char *
     pool_fail(p->pool, ADJIT_INVALID_IR, "the built-in models can't be linked");
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
     if (LLVMGetLinkage(f) == LLVMLinkOnceODRLinkage) LLVMSetLinkage(f, LLVMInternalLinkage);
-    if (LLVMIsDeclaration(f) && prep_starts_with(prep_name(f), real_prefix)) bind_real(p, f);
+    if (LLVMIsDeclaration(f) && text_starts_with(value_name(f), real_prefix)) bind_real(p, f);
   }
   return true;
 }

@@ -4,17 +4,12 @@
 #include "ad/openmp.h"
 
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
+#include "base/text.h"
 
 #include <string.h>
 
 static const char team_attribute[] = "adjit-team";
-
-static void add_text_attribute(LLVMValueRef function, const char *name, const char *value) {
-  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-  LLVMAddAttributeAtIndex(
-      function, LLVMAttributeFunctionIndex,
-      LLVMCreateStringAttribute(context, name, (unsigned)strlen(name), value, (unsigned)strlen(value)));
-}
 
 bool ad_is_team(LLVMValueRef function) {
   return LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, team_attribute,
@@ -22,8 +17,8 @@ bool ad_is_team(LLVMValueRef function) {
 }
 
 void ad_make_team(LLVMValueRef function) {
-  add_text_attribute(function, team_attribute, "");
-  add_text_attribute(function, "disable-tail-calls", "true"); // a region within itself is no loop
+  attribute_set_text(function, team_attribute, "");
+  attribute_set_text(function, "disable-tail-calls", "true"); // a region within itself is no loop
 }
 
 void ad_dissolve_team(LLVMValueRef function) {
@@ -66,14 +61,14 @@ static const struct {
 };
 
 static const char *construct_of(LLVMValueRef function) {
-  const char *name = prep_name(function);
+  const char *name = value_name(function);
   for (size_t i = 0; i < COUNT_OF(constructs); i++)
-    if (prep_starts_with(name, constructs[i].prefix)) return constructs[i].construct;
-  return prep_starts_with(name, "__kmpc_") ? name : NULL;
+    if (text_starts_with(name, constructs[i].prefix)) return constructs[i].construct;
+  return text_starts_with(name, "__kmpc_") ? name : NULL;
 }
 
 static const char *construct_within(pool *p, LLVMValueRef start) {
-  prep_values functions = {0};
+  value_list functions = {0};
   map seen = {0};
   VEC_PUSH(p, functions, start);
   VEC_EACH (function, functions) {
@@ -94,7 +89,7 @@ enum { LOCATION, REGION = 2, CONDITION }; // the operands of a fork; a region's 
 enum { THREAD_NUMBERS = 2 };
 
 static bool calls(LLVMValueRef call, const char *name) {
-  return prep_callee(call) && strcmp(prep_name(prep_callee(call)), name) == 0;
+  return prep_callee(call) && strcmp(value_name(prep_callee(call)), name) == 0;
 }
 
 static bool is_fork(LLVMValueRef call) {
@@ -135,7 +130,7 @@ static LLVMValueRef make_team(preparer *p, LLVMValueRef region, LLVMValueRef loc
   LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
   for (unsigned i = 0; i <= count; i++) types[i] = i ? p->pointer : p->i32;
   LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(p->context), types, count + 1 - own, false);
-  LLVMValueRef team = LLVMAddFunction(p->module, pool_format(p->pool, "%s.team", prep_name(region)), type);
+  LLVMValueRef team = LLVMAddFunction(p->module, pool_format(p->pool, "%s.team", value_name(region)), type);
   LLVMSetLinkage(team, LLVMInternalLinkage);
   ad_make_team(team);
   prep_add_attribute(p, team, LLVMAttributeFunctionIndex, "nounwind");
@@ -189,7 +184,7 @@ static LLVMValueRef next_call(LLVMValueRef inst) {
 
 // Where `if` is false, clang calls the region itself. It must not be inlined there, as LLVM takes a function
 // to run in one region throughout.
-static void convert_serial(preparer *p, LLVMValueRef start, prep_values *idle) {
+static void convert_serial(preparer *p, LLVMValueRef start, value_list *idle) {
   LLVMValueRef call = next_call(start), end = call ? next_call(call) : NULL,
                region = end ? prep_callee(call) : NULL;
   if (!region || !calls(end, "__kmpc_end_serialized_parallel") || LLVMIsDeclaration(region) ||
@@ -202,7 +197,7 @@ static void convert_serial(preparer *p, LLVMValueRef start, prep_values *idle) {
 
 // The runtime keeps `num_threads` out of sight until the next region, so a variable follows it.
 static void convert_all(preparer *p, LLVMValueRef function) {
-  prep_values instructions = prep_instructions(p, function), steps = {0}, idle = {0};
+  value_list instructions = value_instructions(p->pool, function), steps = {0}, idle = {0};
   VEC_EACH (inst, instructions)
     if (LLVMIsACallInst(inst) && (is_fork(inst) || calls(inst, "__kmpc_push_num_threads") ||
                                   calls(inst, "__kmpc_serialized_parallel")))
@@ -227,6 +222,6 @@ void prep_make_teams(preparer *p) {
       !LLVMGetNamedFunction(p->module, "__kmpc_fork_call_if") &&
       !LLVMGetNamedFunction(p->module, "__kmpc_serialized_parallel"))
     return;
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) convert_all(p, function);
 }

@@ -2,11 +2,12 @@
 #include "ad/openmp.h"
 #include "ad/prepare/passes.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 // Whether the address goes nowhere else, and `team` never writes there.
 static bool stays_put(preparer *p, LLVMValueRef address, LLVMValueRef team, bool in_team, int depth) {
   enum { MAX_DEPTH = 8 };
-  prep_values users = prep_users(p, address);
+  value_list users = value_users(p->pool, address);
   bool stays = depth < MAX_DEPTH;
   VEC_EACH (user, users) {
     LLVMValueRef callee = prep_callee(user);
@@ -19,7 +20,7 @@ static bool stays_put(preparer *p, LLVMValueRef address, LLVMValueRef team, bool
     } else if (!LLVMIsALoadInst(user)) {
       stays &= !in_team && ((LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != address) ||
                             LLVMIsAMemIntrinsic(user) || LLVMIsAAtomicRMWInst(user) ||
-                            (callee && prep_starts_with(prep_name(callee), "llvm.lifetime.")));
+                            (callee && text_starts_with(value_name(callee), "llvm.lifetime.")));
     }
   }
   return stays;
@@ -27,7 +28,7 @@ static bool stays_put(preparer *p, LLVMValueRef address, LLVMValueRef team, bool
 
 // The bytes that no thread changes behind this parameter, or 0.
 static uint64_t constant_bytes(preparer *p, LLVMValueRef team, unsigned parameter) {
-  prep_values forks = prep_calls_of(p, team);
+  value_list forks = prep_calls_of(p, team);
   uint64_t least = 0;
   VEC_EACH (fork, forks) {
     LLVMValueRef slot = LLVMIsAAllocaInst(LLVMGetOperand(fork, parameter));
@@ -43,7 +44,7 @@ static uint64_t constant_bytes(preparer *p, LLVMValueRef team, unsigned paramete
 // A region takes even its bounds and its arrays' addresses by reference. This lets LLVM read them once.
 static bool settle_captures(preparer *p) {
   static const char readable[] = "dereferenceable";
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   bool changed = false;
   VEC_EACH (team, bodies)
     for (unsigned i = 1; ad_is_team(team) && i < LLVMCountParams(team); i++) {
@@ -72,9 +73,9 @@ static bool only_retries(preparer *p, LLVMValueRef exchange, LLVMValueRef seen) 
   bool only = true;
   for (size_t i = 0; i < COUNT_OF(parts); i++)
     only &= LLVMIsAExtractValueInst(parts[i]) && LLVMGetOperand(parts[i], 0) == exchange;
-  prep_values instructions = prep_block_instructions(p, block);
+  value_list instructions = prep_block_instructions(p, block);
   VEC_EACH (inst, instructions) {
-    prep_values users = prep_users(p, inst);
+    value_list users = value_users(p->pool, inst);
     only &= (inst == exchange || !prep_has_effect(inst)) && (inst == seen || !LLVMIsAPHINode(inst));
     VEC_EACH (user, users) only &= LLVMGetInstructionParent(user) == block;
   }
@@ -91,7 +92,8 @@ static bool find_addition(preparer *p, LLVMValueRef exchange) {
   LLVMBasicBlockRef block = LLVMGetInstructionParent(exchange);
   LLVMValueRef term = LLVMGetOperand(sum, !own), address = LLVMGetOperand(exchange, 0),
                load = LLVMGetIncomingValue(seen, LLVMGetIncomingBlock(seen, 0) == block);
-  if (bits_of(LLVMGetOperand(sum, own)) != seen || !LLVMIsALoadInst(load) || prep_users(p, load).count > 1 ||
+  if (bits_of(LLVMGetOperand(sum, own)) != seen || !LLVMIsALoadInst(load) ||
+      value_users(p->pool, load).count > 1 ||
       (LLVMIsAInstruction(term) && LLVMGetInstructionParent(term) == block) ||
       (LLVMIsAInstruction(address) && LLVMGetInstructionParent(address) == block))
     return false;
@@ -105,12 +107,12 @@ static bool find_addition(preparer *p, LLVMValueRef exchange) {
 }
 
 bool prep_refine_teams(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   bool has_teams = false, changed = settle_captures(p);
   VEC_EACH (function, bodies) has_teams |= ad_is_team(function);
   if (!has_teams) return false;
   VEC_EACH (function, bodies) {
-    prep_values instructions = prep_instructions(p, function), exchanges = {0};
+    value_list instructions = value_instructions(p->pool, function), exchanges = {0};
     VEC_EACH (inst, instructions)
       if (LLVMIsAAtomicCmpXchgInst(inst)) VEC_PUSH(p->pool, exchanges, inst);
     VEC_EACH (exchange, exchanges) changed |= find_addition(p, exchange);

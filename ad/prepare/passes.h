@@ -3,6 +3,7 @@
 #define AD_PREPARE_PASSES_H
 
 #include "base/pool.h"
+#include "base/values.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
@@ -11,7 +12,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef VEC(LLVMValueRef) prep_values;
 typedef VEC(LLVMBasicBlockRef) prep_blocks;
 
 typedef struct {
@@ -75,21 +75,16 @@ void prep_run(preparer *, LLVMValueRef function, const char *pipeline);
 _Noreturn void prep_refuse(preparer *, LLVMValueRef instruction, const char *cause, const char *remedy);
 
 // Snapshots, which stay valid while their other elements are changed or erased.
-prep_values prep_bodies(preparer *);
-prep_values prep_instructions(preparer *, LLVMValueRef function);
-prep_values prep_block_instructions(preparer *, LLVMBasicBlockRef);
-prep_values prep_users(preparer *, LLVMValueRef); // each user once
-prep_values prep_calls_of(preparer *, LLVMValueRef function);
+value_list prep_bodies(preparer *);
+value_list prep_block_instructions(preparer *, LLVMBasicBlockRef);
+value_list prep_calls_of(preparer *, LLVMValueRef function);
 
-const char *prep_name(LLVMValueRef);
-bool prep_starts_with(const char *text, const char *prefix);
 // The function that a call or an invoke names, if their types agree. Null for anything else.
 LLVMValueRef prep_callee(LLVMValueRef instruction);
 void prep_add_attribute(preparer *, LLVMValueRef function_or_call, LLVMAttributeIndex, const char *name);
 void prep_drop_attribute(LLVMValueRef function_or_call, LLVMAttributeIndex, const char *name);
 // Copies the calling convention, and the attributes of the whole, the result and the first parameters.
 void prep_copy_attributes(preparer *, LLVMValueRef from, LLVMValueRef to, unsigned parameters);
-unsigned prep_metadata_kind(preparer *, const char *name);
 
 // Points the builder before an instruction, whose source line new instructions take.
 void prep_before(preparer *, LLVMValueRef instruction);
@@ -123,7 +118,6 @@ void prep_forward(preparer *, LLVMValueRef empty, LLVMValueRef callee);
 
 // A scalar counts as a vector with one lane, and as itself in every lane.
 unsigned prep_lane_count(LLVMTypeRef);
-LLVMTypeRef prep_lane_type(LLVMTypeRef);
 LLVMValueRef prep_lane(preparer *, LLVMValueRef vector, unsigned lane);
 LLVMValueRef prep_with_lane(preparer *, LLVMValueRef vector, unsigned lane, LLVMValueRef value);
 // The lane that `index` picks at run time among `count` from `first` on, as a chain of selects.
@@ -149,7 +143,7 @@ void prep_retarget(preparer *, LLVMBasicBlockRef old, LLVMBasicBlockRef target);
 LLVMBasicBlockRef prep_split_before(preparer *, LLVMValueRef instruction);
 // A phi's value on the edge from a block, or null if there is no such edge.
 LLVMValueRef prep_incoming(LLVMValueRef phi, LLVMBasicBlockRef from);
-prep_values prep_phis(preparer *, LLVMBasicBlockRef);
+value_list prep_phis(preparer *, LLVMBasicBlockRef);
 // Makes a conditional branch always go to `target`. Simplifying removes the other edge.
 void prep_force_branch(LLVMValueRef branch, LLVMBasicBlockRef target);
 

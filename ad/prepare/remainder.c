@@ -23,7 +23,7 @@ typedef struct {
   LLVMBasicBlockRef loop, remainder;
   prep_counter counter;
   VEC(state) states;
-  prep_values loop_results, remainder_results; // that must be equal
+  value_list loop_results, remainder_results; // that must be equal
 } nest;
 
 // A conditional branch on a comparison with a constant.
@@ -56,7 +56,7 @@ static bool tests_for_zero(LLVMBasicBlockRef block, choice *c) {
 
 // Whether a block may run when it didn't, or not run when it did.
 static bool is_harmless(preparer *p, LLVMBasicBlockRef block) {
-  prep_values instructions = prep_block_instructions(p, block);
+  value_list instructions = prep_block_instructions(p, block);
   VEC_EACH (i, instructions) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(i);
     bool divides = opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMURem || opcode == LLVMSRem;
@@ -125,7 +125,7 @@ static LLVMBasicBlockRef read_remainder(nest *n, LLVMBasicBlockRef entry, LLVMVa
 // The phi of `block` that takes `x` on the edge from `from`, and `y` on its only other edge.
 static LLVMValueRef find_phi(preparer *p, LLVMBasicBlockRef block, LLVMBasicBlockRef from, LLVMValueRef x,
                              LLVMValueRef y) {
-  prep_values phis = prep_phis(p, block);
+  value_list phis = prep_phis(p, block);
   VEC_EACH (phi, phis) {
     if (LLVMCountIncoming(phi) != 2 || prep_incoming(phi, from) != x) continue;
     if (!y || LLVMGetIncomingValue(phi, LLVMGetIncomingBlock(phi, 0) == from) == y) return phi;
@@ -172,7 +172,7 @@ static bool is_phi_of(LLVMValueRef value, LLVMBasicBlockRef block) {
 
 static void pair_states_after(nest *n, const choice *guard, const choice *join) {
   LLVMBasicBlockRef before = join->no == n->remainder ? join->block : join->no;
-  prep_values phis = prep_phis(n->p, n->loop);
+  value_list phis = prep_phis(n->p, n->loop);
   VEC_EACH (phi, phis) {
     state s = {.phi = phi};
     s.start = find_phi(n->p, guard->yes, guard->block, prep_incoming(phi, n->counter.before),
@@ -198,9 +198,9 @@ static bool counts_agree_after(nest *n, const choice *guard, const choice *join)
 
 // Whether the join's phis, which are about to cover the remainder too, serve only it and the exit's phis.
 static bool joins_only_for_remainder(const nest *n, const choice *join) {
-  prep_values phis = prep_phis(n->p, join->block);
+  value_list phis = prep_phis(n->p, join->block);
   VEC_EACH (phi, phis) {
-    prep_values users = prep_users(n->p, phi);
+    value_list users = value_users(n->p->pool, phi);
     VEC_EACH (user, users)
       if (LLVMGetInstructionParent(user) != n->remainder && !is_phi_of(user, join->yes)) return false;
   }
@@ -221,7 +221,7 @@ static void absorb_after(nest *n) {
   if (through_join && prep_predecessors(p, join.no).count != 1U + (join.no == n->remainder && n->copies > 2))
     return;
   pair_states_after(n, &guard, &join);
-  prep_values results = prep_phis(p, join.yes);
+  value_list results = prep_phis(p, join.yes);
   VEC_EACH (phi, results) {
     LLVMValueRef early = prep_incoming(phi, join.block);
     expect_equal(n, is_phi_of(early, join.block) ? prep_incoming(early, n->loop) : early,
@@ -246,7 +246,7 @@ static void absorb_after(nest *n) {
 }
 
 static bool pair_states_before(nest *n, const choice *guard, const choice *join) {
-  prep_values phis = prep_phis(n->p, n->loop);
+  value_list phis = prep_phis(n->p, n->loop);
   VEC_EACH (phi, phis) {
     LLVMValueRef joined = prep_incoming(phi, n->counter.before);
     if (!is_phi_of(joined, join->block)) return false;
@@ -261,9 +261,9 @@ static bool pair_states_before(nest *n, const choice *guard, const choice *join)
 // The join's phis are about to lose the remainder's values, so only the loop's phis and the exit's may use
 // them.
 static bool pair_results_before(nest *n, const choice *join) {
-  prep_values joined = prep_phis(n->p, join->block), results = prep_phis(n->p, join->yes);
+  value_list joined = prep_phis(n->p, join->block), results = prep_phis(n->p, join->yes);
   VEC_EACH (phi, joined) {
-    prep_values users = prep_users(n->p, phi);
+    value_list users = value_users(n->p->pool, phi);
     VEC_EACH (user, users)
       if (!is_phi_of(user, n->loop) && !is_phi_of(user, join->yes)) return false;
   }

@@ -3,6 +3,7 @@
 // block does, and drops the other copies.
 #include "ad/prepare/passes.h"
 #include "ad/prepare/symbolic.h"
+#include "base/text.h"
 
 enum { MAX_COPIES = 32, MAX_INSTRUCTIONS = 2000 };
 
@@ -17,7 +18,7 @@ typedef struct {
 typedef struct {
   preparer *p;
   LLVMBasicBlockRef block;
-  prep_values body; // with the phis
+  value_list body; // with the phis
   prep_counter counter;
   sym_run whole; // the block, run once
   VEC(output) outputs;
@@ -53,7 +54,7 @@ static bool are_alike(LLVMValueRef x, LLVMValueRef y) {
 static LLVMValueRef guess_by_place(const unrolled *u, LLVMValueRef last, unsigned copies) {
   if (!LLVMIsAInstruction(last) || LLVMIsAPHINode(last) || LLVMGetInstructionParent(last) != u->block)
     return NULL;
-  prep_values alike = {0};
+  value_list alike = {0};
   size_t place = 0;
   VEC_EACH (instruction, u->body) {
     if (instruction == last) place = alike.count;
@@ -132,7 +133,7 @@ static LLVMValueRef build_step(const unrolled *u, const output *o) {
 static void reconnect(const unrolled *u, const output *o) {
   LLVMValueRef first = o->first ? o->first : build_step(u, o);
   if (o->phi) LLVMSetOperand(o->phi, LLVMGetIncomingBlock(o->phi, 1) == u->block, first);
-  prep_values users = prep_users(u->p, o->last);
+  value_list users = value_users(u->p->pool, o->last);
   VEC_EACH (user, users) {
     if (user != u->counter.test && LLVMGetInstructionParent(user) == u->block) continue;
     for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(user); i++)
@@ -192,7 +193,7 @@ static unsigned least_alignment(const unrolled *u) {
 
 static bool declares_scope(LLVMValueRef instruction) {
   return prep_callee(instruction) &&
-         prep_starts_with(prep_name(prep_callee(instruction)), "llvm.experimental.noalias");
+         text_starts_with(value_name(prep_callee(instruction)), "llvm.experimental.noalias");
 }
 
 static void keep_first_copy(unrolled *u, unsigned copies) {
@@ -238,7 +239,7 @@ static uint64_t clear_bits(LLVMValueRef phi, LLVMBasicBlockRef block) {
 
 // The copies of an index that runs backwards, such as -2 - i, arrive as i ^ -2.
 static void restore_differences(unrolled *u) {
-  prep_values instructions = prep_block_instructions(u->p, u->block);
+  value_list instructions = prep_block_instructions(u->p, u->block);
   VEC_EACH (i, instructions) {
     if (LLVMGetInstructionOpcode(i) != LLVMXor || !LLVMIsAConstantInt(LLVMGetOperand(i, 1))) continue;
     LLVMValueRef counter = LLVMGetOperand(i, 0), constant = LLVMGetOperand(i, 1);
@@ -258,7 +259,7 @@ static void reroll(preparer *p, LLVMBasicBlockRef block) {
   restore_differences(&u);
   u.body = prep_block_instructions(p, block);
   if (u.body.count > MAX_INSTRUCTIONS || LLVMGetInstructionParent(u.counter.test) != block ||
-      prep_users(p, u.counter.test).count != 1)
+      value_users(p->pool, u.counter.test).count != 1)
     return;
   sym_execute(&u.whole, block, SIZE_MAX);
   if (!sym_is_sum(sym_value(&u.whole, u.counter.phi)) || !stops_between_iterations(&u)) return;
@@ -272,7 +273,7 @@ static void reroll(preparer *p, LLVMBasicBlockRef block) {
 }
 
 void prep_reroll_loops(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies)
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
       reroll(p, b);

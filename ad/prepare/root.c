@@ -2,6 +2,7 @@
 // the program shares, and the calls of opaque functions.
 #include "ad/prepare/passes.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 #include <llvm-c/Comdat.h>
 #include <string.h>
@@ -13,8 +14,8 @@ void prep_make_root(preparer *p, LLVMValueRef function) {
   if (LLVMIsFunctionVarArg(type))
     pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE,
               "cannot differentiate '%s': it is variadic; call it from a function with fixed parameters",
-              prep_name(function));
-  LLVMValueRef root = LLVMAddFunction(p->module, pool_format(p->pool, "%s.root", prep_name(function)), type);
+              value_name(function));
+  LLVMValueRef root = LLVMAddFunction(p->module, pool_format(p->pool, "%s.root", value_name(function)), type);
   prep_copy_attributes(p, function, root, LLVMCountParams(root));
   LLVMSetFunctionCallConv(root, LLVMCCallConv);
   LLVMRemoveStringAttributeAtIndex(root, LLVMAttributeFunctionIndex, opaque, sizeof opaque - 1);
@@ -49,11 +50,11 @@ static bool is_shared(LLVMValueRef global) {
 
 static bool is_opaque(LLVMValueRef function) {
   return LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, opaque, sizeof opaque - 1) ||
-         prep_starts_with(prep_name(function), "adjit_stop_gradient");
+         text_starts_with(value_name(function), "adjit_stop_gradient");
 }
 
 void prep_hide_private_functions(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
     LLVMSetComdat(function, NULL);
     if (is_opaque(function))
@@ -64,5 +65,5 @@ void prep_hide_private_functions(preparer *p) {
       LLVMSetLinkage(function, LLVMInternalLinkage);
   }
   for (LLVMValueRef g = LLVMGetFirstGlobal(p->module); g; g = LLVMGetNextGlobal(g))
-    if (is_shared(g) || strcmp(prep_name(g), "adjit.callbacks") == 0) prep_pin(p, g, LLVMExternalLinkage);
+    if (is_shared(g) || strcmp(value_name(g), "adjit.callbacks") == 0) prep_pin(p, g, LLVMExternalLinkage);
 }

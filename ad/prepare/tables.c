@@ -1,5 +1,6 @@
 // Turns tables of 32-bit offsets back into tables of pointers, whose targets an analysis can see.
 #include "ad/prepare/passes.h"
+#include "base/text.h"
 
 // An entry is trunc(sub(ptrtoint(target), ptrtoint(table))).
 static LLVMValueRef target_of(LLVMValueRef entry, LLVMValueRef table) {
@@ -21,11 +22,7 @@ static LLVMValueRef pointer_table(preparer *p, LLVMValueRef table) {
     targets[i] = target_of(LLVMGetOperand(entries, i), table);
     if (!targets[i] || LLVMTypeOf(targets[i]) != p->pointer) return NULL;
   }
-  LLVMValueRef pointers = LLVMAddGlobal(p->module, LLVMArrayType2(p->pointer, count), "pointers");
-  LLVMSetInitializer(pointers, LLVMConstArray2(p->pointer, targets, count));
-  LLVMSetGlobalConstant(pointers, true);
-  LLVMSetLinkage(pointers, LLVMPrivateLinkage);
-  return pointers;
+  return value_add_constant(p->module, LLVMConstArray2(p->pointer, targets, count), "pointers");
 }
 
 static LLVMValueRef look_up(preparer *p, LLVMValueRef table, LLVMValueRef offset) {
@@ -42,8 +39,8 @@ static LLVMValueRef look_up(preparer *p, LLVMValueRef table, LLVMValueRef offset
 bool prep_lower_tables(preparer *p) {
   bool changed = false;
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
-    if (!prep_starts_with(prep_name(f), "llvm.load.relative.")) continue;
-    prep_values calls = prep_calls_of(p, f);
+    if (!text_starts_with(value_name(f), "llvm.load.relative.")) continue;
+    value_list calls = prep_calls_of(p, f);
     VEC_EACH (call, calls) {
       prep_before(p, call);
       prep_replace(call, look_up(p, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1)));

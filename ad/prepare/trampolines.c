@@ -3,6 +3,7 @@
 // frame in a variable of the thread. Elsewhere, recursion might need several frames at once.
 #include "ad/prepare/fortran.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 enum { CODE, PROCEDURE, FRAME }; // the operands of llvm.init.trampoline
 
@@ -16,7 +17,7 @@ static LLVMValueRef make_stub(preparer *p, LLVMValueRef procedure, LLVMValueRef 
   LLVMTypeRef type = LLVMGlobalGetValueType(procedure), *types = POOL_ARRAY(p->pool, LLVMTypeRef, count);
   LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
   LLVMGetParamTypes(type, types);
-  LLVMValueRef stub = LLVMAddFunction(p->module, pool_format(p->pool, "%s.bound", prep_name(procedure)),
+  LLVMValueRef stub = LLVMAddFunction(p->module, pool_format(p->pool, "%s.bound", value_name(procedure)),
                                       LLVMFunctionType(LLVMGetReturnType(type), types, count - 1, false));
   LLVMSetLinkage(stub, LLVMInternalLinkage);
   LLVMGetParams(stub, arguments);
@@ -39,9 +40,9 @@ static bool lower(preparer *p, LLVMValueRef start) {
   LLVMSetLinkage(variable, LLVMInternalLinkage);
   LLVMSetThreadLocal(variable, true);
   LLVMValueRef stub = make_stub(p, procedure, variable);
-  prep_values users = prep_users(p, LLVMGetOperand(start, CODE));
+  value_list users = value_users(p->pool, LLVMGetOperand(start, CODE));
   VEC_EACH (user, users)
-    if (prep_callee(user) && prep_starts_with(prep_name(prep_callee(user)), "llvm.adjust.trampoline"))
+    if (prep_callee(user) && text_starts_with(value_name(prep_callee(user)), "llvm.adjust.trampoline"))
       prep_replace(user, stub);
   prep_before(p, start);
   LLVMBuildStore(p->builder, LLVMGetOperand(start, FRAME), address_of(p, variable));
@@ -51,7 +52,7 @@ static bool lower(preparer *p, LLVMValueRef start) {
 
 bool prep_lower_trampolines(preparer *p) {
   LLVMValueRef intrinsic = LLVMGetNamedFunction(p->module, "llvm.init.trampoline");
-  prep_values starts = intrinsic ? prep_calls_of(p, intrinsic) : (prep_values){0};
+  value_list starts = intrinsic ? prep_calls_of(p, intrinsic) : (value_list){0};
   bool changed = false;
   VEC_EACH (start, starts) changed |= lower(p, start);
   return changed;

@@ -2,6 +2,7 @@
 // lanes chosen at run time, vectors of addresses, masked memory and the calls of vector maths libraries. The
 // intrinsics that return two results become calls of libm, which have models.
 #include "ad/prepare/passes.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -37,7 +38,7 @@ static LLVMValueRef with_flags(LLVMValueRef value, LLVMValueRef original) {
 // From the left, which is the order of a strict sum and as good as any for the others.
 static LLVMValueRef reduce(preparer *p, LLVMValueRef call, const char *kind) {
   size_t row = 0;
-  while (row < COUNT_OF(reductions) && !prep_starts_with(kind, reductions[row].name)) row++;
+  while (row < COUNT_OF(reductions) && !text_starts_with(kind, reductions[row].name)) row++;
   if (row == COUNT_OF(reductions)) return NULL;
   unsigned has_start = LLVMGetNumArgOperands(call) - 1;
   LLVMValueRef vector = LLVMGetOperand(call, has_start), total = prep_lane(p, LLVMGetOperand(call, 0), 0);
@@ -70,7 +71,7 @@ static LLVMValueRef call_each_lane(preparer *p, LLVMValueRef call, const char *n
   LLVMValueRef result = LLVMGetPoison(type);
   for (unsigned i = 0; i < prep_lane_count(type); i++) {
     LLVMValueRef lane =
-        prep_call_named(p, name + count + 1, prep_lane_type(type), operand_lanes(p, call, count, i), count);
+        prep_call_named(p, name + count + 1, value_lane_type(type), operand_lanes(p, call, count, i), count);
     result = prep_with_lane(p, result, i, with_flags(prep_pure(p, lane), call));
   }
   return result;
@@ -100,7 +101,7 @@ static LLVMValueRef sine_and_cosine(preparer *p, LLVMValueRef call) {
 static LLVMValueRef split_number(preparer *p, LLVMValueRef call, const char *function) {
   LLVMValueRef number = LLVMGetOperand(call, 0), first = number;
   LLVMValueRef second = LLVMGetPoison(LLVMStructGetTypeAtIndex(LLVMTypeOf(call), 1));
-  LLVMTypeRef type = prep_lane_type(LLVMTypeOf(number)), stored = prep_lane_type(LLVMTypeOf(second));
+  LLVMTypeRef type = value_lane_type(LLVMTypeOf(number)), stored = value_lane_type(LLVMTypeOf(second));
   if (!libm_suffix(type) || (stored != type && stored != p->i32)) return NULL;
   const char *name = pool_format(p->pool, "%s%s", function, libm_suffix(type));
   for (unsigned i = 0; i < prep_lane_count(LLVMTypeOf(number)); i++) {
@@ -113,11 +114,11 @@ static LLVMValueRef split_number(preparer *p, LLVMValueRef call, const char *fun
 
 static LLVMValueRef lower_call(preparer *p, LLVMValueRef call, const char *name) {
   static const char reduction[] = "llvm.vector.reduce.", variant[] = "_ZGV";
-  if (prep_starts_with(name, reduction)) return reduce(p, call, name + strlen(reduction));
-  if (prep_starts_with(name, variant)) return call_each_lane(p, call, name + strlen(variant));
-  if (prep_starts_with(name, "llvm.sincos.")) return sine_and_cosine(p, call);
-  if (prep_starts_with(name, "llvm.modf.")) return split_number(p, call, "modf");
-  if (prep_starts_with(name, "llvm.frexp.")) return split_number(p, call, "frexp");
+  if (text_starts_with(name, reduction)) return reduce(p, call, name + strlen(reduction));
+  if (text_starts_with(name, variant)) return call_each_lane(p, call, name + strlen(variant));
+  if (text_starts_with(name, "llvm.sincos.")) return sine_and_cosine(p, call);
+  if (text_starts_with(name, "llvm.modf.")) return split_number(p, call, "modf");
+  if (text_starts_with(name, "llvm.frexp.")) return split_number(p, call, "frexp");
   return NULL;
 }
 
@@ -156,7 +157,7 @@ static LLVMValueRef lower(preparer *p, LLVMValueRef instruction) {
   switch (LLVMGetInstructionOpcode(instruction)) {
   case LLVMCall: {
     LLVMValueRef callee = prep_callee(instruction);
-    return callee && LLVMIsDeclaration(callee) ? lower_call(p, instruction, prep_name(callee)) : NULL;
+    return callee && LLVMIsDeclaration(callee) ? lower_call(p, instruction, value_name(callee)) : NULL;
   }
   case LLVMExtractElement: {
     LLVMValueRef vector = LLVMGetOperand(instruction, 0), index = LLVMGetOperand(instruction, 1);
@@ -173,13 +174,13 @@ static LLVMValueRef lower(preparer *p, LLVMValueRef instruction) {
 
 bool prep_lower_vectors(preparer *p) {
   bool changed = false;
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
     bool masks = false;
-    prep_values instructions = prep_instructions(p, function);
+    value_list instructions = value_instructions(p->pool, function);
     VEC_EACH (instruction, instructions) {
       masks |=
-          prep_callee(instruction) && prep_starts_with(prep_name(prep_callee(instruction)), "llvm.masked.");
+          prep_callee(instruction) && text_starts_with(value_name(prep_callee(instruction)), "llvm.masked.");
       LLVMValueRef value = lower(p, instruction);
       if (value) prep_replace(instruction, value);
       changed |= value != NULL;

@@ -18,14 +18,14 @@ static bool moves_bits(LLVMValueRef value) {
 // words can stay whole (0).
 static unsigned lane_bits(preparer *p, LLVMValueRef integer) {
   enum { FURTHEST = 256 };
-  prep_values web = {0};
+  value_list web = {0};
   map seen = {0};
   VEC_PUSH(p->pool, web, integer);
   for (size_t next = 0; next < web.count && next < FURTHEST; next++) {
     LLVMValueRef value = web.at[next];
     if (LLVMIsAConstant(value) || map_get(&seen, value)) continue;
     map_put(p->pool, &seen, value, value);
-    const LLVMTypeKind kind = LLVMGetTypeKind(prep_lane_type(LLVMTypeOf(value)));
+    const LLVMTypeKind kind = LLVMGetTypeKind(value_lane_type(LLVMTypeOf(value)));
     if (kind == LLVMDoubleTypeKind || kind == LLVMFloatTypeKind) return kind == LLVMDoubleTypeKind ? 64 : 32;
     for (int i = 0; moves_bits(value) && i < LLVMGetNumOperands(value); i++)
       VEC_PUSH(p->pool, web, LLVMGetOperand(value, (unsigned)i));
@@ -88,9 +88,9 @@ static void split(preparer *p, LLVMValueRef inst) {
 }
 
 void prep_split_wide_integers(preparer *p) {
-  prep_values bodies = prep_bodies(p);
+  value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
-    prep_values instructions = prep_instructions(p, function);
+    value_list instructions = value_instructions(p->pool, function);
     VEC_EACH (inst, instructions) split(p, inst);
   }
 }

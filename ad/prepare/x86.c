@@ -1,6 +1,7 @@
 // Rewrites the x86 intrinsics that move or compute floats as generic IR with exactly their results. Most
 // rules give one lane of the result. Masked memory becomes LLVM's generic intrinsics, for vectors.c.
 #include "ad/prepare/passes.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -301,21 +302,21 @@ static const rule rules[] = {
 static const rule *find_rule(const char *name) {
   static const char *const sets[] = {"sse.", "sse2.", "sse3.", "sse41.", "avx.", "avx2.", "fma."};
   static const char x86[] = "llvm.x86.";
-  if (!prep_starts_with(name, x86)) return NULL;
+  if (!text_starts_with(name, x86)) return NULL;
   name += strlen(x86);
   size_t set = 0;
-  while (set < COUNT_OF(sets) && !prep_starts_with(name, sets[set])) set++;
+  while (set < COUNT_OF(sets) && !text_starts_with(name, sets[set])) set++;
   if (set == COUNT_OF(sets)) return NULL;
   name += strlen(sets[set]);
-  name += prep_starts_with(name, "ucomi"); // differs from comi only in the flags that a NaN raises
+  name += text_starts_with(name, "ucomi"); // differs from comi only in the flags that a NaN raises
   for (size_t i = 0; i < COUNT_OF(rules); i++)
-    if (prep_starts_with(name, rules[i].prefix)) return &rules[i];
+    if (text_starts_with(name, rules[i].prefix)) return &rules[i];
   return NULL;
 }
 
 static LLVMValueRef apply(preparer *p, const rule *r, LLVMValueRef call) {
   LLVMTypeRef type = LLVMTypeOf(call);
-  site s = {p, p->builder, call, prep_lane_type(type), r->variant};
+  site s = {p, p->builder, call, value_lane_type(type), r->variant};
   prep_before(p, call);
   if (r->extent == WHOLE) return r->build(&s, 0);
   if (r->extent == FIRST_LANE) return prep_with_lane(p, operand(&s, 0), 0, r->build(&s, 0));
@@ -327,9 +328,9 @@ static LLVMValueRef apply(preparer *p, const rule *r, LLVMValueRef call) {
 bool prep_lower_x86(preparer *p) {
   bool changed = false;
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
-    const rule *r = LLVMGetIntrinsicID(f) ? find_rule(prep_name(f)) : NULL;
+    const rule *r = LLVMGetIntrinsicID(f) ? find_rule(value_name(f)) : NULL;
     if (!r) continue;
-    prep_values calls = prep_calls_of(p, f);
+    value_list calls = prep_calls_of(p, f);
     VEC_EACH (call, calls) {
       if (prep_is_real(call)) continue;
       prep_replace(call, apply(p, r, call));

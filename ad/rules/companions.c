@@ -32,7 +32,7 @@ static void make_value_companion(ad_thunk_builder *t, ad_thunk_operand *operand,
 void ad_make_value_companions(ad_thunk_builder *t) {
   for (unsigned i = 0; i <= t->count; i++)
     if (t->operands[i].is.active && !ir_is_pointer(t->operands[i].type))
-      make_value_companion(t, &t->operands[i], (i == t->count) == ad_rule_is_reverse(t->chosen->rule));
+      make_value_companion(t, &t->operands[i], (i == t->count) == ad_mode_is_reverse(t->chosen->rule->mode));
 }
 
 static LLVMValueRef lacks_shadow(ad_context *ad, const ad_thunk_operand *pointer) {
@@ -47,7 +47,7 @@ static void clear(ad_context *ad, LLVMValueRef block, LLVMValueRef bytes) {
 
 static void make_shadow(ad_thunk_builder *t, ad_thunk_operand *pointer) {
   ad_context *ad = t->ad;
-  const bool reverse = ad_rule_is_reverse(t->chosen->rule), written = !pointer->is.read_only;
+  const bool reverse = ad_mode_is_reverse(t->chosen->rule->mode), written = !pointer->is.read_only;
   LLVMValueRef bytes = LLVMBuildMul(ad->builder, pointer->bytes, ad_i64(ad, t->chosen->rule->width), "");
   if (t->plan.by_lanes) {
     pointer->companion = ad_stand_in(ad, pointer->value, bytes);
@@ -94,7 +94,7 @@ void ad_make_shadows(ad_thunk_builder *t) {
                    ad_message(t->ad, NULL,
                               "argument %u of '%s' has no shadow, but its rule needs one; make that memory "
                               "active, or give the rule a `const` extent for it if it is only read",
-                              i + 1, ad_name(t->chosen->function)));
+                              i + 1, value_name(t->chosen->function)));
     if (pointer->count) make_shadow(t, pointer);
   }
 }
@@ -120,7 +120,7 @@ static LLVMValueRef coincide(ad_thunk_builder *t, unsigned i, unsigned j, const 
                ad_message(ad, NULL,
                           "arguments %u and %u of '%s' overlap in part, so its rule can't work on copies of "
                           "them; give it a rule for this mode and width",
-                          i + 1, j + 1, ad_name(t->chosen->function)));
+                          i + 1, j + 1, value_name(t->chosen->function)));
   return same;
 }
 

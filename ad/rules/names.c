@@ -17,7 +17,7 @@ const char *ad_key_of(LLVMValueRef function) {
   LLVMAttributeRef tag = LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, ad_key_attribute,
                                                        sizeof ad_key_attribute - 1);
   unsigned length = 0;
-  return tag ? LLVMGetStringAttributeValue(tag, &length) : ad_name(function);
+  return tag ? LLVMGetStringAttributeValue(tag, &length) : value_name(function);
 }
 
 LLVMValueRef ad_find_keyed(LLVMModuleRef module, const char *key) {
@@ -26,16 +26,12 @@ LLVMValueRef ad_find_keyed(LLVMModuleRef module, const char *key) {
   return NULL;
 }
 
-static LLVMTypeRef lane_type(LLVMTypeRef type) {
-  return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
-}
-
 const char *ad_libm_name(pool *p, LLVMValueRef intrinsic, LLVMTypeRef *type) {
   const ad_math *row = LLVMGetIntrinsicID(intrinsic) ? ad_math_of_function(intrinsic) : NULL;
   if (!row) return NULL;
   const unsigned count = LLVMCountParams(intrinsic);
   LLVMTypeRef *types = POOL_ARRAY(p, LLVMTypeRef, count + 1);
-  for (unsigned i = 0; i <= count; i++) types[i] = lane_type(ad_type_at(intrinsic, i));
+  for (unsigned i = 0; i <= count; i++) types[i] = value_lane_type(ad_type_at(intrinsic, i));
   *type = LLVMFunctionType(types[count], types, count, false);
   const char *stem = strcmp(row->name, "minnum") == 0   ? "fmin"
                      : strcmp(row->name, "maxnum") == 0 ? "fmax"

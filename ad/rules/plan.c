@@ -12,7 +12,7 @@ ad_rule_operands ad_operands_of(ad_context *ad, const ad_chosen_rule *chosen, ad
     AD_REFUSE(ad, NULL,
               "the rule '%s' was defined with another signature than it was registered with; declare it as "
               "it is defined",
-              ad_name(chosen->parts[part]));
+              value_name(chosen->parts[part]));
   return operands;
 }
 
@@ -67,13 +67,13 @@ static const char *fault_of(ad_context *ad, const ad_chosen_rule *chosen, ad_pla
 
 ad_plan ad_plan_thunk(ad_context *ad, const ad_chosen_rule *chosen, adjit_part part, LLVMValueRef call) {
   ad_plan plan = {.split = !chosen->parts[ADJIT_WHOLE],
-                  .transposed = ad_rule_is_reverse(chosen->rule) != ad_is_reverse(ad),
+                  .transposed = ad_mode_is_reverse(chosen->rule->mode) != ad_is_reverse(ad),
                   .by_lanes = chosen->rule->width != ad->spec->width};
   plan.deferred = !plan.split && (part != ADJIT_WHOLE || plan.transposed);
   const char *fault = fault_of(ad, chosen, plan);
   if (fault)
     AD_REFUSE(ad, call, "the rule of '%s' can't be used here: %s; a %s rule of width %u would serve",
-              ad_name(chosen->function), fault, ad_is_reverse(ad) ? "ReverseSplit" : "ForwardSplit",
+              value_name(chosen->function), fault, ad_is_reverse(ad) ? "ReverseSplit" : "ForwardSplit",
               ad->spec->width);
   return plan;
 }

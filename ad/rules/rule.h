@@ -57,8 +57,4 @@ LLVMTypeRef ad_rule_type(pool *, LLVMValueRef function, adjit_part, ad_rule_oper
 bool ad_rule_fits(pool *, const ad_rule *, LLVMValueRef function, adjit_part, LLVMTypeRef,
                   ad_rule_operands *found);
 
-static inline bool ad_rule_is_reverse(const ad_rule *rule) {
-  return rule->mode == AD_REVERSE || rule->mode == AD_REVERSE_SPLIT;
-}
-
 #endif

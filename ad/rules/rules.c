@@ -12,7 +12,7 @@ static const char opaque[] = "adjit-opaque", keeper_name[] = "adjit.rules",
 // The higher, the less its thunk has to do. 0 if the function's own derivative comes first.
 static int merit_of(const ad_context *ad, const ad_rule *rule, LLVMValueRef function) {
   if (rule->kind != AD_RULED) return 1;
-  const bool along = ad_rule_is_reverse(rule) == ad_is_reverse(ad), split = !rule->parts[ADJIT_WHOLE];
+  const bool along = ad_mode_is_reverse(rule->mode) == ad_is_reverse(ad), split = !rule->parts[ADJIT_WHOLE];
   if (!along && !rule->sole && (!LLVMIsDeclaration(function) || ad_math_of_function(function))) return 0;
   const bool same_width = rule->width == ad->spec->width;
   const bool runs_once = split || (same_width && !ad_has_replay(ad));
@@ -49,7 +49,7 @@ static void check_type(ad_context *ad, const ad_rule *rule, LLVMValueRef functio
     AD_REFUSE(ad, NULL,
               "'%s' had the type %s when its rule was added, but was defined with another; add the rule "
               "after the definition",
-              ad_name(function), rule->type);
+              value_name(function), rule->type);
 }
 
 // LLVM would fold a libm function by its name, and put an argument in place of a result that equals it.

@@ -36,7 +36,7 @@ static void take_values(pool *p, const ad_rule *rule, LLVMValueRef function, LLV
   LLVMGetParamTypes(type, types);
   for (size_t i = 0; i < list.count && rule->width == 1; i++)
     if (list.at[i].kind == AD_COMPANION && !ir_is_pointer(types[i]) &&
-        (list.at[i].of == LLVMCountParams(function)) == ad_rule_is_reverse(rule))
+        (list.at[i].of == LLVMCountParams(function)) == ad_mode_is_reverse(rule->mode))
       list.at[i].kind = AD_COMPANION_VALUE;
 }
 

@@ -16,9 +16,9 @@ static LLVMValueRef declare(ad_context *ad, const ad_chosen_rule *chosen, adjit_
   for (size_t i = 0; i <= companions; i++) VEC_PUSH(ad->pool, types, ad->pointer);
   LLVMTypeRef result = part == ADJIT_RECORD ? ad->pointer : LLVMVoidTypeInContext(ad->llvm);
   const adjit_part own = chosen->parts[part] ? part : chosen->parts[ADJIT_WHOLE] ? ADJIT_WHOLE : ADJIT_REPLAY;
-  LLVMValueRef thunk =
-      LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.%s", ad_name(chosen->parts[own]), suffixes[part]),
-                      LLVMFunctionType(result, types.at, (unsigned)types.count, false));
+  LLVMValueRef thunk = LLVMAddFunction(
+      ad->module, pool_format(ad->pool, "%s.%s", value_name(chosen->parts[own]), suffixes[part]),
+      LLVMFunctionType(result, types.at, (unsigned)types.count, false));
   LLVMSetLinkage(thunk, chosen->linkages[own]);
   LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, thunk, ""));
   return thunk;
@@ -246,7 +246,7 @@ static LLVMValueRef build(ad_context *ad, const ad_chosen_rule *chosen, adjit_pa
 const char *ad_thunk(ad_context *ad, const ad_outside *row, adjit_part part, LLVMValueRef call) {
   ad_chosen_rule *chosen = (ad_chosen_rule *)row;
   if (!chosen->thunks[part])
-    chosen->thunks[part] =
-        pool_format(ad->pool, "%s", ad_name(build(ad, chosen, part, ad_plan_thunk(ad, chosen, part, call))));
+    chosen->thunks[part] = pool_format(
+        ad->pool, "%s", value_name(build(ad, chosen, part, ad_plan_thunk(ad, chosen, part, call))));
   return chosen->thunks[part];
 }

@@ -32,5 +32,5 @@ void ad_check_rule(ad_context *ad, const ad_outside *row, LLVMValueRef call) {
       AD_REFUSE(ad, call,
                 "'%s' uses the active variable '%s', which its custom rule can't cover; pass the variable as "
                 "an argument",
-                ad_name(function), ad_name(global->origin));
+                value_name(function), value_name(global->origin));
 }

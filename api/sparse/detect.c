@@ -51,8 +51,7 @@ static pattern trace(pool *p, detection *d) {
 }
 
 static size_t *copy_of(pool *p, const size_t *items, size_t count) {
-  size_t *copy = malloc((count + 1) * sizeof *copy);
-  if (!copy) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  size_t *copy = pool_require(p, malloc((count + 1) * sizeof *copy));
   return memcpy(copy, items, count * sizeof *copy);
 }
 

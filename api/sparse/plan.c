@@ -63,11 +63,7 @@ static plan plan_hessian(pool *p, const order *o) {
   return star;
 }
 
-static void *allocate(pool *p, size_t count, size_t size) {
-  void *memory = calloc(count + 1, size);
-  if (!memory) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
-  return memory;
-}
+static void *allocate(pool *p, size_t count, size_t size) { return pool_require(p, calloc(count + 1, size)); }
 
 typedef struct {
   size_t pass, slot;

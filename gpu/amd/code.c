@@ -1,5 +1,6 @@
 // A kernel as a code object. comgr brings an older LLVM, which can't read our bitcode, so ours emits a
 // relocatable and comgr only links it.
+#include "base/attributes.h"
 #include "gpu/amd/amd.h"
 
 #include <llvm-c/Target.h>
@@ -105,9 +106,9 @@ static void fix_block_size(const gpu_job *job, LLVMValueRef kernel) {
                              gpu_metadata_number(job, 1)};
   LLVMGlobalSetMetadata(kernel, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
                         LLVMMDNodeInContext2(context, sizes, COUNT_OF(sizes)));
-  gpu_set_attribute(kernel, "amdgpu-flat-work-group-size",
-                    pool_format(job->pool, "%d,%d", GPU_BLOCK, GPU_BLOCK));
-  gpu_set_attribute(kernel, "uniform-work-group-size", "true");
+  attribute_set_text(kernel, "amdgpu-flat-work-group-size",
+                     pool_format(job->pool, "%d,%d", GPU_BLOCK, GPU_BLOCK));
+  attribute_set_text(kernel, "uniform-work-group-size", "true");
 }
 
 // Version 4 of the code object is the one that every ROCm from 5 on reads.
@@ -122,7 +123,7 @@ static void finish(const gpu_job *job, LLVMValueRef kernel) {
   LLVMSetVisibility(kernel, LLVMProtectedVisibility);
   fix_block_size(job, kernel);
   set_options(job);
-  gpu_set_attribute(kernel, "amdgpu-unsafe-fp-atomics", "true"); // an older LLVM's form of ADD's promises
+  attribute_set_text(kernel, "amdgpu-unsafe-fp-atomics", "true"); // an older LLVM's form of ADD's promises
   // A call would need a stack, and would cost every kernel the registers of the calling convention.
   for (LLVMValueRef f = LLVMGetFirstFunction(job->module); f; f = LLVMGetNextFunction(f))
     if (f != kernel) gpu_always_inline(f);

@@ -1,4 +1,5 @@
 // Linking and metadata through ROCm's code object manager. Its handles belong to the pool.
+#include "base/text.h"
 #include "gpu/amd/amd.h"
 #include "gpu/amd/comgr_api.h"
 
@@ -121,7 +122,7 @@ static void read_arguments(pool *p, amd_comgr_metadata_node_t list, amd_kernel *
   CALL(p, amd_comgr_get_metadata_list_size, list, &count);
   for (size_t i = 0; i < count; i++) {
     amd_comgr_metadata_node_t argument = element(p, list, i);
-    if (jit_starts_with(text_at(p, argument, ".value_kind"), "hidden_")) continue;
+    if (text_starts_with(text_at(p, argument, ".value_kind"), "hidden_")) continue;
     VEC_PUSH(p, kernel->arguments,
              ((amd_argument){number_at(p, argument, ".offset"), number_at(p, argument, ".size")}));
   }

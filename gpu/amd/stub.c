@@ -75,8 +75,7 @@ static void assemble(pool *p, void *context) {
   amd_set_version(&job);
   amd_object object = amd_open(p, gpu_emit(&job));
   amd_section(&object, ".note")->sh_size = 0;
-  assembled *fresh = malloc(sizeof *fresh + object.size + 1);
-  if (!fresh) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  assembled *fresh = pool_require(p, malloc(sizeof *fresh + object.size + 1));
   *fresh = (assembled){stubs, chip, object.size};
   memcpy(fresh->bytes, object.start, object.size + 1);
   stubs = fresh;

@@ -61,9 +61,9 @@ LLVMValueRef gpu_call(const gpu_generator *g, LLVMValueRef function, LLVMValueRe
   return call;
 }
 
-jit_values gpu_calls_of(const gpu_generator *g, const char *function) {
+value_list gpu_calls_of(const gpu_generator *g, const char *function) {
   LLVMValueRef callee = LLVMGetNamedFunction(g->module, function);
-  jit_values calls = {0}, users = callee ? jit_users(g->pool, callee) : calls;
+  value_list calls = {0}, users = callee ? value_users(g->pool, callee) : calls;
   VEC_EACH (user, users)
     if (LLVMIsACallInst(user) && LLVMGetCalledValue(user) == callee) VEC_PUSH(g->pool, calls, user);
   return calls;

@@ -21,7 +21,7 @@ static LLVMValueRef stand_in(const gpu_generator *g, size_t index) {
 }
 
 // It takes the call's arguments, then the pointer.
-static LLVMValueRef define_dispatcher(gpu_generator *g, LLVMTypeRef type, jit_values targets) {
+static LLVMValueRef define_dispatcher(gpu_generator *g, LLVMTypeRef type, value_list targets) {
   const unsigned count = LLVMCountParamTypes(type);
   LLVMTypeRef *types = POOL_ARRAY(g->pool, LLVMTypeRef, count + 1), result = LLVMGetReturnType(type);
   LLVMValueRef *arguments = POOL_ARRAY(g->pool, LLVMValueRef, count + 1);
@@ -53,10 +53,10 @@ static void redirect(gpu_generator *g, LLVMValueRef call, LLVMValueRef dispatche
 }
 
 static void forget_address(const gpu_generator *g, LLVMValueRef function, LLVMValueRef number) {
-  jit_values calls = {0}, users = jit_users(g->pool, function);
+  value_list calls = {0}, users = value_users(g->pool, function);
   VEC_EACH (user, users) {
     if (LLVMIsABlockAddress(user))
-      GPU_REFUSE(g, "'%s' has a computed goto; use a switch", jit_name(function));
+      GPU_REFUSE(g, "'%s' has a computed goto; use a switch", value_name(function));
     if (is_call_of(user, function)) VEC_PUSH(g->pool, calls, user);
   }
   LLVMReplaceAllUsesWith(function, number);
@@ -64,7 +64,7 @@ static void forget_address(const gpu_generator *g, LLVMValueRef function, LLVMVa
 }
 
 void gpu_resolve_calls(gpu_generator *g) {
-  jit_values targets = {0}, calls = jit_calls(g->pool, g->module);
+  value_list targets = {0}, calls = jit_calls(g->pool, g->module);
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f))
     if (is_address_taken(f)) VEC_PUSH(g->pool, targets, f);
   map dispatchers = {0};

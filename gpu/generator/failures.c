@@ -15,26 +15,18 @@ void gpu_build_failure(gpu_generator *g, adjit_status status, const char *messag
   LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, jit_attribute(g->module, "noreturn", 0));
 }
 
-static const char *text_of(const gpu_generator *g, LLVMValueRef address) {
-  LLVMValueRef text = LLVMIsAGlobalVariable(address) ? LLVMGetInitializer(address) : NULL;
-  size_t length = 0;
-  if (!text || !LLVMIsAConstantDataArray(text) || !LLVMIsConstantString(text)) return "an item failed";
-  const char *bytes = LLVMGetAsString(text, &length);
-  return pool_format(g->pool, "%.*s", (int)length, bytes);
-}
-
 static bool calls(LLVMValueRef call, const char *name) {
-  return strcmp(jit_name(LLVMGetCalledValue(call)), name) == 0;
+  return strcmp(value_name(LLVMGetCalledValue(call)), name) == 0;
 }
 
 // `last` is the last call in a block that never ends.
 static gpu_failure failure_of(const gpu_generator *g, LLVMValueRef last) {
   if (calls(last, "adjit_rt_fail") && LLVMIsAConstantInt(LLVMGetOperand(last, 0)))
     return (gpu_failure){(adjit_status)LLVMConstIntGetZExtValue(LLVMGetOperand(last, 0)),
-                         text_of(g, LLVMGetOperand(last, 1))};
+                         value_text(g->pool, LLVMGetOperand(last, 1), "an item failed")};
   return (gpu_failure){ADJIT_INVALID_ARGUMENT,
                        pool_format(g->pool, "an item of '%s' reached a call of '%s', which doesn't return",
-                                   g->function, jit_name(LLVMGetCalledValue(last)))};
+                                   g->function, value_name(LLVMGetCalledValue(last)))};
 }
 
 // What the block does before that, such as printing, goes with it.
@@ -50,7 +42,7 @@ static void replace_dead_end(gpu_generator *g, LLVMBasicBlockRef block) {
 }
 
 void gpu_number_failures(gpu_generator *g) {
-  jit_values jumps = gpu_calls_of(g, "_setjmp"), rejections = gpu_calls_of(g, "adjit_rt_reject");
+  value_list jumps = gpu_calls_of(g, "_setjmp"), rejections = gpu_calls_of(g, "adjit_rt_reject");
   VEC_EACH (call, jumps) {
     LLVMReplaceAllUsesWith(call, LLVMConstNull(LLVMTypeOf(call)));
     LLVMInstructionEraseFromParent(call);
@@ -60,7 +52,8 @@ void gpu_number_failures(gpu_generator *g) {
     LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, optnone);
   VEC_EACH (call, rejections) {
     LLVMPositionBuilderBefore(g->builder, call);
-    gpu_build_failure(g, ADJIT_INVALID_ARGUMENT, text_of(g, LLVMGetOperand(call, 0)));
+    gpu_build_failure(g, ADJIT_INVALID_ARGUMENT,
+                      value_text(g->pool, LLVMGetOperand(call, 0), "an item failed"));
     LLVMInstructionEraseFromParent(call);
   }
   jit_run_passes(g->pool, g->module, "function(lower-invoke,sroa,early-cse,simplifycfg)", NULL);

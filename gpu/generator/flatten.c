@@ -4,6 +4,7 @@
 
 #include "ad/items.h"
 #include "base/attributes.h"
+#include "base/text.h"
 #include "jit/passes.h"
 
 #include <string.h>
@@ -13,11 +14,9 @@ extern const size_t gpu_runtime_bitcode_size;
 
 enum { MOST_INSTRUCTIONS = 250000 };
 
-static bool has_body(LLVMValueRef value) { return LLVMIsAFunction(value) && !LLVMIsDeclaration(value); }
-
 // As the source has it, without what the differentiation added.
 static const char *plain_name(const gpu_generator *g, LLVMValueRef function) {
-  const char *name = jit_name(function);
+  const char *name = value_name(function);
   return *name ? pool_format(g->pool, "'%.*s'", (int)strcspn(name, "."), name)
                : "a function that it calls by pointer";
 }
@@ -30,10 +29,10 @@ static size_t inlined_size(const gpu_generator *g, LLVMValueRef function, map *s
                plain_name(g, function));
   if (size) return *size;
   map_put(g->pool, sizes, function, size = POOL_NEW(g->pool, size_t));
-  jit_values all = jit_instructions(g->pool, function);
+  value_list all = value_instructions(g->pool, function);
   size_t total = all.count;
   VEC_EACH (inst, all) {
-    if (LLVMIsACallInst(inst) && has_body(LLVMGetCalledValue(inst)))
+    if (LLVMIsACallInst(inst) && value_has_body(LLVMGetCalledValue(inst)))
       total += inlined_size(g, LLVMGetCalledValue(inst), sizes);
     if (total > MOST_INSTRUCTIONS)
       pool_fail(g->pool, ADJIT_LIMIT,
@@ -49,17 +48,17 @@ static void inline_all(gpu_generator *g) {
   inlined_size(g, g->kernel, &(map){0});
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f)) {
     LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, noinline);
-    if (has_body(f) && f != g->kernel)
+    if (value_has_body(f) && f != g->kernel)
       LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, jit_attribute(g->module, "alwaysinline", 0));
   }
-  jit_values calls = jit_calls(g->pool, g->module);
+  value_list calls = jit_calls(g->pool, g->module);
   VEC_EACH (call, calls) {
     LLVMRemoveCallSiteEnumAttribute(call, LLVMAttributeFunctionIndex, noinline);
     LLVMSetTailCall(call, false); // it may be given what is about to be on the kernel's stack
   }
   jit_run_passes(g->pool, g->module, "always-inline,globaldce", NULL);
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f))
-    if (has_body(f) && f != g->kernel)
+    if (value_has_body(f) && f != g->kernel)
       GPU_REFUSE(g,
                  "%s can't be inlined, as it is variadic, has a computed goto or is called as another type; "
                  "rewrite it, or use the cpu device",
@@ -73,7 +72,8 @@ static void link_runtime(gpu_generator *g) {
                       LLVMCreateMemoryBufferWithMemoryRange((const char *)gpu_runtime_bitcode,
                                                             gpu_runtime_bitcode_size, "runtime", false));
   for (LLVMValueRef f = LLVMGetFirstFunction(runtime); f; f = LLVMGetNextFunction(f))
-    if (has_body(f) && LLVMGetLinkage(f) == LLVMExternalLinkage) LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
+    if (value_has_body(f) && LLVMGetLinkage(f) == LLVMExternalLinkage)
+      LLVMSetLinkage(f, LLVMLinkOnceODRLinkage);
   jit_link_into(g->pool, g->module, runtime);
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f))
     if (LLVMGetLinkage(f) == LLVMLinkOnceODRLinkage) LLVMSetLinkage(f, LLVMInternalLinkage);
@@ -117,17 +117,17 @@ static void describe_primitives(const gpu_generator *g) {
 }
 
 static void check_what_is_left(gpu_generator *g) {
-  jit_values all = jit_globals(g->pool, g->module);
+  value_list all = jit_globals(g->pool, g->module);
   VEC_EACH (global, all) {
     if (!LLVMIsDeclaration(global) || !LLVMGetFirstUse(global)) continue;
     if (!LLVMIsAFunction(global))
-      GPU_REFUSE(g, "it uses the host's variable '%s'; pass its value as an argument", jit_name(global));
-    if (jit_starts_with(jit_name(global), "adjit_rt_"))
+      GPU_REFUSE(g, "it uses the host's variable '%s'; pass its value as an argument", value_name(global));
+    if (text_starts_with(value_name(global), "adjit_rt_"))
       GPU_REFUSE(
           g,
           "its derivative needs the host (%s), as it follows a variable's pointer to active memory, or has "
           "a native rule or a callback; pass that memory as an argument, and give rules as IR",
-          jit_name(global));
+          value_name(global));
   }
   if (!LLVMGetFirstUse(LLVMGetParam(g->kernel, GPU_CONTROL))) g->plan->failures.count = 0;
 }
@@ -138,7 +138,7 @@ static void drop_needless_calls(const gpu_generator *g) {
                                       "_ZdaPv",        "_ZdaPvm",         "adjit_rt_free_later",
                                       "adjit_rt_hold", "adjit_rt_let_go", "llvm.prefetch.p0"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
-    jit_values calls = gpu_calls_of(g, names[i]);
+    value_list calls = gpu_calls_of(g, names[i]);
     VEC_EACH (call, calls) LLVMInstructionEraseFromParent(call);
   }
 }

@@ -10,7 +10,7 @@
 #include <llvm-c/DebugInfo.h>
 
 static void drop_unreached(gpu_generator *g, jit_names kept) {
-  jit_values all = jit_globals(g->pool, g->module);
+  value_list all = jit_globals(g->pool, g->module);
   VEC_EACH (global, all)
     if (LLVMGetLinkage(global) == LLVMExternalLinkage && !LLVMIsDeclaration(global))
       LLVMSetLinkage(global, LLVMInternalLinkage);

@@ -79,7 +79,7 @@ LLVMValueRef gpu_stack_slot(const gpu_generator *, LLVMTypeRef, bool zeroed);
 LLVMValueRef gpu_start_function(const gpu_generator *, const char *name, LLVMTypeRef);
 // With the callee's own convention and attributes.
 LLVMValueRef gpu_call(const gpu_generator *, LLVMValueRef function, LLVMValueRef *arguments, size_t count);
-jit_values gpu_calls_of(const gpu_generator *, const char *function);
+value_list gpu_calls_of(const gpu_generator *, const char *function);
 // Takes constant steps off an address, and adds them to `offset`.
 LLVMValueRef gpu_base_of(const gpu_generator *, LLVMValueRef address, int64_t *offset);
 size_t gpu_size_of(const gpu_generator *, LLVMTypeRef);

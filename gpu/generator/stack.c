@@ -1,19 +1,14 @@
 // A GPU sets its stack aside for every thread that it could run, so only a small, fixed one will do.
+#include "base/text.h"
 #include "gpu/generator/generate.h"
 
 enum { MOST_STACK_BYTES = 16 << 10 };
 
-static bool is_static(LLVMValueRef alloca) {
-  LLVMBasicBlockRef block = LLVMGetInstructionParent(alloca);
-  return LLVMIsAConstantInt(LLVMGetOperand(alloca, 0)) &&
-         block == LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(block));
-}
-
 // Markers of lifetime are only for allocas.
 static void replace(const gpu_generator *g, LLVMValueRef old, LLVMValueRef fresh) {
-  jit_values users = jit_users(g->pool, old);
+  value_list users = value_users(g->pool, old);
   VEC_EACH (user, users)
-    if (LLVMIsACallInst(user) && jit_starts_with(jit_name(LLVMGetCalledValue(user)), "llvm.lifetime."))
+    if (LLVMIsACallInst(user) && text_starts_with(value_name(LLVMGetCalledValue(user)), "llvm.lifetime."))
       LLVMInstructionEraseFromParent(user);
   LLVMReplaceAllUsesWith(old, fresh);
   LLVMInstructionEraseFromParent(old);
@@ -26,10 +21,10 @@ static LLVMValueRef bytes_of(const gpu_generator *g, LLVMValueRef alloca) {
 
 // The runtime keeps a second stack at the far end of the item's slab.
 void gpu_lower_dynamic_stack(gpu_generator *g) {
-  jit_values saves = gpu_calls_of(g, "llvm.stacksave.p0"), restores = gpu_calls_of(g, "llvm.stackrestore.p0");
-  jit_values all = jit_instructions(g->pool, g->kernel), dynamic = {0};
+  value_list saves = gpu_calls_of(g, "llvm.stacksave.p0"), restores = gpu_calls_of(g, "llvm.stackrestore.p0");
+  value_list all = value_instructions(g->pool, g->kernel), dynamic = {0};
   VEC_EACH (inst, all)
-    if (LLVMIsAAllocaInst(inst) && !is_static(inst)) VEC_PUSH(g->pool, dynamic, inst);
+    if (LLVMIsAAllocaInst(inst) && !jit_is_fixed_alloca(inst)) VEC_PUSH(g->pool, dynamic, inst);
   VEC_EACH (alloca, dynamic) {
     LLVMPositionBuilderBefore(g->builder, alloca);
     replace(g, alloca,
@@ -50,7 +45,7 @@ void gpu_lower_dynamic_stack(gpu_generator *g) {
 
 // What doesn't fit goes to the thread's part of a buffer that the launch provides.
 void gpu_shrink_stack(gpu_generator *g) {
-  jit_values all = jit_instructions(g->pool, g->kernel), moved = {0};
+  value_list all = value_instructions(g->pool, g->kernel), moved = {0};
   VEC(size_t) offsets = {0};
   size_t kept = 0, used = 0;
   VEC_EACH (inst, all) {

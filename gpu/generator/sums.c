@@ -37,7 +37,7 @@ static LLVMValueRef slot_for(gpu_generator *g, sums *known, LLVMValueRef call) {
 }
 
 static void hoist(gpu_generator *g, sums *known, const char *addition) {
-  jit_values calls = gpu_calls_of(g, addition);
+  value_list calls = gpu_calls_of(g, addition);
   VEC_EACH (call, calls) {
     LLVMValueRef slot = slot_for(g, known, call), term = LLVMGetOperand(call, 1);
     if (!slot) continue;
@@ -55,7 +55,7 @@ void gpu_hoist_sums(gpu_generator *g) {
   sums known = {0};
   hoist(g, &known, AD_ADD_DOUBLE);
   hoist(g, &known, AD_ADD_FLOAT);
-  jit_values all = jit_instructions(g->pool, g->kernel);
+  value_list all = value_instructions(g->pool, g->kernel);
   VEC_EACH (inst, all) {
     if (!LLVMIsAReturnInst(inst)) continue;
     LLVMPositionBuilderAtEnd(g->builder, LLVMGetInstructionParent(inst));

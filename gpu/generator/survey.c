@@ -3,10 +3,6 @@
 
 #include <llvm-c/Target.h>
 
-static bool is_reverse(const gpu_generator *g) {
-  return g->spec->mode == AD_REVERSE || g->spec->mode == AD_REVERSE_SPLIT;
-}
-
 static bool is_pointer(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMPointerTypeKind; }
 
 static unsigned element_of(LLVMTypeRef type) {
@@ -21,7 +17,7 @@ static void add_slot(gpu_generator *g, gpu_slot slot) {
 }
 
 static void add_value(gpu_generator *g, unsigned i, LLVMTypeRef type, bool active) {
-  const bool shared = g->shared[i], summed = active && shared && is_reverse(g);
+  const bool shared = g->shared[i], summed = active && shared && ad_mode_is_reverse(g->spec->mode);
   const size_t size = gpu_size_of(g, type);
   if (gpu_has_pointers(type))
     GPU_REFUSE(g, "parameter %u is a value with pointers in it; pass them as parameters of their own", i);
@@ -33,13 +29,13 @@ static void add_value(gpu_generator *g, unsigned i, LLVMTypeRef type, bool activ
     add_slot(g, (gpu_slot){.role = GPU_COMPANION,
                            .size = size * g->spec->width,
                            .shared = shared,
-                           .written = is_reverse(g),
+                           .written = ad_mode_is_reverse(g->spec->mode),
                            .element = summed ? element_of(type) : 0});
 }
 
 // Each of the host's threads sums a plain array's adjoints in a copy of its own. All other sums are atomic.
 static void add_memory(gpu_generator *g, unsigned i, ad_pointee pointee, bool active) {
-  const bool shared = g->shared[i], summed = active && shared && is_reverse(g);
+  const bool shared = g->shared[i], summed = active && shared && ad_mode_is_reverse(g->spec->mode);
   gpu_slot slot = {.role = GPU_MEMORY,
                    .shared = shared,
                    .written = pointee.written,
@@ -50,7 +46,7 @@ static void add_memory(gpu_generator *g, unsigned i, ad_pointee pointee, bool ac
     g->irreversible = pool_format(g->pool, "changes memory behind the pointers that parameter %u holds", i);
   add_slot(g, slot);
   slot.role = GPU_SHADOW;
-  slot.written |= is_reverse(g);
+  slot.written |= ad_mode_is_reverse(g->spec->mode);
   slot.element = summed && g->plan->on_host ? pointee.element : 0;
   g->contended[i] = summed && !slot.element;
   if (active) add_slot(g, slot);
@@ -61,7 +57,9 @@ static void add_result(gpu_generator *g, LLVMTypeRef type) {
   if (gpu_has_pointers(type) && (!g->plan->on_host || g->spec->result != AD_CONST))
     GPU_REFUSE(g, "it returns a pointer; write the result to a per-item array");
   if (g->spec->result != AD_CONST)
-    add_slot(g, (gpu_slot){.role = GPU_COMPANION, .size = size * g->spec->width, .written = !is_reverse(g)});
+    add_slot(g, (gpu_slot){.role = GPU_COMPANION,
+                           .size = size * g->spec->width,
+                           .written = !ad_mode_is_reverse(g->spec->mode)});
   add_slot(g, (gpu_slot){
                   .role = GPU_VALUE, .size = g->spec->result == AD_ACTIVE_ONLY ? 0 : size, .written = true});
 }
@@ -73,7 +71,7 @@ void gpu_survey(gpu_generator *g, LLVMValueRef copy) {
   ad_pointee *pointees = POOL_ARRAY(g->pool, ad_pointee, count);
   LLVMGetParamTypes(type, types);
   g->module = g->surveyed = LLVMGetGlobalParent(copy);
-  pool_check(g->pool, ad_describe(g->surveyed, pool_format(g->pool, "%s", jit_name(copy)), pointees));
+  pool_check(g->pool, ad_describe(g->surveyed, pool_format(g->pool, "%s", value_name(copy)), pointees));
   for (LLVMValueRef v = LLVMGetFirstGlobal(g->surveyed); v; v = LLVMGetNextGlobal(v))
     g->writes_variables |= !LLVMIsGlobalConstant(v);
 

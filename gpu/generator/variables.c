@@ -44,7 +44,7 @@ static void find_pointers(const gpu_generator *g, candidate *c, LLVMValueRef val
 
 // The survey doesn't see into custom rules.
 static bool is_stored_to(const gpu_generator *g, LLVMValueRef address) {
-  jit_values users = jit_users(g->pool, address);
+  value_list users = value_users(g->pool, address);
   VEC_EACH (user, users)
     if ((LLVMIsAStoreInst(user) && LLVMGetOperand(user, 1) == address) ||
         (LLVMIsAMemIntrinsic(user) && LLVMGetOperand(user, 0) == address) ||
@@ -55,7 +55,7 @@ static bool is_stored_to(const gpu_generator *g, LLVMValueRef address) {
 
 static bool is_written(const gpu_generator *g, LLVMValueRef global) {
   if (LLVMIsGlobalConstant(global)) return false;
-  LLVMValueRef surveyed = LLVMGetNamedGlobal(g->surveyed, jit_name(global));
+  LLVMValueRef surveyed = LLVMGetNamedGlobal(g->surveyed, value_name(global));
   return !surveyed || !LLVMIsGlobalConstant(surveyed) || LLVMIsThreadLocal(global) || is_stored_to(g, global);
 }
 
@@ -88,12 +88,12 @@ static void choose(carrier *c) {
   for (LLVMValueRef global = LLVMGetFirstGlobal(g->module); global; global = LLVMGetNextGlobal(global)) {
     const bool declared = LLVMIsDeclaration(global);
     if (!declared && LLVMGetLinkage(global) != LLVMAvailableExternallyLinkage) continue;
-    if (declared && !jit_image_place(g->pool, g->image, jit_name(global))) {
-      if (g->plan->on_host && LLVMGetNamedGlobal(g->surveyed, jit_name(global)) && is_stored_to(g, global))
+    if (declared && !jit_image_place(g->pool, g->image, value_name(global))) {
+      if (g->plan->on_host && LLVMGetNamedGlobal(g->surveyed, value_name(global)) && is_stored_to(g, global))
         GPU_REFUSE(g,
                    "it writes the process's variable '%s', and the items would race; write to a per-item "
                    "array instead",
-                   jit_name(global));
+                   value_name(global));
       continue;
     }
     if (declared && g->plan->on_host && !gpu_size_of(g, LLVMGlobalGetValueType(global)) &&
@@ -118,26 +118,28 @@ static gpu_pointer describe_pointer(const gpu_generator *g, const candidate *v, 
   gpu_pointer described = {.offset = pointer.offset};
   LLVMValueRef base = gpu_base_of(g, pointer.value, &described.addend);
   if (LLVMIsAGlobalValue(base))
-    described.target = pool_format(g->pool, "%s", jit_name(base));
+    described.target = pool_format(g->pool, "%s", value_name(base));
   else if (LLVMIsAConstantExpr(base) && LLVMIsAConstantInt(LLVMGetOperand(base, 0)))
     described.addend += LLVMConstIntGetSExtValue(LLVMGetOperand(base, 0));
   else if (!LLVMIsNull(base))
-    GPU_REFUSE(g, "the variable '%s' holds a computed address; pass it as an argument", jit_name(v->global));
+    GPU_REFUSE(g, "the variable '%s' holds a computed address; pass it as an argument",
+               value_name(v->global));
   return described;
 }
 
 static void lay_out(gpu_generator *g, candidate *v) {
   const size_t size = gpu_size_of(g, LLVMGlobalGetValueType(v->global));
   if (!size && LLVMIsDeclaration(v->global))
-    GPU_REFUSE(g, "the size of the variable '%s' is unknown; declare it with its size", jit_name(v->global));
+    GPU_REFUSE(g, "the size of the variable '%s' is unknown; declare it with its size",
+               value_name(v->global));
   const size_t alignment = LLVMPreferredAlignmentOfGlobal(LLVMGetModuleDataLayout(g->module), v->global);
   if (alignment > GPU_ALIGNMENT)
-    GPU_REFUSE(g, "the variable '%s' is aligned to more than %d bytes; align it less", jit_name(v->global),
+    GPU_REFUSE(g, "the variable '%s' is aligned to more than %d bytes; align it less", value_name(v->global),
                GPU_ALIGNMENT);
   v->offset = gpu_round_up(g->plan->variable_bytes, alignment);
   g->plan->variable_bytes = v->offset + size;
   gpu_variable variable = {
-      .name = pool_format(g->pool, "%s", jit_name(v->global)), .offset = v->offset, .size = size};
+      .name = pool_format(g->pool, "%s", value_name(v->global)), .offset = v->offset, .size = size};
   VEC_EACH (pointer, v->pointers)
     if (!LLVMIsGlobalConstant(v->global) || LLVMIsDeclaration(v->global))
       VEC_PUSH(g->pool, variable.pointers, describe_pointer(g, v, pointer));
@@ -193,7 +195,7 @@ static LLVMValueRef locate(pool *p, LLVMBuilderRef builder, LLVMValueRef global,
 // On the host a constant keeps its one address, unless it leads to a function, as the program's own copy of
 // that would use the program's variables.
 static void take_definitions(const carrier *c) {
-  jit_values all = jit_globals(c->g->pool, c->g->module);
+  value_list all = jit_globals(c->g->pool, c->g->module);
   VEC_EACH (global, all) {
     const candidate *v = map_get(&c->candidates, global);
     if (LLVMGetLinkage(global) == LLVMAvailableExternallyLinkage &&
@@ -210,7 +212,7 @@ void gpu_carry_variables(gpu_generator *g) {
     if (is_carried(&c, v)) lay_out(g, v);
   define_start(&c);
   if (stands_alone(&c)) take_definitions(&c);
-  jit_values carried = {0};
+  value_list carried = {0};
   VEC_EACH (v, c.all)
     if (is_carried(&c, v)) VEC_PUSH(g->pool, carried, v->global);
   VEC_EACH (global, carried) {

@@ -1,4 +1,6 @@
 // A kernel as PTX, which the driver compiles when it loads it.
+#include "base/attributes.h"
+#include "base/text.h"
 #include "gpu/nvidia/nvidia.h"
 #include "gpu/target/target.h"
 
@@ -74,14 +76,14 @@ static const char *maths_name(pool *p, const char *name, bool single) {
 // libdevice asks whether to divide and take roots exactly. LLVM would say no, where nvcc says yes.
 static void ask_for_precision(const gpu_job *job) {
   LLVMValueRef reflect = LLVMGetNamedFunction(job->module, "__nvvm_reflect");
-  jit_values calls = reflect ? jit_users(job->pool, reflect) : (jit_values){0};
+  value_list calls = reflect ? value_users(job->pool, reflect) : (value_list){0};
   VEC_EACH (call, calls) {
     LLVMValueRef question = LLVMGetOperand(call, 0);
     while (LLVMIsAConstantExpr(question) || LLVMIsAGlobalVariable(question))
       question = LLVMGetOperand(question, 0);
     size_t length = 0;
     if (!LLVMIsAConstantDataArray(question) ||
-        !jit_starts_with(LLVMGetAsString(question, &length), "__CUDA_PREC_"))
+        !text_starts_with(LLVMGetAsString(question, &length), "__CUDA_PREC_"))
       continue;
     LLVMReplaceAllUsesWith(call, LLVMConstInt(LLVMTypeOf(call), 1, false));
     LLVMInstructionEraseFromParent(call);
@@ -98,7 +100,7 @@ static void bound_block_size(const gpu_job *job, LLVMValueRef kernel) {
   LLVMAddNamedMetadataOperand(
       job->module, "nvvm.annotations",
       LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, parts, COUNT_OF(parts))));
-  gpu_set_attribute(kernel, "nvvm.maxntid", pool_format(job->pool, "%d", GPU_BLOCK));
+  attribute_set_text(kernel, "nvvm.maxntid", pool_format(job->pool, "%d", GPU_BLOCK));
 }
 
 static void finish(const gpu_job *job, LLVMValueRef kernel) {
@@ -124,7 +126,7 @@ static const gpu_target nvptx = {
 static unsigned truncated_by(const char *line, const char **source) {
   const char *type = strpbrk(line + 1, " \t");
   *source = strstr(line, "], %r");
-  if (!jit_starts_with(line, "\tst.") || !type || !*source) return 0;
+  if (!text_starts_with(line, "\tst.") || !type || !*source) return 0;
   while (isdigit(type[-1])) type--;
   *source += strlen("], ");
   const unsigned bits = (*source)[2] == 'd' ? 64 : isdigit((*source)[2]) ? 32 : 0;

@@ -1,5 +1,6 @@
 // Each call of C's maths library or of one of LLVM's maths intrinsics becomes an intrinsic that the chips
 // have an exact instruction for, a call of the vendor's library, or a few of those.
+#include "base/text.h"
 #include "gpu/target/target.h"
 
 #include <llvm-c/BitReader.h>
@@ -66,9 +67,9 @@ static LLVMTypeRef precision(LLVMValueRef call, const char *name, const char *op
 
 // The name in our tables of the function of C's that is called, or null.
 static const char *c_function(pool *p, LLVMValueRef call) {
-  const char *full = jit_name(LLVMGetCalledValue(call));
+  const char *full = value_name(LLVMGetCalledValue(call));
   size_t length = strlen(full), finite = strlen("_finite");
-  if (jit_starts_with(full, "__") && length > finite + 2 && strcmp(full + length - finite, "_finite") == 0) {
+  if (text_starts_with(full, "__") && length > finite + 2 && strcmp(full + length - finite, "_finite") == 0) {
     full += 2;
     length -= finite + 2;
   }
@@ -84,9 +85,9 @@ static const char *c_function(pool *p, LLVMValueRef call) {
 
 void gpu_purify_maths(const gpu_job *job) {
   static const char *const pure[] = {"memory", "nounwind", "willreturn"};
-  jit_values calls = jit_calls(job->pool, job->module);
+  value_list calls = jit_calls(job->pool, job->module);
   VEC_EACH (call, calls) {
-    if (jit_starts_with(jit_name(LLVMGetCalledValue(call)), "adjit_device_"))
+    if (text_starts_with(value_name(LLVMGetCalledValue(call)), "adjit_device_"))
       LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, jit_attribute(job->module, "convergent", 0));
     if (!c_function(job->pool, call)) continue;
     for (size_t i = 0; i < COUNT_OF(pure); i++)
@@ -169,7 +170,7 @@ static void replace(lowering *l, const char *name, unsigned count, LLVMTypeRef r
 
 static void lower_call(lowering *l, LLVMValueRef call) {
   pool *p = l->job->pool;
-  const char *callee = jit_name(LLVMGetCalledValue(call));
+  const char *callee = value_name(LLVMGetCalledValue(call));
   const char *name = gpu_intrinsic_name(p, LLVMGetCalledValue(call));
   if (name && (!operands_of(name) || jit_list_has(native, ' ', name))) return;
   if (jit_list_has(
@@ -186,7 +187,7 @@ void gpu_link_maths(const gpu_job *job) {
   lowering *l = POOL_NEW(job->pool, lowering);
   *l = (lowering){.job = job, .builder = jit_builder(job->pool, job->module)};
   pool_defer(job->pool, dispose_library, l);
-  jit_values all = jit_instructions(job->pool, LLVMGetNamedFunction(job->module, GPU_KERNEL));
+  value_list all = value_instructions(job->pool, LLVMGetNamedFunction(job->module, GPU_KERNEL));
   VEC_EACH (instruction, all) {
     l->at = instruction;
     if (LLVMIsACallInst(instruction))

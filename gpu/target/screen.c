@@ -1,4 +1,5 @@
 // The GPUs' back ends abort on much that the verifier accepts, so only what is known to work gets through.
+#include "base/text.h"
 #include "gpu/target/target.h"
 
 #include <string.h>
@@ -92,21 +93,18 @@ static void screen_value(screen *s, LLVMValueRef value) {
   pool *p = s->job->pool;
   screen_type(s, LLVMTypeOf(value));
   if (map_get(&s->open, value))
-    refuse(s, pool_format(p, "uses '%s', a constant that leads back to itself", jit_name(value)));
+    refuse(s, pool_format(p, "uses '%s', a constant that leads back to itself", value_name(value)));
   if (!LLVMIsAConstant(value) || !first_visit(s, value)) return;
   if (LLVMIsABlockAddress(value)) refuse(s, "takes the address of a label");
   if (LLVMIsAGlobalValue(value) && (!LLVMIsAGlobalVariable(value) || LLVMIsDeclaration(value)))
-    refuse(s, pool_format(p, "uses the address of the host's '%s'", jit_name(value)));
+    refuse(s, pool_format(p, "uses the address of the host's '%s'", value_name(value)));
   if (LLVMIsAGlobalVariable(value)) screen_layout(s, LLVMGlobalGetValueType(value));
   map_put(p, &s->open, value, LLVMIsAGlobalVariable(value));
   for (int i = 0; i < LLVMGetNumOperands(value); i++) screen_value(s, LLVMGetOperand(value, (unsigned)i));
   map_put(p, &s->open, value, NULL);
 }
 
-static LLVMTypeRef element_of(LLVMValueRef value) {
-  LLVMTypeRef type = LLVMTypeOf(value);
-  return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
-}
+static LLVMTypeRef element_of(LLVMValueRef value) { return value_lane_type(LLVMTypeOf(value)); }
 
 // Between a float and an integer. The wide ones would be calls of the compiler's runtime.
 static void screen_conversion(const screen *s) {
@@ -126,8 +124,8 @@ static bool screen_call(screen *s, LLVMValueRef call) {
   const char *name = gpu_intrinsic_name(p, callee);
   if (name && jit_list_has(needless, ' ', name)) return false;
   if (name ? !jit_list_has(portable, ' ', name) && !gpu_is_maths_intrinsic(name)
-           : jit_starts_with(jit_name(callee), "llvm."))
-    refuse(s, pool_format(p, "calls %s", jit_name(callee)));
+           : text_starts_with(value_name(callee), "llvm."))
+    refuse(s, pool_format(p, "calls %s", value_name(callee)));
   if (name && jit_list_has("fptosi.sat fptoui.sat lround llround lrint llrint", ' ', name))
     screen_conversion(s);
   return true;
@@ -206,10 +204,10 @@ void gpu_screen(const gpu_job *job, LLVMTargetDataRef layout) {
   LLVMGetModuleInlineAsm(job->module, &length);
   if (length) refuse(&s, "comes with assembly outside any function");
   LLVMValueRef kernel = LLVMGetNamedFunction(job->module, GPU_KERNEL);
-  jit_values all = jit_instructions(job->pool, kernel);
+  value_list all = value_instructions(job->pool, kernel);
   VEC_EACH (instruction, all) screen_instruction(&s, instruction);
   // Whatever the kernel doesn't reach hasn't been screened, and must go.
-  jit_values globals = jit_globals(job->pool, job->module);
+  value_list globals = jit_globals(job->pool, job->module);
   VEC_EACH (global, globals)
     if (global != kernel && !LLVMIsDeclaration(global)) LLVMSetLinkage(global, LLVMInternalLinkage);
 }

@@ -2,6 +2,7 @@
 #include "gpu/target/target.h"
 #include "base/attributes.h"
 #include "base/dispose.h"
+#include "base/text.h"
 
 #include <llvm-c/Comdat.h>
 #include <llvm-c/DebugInfo.h>
@@ -12,13 +13,6 @@
 
 gpu_bytes gpu_copy_bytes(pool *p, const void *start, size_t size) {
   return (gpu_bytes){memcpy(pool_alloc(p, size + 1, 1), start, size), size};
-}
-
-void gpu_set_attribute(LLVMValueRef function, const char *name, const char *value) {
-  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-  LLVMAddAttributeAtIndex(
-      function, LLVMAttributeFunctionIndex,
-      LLVMCreateStringAttribute(context, name, (unsigned)strlen(name), value, (unsigned)strlen(value)));
 }
 
 LLVMMetadataRef gpu_metadata_number(const gpu_job *job, unsigned value) {
@@ -98,7 +92,7 @@ static void adopt_layout(const gpu_job *job, LLVMTargetMachineRef machine) {
 
 static void move_lifetime_marker(pool *p, LLVMBuilderRef builder, LLVMValueRef user, LLVMValueRef slot) {
   const char *name = LLVMIsACallInst(user) ? gpu_intrinsic_name(p, LLVMGetCalledValue(user)) : NULL;
-  if (!name || !jit_starts_with(name, "lifetime.")) return;
+  if (!name || !text_starts_with(name, "lifetime.")) return;
   LLVMPositionBuilderBefore(builder, user);
   const unsigned count = LLVMGetNumArgOperands(user); // an older LLVM has a size first
   LLVMValueRef arguments[] = {count == 1 ? slot : LLVMGetOperand(user, 0), slot};
@@ -111,7 +105,7 @@ static void move_lifetime_marker(pool *p, LLVMBuilderRef builder, LLVMValueRef u
 // The builder takes the stack's address space from the layout.
 static void move_allocas(const gpu_job *job, LLVMValueRef function) {
   LLVMBuilderRef builder = jit_builder(job->pool, job->module);
-  jit_values all = jit_instructions(job->pool, function), slots = {0};
+  value_list all = value_instructions(job->pool, function), slots = {0};
   VEC_EACH (instruction, all)
     if (LLVMIsAAllocaInst(instruction)) VEC_PUSH(job->pool, slots, instruction);
   VEC_EACH (old, slots) {
@@ -119,7 +113,7 @@ static void move_allocas(const gpu_job *job, LLVMValueRef function) {
     LLVMValueRef slot = LLVMBuildArrayAlloca(builder, LLVMGetAllocatedType(old), LLVMGetOperand(old, 0), "");
     LLVMSetAlignment(slot, LLVMGetAlignment(old));
     LLVMValueRef generic = LLVMBuildPointerCast(builder, slot, LLVMTypeOf(old), "");
-    jit_values users = jit_users(job->pool, old);
+    value_list users = value_users(job->pool, old);
     VEC_EACH (user, users) move_lifetime_marker(job->pool, builder, user, slot);
     LLVMReplaceAllUsesWith(old, generic);
     LLVMInstructionEraseFromParent(old);
@@ -128,7 +122,7 @@ static void move_allocas(const gpu_job *job, LLVMValueRef function) {
 
 // The new ones have plain names, as PTX allows few characters.
 static void move_constants(const gpu_job *job) {
-  jit_values all = jit_globals(job->pool, job->module);
+  value_list all = jit_globals(job->pool, job->module);
   VEC_EACH (old, all) {
     if (!LLVMIsAGlobalVariable(old)) continue;
     LLVMValueRef moved =
@@ -176,7 +170,7 @@ static LLVMValueRef make_entry(const gpu_job *job, LLVMValueRef old) {
 // What was linked in must be for this chip, or it won't be inlined.
 static void make_private(const gpu_job *job, LLVMValueRef kernel) {
   static const char *const foreign[] = {"target-cpu", "target-features"};
-  jit_values all = jit_globals(job->pool, job->module);
+  value_list all = jit_globals(job->pool, job->module);
   VEC_EACH (global, all) {
     if (LLVMIsDeclaration(global) || LLVMGetLinkage(global) == LLVMAppendingLinkage) continue;
     LLVMSetComdat(global, NULL);

@@ -72,7 +72,6 @@ LLVMModuleRef gpu_parse(const gpu_job *, const char *ir);
 void gpu_link(const gpu_job *, LLVMModuleRef library);
 LLVMMetadataRef gpu_metadata_number(const gpu_job *, unsigned value);
 void gpu_always_inline(LLVMValueRef function);
-void gpu_set_attribute(LLVMValueRef function, const char *name, const char *value);
 gpu_bytes gpu_copy_bytes(pool *, const void *start, size_t size);
 
 #endif

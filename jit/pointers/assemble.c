@@ -49,7 +49,7 @@ static LLVMValueRef reshape(pool *p, const import_item *item) {
 // The host has run its constructors, and has what its assembly defines.
 static void hide_everything(pool *p, LLVMModuleRef module, const map *named) {
   LLVMSetModuleInlineAsm2(module, "", 0);
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   for (LLVMValueRef a = LLVMGetFirstGlobalAlias(module); a; a = LLVMGetNextGlobalAlias(a))
     VEC_PUSH(p, all, a);
   for (LLVMValueRef i = LLVMGetFirstGlobalIFunc(module); i; i = LLVMGetNextGlobalIFunc(i))
@@ -58,8 +58,8 @@ static void hide_everything(pool *p, LLVMModuleRef module, const map *named) {
     if (!LLVMIsAGlobalAlias(global)) LLVMSetComdat(global, NULL);
     if (map_get(named, global) || LLVMIsDeclaration(global)) continue;
     if (LLVMGetLinkage(global) == LLVMAppendingLinkage) jit_rename(global, "");
-    if (!embedded_is_static(global)) LLVMSetLinkage(global, LLVMInternalLinkage);
-    jit_rename(global, pool_format(p, "%s", embedded_plain_name(p, jit_name(global))));
+    if (!value_is_static(global)) LLVMSetLinkage(global, LLVMInternalLinkage);
+    jit_rename(global, pool_format(p, "%s", embedded_plain_name(p, value_name(global))));
   }
 }
 

@@ -2,6 +2,7 @@
 // resolved them. Two references mean the same thing if they have the same address.
 #include "jit/pointers/import.h"
 
+#include "base/text.h"
 #include "jit/pointers/pointers.h"
 
 #include <dlfcn.h>
@@ -32,15 +33,15 @@ static bool can_have(const importer *im, const char *name, const import_item *it
   if (LLVMGetNamedGlobal(im->taken, name) || strcmp(name, "__dso_handle") == 0) return false;
   const void *added = jit_symbols_find(im->added, name);
   LLVMValueRef present = in_program(im, name);
-  if (embedded_is_static(item->global)) return !present && !added && !jit_process_symbol(name);
+  if (value_is_static(item->global)) return !present && !added && !jit_process_symbol(name);
   if (added && added != address) return false;
   return !present || LLVMIsDeclaration(present) ||
-         (item->role == IMPORT_REFERENCE && LLVMIsAFunction(present) && !embedded_is_static(present) &&
-          !jit_starts_with(LLVMGetSection(present) ? LLVMGetSection(present) : "", JIT_HOST_MARK));
+         (item->role == IMPORT_REFERENCE && LLVMIsAFunction(present) && !value_is_static(present) &&
+          !text_starts_with(LLVMGetSection(present) ? LLVMGetSection(present) : "", JIT_HOST_MARK));
 }
 
 static void settle(importer *im, import_item *item, int role, void *address) {
-  const char *plain = embedded_plain_name(im->pool, pool_format(im->pool, "%s", jit_name(item->global)));
+  const char *plain = embedded_plain_name(im->pool, pool_format(im->pool, "%s", value_name(item->global)));
   item->role = role;
   item->name = plain;
   for (unsigned n = 1; !can_have(im, item->name, item, address); n++)
@@ -86,7 +87,7 @@ static void *identity_of(importer *im, const char *name, void *code) {
 
 // It stays as it is, so that the program's IR, symbols or rules can supply it.
 static void leave_outside(importer *im, import_item *item, void *address) {
-  const char *name = pool_format(im->pool, "%s", jit_name(item->global));
+  const char *name = pool_format(im->pool, "%s", value_name(item->global));
   if (address && !jit_runtime_symbol(name) && !jit_symbols_find(im->added, name) &&
       address != jit_process_symbol(name))
     settle(im, item, IMPORT_REFERENCE, address);
@@ -100,7 +101,7 @@ static bool obeys_one_definition_rule(LLVMValueRef global) {
 }
 
 static void resolve_function(importer *im, import_item *item) {
-  const char *name = jit_name(item->global);
+  const char *name = value_name(item->global);
   void *code = loaded_follow(im->files, loaded_binding(item->unit->file, name));
   void *address = code ? identity_of(im, name, code) : NULL;
   if (is_known(im, item, address)) return;
@@ -119,15 +120,15 @@ static void resolve_function(importer *im, import_item *item) {
 
 static _Noreturn void refuse_variable(const importer *im, const import_item *item, const char *reason) {
   pool_fail(im->pool, ADJIT_NOT_FOUND, "cannot bind the variable '%s', which %s in %s uses: %s",
-            embedded_plain_name(im->pool, jit_name(item->global)), item->unit->source, item->unit->file->path,
-            reason);
+            embedded_plain_name(im->pool, value_name(item->global)), item->unit->source,
+            item->unit->file->path, reason);
 }
 
 // Code that is compiled here finds the calling thread's copy by its name.
 static void resolve_thread_local(importer *im, import_item *item) {
-  const char *name = pool_format(im->pool, "%s", jit_name(item->global));
+  const char *name = pool_format(im->pool, "%s", value_name(item->global));
   elf_symbol own;
-  const void *public = embedded_is_static(item->global) ? NULL : jit_process_symbol(name);
+  const void *public = value_is_static(item->global) ? NULL : jit_process_symbol(name);
   const bool hidden = loaded_definition(item->unit->file, name, &own) && own.binding == STB_LOCAL;
   LLVMValueRef present = in_program(im, name);
   if (!public || hidden || dlsym(item->unit->file->handle, name) != public ||
@@ -148,7 +149,7 @@ static size_t size_in_host(const import_item *item, const void *address) {
   Dl_info info;
   const Elf64_Sym *exported = NULL;
   elf_symbol own;
-  if (loaded_definition(item->unit->file, jit_name(item->global), &own) &&
+  if (loaded_definition(item->unit->file, value_name(item->global), &own) &&
       loaded_address(item->unit->file, own.value) == address)
     return own.size;
   const bool found = dladdr1(address, &info, (void **)&exported, RTLD_DL_SYMENT) && info.dli_saddr == address;
@@ -157,7 +158,7 @@ static size_t size_in_host(const import_item *item, const void *address) {
 
 // Returns the reason if it can't. Sanitisers pad variables, and linkers make some that have no size.
 static const char *locate(importer *im, import_item *item, void **address) {
-  if (embedded_is_static(item->global)) {
+  if (value_is_static(item->global)) {
     elf_symbol symbol = {0};
     const char *fault = embedded_find_static(im->pool, item->unit, item->global, &symbol);
     if (fault) return fault;
@@ -166,7 +167,7 @@ static const char *locate(importer *im, import_item *item, void **address) {
     if (item->size == 1 && !item->unit->faithful)
       return "the optimiser may have made a flag of it; compile with " JIT_KEEP_VARIABLES_FLAG;
   } else {
-    *address = loaded_binding(item->unit->file, jit_name(item->global));
+    *address = loaded_binding(item->unit->file, value_name(item->global));
     if (!*address) return "the file's symbols were stripped; keep them, or export the variable";
     item->size = size_in_host(item, *address);
   }
@@ -177,17 +178,11 @@ static const char *locate(importer *im, import_item *item, void **address) {
       size_in_ir(item), item->size);
 }
 
-static bool holds_labels(LLVMValueRef constant) {
-  for (int i = 0; !LLVMIsAGlobalValue(constant) && i < LLVMGetNumOperands(constant); i++)
-    if (LLVMIsABlockAddress(constant) || holds_labels(LLVMGetOperand(constant, (unsigned)i))) return true;
-  return false;
-}
-
 static embedded_definition constant_behind(importer *im, const import_item *item, const void *address) {
   embedded_definition found = {item->unit, item->global};
   loaded_file *file = address ? loaded_file_at(im->files, address) : item->unit->file;
-  if (!embedded_is_static(item->global) && !obeys_one_definition_rule(item->global))
-    found = file ? embedded_definition_named(im->pool, im->context, file, jit_name(item->global))
+  if (!value_is_static(item->global) && !obeys_one_definition_rule(item->global))
+    found = file ? embedded_definition_named(im->pool, im->context, file, value_name(item->global))
                  : (embedded_definition){0};
   const bool constant = found.unit && LLVMIsAGlobalVariable(found.value) && LLVMIsGlobalConstant(found.value);
   return constant ? found : (embedded_definition){0};
@@ -197,9 +192,9 @@ static embedded_definition constant_behind(importer *im, const import_item *item
 // a sanitiser's nameless record of a source line.
 static void resolve_variable(importer *im, import_item *item) {
   LLVMValueRef variable = item->global;
-  if (LLVMGetInitializer(variable) && holds_labels(LLVMGetInitializer(variable))) return;
+  if (LLVMGetInitializer(variable) && value_holds_labels(LLVMGetInitializer(variable))) return;
   if (LLVMGetLinkage(variable) == LLVMPrivateLinkage &&
-      (LLVMIsGlobalConstant(variable) || !*jit_name(variable)))
+      (LLVMIsGlobalConstant(variable) || !*value_name(variable)))
     return;
   void *address = NULL;
   const char *fault = locate(im, item, &address);
@@ -211,7 +206,7 @@ static void resolve_variable(importer *im, import_item *item) {
     leave_outside(im, item, NULL);
   else if (fault)
     refuse_variable(im, item, fault);
-  else if (LLVMIsGlobalConstant(variable) || jit_starts_with(jit_name(variable), "_ZT"))
+  else if (LLVMIsGlobalConstant(variable) || text_starts_with(value_name(variable), "_ZT"))
     leave_outside(im, item, address);
   else
     settle(im, item, IMPORT_VARIABLE, address);
@@ -222,8 +217,8 @@ static void resolve(importer *im, import_item *item) {
   if (LLVMIsAGlobalVariable(item->global)) {
     (LLVMIsThreadLocal(item->global) ? resolve_thread_local : resolve_variable)(im, item);
   } else if (!LLVMIsAFunction(item->global)) { // an ifunc, which has no one body
-    leave_outside(im, item, loaded_binding(item->unit->file, jit_name(item->global)));
-  } else if (!embedded_is_static(item->global)) {
+    leave_outside(im, item, loaded_binding(item->unit->file, value_name(item->global)));
+  } else if (!value_is_static(item->global)) {
     resolve_function(im, item);
   } else if (!embedded_find_static(im->pool, item->unit, item->global, &symbol)) {
     void *address = loaded_address(item->unit->file, symbol.value);
@@ -236,7 +231,7 @@ static void reach_operands(importer *im, embedded_unit *unit, LLVMValueRef user)
     LLVMValueRef operand = LLVMGetOperand(user, (unsigned)i);
     if (!operand || !LLVMIsAConstant(operand) || map_get(&im->seen, operand)) continue;
     if (LLVMIsAGlobalValue(operand)) {
-      if (!jit_starts_with(jit_name(operand), "llvm.")) resolve(im, add_item(im, unit, operand));
+      if (!text_starts_with(value_name(operand), "llvm.")) resolve(im, add_item(im, unit, operand));
     } else if (LLVMGetNumOperands(operand)) {
       map_put(im->pool, &im->seen, operand, operand);
       reach_operands(im, unit, operand);
@@ -248,15 +243,15 @@ static void reach_all(importer *im) {
   VEC_EACH (item, im->items) {
     if (item->name && item->role != IMPORT_DEFINITION) continue;
     reach_operands(im, item->unit, item->global);
-    jit_values body =
-        LLVMIsAFunction(item->global) ? jit_instructions(im->pool, item->global) : (jit_values){0};
+    value_list body =
+        LLVMIsAFunction(item->global) ? value_instructions(im->pool, item->global) : (value_list){0};
     VEC_EACH (instruction, body) reach_operands(im, item->unit, instruction);
   }
 }
 
 static void recall(importer *im) {
   for (const jit_symbol *s = im->added->at; s && s < im->added->at + im->added->count; s++)
-    if (jit_starts_with(s->name, JIT_HOST_MARK))
+    if (text_starts_with(s->name, JIT_HOST_MARK))
       map_put(im->pool, &im->names, s->address, pool_format(im->pool, "%s", s->name + strlen(JIT_HOST_MARK)));
 }
 
@@ -272,7 +267,7 @@ jit_import jit_import_function(loaded_files *files, LLVMModuleRef program, const
   const embedded_definition root =
       file ? embedded_function_at(p, im.context, file, code) : (embedded_definition){0};
   if (!root.unit) return im.made;
-  address = identity_of(&im, jit_name(root.value), code);
+  address = identity_of(&im, value_name(root.value), code);
   if (map_get(&im.names, address)) return (jit_import){.name = map_get(&im.names, address)};
   im.made.name = define(&im, root, address);
   reach_all(&im);

@@ -1,5 +1,6 @@
 #include "jit/pointers/loaded.h"
 
+#include "base/text.h"
 #include "jit/host.h"
 
 #include <dlfcn.h>
@@ -141,7 +142,7 @@ static bool find_section(const loaded_file *file, const void *address, const cha
   const uint64_t value = (uintptr_t)address - file->map->l_addr;
   for (size_t i = 0; elf_section_at(&file->elf, i, section); i++)
     if (section->address && value - section->address < section->size &&
-        (jit_starts_with(section->name, prefix) || jit_starts_with(section->name, other)))
+        (text_starts_with(section->name, prefix) || text_starts_with(section->name, other)))
       return true;
   return false;
 }

@@ -1,11 +1,12 @@
 // What becomes of the host's functions and variables between a program and its machine code.
+#include "base/text.h"
 #include "jit/pointers/pointers.h"
 
 #include <string.h>
 
 static const char *mark_of(LLVMValueRef global) {
   const char *section = LLVMGetSection(global);
-  return section && jit_starts_with(section, JIT_HOST_MARK) ? section : NULL;
+  return section && text_starts_with(section, JIT_HOST_MARK) ? section : NULL;
 }
 
 void jit_mark(LLVMValueRef function, const char *mark) {
@@ -34,7 +35,7 @@ static bool returns_number(LLVMValueRef function) {
 }
 
 void jit_bind_host(pool *p, LLVMModuleRef program) {
-  jit_values all = jit_globals(p, program);
+  value_list all = jit_globals(p, program);
   VEC_EACH (global, all) {
     if (LLVMIsAGlobalVariable(global)) {
       if (mark_of(global)) bind_variable(global);
@@ -48,7 +49,7 @@ void jit_bind_host(pool *p, LLVMModuleRef program) {
 
 // The host's compiler may have changed how a static function is called, once it saw where its address goes.
 // So even a call through a pointer must not arrive at the host's code.
-static void divert_calls(pool *p, jit_values calls, LLVMValueRef own, LLVMValueRef hosts) {
+static void divert_calls(pool *p, value_list calls, LLVMValueRef own, LLVMValueRef hosts) {
   LLVMBuilderRef builder = jit_builder(p, LLVMGetGlobalParent(own));
   VEC_EACH (call, calls) {
     LLVMValueRef callee = LLVMGetCalledValue(call), chosen = callee == hosts ? own : callee;
@@ -63,12 +64,12 @@ static void divert_calls(pool *p, jit_values calls, LLVMValueRef own, LLVMValueR
 }
 
 void jit_separate_host_code(pool *p, LLVMModuleRef module) {
-  jit_values calls = {0};
+  value_list calls = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
     if (LLVMGetLinkage(f) != LLVMAvailableExternallyLinkage || !mark_of(f)) continue;
     if (!calls.count) calls = jit_calls(p, module);
     LLVMValueRef hosts = LLVMAddFunction(module, mark_of(f), LLVMGlobalGetValueType(f));
-    jit_values users = jit_users(p, f);
+    value_list users = value_users(p, f);
     bool has_labels = false; // those can't be moved to a declaration
     VEC_EACH (user, users) has_labels |= LLVMIsABlockAddress(user) != NULL;
     if (!has_labels) LLVMReplaceAllUsesWith(f, hosts);

@@ -1,6 +1,7 @@
 #include "jit/pointers/units.h"
 
 #include "base/attributes.h"
+#include "base/text.h"
 #include "jit/pointers/pointers.h"
 #include "jit/read.h"
 
@@ -15,10 +16,6 @@ typedef struct jit_units {
   bool keep_variables; // every one was compiled to
 } jit_units;
 
-bool embedded_is_static(LLVMValueRef global) {
-  return LLVMGetLinkage(global) == LLVMInternalLinkage || LLVMGetLinkage(global) == LLVMPrivateLinkage;
-}
-
 const char *embedded_plain_name(pool *p, const char *symbol) {
   const char *mark = strstr(symbol, unique_mark);
   if (!mark) return symbol;
@@ -26,7 +23,7 @@ const char *embedded_plain_name(pool *p, const char *symbol) {
   rest += strspn(rest, "0123456789");
   char *name = NULL; // even C's are mangled then, as "_ZL", a length, the name and the parameters
   const unsigned long length =
-      jit_starts_with(symbol, "_ZL") ? strtoul(symbol + strlen("_ZL"), &name, 10) : 0;
+      text_starts_with(symbol, "_ZL") ? strtoul(symbol + strlen("_ZL"), &name, 10) : 0;
   if (length && length <= (size_t)(mark - name)) return pool_format(p, "%.*s%s", (int)length, name, rest);
   return pool_format(p, "%.*s%s", (int)(mark - symbol), symbol, rest);
 }
@@ -54,7 +51,7 @@ static jit_units *units_of(pool *p, loaded_file *file) {
 
 // Only the optimiser finds that an address is unused locally, and `optnone` keeps it away.
 static bool is_optimised_no_further(pool *p, LLVMModuleRef module) {
-  jit_values all = jit_globals(p, module);
+  value_list all = jit_globals(p, module);
   VEC_EACH (global, all)
     if (LLVMGetUnnamedAddress(global) == LLVMLocalUnnamedAddr ||
         (LLVMIsAFunction(global) && attribute_find(global, LLVMAttributeFunctionIndex, "optnone")))
@@ -97,7 +94,7 @@ embedded_definition embedded_definition_named(pool *p, LLVMContextRef context, l
   embedded_definition weak = {0};
   for (size_t i = 0; i < units->all.count; i++) {
     LLVMValueRef found = defined_in(p, context, &units->all.at[i], name);
-    if (!found || embedded_is_static(found)) continue;
+    if (!found || value_is_static(found)) continue;
     const LLVMLinkage linkage = LLVMGetLinkage(found);
     if (linkage != LLVMWeakAnyLinkage && linkage != LLVMLinkOnceAnyLinkage)
       return definition_of(&units->all.at[i], found);
@@ -118,7 +115,7 @@ typedef VEC(symbol_group) symbol_groups;
 static bool has_hash_of(LLVMModuleRef module, const char *mark) {
   const size_t length = strlen(unique_mark) + strspn(mark + strlen(unique_mark), "0123456789");
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-    const char *own = strstr(jit_name(f), unique_mark);
+    const char *own = strstr(value_name(f), unique_mark);
     if (own) return strncmp(own, mark, length) == 0;
   }
   return false;
@@ -143,7 +140,7 @@ static symbol_groups groups_like(pool *p, const embedded_unit *unit, const char 
 }
 
 const char *embedded_find_static(pool *p, const embedded_unit *unit, LLVMValueRef global, elf_symbol *found) {
-  const symbol_groups groups = groups_like(p, unit, jit_name(global));
+  const symbol_groups groups = groups_like(p, unit, value_name(global));
   bool identified = false;
   VEC_EACH (group, groups) identified |= group.owner == OURS;
   size_t possible = 0, matches = 0;
@@ -166,7 +163,7 @@ static embedded_definition static_function(pool *p, LLVMContextRef context, load
     embedded_unit *unit = &units->all.at[i];
     LLVMValueRef found = defined_in(p, context, unit, symbol->name);
     elf_symbol own = {0};
-    if (found && embedded_is_static(found) && !embedded_find_static(p, unit, found, &own) &&
+    if (found && value_is_static(found) && !embedded_find_static(p, unit, found, &own) &&
         own.value == symbol->value)
       return definition_of(unit, found);
   }

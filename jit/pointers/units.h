@@ -18,7 +18,6 @@ typedef struct {
   LLVMValueRef value;
 } embedded_definition;
 
-bool embedded_is_static(LLVMValueRef);
 // What a symbol is called in the source, if it is a static that the compiler has made unique.
 const char *embedded_plain_name(pool *, const char *symbol);
 

@@ -1,0 +1,35 @@
+// What every layer asks of LLVM's values, and its C API lacks.
+#ifndef BASE_VALUES_H
+#define BASE_VALUES_H
+
+#include "base/pool.h"
+
+#include <llvm-c/Core.h>
+
+typedef VEC(LLVMValueRef) value_list;
+
+const char *value_name(LLVMValueRef); // "" if it has none
+bool value_has_body(LLVMValueRef);    // false for anything but a function
+bool value_is_static(LLVMValueRef global);
+// A table for computed gotos belongs to one copy of its function.
+bool value_holds_labels(LLVMValueRef constant);
+// The string that a variable starts with, or `otherwise` for any other value.
+const char *value_text(pool *, LLVMValueRef variable, const char *otherwise);
+
+// These are snapshots, so the caller may change or erase as it goes.
+value_list value_instructions(pool *, LLVMValueRef function);
+value_list value_users(pool *, LLVMValueRef); // each user once
+
+// Of a metadata node, followed by a null. Any other value, and null, has none.
+LLVMValueRef *value_node_operands(pool *, LLVMValueRef node, unsigned *count);
+unsigned value_metadata_kind(LLVMContextRef, const char *name);
+
+// A private, read-only variable.
+LLVMValueRef value_add_constant(LLVMModuleRef, LLVMValueRef contents, const char *name);
+
+// A vector's element, or any other type itself.
+static inline LLVMTypeRef value_lane_type(LLVMTypeRef type) {
+  return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetElementType(type) : type;
+}
+
+#endif
