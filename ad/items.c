@@ -8,8 +8,8 @@ static void mark(ad_context *ad, ad_node *node, unsigned parameter) {
   if (node->flags & AD_CONTENDED || !(node->flags & AD_SHADOWED)) return;
   if (node->flags & AD_ORIGINS & ~(unsigned)(AD_DUAL | AD_FOREIGN | AD_READ_ONLY))
     AD_REFUSE(ad, NULL,
-              "one pointer may lead either to shared parameter %u or to the function's own memory; copy the "
-              "shared values into that memory instead",
+              "one pointer may lead either to shared parameter %u, counting from 0, or to the function's "
+              "own memory; copy the shared values into that memory instead",
               parameter);
   node->flags |= AD_CONTENDED;
   VEC_EACH (cell, node->cells)

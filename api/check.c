@@ -38,9 +38,10 @@ static void add_region(pool *p, checker *c, size_t parameter, LLVMTypeRef type) 
               "adjit_check takes doubles and arrays of them, but an active %s is %s",
               parameter == ADJIT_RESULT ? "result" : "parameter", jit_type_text(p, type));
   if (parameter != ADJIT_RESULT && (!c->given[parameter] || (is_array && !*(void **)c->given[parameter])))
-    pool_fail(p, ADJIT_INVALID_ARGUMENT, "adjit_check: argument %zu is NULL", parameter);
+    pool_fail(p, ADJIT_INVALID_ARGUMENT, "adjit_check: argument %zu, counting from 0, is NULL", parameter);
   if (is_array && (!c->counts || c->counts[parameter] > UINT32_MAX))
-    pool_fail(p, ADJIT_INVALID_ARGUMENT, "adjit_check needs the length of argument %zu", parameter);
+    pool_fail(p, ADJIT_INVALID_ARGUMENT, "adjit_check needs the length of argument %zu, counting from 0",
+              parameter);
   region r = {.parameter = parameter,
               .start = c->size,
               .count = is_array ? c->counts[parameter] : 1,

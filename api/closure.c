@@ -67,7 +67,8 @@ static adjit_status fetch(const call *c, place from, passing wanted, value *out)
   const void *given = c->given[from.parameter];
   const passing type = c->wiring->parameters.at[from.parameter];
   if (from.kind == PLACE_MEMBER && !*(char *const *)given)
-    return error_set(ADJIT_INVALID_ARGUMENT, "a closure needs a member of its parameter %zu, which is NULL",
+    return error_set(ADJIT_INVALID_ARGUMENT,
+                     "a closure needs a member of its parameter %zu, counting from 0, which is NULL",
                      from.parameter);
   if (from.kind == PLACE_MEMBER)
     memcpy(out, *(char *const *)given + from.number, wanted.size);
@@ -151,7 +152,8 @@ static void keep_constants(pool *p, adjit_closure *closure, void **constants) {
     if (!w.is_constant) continue;
     if (!constants || !*constants)
       pool_fail(p, ADJIT_INVALID_ARGUMENT,
-                "the closure needs the address of a value for the entry's argument %zu, but it is NULL",
+                "the closure needs the address of a value for the entry's argument %zu, counting from "
+                "0, but it is NULL",
                 w_index);
     closure->constants[w_index] = pool_require(p, malloc(w.type.size + 1));
     memcpy(closure->constants[w_index], *constants++, w.type.size);

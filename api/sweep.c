@@ -40,7 +40,8 @@ void sweep_place(sweep *s, double *room) {
 static double *given_array(pool *p, void **given, size_t parameter) {
   double *values = given[parameter] ? *(double **)given[parameter] : NULL;
   if (!values)
-    pool_fail(p, ADJIT_INVALID_ARGUMENT, "argument %zu must point to a pointer to doubles", parameter);
+    pool_fail(p, ADJIT_INVALID_ARGUMENT, "argument %zu, counting from 0, must point to a pointer to doubles",
+              parameter);
   return values;
 }
 

@@ -12,8 +12,9 @@ bool gpu_writes(const gpu_launch *l, gpu_slot slot) {
 }
 
 static const char *name_of(const gpu_launch *l, size_t index) {
-  return index + 1 == l->kernel->plan.slots.count ? "the result"
-                                                  : pool_format(l->pool, "argument %zu", index);
+  return index + 1 == l->kernel->plan.slots.count
+             ? "the result"
+             : pool_format(l->pool, "argument %zu (counting from 0)", index);
 }
 
 static void check_extent(const gpu_launch *l, size_t index, gpu_slot slot, adjit_array a) {

@@ -20,10 +20,15 @@ static void add_value(gpu_generator *g, unsigned i, LLVMTypeRef type, bool activ
   const bool shared = g->shared[i], summed = active && shared && ad_mode_is_reverse(g->spec->mode);
   const size_t size = gpu_size_of(g, type);
   if (gpu_has_pointers(type))
-    GPU_REFUSE(g, "parameter %u is a value with pointers in it; pass them as parameters of their own", i);
+    GPU_REFUSE(g,
+               "parameter %u, counting from 0, is a value with pointers in it; "
+               "pass them as parameters of their own",
+               i);
   if (summed && !element_of(type))
-    GPU_REFUSE(g, "the adjoints of shared parameter %u, a %s, can't be summed; use floats or doubles", i,
-               jit_type_text(g->pool, type));
+    GPU_REFUSE(g,
+               "the adjoints of shared parameter %u, counting from 0, can't be summed as %s; "
+               "use floats or doubles",
+               i, jit_type_text(g->pool, type));
   add_slot(g, (gpu_slot){.role = GPU_VALUE, .size = size, .shared = shared});
   if (active)
     add_slot(g, (gpu_slot){.role = GPU_COMPANION,
@@ -41,9 +46,13 @@ static void add_memory(gpu_generator *g, unsigned i, ad_pointee pointee, bool ac
                    .written = pointee.written,
                    .holds_pointers = pointee.contents & AD_HOLDS_POINTER};
   if (shared && (pointee.written || pointee.written_beyond))
-    GPU_REFUSE(g, "it may write to shared parameter %u, and the items would race; give each item its own", i);
+    GPU_REFUSE(g,
+               "it may write to shared parameter %u, counting from 0, and the items would race; "
+               "give each item its own",
+               i);
   if (pointee.written_beyond || (active && slot.holds_pointers))
-    g->irreversible = pool_format(g->pool, "changes memory behind the pointers that parameter %u holds", i);
+    g->irreversible = pool_format(
+        g->pool, "changes memory behind the pointers that parameter %u holds, counting from 0", i);
   add_slot(g, slot);
   slot.role = GPU_SHADOW;
   slot.written |= ad_mode_is_reverse(g->spec->mode);
