@@ -162,7 +162,7 @@ static void keep_constants(pool *p, adjit_closure *closure, void **constants) {
 
 static void write_page(pool *p, adjit_closure *closure) {
   void *page = mmap(NULL, JIT_HOST_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (page == MAP_FAILED) pool_check(p, error_out_of_memory());
+  if (page == MAP_FAILED) pool_out_of_memory(p);
   closure->page = page;
   if (ffi_prep_cif(&closure->interface, FFI_DEFAULT_ABI, (unsigned)closure->wiring.parameters.count,
                    passing_ffi_type(closure->wiring.result), closure->types) != FFI_OK ||

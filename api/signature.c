@@ -47,7 +47,7 @@ static void describe_type(pool *p, LLVMModuleRef module, LLVMTypeRef type, const
       .integer_size = pointee.integer_size,
       .text = strdup(text),
       .name = strdup(name)};
-  if (!described->text || !described->name) pool_check(p, error_out_of_memory());
+  if (!described->text || !described->name) pool_out_of_memory(p);
 }
 
 typedef struct {

@@ -16,7 +16,7 @@ size_t sweep_room(pool *p, const sweep *s) {
   for (size_t part = 0; part < part_count(s); part++) lanes += lanes_of(s, part);
   if (__builtin_add_overflow(s->input.count, s->output.count, &elements) ||
       __builtin_mul_overflow(elements, lanes, &doubles) || doubles > PTRDIFF_MAX / sizeof(double))
-    pool_check(p, error_out_of_memory());
+    pool_out_of_memory(p);
   return doubles + ((size_t)2 * (PARTS + 1) * DOUBLES_IN_LINE);
 }
 

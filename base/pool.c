@@ -50,6 +50,8 @@ static _Noreturn void leave(pool *p, adjit_status status) {
   longjmp(p->exit, 1);
 }
 
+void pool_out_of_memory(pool *p) { leave(p, error_out_of_memory()); }
+
 void pool_check(pool *p, adjit_status status) {
   if (status != ADJIT_OK) leave(p, status);
 }
@@ -81,17 +83,13 @@ static void *try_alloc(pool *p, size_t count, size_t size) {
   return p->top - bytes;
 }
 
-void *pool_alloc(pool *p, size_t count, size_t size) {
-  void *memory = try_alloc(p, count, size);
-  if (!memory) leave(p, error_out_of_memory());
-  return memory;
-}
+void *pool_alloc(pool *p, size_t count, size_t size) { return pool_require(p, try_alloc(p, count, size)); }
 
 void pool_defer(pool *p, void (*release)(void *), void *resource) {
   deferred *d = try_alloc(p, 1, sizeof *d);
   if (!d) {
     release(resource);
-    leave(p, error_out_of_memory());
+    pool_out_of_memory(p);
   }
   *d = (deferred){p->deferred, release, resource};
   p->deferred = d;

@@ -15,11 +15,12 @@ typedef struct pool pool;
 // Runs `job` in a new pool, then runs the deferred calls, latest first, and frees the pool's memory.
 adjit_status pool_run(void (*job)(pool *, void *), void *context);
 _Noreturn void pool_fail(pool *, adjit_status, const char *format, ...) PRINTF_LIKE(3, 4);
+_Noreturn void pool_out_of_memory(pool *);
 // Ends the job, keeping the current message, unless `status` is ADJIT_OK.
 void pool_check(pool *, adjit_status status);
-// For memory that must outlast the job: returns what an allocator gave, or ends the job if that is null.
+// Returns what an allocator gave, or ends the job if that is null.
 static inline __attribute__((returns_nonnull)) void *pool_require(pool *p, void *memory) {
-  if (!memory) pool_fail(p, ADJIT_OUT_OF_MEMORY, "out of memory");
+  if (!memory) pool_out_of_memory(p);
   return memory;
 }
 

@@ -167,7 +167,7 @@ static void start_recording(const gpu_launch *l) {
   free((void *)tape->places);
   tape->arrays = calloc(count, sizeof *tape->arrays);
   tape->places = (char **)calloc(count, sizeof *tape->places);
-  if (!tape->arrays || !tape->places) pool_check(l->pool, error_out_of_memory());
+  if (!tape->arrays || !tape->places) pool_out_of_memory(l->pool);
   memcpy(tape->arrays, l->arrays, count * sizeof *tape->arrays);
   tape->items = l->items;
   tape->owner = l->owner;

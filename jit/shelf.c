@@ -112,7 +112,7 @@ static jit_stock *reserve(pool *p, jit_shelf *shelf, const jit_digest *key, bool
   if (stock && !is_new && !stock->ready) stock = NULL;
   if (stock) stock->references++;
   pthread_mutex_unlock(&shelf->lock);
-  if (is_new && !stock) pool_check(p, error_out_of_memory());
+  if (is_new && !stock) pool_out_of_memory(p);
   return stock;
 }
 

@@ -35,7 +35,7 @@ uint32_t graph_join(graph *g, uint32_t a, uint32_t b) {
 }
 
 void graph_check(pool *p, const graph *g) {
-  if (g->out_of_memory) pool_check(p, error_out_of_memory());
+  if (g->out_of_memory) pool_out_of_memory(p);
   if (g->inputs > GRAPH_MOST_NODES || g->unions > GRAPH_MOST_NODES - g->inputs)
     pool_fail(p, ADJIT_LIMIT,
               "a pattern can be detected through at most %d inputs and operations; supply it instead",

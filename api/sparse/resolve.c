@@ -103,7 +103,7 @@ static void fill_set(resolver *r, uint32_t node, set *s) {
   VEC_PUSH(r->pool, r->stack, node);
   finish_search(r, graph_label(node));
   if (!r->found.count || !(s->inputs = malloc(r->found.count * sizeof *s->inputs)))
-    pool_check(r->pool, error_out_of_memory());
+    pool_out_of_memory(r->pool);
   VEC_EACH (input, r->found) s->inputs[s->count++] = input;
   r->found.count = 0;
 }

@@ -152,7 +152,7 @@ static void read_layout(pool *p, void *context) {
   loading *l = context;
   amd_kernel kernel = amd_read_kernel(p, l->code);
   gpu_function *f = l->function = calloc(1, sizeof *f + (kernel.arguments.count * sizeof *f->arguments));
-  if (!f || !(f->code = malloc(l->code.size))) pool_check(p, error_out_of_memory());
+  if (!f || !(f->code = malloc(l->code.size))) pool_out_of_memory(p);
   memcpy(f->code, l->code.start, l->code.size);
   f->argument_bytes = kernel.argument_bytes;
   VEC_EACH (argument, kernel.arguments) f->arguments[f->count++] = argument;
