@@ -102,8 +102,10 @@ static LLVMValueRef scale(ad_lowerer *l, const ir_inst *inst, LLVMValueRef tange
           ad_call_pure(l->ad, "adjit_times", inst->type, AD_VALUES(get_lane(l, tangent, i), partial)));
     return product;
   }
-  LLVMValueRef factor = splat(l, partial), product = relaxed(LLVMBuildFMul(l->b, tangent, factor, ""));
-  if (inst->flags & IR_EXACT && LLVMIsAInstruction(product))
+  LLVMValueRef factor = splat(l, partial), product = LLVMBuildFMul(l->b, tangent, factor, "");
+  if (!(inst->flags & IR_EXACT))
+    relaxed(product);
+  else if (LLVMIsAInstruction(product))
     LLVMSetFastMathFlags(product, LLVMFastMathAllowContract);
   if (!(inst->flags & IR_GUARDED)) return product;
   LLVMValueRef silent = is_zero(l, tangent, inst->type);
