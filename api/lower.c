@@ -71,6 +71,8 @@ static void lower(pool *p, void *context) {
   if (fault) pool_fail(p, ADJIT_INTERNAL_ERROR, "adjit made invalid IR; please report this: %s", fault);
   jit_screen(p, module);
   jit_run_passes(p, module, "default<O3>", jit_host_machine(p));
+  jit_align_stack(p, module);
+  jit_guard_fusion(p, module);
   export_module(p, module, l->format, &l->bytes, &l->size);
 }
 

@@ -37,12 +37,8 @@ static void allow_unwinding(LLVMModuleRef module) {
       LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, jit_attribute(module, "uwtable", ASYNCHRONOUS));
 }
 
-void jit_optimise(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, jit_names exports) {
-  jit_optimise_for(p, module, machine, exports, JIT_FOR_SPEED);
-}
-
-void jit_optimise_for(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, jit_names exports,
-                      jit_goal goal) {
+void jit_optimise(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, jit_names exports,
+                  jit_goal goal) {
   LLVMStripModuleDebugInfo(module);
   jit_separate_host_code(p, module);
   bool has_code = export_only(p, module, exports);
@@ -61,6 +57,7 @@ void jit_optimise_for(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machin
     jit_run_passes(p, module, "globaldce", machine);
   }
   jit_align_stack(p, module);
+  jit_guard_fusion(p, module);
 }
 
 LLVMMemoryBufferRef jit_emit(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine) {

@@ -4,12 +4,10 @@
 
 #include "jit/llvm.h"
 
-// Keeps only what `exports` reach. What was `available_externally` is left as a declaration, or gone.
-void jit_optimise(pool *, LLVMModuleRef, LLVMTargetMachineRef, jit_names exports);
-// The same, where that is JIT_FOR_SPEED. An export keeps native thread-local variables, and for
-// latency nothing is optimised.
+// An export keeps native thread-local variables, and for latency nothing is optimised.
 typedef enum { JIT_FOR_SPEED, JIT_FOR_LATENCY, JIT_FOR_EXPORT } jit_goal;
-void jit_optimise_for(pool *, LLVMModuleRef, LLVMTargetMachineRef, jit_names exports, jit_goal);
+// Keeps only what `exports` reach. What was `available_externally` is left as a declaration, or gone.
+void jit_optimise(pool *, LLVMModuleRef, LLVMTargetMachineRef, jit_names exports, jit_goal);
 // An object file, which the pool disposes of. The first is for ORC, and the second for a system's linker.
 LLVMMemoryBufferRef jit_emit(pool *, LLVMModuleRef, LLVMTargetMachineRef);
 LLVMMemoryBufferRef jit_emit_as_it_is(pool *, LLVMModuleRef, LLVMTargetMachineRef);

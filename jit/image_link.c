@@ -58,7 +58,7 @@ static jit_parcel compile(pool *p, const jit_image *image, LLVMModuleRef module,
                           jit_names exports, jit_goal goal) {
   LLVMTargetMachineRef machine = goal == JIT_FOR_LATENCY ? jit_host_quick_machine(p) : jit_host_machine(p);
   jit_parcel parcel = {.sections[JIT_EXPORTS] = jit_pack_names(p, exports)};
-  jit_optimise_for(p, module, machine, exports, goal);
+  jit_optimise(p, module, machine, exports, goal);
   jit_dump(module, "optimised");
   bind_symbols(p, image, module, bound);
   parcel.sections[JIT_OBJECT] = jit_bytes_of(jit_emit(p, module, machine));

@@ -59,6 +59,10 @@ void jit_finish_vector_maths(pool *, LLVMModuleRef);
 // stack.c: aligns each alloca of a run-time size for the stack arguments of its function's calls.
 void jit_align_stack(pool *, LLVMModuleRef);
 
+// fusion.c: keeps LLVM's code generator from adding a term twice. It comes after the optimiser, on any
+// target.
+void jit_guard_fusion(pool *, LLVMModuleRef);
+
 // detach.c: makes the module's object independent of where others lie, and of how long they live.
 void jit_detach(pool *, LLVMModuleRef);
 

@@ -68,7 +68,7 @@ static void add_shared_things(pool *p, const jit_image *image, LLVMModuleRef mod
   LLVMModuleRef shared = jit_image_extract(p, image, roots);
   jit_names names = shared_things(p, image, shared);
   jit_skip_rare_code(p, shared, roots);
-  jit_optimise_for(p, shared, jit_host_machine(p), names, JIT_FOR_EXPORT);
+  jit_optimise(p, shared, jit_host_machine(p), names, JIT_FOR_EXPORT);
   jit_link_into(p, module, jit_read_beside(p, module, LLVMWriteBitcodeToMemoryBuffer(shared)));
   LLVMValueRef construct = LLVMGetNamedFunction(module, JIT_CONSTRUCT);
   if (construct) construct_once(p, image, module, construct);
@@ -79,7 +79,7 @@ static void add_shared_things(pool *p, const jit_image *image, LLVMModuleRef mod
 void jit_make_standalone(pool *p, const jit_image *image, LLVMModuleRef module, jit_names exports) {
   jit_delete_global(LLVMGetNamedGlobal(module, JIT_CALLBACKS));
   jit_skip_rare_code(p, module, exports);
-  jit_optimise_for(p, module, jit_host_machine(p), exports, JIT_FOR_EXPORT);
+  jit_optimise(p, module, jit_host_machine(p), exports, JIT_FOR_EXPORT);
   add_shared_things(p, image, module);
 }
 

@@ -243,6 +243,29 @@ TEST(vector_maths_is_used_only_where_the_ir_allows_it) {
   assert_int_not_equal(sines_that_differ("-O2 -ffast-math -fno-vectorize -fno-unroll-loops"), 0);
 }
 
+// LLVM's code generator regroups the first sum into the second: see jit/fusion.c.
+static const char one_sum_grouped_in_two_ways[] =
+    "define void @f(ptr %y, double %a, double %b, double %c, double %d, double %e) {\n"
+    " %cd = fmul reassoc contract double %c, %d\n"
+    " %products = call reassoc contract double @llvm.fma.f64(double %a, double %b, double %cd)\n"
+    " %first = fadd reassoc contract double %products, %e\n"
+    " %rest = call reassoc contract double @llvm.fma.f64(double %c, double %d, double %e)\n"
+    " %second = call reassoc contract double @llvm.fma.f64(double %a, double %b, double %rest)\n"
+    " store double %first, ptr %y\n %y1 = getelementptr double, ptr %y, i64 1\n"
+    " store double %second, ptr %y1\n ret void\n}\n";
+
+TEST(a_sum_that_may_be_fused_and_regrouped_has_each_term_once) {
+  for (int quick = 0; quick < 2; quick++) {
+    adjit_options *options = new_options();
+    if (quick) assert_ok(adjit_options_disable(options, "llvm"));
+    adjit_derivative *d = compile_with(program_of_ir(one_sum_grouped_in_two_ways), "f",
+                                       "Forward, Const, Const, Const, Const, Const, Const, None", options);
+    double y[2] = {0};
+    WHOLE(d, void, double *, double, double, double, double, double)(y, 2, 3, 5, 7, 100);
+    assert_true(y[0] == 141 && y[1] == 141);
+  }
+}
+
 typedef struct {
   adjit_program *program;
   double x, slope;

@@ -3,6 +3,7 @@
 #include "base/attributes.h"
 #include "base/dispose.h"
 #include "base/text.h"
+#include "jit/passes.h"
 
 #include <llvm-c/Comdat.h>
 #include <llvm-c/DebugInfo.h>
@@ -222,5 +223,6 @@ gpu_bytes gpu_translate(const gpu_job *job) {
   const char *fault = jit_verify(p, job->module);
   if (fault) pool_fail(p, ADJIT_INTERNAL_ERROR, "the kernel for %s is invalid: %s", job->chip, fault);
   jit_run_passes(p, job->module, "always-inline,function(infer-address-spaces),default<O3>", machine);
+  jit_guard_fusion(p, job->module);
   return emit(job, machine);
 }
