@@ -126,7 +126,7 @@ static LLVMValueRef enter(const entry *e) {
   ad_end_if(ad, entered);
   LLVMValueRef jumped =
       ad_call(ad, "_setjmp", ad->i32, AD_VALUES(ad_field(ad, head, offsetof(rt_head, exit))));
-  ad_mark(ad, jumped, "returns_twice");
+  attribute_mark(jumped, "returns_twice");
   LLVMBasicBlockRef ready = ad_begin_if(ad, LLVMBuildIsNotNull(ad->builder, jumped, ""));
   leave(ad, false);
   fail(e);
@@ -140,7 +140,7 @@ static LLVMValueRef invoke(const entry *e, LLVMValueRef body, LLVMValueRef *argu
   LLVMBasicBlockRef returned = ad_new_block(ad), thrown = ad_new_block(ad);
   LLVMValueRef results = LLVMBuildInvoke2(ad->builder, LLVMGlobalGetValueType(body), body, arguments,
                                           LLVMCountParams(body), returned, thrown, "");
-  ad_mark(ad, results, "noinline"); // LLVM optimises little in a function that calls `setjmp`
+  attribute_mark(results, "noinline"); // LLVM optimises little in a function that calls `setjmp`
   LLVMPositionBuilderAtEnd(ad->builder, thrown);
   LLVMTypeRef exception = LLVMStructTypeInContext(ad->llvm, (LLVMTypeRef[]){ad->pointer, ad->i32}, 2, false);
   LLVMValueRef pad = LLVMBuildLandingPad(ad->builder, exception,

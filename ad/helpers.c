@@ -1,6 +1,7 @@
 // Bodies for the operations that stay calls for as long as a differentiation may follow. LLVM inlines them.
 #include "ad/lower.h"
 #include "ad/maths.h"
+#include "base/attributes.h"
 #include "base/runtime.h"
 #include "base/text.h"
 
@@ -9,7 +10,7 @@
 static void begin(ad_context *ad, LLVMValueRef function) {
   LLVMGlobalClearMetadata(function); // a declaration's debug information is invalid on a body
   LLVMSetLinkage(function, LLVMInternalLinkage);
-  ad_mark(ad, function, "alwaysinline");
+  attribute_mark(function, "alwaysinline");
   LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, function, ""));
 }
 
@@ -52,7 +53,7 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
   room = ad_call_intrinsic(ad, "llvm.usub.sat", 1, &ad->i64, AD_VALUES(room, gap));
   LLVMBasicBlockRef fits = ad_begin_if(ad, LLVMBuildICmp(b, LLVMIntUGE, bytes, room, ""));
   LLVMValueRef grown = ad_call(ad, "adjit_rt_grow", ad->pointer, 1, &bytes);
-  ad_mark(ad, grown, "cold");
+  attribute_mark(grown, "cold");
   LLVMBuildRet(b, grown);
   ad_end_if(ad, fits);
   LLVMValueRef spare = number(ad, RT_ALIGNMENT - 1);

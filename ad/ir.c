@@ -170,9 +170,8 @@ const char *ad_message(ad_context *ad, LLVMValueRef where, const char *format, .
   if (where && LLVMIsAInstruction(where)) {
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(where));
     if (function != ad_root(ad)->origin) place = pool_format(ad->pool, " in '%s'", value_name(function));
-    unsigned length = 0, line = LLVMGetDebugLocLine(where);
-    const char *file = line ? LLVMGetDebugLocFilename(where, &length) : NULL;
-    if (file) place = pool_format(ad->pool, "%s at %.*s:%u", place, (int)length, file, line);
+    const char *line = value_place(ad->pool, where);
+    if (line) place = pool_format(ad->pool, "%s at %s", place, line);
   }
   return pool_format(ad->pool, "cannot differentiate '%s'%s: %s", ad->request->function, place, cause);
 }

@@ -44,7 +44,7 @@ void ad_lower_failure(ad_lowerer *l, adjit_status status, const char *message) {
     LLVMValueRef text = LLVMBuildGlobalString(l->b, message, "");
     LLVMValueRef call =
         ad_call(l->ad, "adjit_rt_fail", NULL, AD_VALUES(LLVMConstInt(l->ad->i32, status, false), text));
-    ad_mark(l->ad, call, "cold");
+    attribute_mark(call, "cold");
   }
   LLVMBuildUnreachable(l->b);
 }
@@ -75,9 +75,7 @@ static LLVMValueRef call_libm(ad_context *ad, const ir_inst *inst, LLVMValueRef 
   }
   const char *stem = pool_format(ad->pool, "%s%s", row->traits & AD_ABSTRACT ? "adjit_" : "", row->name);
   LLVMValueRef call = ad_call_pure(ad, stem, inst->type, inst->count, operands);
-  if (sets_errno && LLVMIsACallInst(call))
-    LLVMRemoveCallSiteEnumAttribute(call, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                                    attribute_kind("memory"));
+  if (sets_errno && LLVMIsACallInst(call)) attribute_unmark(call, "memory");
   return call;
 }
 

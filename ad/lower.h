@@ -40,7 +40,6 @@ LLVMValueRef ad_call_intrinsic(ad_context *, const char *name, size_t overloads,
 LLVMValueRef ad_call_pure(ad_context *, const char *stem, LLVMTypeRef, size_t count, LLVMValueRef *arguments);
 #define AD_VALUES(...)                                                                                       \
   sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef), (LLVMValueRef[]) { __VA_ARGS__ }
-void ad_mark(const ad_context *, LLVMValueRef function, const char *attribute);
 
 // Between a value of any type and its scalars. Each moves `*scalars` past those that it uses.
 LLVMValueRef ad_pack(ad_context *, LLVMTypeRef, LLVMValueRef **scalars);

@@ -21,12 +21,6 @@ void ad_end_if(ad_context *ad, LLVMBasicBlockRef join) {
   LLVMPositionBuilderAtEnd(ad->builder, join);
 }
 
-void ad_mark(const ad_context *ad, LLVMValueRef function, const char *attribute) {
-  (LLVMIsAFunction(function) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(
-      function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-      LLVMCreateEnumAttribute(ad->llvm, attribute_kind(attribute), 0));
-}
-
 LLVMValueRef ad_field(const ad_context *ad, LLVMValueRef record, size_t offset) {
   return LLVMBuildInBoundsGEP2(ad->builder, ad->i8, record,
                                &(LLVMValueRef){LLVMConstInt(ad->i64, offset, false)}, 1, "");
@@ -40,7 +34,7 @@ LLVMValueRef ad_call(ad_context *ad, const char *name, LLVMTypeRef result, size_
       LLVMFunctionType(result ? result : LLVMVoidTypeInContext(ad->llvm), types, (unsigned)count, false);
   LLVMValueRef call = LLVMBuildCall2(ad->builder, type, ad_declare(ad, name, result, count, types), arguments,
                                      (unsigned)count, "");
-  ad_mark(ad, call, "nounwind");
+  attribute_mark(call, "nounwind");
   return call;
 }
 
@@ -55,8 +49,7 @@ LLVMValueRef ad_call_pure(ad_context *ad, const char *stem, LLVMTypeRef type, si
   }
   if (LLVMGetTypeKind(type) == LLVMFP128TypeKind) suffix = "f128";
   LLVMValueRef call = ad_call(ad, pool_format(ad->pool, "%s%s", stem, suffix), type, count, arguments);
-  ad_mark(ad, call, "memory"); // with the value 0: none
-  ad_mark(ad, call, "willreturn");
+  attribute_make_pure(call);
   return call;
 }
 

@@ -110,8 +110,7 @@ static LLVMValueRef make_body(ad_context *ad, LLVMValueRef team) {
 // What LLVM concluded of a function's memory was true of a plain call, and isn't of a fork.
 static void forget_effects(LLVMValueRef function) {
   const char *const stale[] = {"memory", "nosync", "nofree", "willreturn"};
-  for (size_t i = 0; i < COUNT_OF(stale); i++)
-    LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute_kind(stale[i]));
+  for (size_t i = 0; i < COUNT_OF(stale); i++) attribute_unmark(function, stale[i]);
 }
 
 static void fork_at(ad_context *ad, LLVMValueRef call, LLVMValueRef table, LLVMValueRef body) {

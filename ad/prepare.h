@@ -6,6 +6,9 @@
 
 #include <llvm-c/Types.h>
 
+#define AD_REAL "adjit-real"
+#define AD_OPAQUE "adjit-opaque"
+
 // Returns the root: a new function that nothing calls, with `function`'s type and the same behaviour. It has
 // external linkage, and no `byval` parameter: it copies such an argument itself. `disabled` holds
 // ad_optimisation bits.
@@ -15,19 +18,18 @@
 // - control flow is reducible, and loops are rotated where they can be, in loop-simplify and LCSSA form;
 // - nothing is variadic, and no call of such a function is `musttail` or passes `byval`;
 // - memory is touched by loads, stores, atomics, plain calls and llvm.mem{cpy,move,set}, never by an
-// intrinsic
-//   that is masked, gathers or scatters;
+//   intrinsic that is masked, gathers or scatters;
 // - vectors remain only in element-wise operations and intrinsics, casts, loads, stores, phis, selects,
 //   shuffles, insertions, extractions, arguments and results; an intrinsic of the processor remains only
 //   where it has no such form;
 // - a direct call of an outside function that has a model in ad/models/ has been replaced by it, unless the
-//   call has the attribute "adjit-real", and so is a model's own;
+//   call has the attribute AD_REAL, and so is a model's own;
 // - a C++ exception that the module both throws and catches is plain control flow.
 //
 // Functions that aren't `available_externally` become private, and may be gone, `function` among them. Those
 // that are keep their bodies, unless they are variadic or can run only on a path that never returns. They
 // also keep their `byval` parameters, which they only read, and calls through pointers still pass those. A
-// function with the attribute "adjit-opaque" is never inlined, and nothing is concluded from its body.
+// function with the attribute AD_OPAQUE is never inlined, and nothing is concluded from its body.
 LLVMValueRef ad_prepare(pool *, LLVMModuleRef, LLVMValueRef function, unsigned disabled);
 
 #endif

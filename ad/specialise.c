@@ -2,6 +2,7 @@
 
 #include "ad/prepare/passes.h"
 #include "ad/rules/thunk.h"
+#include "base/attributes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -70,10 +71,9 @@ LLVMValueRef ad_specialise(pool *pool, LLVMValueRef function, const ad_request *
                                        LLVMGlobalGetValueType(function));
   LLVMSetLinkage(bound, LLVMInternalLinkage);
   prep_copy_attributes(&p, function, bound, LLVMCountParams(bound));
-  prep_drop_attribute(bound, LLVMAttributeFunctionIndex, "naked");
+  attribute_unmark(bound, "naked");
   // With its key, it would take the function's rules too.
-  LLVMRemoveStringAttributeAtIndex(bound, LLVMAttributeFunctionIndex, ad_key_attribute,
-                                   strlen(ad_key_attribute));
+  attribute_drop_text(bound, ad_key_attribute);
   prep_forward(&p, bound, function);
   for (const ad_binding *b = request->bindings; b < request->bindings + request->binding_count; b++) {
     check(pool, request, function, *b);

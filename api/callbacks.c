@@ -46,7 +46,7 @@ static void refuse_inner_wipes(pool *p, LLVMModuleRef module) {
 }
 
 static const char *spec_for(pool *p, const jit_callback_request *request, prototype function) {
-  const char *type = jit_own_message(p, LLVMPrintTypeToString(prototype_type(p, function)));
+  const char *type = value_type_text(p, prototype_type(p, function));
   if (strcmp(type, request->type) != 0)
     pool_fail(p, ADJIT_NOT_DIFFERENTIABLE, "it is %s, but is called as %s", prototype_text(p, function),
               request->type);

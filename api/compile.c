@@ -15,7 +15,7 @@ enum { NOTE_SHAPE, NOTE_PASSING, NOTE_ACTIVE_GLOBALS, NOTE_FUNCTION, NOTE_SPECS 
 
 static jit_bytes write_notes(pool *p, const draft *d, recipe r) {
   const chain *c = &d->chain;
-  const char *type = jit_own_message(p, LLVMPrintTypeToString(prototype_type(p, c->differentiated)));
+  const char *type = value_type_text(p, prototype_type(p, c->differentiated));
   const prototype entry = prototype_of_entry(p, c->differentiated, c->last,
                                              ad_mode_is_split(c->last->mode) ? ADJIT_RECORD : ADJIT_WHOLE);
   jit_names notes = {0};

@@ -3,6 +3,7 @@
 #include "ad/maths.h"
 #include "ad/models/models.h"
 #include "api/pointers.h"
+#include "base/attributes.h"
 #include "base/dispose.h"
 
 #include <dlfcn.h>
@@ -66,7 +67,7 @@ static LLVMValueRef declare_as_model(const search *s, const model_library *libra
   LLVMValueRef model = LLVMGetNamedFunction(models, pool_format(s->pool, "model.%s", name));
   if (!model) return NULL;
   LLVMValueRef declared = declare(s, name, LLVMGlobalGetValueType(model));
-  for (unsigned i = 0; i <= LLVMCountParams(model); i++) jit_copy_attributes(s->pool, model, i, declared, i);
+  for (unsigned i = 0; i <= LLVMCountParams(model); i++) attribute_copy(s->pool, model, i, declared, i);
   return declared;
 }
 

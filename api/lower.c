@@ -2,6 +2,7 @@
 // processor that it was compiled for stay as they were.
 #include "api/export.h"
 #include "api/markers.h"
+#include "base/attributes.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 #include "jit/standalone.h"
@@ -28,13 +29,8 @@ static void resolve(pool *p, const jit_annex *markers, LLVMModuleRef module) {
   VEC_EACH (was, shared) LLVMSetLinkage(was.global, was.linkage);
 }
 
-static LLVMAttributeRef attribute_of(LLVMValueRef function, const char *name) {
-  return LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, name, (unsigned)strlen(name));
-}
-
 static const char *features_of(LLVMValueRef function) {
-  LLVMAttributeRef features = LLVMIsDeclaration(function) ? NULL : attribute_of(function, "target-features");
-  return features ? LLVMGetStringAttributeValue(features, &(unsigned){0}) : NULL;
+  return LLVMIsDeclaration(function) ? NULL : attribute_text(function, "target-features");
 }
 
 // New code is for the processor that the least demanding of the program's functions needs.
@@ -45,8 +41,8 @@ static void follow_target(LLVMModuleRef module) {
     if (features_of(f) && (!model || strlen(features_of(f)) < strlen(features_of(model)))) model = f;
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f && model; f = LLVMGetNextFunction(f))
     for (size_t i = 0; i < COUNT_OF(names) && !LLVMIsDeclaration(f); i++)
-      if (attribute_of(model, names[i]) && !attribute_of(f, names[i]))
-        LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, attribute_of(model, names[i]));
+      if (attribute_text(model, names[i]) && !attribute_text(f, names[i]))
+        attribute_set_text(f, names[i], attribute_text(model, names[i]));
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 
 #include "api/annex.h"
 #include "api/spec.h"
+#include "base/attributes.h"
 #include "jit/host.h"
 #include "jit/pointers/pointers.h"
 #include "jit/read.h"
@@ -88,8 +89,7 @@ static void declare_entry(const addition *a, const jit_code *code, const char *n
   LLVMModuleRef scratch = LLVMModuleCreateWithNameInContext("", LLVMGetTypeContext(entry.result));
   LLVMValueRef declared = LLVMAddFunction(scratch, name, prototype_type(p, entry));
   for (unsigned i = 0; i < entry.parameters.count; i++)
-    if (entry.parameters.at[i].is_signed)
-      LLVMAddAttributeAtIndex(declared, i + 1, jit_attribute(scratch, "signext", 0));
+    if (entry.parameters.at[i].is_signed) attribute_add(declared, i + 1, "signext", 0);
   jit_add_keeper(p, scratch, pool_format(p, "%s.keeper", name), (value_list){&declared, 1, 1});
   const char *text = jit_own_message(p, LLVMPrintModuleToString(scratch));
   jit_read_into(p, a->program->context, &a->program->module,
@@ -185,8 +185,8 @@ const char *pointers_add(pool *p, adjit_program *program, adjit_fn pointer) {
   if (!function) function = libm_declare(&a->files, module_of(a), a->code);
   if (!function) fail_to_find(a);
   const char *name = belonging_of(a, value_name(function))->function;
-  jit_mark(function, JIT_POINTED_TO);
-  jit_mark(function, JIT_HAS_DERIVATIVE);
+  attribute_set_text(function, JIT_POINTED_TO, "");
+  attribute_set_text(function, JIT_HAS_DERIVATIVE, "");
   a->done = true;
   return name;
 }

@@ -2,6 +2,7 @@
 #include "api/rules.h"
 
 #include "api/annex.h"
+#include "base/attributes.h"
 #include "base/text.h"
 #include "jit/pointers/pointers.h"
 #include "jit/tape.h"
@@ -85,7 +86,7 @@ static const char *key_of(pool *p, annex *table, LLVMValueRef function) {
 static ad_rule start_rule(pool *p, annex *table, LLVMValueRef function, ad_outside_kind kind) {
   return (ad_rule){.kind = kind,
                    .function = key_of(p, table, function),
-                   .type = jit_own_message(p, LLVMPrintTypeToString(LLVMGlobalGetValueType(function)))};
+                   .type = value_type_text(p, LLVMGlobalGetValueType(function))};
 }
 
 // Returns whether the table has this deallocator already, as several allocators may share one.
@@ -151,11 +152,9 @@ static LLVMValueRef declare_part(pool *p, const ad_rule *rule, LLVMValueRef func
   const ad_rule_operands operands = ad_rule_convention(p, rule, function, part);
   LLVMValueRef declared = LLVMAddFunction(module, name, ad_rule_type(p, function, part, operands));
   for (unsigned i = 0; i < operands.count; i++)
-    for (size_t k = 0; k < COUNT_OF(extensions) && operands.at[i].kind == AD_ARGUMENT; k++) {
-      LLVMAttributeRef extension = jit_attribute(module, extensions[k], 0);
-      if (LLVMGetEnumAttributeAtIndex(function, operands.at[i].of + 1, LLVMGetEnumAttributeKind(extension)))
-        LLVMAddAttributeAtIndex(declared, i + 1, extension);
-    }
+    for (size_t k = 0; k < COUNT_OF(extensions) && operands.at[i].kind == AD_ARGUMENT; k++)
+      if (attribute_find(function, operands.at[i].of + 1, extensions[k]))
+        attribute_add(declared, i + 1, extensions[k], 0);
   return declared;
 }
 
@@ -190,7 +189,7 @@ static void add_rule(pool *p, void *context) {
   kept->release = r->finalise;
   kept->resource = r->context;
   table->rule_count++;
-  jit_mark(function, JIT_HAS_DERIVATIVE);
+  attribute_set_text(function, JIT_HAS_DERIVATIVE, "");
 }
 
 adjit_status adjit_program_add_rule(adjit_program *program, const char *function, const char *spec,

@@ -1,33 +1,30 @@
-// LLVM's attributes, by the names that they have in IR.
+// LLVM's attributes, by the names that they have in IR. A holder is a function or a call.
 #ifndef BASE_ATTRIBUTES_H
 #define BASE_ATTRIBUTES_H
 
+#include "base/pool.h"
+
 #include <llvm-c/Core.h>
-#include <string.h>
+#include <llvm-c/Target.h>
 
-static inline unsigned attribute_kind(const char *name) {
-  return LLVMGetEnumAttributeKindForName(name, strlen(name));
-}
+unsigned attribute_kind(const char *name);
+LLVMAttributeRef attribute_find(LLVMValueRef holder, LLVMAttributeIndex, const char *name); // or null
+void attribute_attach(LLVMValueRef holder, LLVMAttributeIndex, LLVMAttributeRef);
+void attribute_add(LLVMValueRef holder, LLVMAttributeIndex, const char *name, uint64_t value);
+void attribute_drop(LLVMValueRef holder, LLVMAttributeIndex, const char *name);
+void attribute_copy(pool *, LLVMValueRef from, LLVMAttributeIndex, LLVMValueRef to, LLVMAttributeIndex);
 
-// Null if it has none of that name.
-static inline LLVMAttributeRef attribute_find(LLVMValueRef function_or_call, LLVMAttributeIndex index,
-                                              const char *name) {
-  return LLVMIsAFunction(function_or_call)
-             ? LLVMGetEnumAttributeAtIndex(function_or_call, index, attribute_kind(name))
-             : LLVMGetCallSiteEnumAttribute(function_or_call, index, attribute_kind(name));
-}
+// The rest of these are on the holder as a whole.
+void attribute_mark(LLVMValueRef holder, const char *name);
+void attribute_unmark(LLVMValueRef holder, const char *name);
+void attribute_make_pure(LLVMValueRef holder); // it only computes its result
 
-// Null unless this parameter, counting from 0, is `byval`.
-static inline LLVMTypeRef attribute_byval_type(LLVMValueRef function_or_call, unsigned parameter) {
-  LLVMAttributeRef byval = attribute_find(function_or_call, parameter + 1, "byval");
-  return byval ? LLVMGetTypeAttributeValue(byval) : NULL;
-}
+const char *attribute_text(LLVMValueRef holder, const char *name); // null if absent
+void attribute_set_text(LLVMValueRef holder, const char *name, const char *text);
+void attribute_drop_text(LLVMValueRef function, const char *name);
 
-static inline void attribute_set_text(LLVMValueRef function, const char *name, const char *value) {
-  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-  LLVMAddAttributeAtIndex(
-      function, LLVMAttributeFunctionIndex,
-      LLVMCreateStringAttribute(context, name, (unsigned)strlen(name), value, (unsigned)strlen(value)));
-}
+// Parameters count from 0. The type is null unless this one is `byval`, which the alignment needs it to be.
+LLVMTypeRef attribute_byval_type(LLVMValueRef holder, unsigned parameter);
+unsigned attribute_byval_alignment(LLVMTargetDataRef, LLVMValueRef holder, unsigned parameter);
 
 #endif

@@ -1,5 +1,8 @@
 #include "base/values.h"
 
+#include "base/dispose.h"
+
+#include <llvm-c/DebugInfo.h>
 #include <string.h>
 
 const char *value_name(LLVMValueRef value) {
@@ -12,6 +15,19 @@ bool value_has_body(LLVMValueRef value) { return LLVMIsAFunction(value) && !LLVM
 
 bool value_is_static(LLVMValueRef global) {
   return LLVMGetLinkage(global) == LLVMInternalLinkage || LLVMGetLinkage(global) == LLVMPrivateLinkage;
+}
+
+bool value_is_shared(LLVMValueRef global) { return LLVMGetLinkage(global) == LLVMAvailableExternallyLinkage; }
+
+bool value_is_offset(LLVMValueRef value) {
+  return LLVMIsAGetElementPtrInst(value) ||
+         (LLVMIsAConstantExpr(value) && LLVMGetConstOpcode(value) == LLVMGetElementPtr);
+}
+
+bool value_is_callee(LLVMUseRef use) {
+  LLVMValueRef user = LLVMGetUser(use);
+  return (LLVMIsACallInst(user) || LLVMIsAInvokeInst(user)) &&
+         use == LLVMGetOperandUse(user, (unsigned)LLVMGetNumOperands(user) - 1);
 }
 
 bool value_holds_labels(LLVMValueRef constant) {
@@ -27,6 +43,18 @@ const char *value_text(pool *p, LLVMValueRef variable, const char *otherwise) {
   if (!text || !LLVMIsAConstantDataArray(text) || !LLVMIsConstantString(text)) return otherwise;
   const char *bytes = LLVMGetAsString(text, &length);
   return pool_format(p, "%.*s", (int)length, bytes);
+}
+
+const char *value_place(pool *p, LLVMValueRef instruction) {
+  unsigned length = 0, line = instruction ? LLVMGetDebugLocLine(instruction) : 0;
+  const char *file = line ? LLVMGetDebugLocFilename(instruction, &length) : NULL;
+  return line ? pool_format(p, "%.*s:%u", (int)length, length ? file : "", line) : NULL;
+}
+
+const char *value_type_text(pool *p, LLVMTypeRef type) {
+  char *text = LLVMPrintTypeToString(type);
+  pool_defer(p, dispose_message, text);
+  return text;
 }
 
 value_list value_instructions(pool *p, LLVMValueRef function) {
@@ -64,4 +92,36 @@ LLVMValueRef value_add_constant(LLVMModuleRef module, LLVMValueRef contents, con
   LLVMSetLinkage(variable, LLVMPrivateLinkage);
   LLVMSetGlobalConstant(variable, true);
   return variable;
+}
+
+LLVMValueRef value_build_call(pool *p, LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
+                              LLVMValueRef *arguments, unsigned count) {
+  LLVMModuleRef module = LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)));
+  LLVMTypeRef *parameters = POOL_ARRAY(p, LLVMTypeRef, count);
+  for (unsigned i = 0; i < count; i++) parameters[i] = LLVMTypeOf(arguments[i]);
+  LLVMTypeRef type = LLVMFunctionType(result, parameters, count, false);
+  return LLVMBuildCall2(builder, type, LLVMGetOrInsertFunction(module, name, strlen(name), type), arguments,
+                        count, "");
+}
+
+void value_retarget(pool *p, LLVMBasicBlockRef old, LLVMBasicBlockRef target) {
+  const value_list users = value_users(p, LLVMBasicBlockAsValue(old));
+  VEC_EACH (branch, users)
+    for (unsigned i = 0; LLVMIsAInstruction(branch) && i < LLVMGetNumSuccessors(branch); i++)
+      if (LLVMGetSuccessor(branch, i) == old) LLVMSetSuccessor(branch, i, target);
+}
+
+LLVMBasicBlockRef value_split_before(pool *p, LLVMBuilderRef builder, LLVMValueRef instruction) {
+  LLVMBasicBlockRef tail = LLVMGetInstructionParent(instruction);
+  LLVMBasicBlockRef head =
+      LLVMInsertBasicBlockInContext(LLVMGetTypeContext(LLVMTypeOf(instruction)), tail, "");
+  value_retarget(p, tail, head);
+  LLVMPositionBuilderAtEnd(builder, head);
+  LLVMSetCurrentDebugLocation2(builder, NULL); // or what is moved would lose its own
+  for (LLVMValueRef first; (first = LLVMGetFirstInstruction(tail)) != instruction;) {
+    LLVMInstructionRemoveFromParent(first);
+    LLVMInsertIntoBuilder(builder, first);
+  }
+  LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
+  return head;
 }

@@ -1,5 +1,7 @@
 #include "jit/adapters.h"
 
+#include "base/attributes.h"
+
 static LLVMBuilderRef begin(pool *p, LLVMValueRef function) {
   LLVMModuleRef module = LLVMGetGlobalParent(function);
   LLVMBuilderRef builder = jit_builder(p, module);
@@ -13,12 +15,9 @@ static LLVMValueRef call_like(LLVMBuilderRef builder, LLVMValueRef entry, LLVMVa
   static const char *const extensions[] = {"signext", "zeroext"};
   const unsigned count = LLVMCountParams(entry);
   LLVMValueRef call = LLVMBuildCall2(builder, LLVMGlobalGetValueType(entry), target, arguments, count, "");
-  for (size_t i = 0; i < COUNT_OF(extensions); i++) {
-    LLVMAttributeRef attribute = jit_attribute(LLVMGetGlobalParent(entry), extensions[i], 0);
+  for (size_t i = 0; i < COUNT_OF(extensions); i++)
     for (unsigned index = 1; index <= count; index++)
-      if (LLVMGetEnumAttributeAtIndex(entry, index, LLVMGetEnumAttributeKind(attribute)))
-        LLVMAddCallSiteAttribute(call, index, attribute);
-  }
+      if (attribute_find(entry, index, extensions[i])) attribute_add(call, index, extensions[i], 0);
   return call;
 }
 
@@ -33,13 +32,13 @@ const char *jit_add_replay_router(pool *p, LLVMValueRef replay) {
   const char *name = pool_format(p, "%s.router", value_name(replay));
   LLVMValueRef router =
       LLVMAddFunction(module, name, LLVMFunctionType(LLVMGetReturnType(type), parameters, count + 1, false));
-  LLVMAddAttributeAtIndex(router, 1, jit_attribute(module, "nest", 0)); // the stub passes its slot here
+  attribute_add(router, 1, "nest", 0); // the stub passes its slot here
 
   LLVMValueRef *arguments = POOL_ARRAY(p, LLVMValueRef, count + 1);
   LLVMGetParams(router, arguments);
   LLVMBuilderRef builder = begin(p, router);
   LLVMValueRef slot_and_tape[] = {arguments[0], arguments[count]};
-  call_like(builder, replay, jit_build_call(p, builder, JIT_CHOOSE_REPLAY, pointer, slot_and_tape, 2),
+  call_like(builder, replay, value_build_call(p, builder, JIT_CHOOSE_REPLAY, pointer, slot_and_tape, 2),
             arguments + 1);
   LLVMBuildRetVoid(builder);
   return name;
@@ -65,8 +64,8 @@ const char *jit_add_caller(pool *p, LLVMValueRef entry) {
   LLVMValueRef caller = LLVMAddFunction(
       module, name, LLVMFunctionType(nothing, (LLVMTypeRef[]){pointer, pointer, pointer}, 3, false));
   // Optimising it would cost every compilation far more than it saves.
-  LLVMAddAttributeAtIndex(caller, LLVMAttributeFunctionIndex, jit_attribute(module, "noinline", 0));
-  LLVMAddAttributeAtIndex(caller, LLVMAttributeFunctionIndex, jit_attribute(module, "optnone", 0));
+  attribute_mark(caller, "noinline");
+  attribute_mark(caller, "optnone");
 
   LLVMBuilderRef builder = begin(p, caller);
   LLVMValueRef *values = POOL_ARRAY(p, LLVMValueRef, LLVMCountParams(entry));

@@ -60,8 +60,7 @@ static size_t steps_to_next_snapshot(size_t steps, size_t snapshots) {
     repetitions += 1;
   }
   const double rest = (double)steps - (reach * (double)snapshots / ((double)snapshots + repetitions));
-  const double best = reach < rest ? reach : rest;
-  return best<1 ? 1 : best>(double)(steps - 1) ? steps - 1 : (size_t)(best + 0.5);
+  return (size_t)(fmin(fmax(fmin(reach, rest), 1), (double)(steps - 1)) + 0.5);
 }
 
 // Half of what is left stays free for the step that is being reversed. Snapshots that spill out of the cache

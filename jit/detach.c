@@ -1,3 +1,4 @@
+#include "base/attributes.h"
 #include "base/text.h"
 #include "jit/object.h"
 #include "jit/passes.h"
@@ -5,8 +6,8 @@
 static LLVMValueRef redeclare_function(pool *p, LLVMValueRef old) {
   LLVMValueRef fresh = LLVMAddFunction(LLVMGetGlobalParent(old), "", LLVMGlobalGetValueType(old));
   LLVMSetFunctionCallConv(fresh, LLVMGetFunctionCallConv(old));
-  jit_copy_attributes(p, old, LLVMAttributeFunctionIndex, fresh, LLVMAttributeFunctionIndex);
-  for (unsigned i = 0; i <= LLVMCountParams(old); i++) jit_copy_attributes(p, old, i, fresh, i);
+  attribute_copy(p, old, LLVMAttributeFunctionIndex, fresh, LLVMAttributeFunctionIndex);
+  for (unsigned i = 0; i <= LLVMCountParams(old); i++) attribute_copy(p, old, i, fresh, i);
   return fresh;
 }
 

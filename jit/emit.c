@@ -1,5 +1,6 @@
 #include "jit/emit.h"
 
+#include "base/attributes.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 #include "jit/pointers/pointers.h"
@@ -33,8 +34,7 @@ static bool export_only(pool *p, LLVMModuleRef module, jit_names exports) {
 static void allow_unwinding(LLVMModuleRef module) {
   enum { ASYNCHRONOUS = 2 };
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
-    if (!LLVMIsDeclaration(f))
-      LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, jit_attribute(module, "uwtable", ASYNCHRONOUS));
+    if (!LLVMIsDeclaration(f)) attribute_add(f, LLVMAttributeFunctionIndex, "uwtable", ASYNCHRONOUS);
 }
 
 void jit_optimise(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, jit_names exports,

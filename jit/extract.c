@@ -1,4 +1,5 @@
 // LLVM's linker does the copying: from a module that is loaded lazily, it reads only what is referred to.
+#include "base/attributes.h"
 #include "base/text.h"
 #include "jit/passes.h"
 #include "jit/pointers/pointers.h"
@@ -56,7 +57,7 @@ static const char *find_function(pool *p, LLVMModuleRef program, const char *nam
   for (size_t i = 0; i < COUNT_OF(spellings); i++) {
     LLVMValueRef alias = LLVMGetNamedGlobalAlias(program, spellings[i], strlen(spellings[i]));
     LLVMValueRef found = alias ? LLVMAliasGetAliasee(alias) : LLVMGetNamedFunction(program, spellings[i]);
-    if (value_has_body(found) || (LLVMIsAFunction(found) && jit_is_marked(found, JIT_HAS_DERIVATIVE)))
+    if (value_has_body(found) || (LLVMIsAFunction(found) && attribute_text(found, JIT_HAS_DERIVATIVE)))
       return pool_format(p, "%s", value_name(found));
   }
   fail_to_find(p, program, name);
@@ -75,7 +76,7 @@ static jit_names possible_callbacks(pool *p, LLVMMemoryBufferRef program, LLVMMo
   if (!types.count) return names;
   LLVMModuleRef source = open_lazily(p, LLVMGetModuleContext(copy), program);
   for (LLVMValueRef f = LLVMGetFirstFunction(source); f; f = LLVMGetNextFunction(f))
-    if ((LLVMGetLinkage(f) == LLVMAvailableExternallyLinkage || jit_is_marked(f, JIT_POINTED_TO)) &&
+    if ((LLVMGetLinkage(f) == LLVMAvailableExternallyLinkage || attribute_text(f, JIT_POINTED_TO)) &&
         map_get(&types, LLVMGlobalGetValueType(f)) && !text_starts_with(value_name(f), JIT_CONSTRUCT))
       VEC_PUSH(p, names, value_name(f));
   return names;

@@ -1,3 +1,4 @@
+#include "base/attributes.h"
 #include "base/dispose.h"
 #include "base/text.h"
 #include "jit/host.h"
@@ -81,10 +82,9 @@ void jit_host_retarget(LLVMModuleRef module) {
   static const char *const stale[] = {"tune-cpu", "use-soft-float", "split-stack"};
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
     if (LLVMIsDeclaration(f)) continue;
-    LLVMAddTargetDependentFunctionAttr(f, "target-cpu", host.cpu);
-    LLVMAddTargetDependentFunctionAttr(f, "target-features", host.features);
-    for (size_t i = 0; i < COUNT_OF(stale); i++)
-      LLVMRemoveStringAttributeAtIndex(f, LLVMAttributeFunctionIndex, stale[i], (unsigned)strlen(stale[i]));
+    attribute_set_text(f, "target-cpu", host.cpu);
+    attribute_set_text(f, "target-features", host.features);
+    for (size_t i = 0; i < COUNT_OF(stale); i++) attribute_drop_text(f, stale[i]);
   }
 }
 
@@ -120,16 +120,6 @@ static const char *feature_of(const char *family) {
   return family;
 }
 
-// Empty if the function doesn't say.
-static const char *features_of(pool *p, LLVMValueRef function) {
-  static const char key[] = "target-features";
-  LLVMAttributeRef attribute =
-      LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, key, sizeof key - 1);
-  unsigned length = 0;
-  const char *text = attribute ? LLVMGetStringAttributeValue(attribute, &length) : "";
-  return pool_format(p, "%.*s", (int)length, text);
-}
-
 static const char *first_missing(pool *p, const char *features) {
   for (const char *at = features; (at = strchr(at, '+')); at++) {
     const char *feature = first_part(p, at + 1, ",");
@@ -149,9 +139,10 @@ const char *jit_host_lacks(pool *p, const char *intrinsic, LLVMValueRef caller) 
   const char *feature = feature_of(first_part(p, rest + strlen("x86."), "."));
   if (jit_list_has(baseline, ' ', feature) || (listed('+', feature) && !text_starts_with(feature, "avx512")))
     return NULL;
-  if (!listed('-',
-              feature)) { // the name doesn't settle it, so the features that the front end asked for must
-    const char *asked = features_of(p, caller);
+  // If the name doesn't settle it, the features that the front end asked for must.
+  if (!listed('-', feature)) {
+    const char *asked = attribute_text(caller, "target-features");
+    if (!asked) asked = "";
     if (!*asked && !listed('+', feature)) return "a \"target-features\" attribute on the function";
     feature = first_missing(p, asked);
   }

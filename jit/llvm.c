@@ -78,6 +78,13 @@ void jit_run_passes(pool *p, LLVMModuleRef module, const char *passes, LLVMTarge
   jit_check(p, error, "running its passes");
 }
 
+void jit_run_function_passes(pool *p, LLVMValueRef function, const char *passes) {
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error = LLVMRunPassesOnFunction(function, passes, NULL, options);
+  LLVMDisposePassBuilderOptions(options);
+  jit_check(p, error, "running its passes");
+}
+
 const char *jit_verify(pool *p, LLVMModuleRef module) {
   char *message = NULL;
   bool broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
@@ -90,7 +97,7 @@ void jit_rename(LLVMValueRef value, const char *name) { LLVMSetValueName2(value,
 const char *jit_type_text(pool *p, LLVMTypeRef type) {
   if (LLVMGetTypeKind(type) == LLVMStructTypeKind && LLVMGetStructName(type))
     return pool_format(p, "%%%s", LLVMGetStructName(type));
-  return jit_own_message(p, LLVMPrintTypeToString(type));
+  return value_type_text(p, type);
 }
 
 bool jit_list_has(const char *list, char separator, const char *word) {
@@ -149,30 +156,6 @@ void jit_add_keeper(pool *p, LLVMModuleRef module, const char *name, value_list 
   jit_start_procedure(builder, module, name);
   VEC_EACH (value, values) LLVMBuildFreeze(builder, value, "");
   LLVMBuildRetVoid(builder);
-}
-
-LLVMValueRef jit_build_call(pool *p, LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
-                            LLVMValueRef *arguments, unsigned count) {
-  LLVMModuleRef module = LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)));
-  LLVMTypeRef *parameters = POOL_ARRAY(p, LLVMTypeRef, count);
-  for (unsigned i = 0; i < count; i++) parameters[i] = LLVMTypeOf(arguments[i]);
-  LLVMTypeRef type = LLVMFunctionType(result, parameters, count, false);
-  LLVMValueRef callee = LLVMGetNamedFunction(module, name);
-  return LLVMBuildCall2(builder, type, callee ? callee : LLVMAddFunction(module, name, type), arguments,
-                        count, "");
-}
-
-LLVMAttributeRef jit_attribute(LLVMModuleRef module, const char *name, uint64_t value) {
-  return LLVMCreateEnumAttribute(LLVMGetModuleContext(module), attribute_kind(name), value);
-}
-
-void jit_copy_attributes(pool *p, LLVMValueRef from, LLVMAttributeIndex from_index, LLVMValueRef to,
-                         LLVMAttributeIndex to_index) {
-  unsigned count = LLVMGetAttributeCountAtIndex(from, from_index);
-  LLVMAttributeRef *attributes = POOL_ARRAY(p, LLVMAttributeRef, count);
-  LLVMGetAttributesAtIndex(from, from_index, attributes);
-  for (unsigned i = 0; i < count; i++)
-    (LLVMIsAFunction(to) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(to, to_index, attributes[i]);
 }
 
 LLVMModuleRef jit_read_beside(pool *p, LLVMModuleRef module, LLVMMemoryBufferRef bitcode) {

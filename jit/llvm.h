@@ -25,6 +25,7 @@ const char *jit_own_message(pool *, char *message);
 void jit_check(pool *, LLVMErrorRef error, const char *doing);
 // `machine` may be null.
 void jit_run_passes(pool *, LLVMModuleRef, const char *passes, LLVMTargetMachineRef machine);
+void jit_run_function_passes(pool *, LLVMValueRef function, const char *passes);
 // Reads our own bitcode into a module's context, and disposes of the buffer.
 LLVMModuleRef jit_read_beside(pool *, LLVMModuleRef, LLVMMemoryBufferRef bitcode);
 void jit_link_into(pool *, LLVMModuleRef, LLVMModuleRef more); // which it consumes
@@ -48,11 +49,5 @@ void jit_delete_global(LLVMValueRef);
 LLVMValueRef jit_start_procedure(LLVMBuilderRef, LLVMModuleRef, const char *name);
 // Adds an external function that does nothing but refer to `values`, so that a link brings them along.
 void jit_add_keeper(pool *, LLVMModuleRef, const char *name, value_list values);
-// Calls the function of that name, declaring it on demand with the arguments' types.
-LLVMValueRef jit_build_call(pool *, LLVMBuilderRef, const char *name, LLVMTypeRef result,
-                            LLVMValueRef *arguments, unsigned count);
-LLVMAttributeRef jit_attribute(LLVMModuleRef, const char *name, uint64_t value);
-// From a function to a function or a call.
-void jit_copy_attributes(pool *, LLVMValueRef from, LLVMAttributeIndex, LLVMValueRef to, LLVMAttributeIndex);
 
 #endif

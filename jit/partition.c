@@ -61,24 +61,6 @@ static void move_here(const cutter *c, LLVMValueRef instruction) {
   LLVMInsertIntoBuilder(c->builder, instruction);
 }
 
-// Unlike replacing all its uses, this leaves the phis that name `from`.
-static void retarget(const cutter *c, LLVMBasicBlockRef from, LLVMBasicBlockRef to) {
-  value_list branches = value_users(c->pool, LLVMBasicBlockAsValue(from));
-  VEC_EACH (branch, branches)
-    for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++)
-      if (LLVMGetSuccessor(branch, i) == from) LLVMSetSuccessor(branch, i, to);
-}
-
-// Moves what precedes the instruction to a new block, which takes the edges that came in, and has no end yet.
-static LLVMBasicBlockRef split_before(const cutter *c, LLVMValueRef instruction) {
-  LLVMBasicBlockRef rest = LLVMGetInstructionParent(instruction);
-  LLVMBasicBlockRef first = LLVMInsertBasicBlockInContext(c->context, rest, "");
-  retarget(c, rest, first);
-  LLVMPositionBuilderAtEnd(c->builder, first);
-  while (LLVMGetFirstInstruction(rest) != instruction) move_here(c, LLVMGetFirstInstruction(rest));
-  return first;
-}
-
 // Gives regions places to end: within long blocks, and before each branch. The allocas get their own block.
 static void chop_blocks(cutter *c) {
   value_list body = value_instructions(c->pool, c->function);
@@ -101,7 +83,7 @@ static void chop_blocks(cutter *c) {
     }
     if (!LLVMIsATerminatorInst(i) && ++length < LONGEST_BLOCK) continue;
     length = 0;
-    split_before(c, i);
+    value_split_before(c->pool, c->builder, i);
     LLVMBuildBr(c->builder, LLVMGetInstructionParent(i));
   }
 }
@@ -199,7 +181,7 @@ static LLVMValueRef call_new_piece(cutter *c) {
   LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(c->context), types, count + 1, false);
   LLVMValueRef piece = LLVMAddFunction(c->module, "adjit.piece", type);
   LLVMSetLinkage(piece, LLVMInternalLinkage);
-  LLVMAddAttributeAtIndex(piece, LLVMAttributeFunctionIndex, jit_attribute(c->module, "noinline", 0));
+  attribute_mark(piece, "noinline");
   unsigned attribute_count = LLVMGetAttributeCountAtIndex(c->function, LLVMAttributeFunctionIndex);
   LLVMAttributeRef *attributes = POOL_ARRAY(c->pool, LLVMAttributeRef, attribute_count);
   LLVMGetAttributesAtIndex(c->function, LLVMAttributeFunctionIndex, attributes);
@@ -214,10 +196,10 @@ static LLVMValueRef call_new_piece(cutter *c) {
 static void outline(cutter *c, nodes members, bool repeated) {
   node *last = members.at[members.count - 1];
   LLVMBasicBlockRef stub = last->block;
-  last->block = split_before(c, terminator(last));
+  last->block = value_split_before(c->pool, c->builder, terminator(last));
   LLVMBuildRetVoid(c->builder);
   LLVMBasicBlockRef first = members.at[0]->block;
-  retarget(c, first, stub);
+  value_retarget(c->pool, first, stub);
   LLVMPositionBuilderBefore(c->builder, LLVMGetBasicBlockTerminator(stub));
   while (LLVMIsAPHINode(LLVMGetFirstInstruction(first))) move_here(c, LLVMGetFirstInstruction(first));
   LLVMValueRef piece = LLVMGetCalledValue(call_new_piece(c));
@@ -249,20 +231,12 @@ static void cut(cutter *c) {
   partition_fill_frame(c, variables);
 }
 
-// Values then leave their loops through phis, and a phi has one edge from each block.
-static void normalise(pool *p, LLVMValueRef function) {
-  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error = LLVMRunPassesOnFunction(
-      function, "unreachableblockelim,break-crit-edges,loop-simplify,lcssa", NULL, options);
-  LLVMDisposePassBuilderOptions(options);
-  jit_check(p, error, "running its passes");
-}
-
 void jit_partition(pool *p, LLVMModuleRef module) {
   value_list all = jit_globals(p, module);
   VEC_EACH (function, all) {
     if (!LLVMIsAFunction(function) || !should_cut(p, function)) continue;
-    normalise(p, function);
+    // Values then leave their loops through phis, and a phi has one edge from each block.
+    jit_run_function_passes(p, function, "unreachableblockelim,break-crit-edges,loop-simplify,lcssa");
     cut(&(cutter){.pool = p,
                   .module = module,
                   .context = LLVMGetModuleContext(module),

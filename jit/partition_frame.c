@@ -1,5 +1,6 @@
 // Values travel between the pieces of a function through a frame on the stack, where most would have been
 // spilled anyway.
+#include "base/attributes.h"
 #include "jit/partition.h"
 
 #include <llvm-c/Target.h>
@@ -132,11 +133,10 @@ static void connect_function(cutter *c, LLVMValueRef function) {
 }
 
 static void describe_frame(const cutter *c, LLVMValueRef piece) {
-  const LLVMAttributeRef facts[] = {jit_attribute(c->module, "noalias", 0),
-                                    jit_attribute(c->module, "align", LLVMGetAlignment(c->frame)),
-                                    jit_attribute(c->module, "dereferenceable", c->frame_size)};
-  for (size_t i = 0; i < COUNT_OF(facts); i++)
-    LLVMAddAttributeAtIndex(piece, LLVMCountParams(piece), facts[i]);
+  const unsigned last = LLVMCountParams(piece);
+  attribute_add(piece, last, "noalias", 0);
+  attribute_add(piece, last, "align", LLVMGetAlignment(c->frame));
+  attribute_add(piece, last, "dereferenceable", c->frame_size);
 }
 
 void partition_fill_frame(cutter *c, value_list variables) {

@@ -88,11 +88,7 @@ static int hottest_first(const void *left, const void *right) {
 }
 
 static void tidy(pool *p, LLVMValueRef function) {
-  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  LLVMErrorRef error =
-      LLVMRunPassesOnFunction(function, "sroa,early-cse<memssa>,simplifycfg,adce", NULL, options);
-  LLVMDisposePassBuilderOptions(options);
-  jit_check(p, error, "running its passes");
+  jit_run_function_passes(p, function, "sroa,early-cse<memssa>,simplifycfg,adce");
   jit_leave_unoptimised(function);
 }
 

@@ -10,10 +10,8 @@ typedef struct {
 } screen;
 
 static _Noreturn void refuse(const screen *s, const char *what) {
-  unsigned line = s->instruction ? LLVMGetDebugLocLine(s->instruction) : 0;
-  unsigned length = 0;
-  const char *file = line ? LLVMGetDebugLocFilename(s->instruction, &length) : "";
-  const char *place = line ? pool_format(s->pool, " (%.*s:%u)", (int)length, file, line) : "";
+  const char *line = value_place(s->pool, s->instruction);
+  const char *place = line ? pool_format(s->pool, " (%s)", line) : "";
   pool_fail(s->pool, ADJIT_INVALID_IR, "'%s'%s %s; compile the source for this machine, without it",
             value_name(s->global), place, what);
 }

@@ -41,7 +41,7 @@ static LLVMValueRef register_at_exit(pool *p, LLVMBuilderRef builder, LLVMModule
   LLVMValueRef handle = LLVMGetNamedGlobal(module, "__dso_handle");
   if (!handle) handle = LLVMAddGlobal(module, LLVMInt8TypeInContext(context), "__dso_handle");
   LLVMValueRef arguments[] = {call, LLVMConstNull(LLVMTypeOf(handle)), handle};
-  return jit_build_call(p, builder, "__cxa_atexit", LLVMInt32TypeInContext(context), arguments, 3);
+  return value_build_call(p, builder, "__cxa_atexit", LLVMInt32TypeInContext(context), arguments, 3);
 }
 
 static void gather_constructors(pool *p, LLVMModuleRef module) {
@@ -80,16 +80,10 @@ static void bypass_aliases(LLVMModuleRef module) {
     LLVMSetLinkage(i, LLVMInternalLinkage);
 }
 
-static bool is_callee(LLVMUseRef use) {
-  LLVMValueRef user = LLVMGetUser(use);
-  return (LLVMIsACallInst(user) || LLVMIsAInvokeInst(user)) &&
-         use == LLVMGetOperandUse(user, (unsigned)LLVMGetNumOperands(user) - 1);
-}
-
 bool jit_is_address_taken(LLVMValueRef value) {
   for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use)) {
     LLVMValueRef user = LLVMGetUser(use);
-    if (is_callee(use) || LLVMIsABlockAddress(user) || LLVMIsAGlobalAlias(user)) continue;
+    if (value_is_callee(use) || LLVMIsABlockAddress(user) || LLVMIsAGlobalAlias(user)) continue;
     if (!LLVMIsAConstant(user) || LLVMIsAGlobalValue(user) || jit_is_address_taken(user)) return true;
   }
   return false;

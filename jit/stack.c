@@ -10,12 +10,7 @@ static unsigned larger(unsigned a, unsigned b) { return a > b ? a : b; }
 
 static unsigned alignment_on_stack(LLVMModuleRef module, LLVMValueRef call, unsigned argument) {
   LLVMTargetDataRef layout = LLVMGetModuleDataLayout(module);
-  LLVMAttributeRef byval = attribute_find(call, argument + 1, "byval");
-  if (byval) {
-    LLVMAttributeRef asked = attribute_find(call, argument + 1, "align");
-    return asked ? (unsigned)LLVMGetEnumAttributeValue(asked)
-                 : LLVMABIAlignmentOfType(layout, LLVMGetTypeAttributeValue(byval));
-  }
+  if (attribute_byval_type(call, argument)) return attribute_byval_alignment(layout, call, argument);
   LLVMTypeRef type = LLVMTypeOf(LLVMGetOperand(call, argument));
   const unsigned whole = LLVMTypeIsSized(type) ? LLVMABIAlignmentOfType(layout, type) : 1;
   return whole < JIT_HOST_WIDEST_REGISTER_BYTES ? whole : JIT_HOST_WIDEST_REGISTER_BYTES;

@@ -1,4 +1,5 @@
 // Each function that uses a thread-local variable asks the runtime for its address.
+#include "base/attributes.h"
 #include "jit/passes.h"
 #include "jit/thread_storage.h"
 
@@ -9,7 +10,7 @@ static LLVMValueRef ask_for_address(pool *p, LLVMBuilderRef builder, LLVMValueRe
   LLVMTypeRef pointer = LLVMTypeOf(variable);
   if (LLVMIsDeclaration(variable)) { // the host's own: dlsym gives the calling thread's copy
     LLVMValueRef name = LLVMBuildGlobalString(builder, value_name(variable), "");
-    return jit_build_call(p, builder, JIT_HOST_THREAD_ADDRESS, pointer, &name, 1);
+    return value_build_call(p, builder, JIT_HOST_THREAD_ADDRESS, pointer, &name, 1);
   }
   LLVMTargetDataRef layout = LLVMGetModuleDataLayout(module);
   LLVMTypeRef size = LLVMInt64TypeInContext(LLVMGetModuleContext(module));
@@ -18,14 +19,13 @@ static LLVMValueRef ask_for_address(pool *p, LLVMBuilderRef builder, LLVMValueRe
       owner ? owner : LLVMAddGlobal(module, size, "__dso_handle"), variable,
       LLVMConstInt(size, LLVMABISizeOfType(layout, LLVMGlobalGetValueType(variable)), false),
       LLVMConstInt(size, LLVMPreferredAlignmentOfGlobal(layout, variable), false)};
-  return jit_build_call(p, builder, JIT_THREAD_ADDRESS, pointer, arguments, COUNT_OF(arguments));
+  return value_build_call(p, builder, JIT_THREAD_ADDRESS, pointer, arguments, COUNT_OF(arguments));
 }
 
-static LLVMValueRef locate(pool *p, LLVMBuilderRef builder, LLVMValueRef variable, void *module) {
-  static const char *const facts[] = {"memory", "nounwind", "willreturn"}; // memory(none)
+static LLVMValueRef locate(pool *p, LLVMBuilderRef builder, LLVMValueRef variable, void *unused) {
+  (void)unused;
   LLVMValueRef address = ask_for_address(p, builder, variable);
-  for (size_t i = 0; i < COUNT_OF(facts); i++)
-    LLVMAddCallSiteAttribute(address, LLVMAttributeFunctionIndex, jit_attribute(module, facts[i], 0));
+  attribute_make_pure(address);
   return address;
 }
 
@@ -37,7 +37,7 @@ void jit_lower_thread_locals(pool *p, LLVMModuleRef module) {
                 "the thread-local variable '%s' is defined neither in the program nor in "
                 "the process; add the IR that defines it",
                 value_name(variable));
-    jit_relocate(p, variable, locate, module);
+    jit_relocate(p, variable, locate, NULL);
     LLVMSetThreadLocal(variable, false);
     LLVMSetUnnamedAddress(variable, LLVMNoUnnamedAddr); // its address is the key to the threads' copies
   }

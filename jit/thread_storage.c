@@ -3,6 +3,7 @@
 #include "jit/thread_storage.h"
 
 #include "base/runtime.h"
+#include "jit/tape.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -105,7 +106,7 @@ void *jit_storage_address(const void *owner, const void *initial, size_t size, s
 
 void *jit_storage_address_or_fail(const void *owner, const void *initial, size_t size, size_t alignment) {
   void *object = jit_storage_address(owner, initial, size, alignment);
-  if (!object && adjit_rt_tape())
+  if (!object && tape_is_current())
     adjit_rt_fail(ADJIT_OUT_OF_MEMORY, "there is no memory left for a thread-local variable");
   return object;
 }

@@ -89,7 +89,7 @@ void jit_upgrade_start(pool *p, jit_code *quick, const jit_digest *key, jit_symb
   if (status == ADJIT_OK) status = jit_disk_copy(&u->disk, disk);
   if (status != ADJIT_OK) {
     destroy(&u->job);
-    pool_fail(p, status, "out of memory");
+    pool_out_of_memory(p);
   }
   quick->upgrade = u;
   jit_job_submit(&u->job);

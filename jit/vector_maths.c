@@ -1,4 +1,5 @@
 // glibc's vector functions err by up to 4 ulp, so only calls with the `afn` flag get them.
+#include "base/attributes.h"
 #include "base/text.h"
 #include "jit/host.h"
 #include "jit/passes.h"
@@ -53,8 +54,7 @@ void jit_allow_vector_maths(pool *p, LLVMModuleRef module) {
   VEC_EACH (call, calls) {
     if (!recognise(p, call).name) continue;
     LLVMSetFastMathFlags(call, LLVMGetFastMathFlags(call) | LLVMFastMathApproxFunc);
-    if (!reads_errno)
-      LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, jit_attribute(module, "memory", 0));
+    if (!reads_errno) attribute_mark(call, "memory");
   }
 }
 
@@ -69,14 +69,11 @@ static LLVMValueRef variant(pool *p, LLVMModuleRef module, maths_call maths, uns
   if (function) return LLVMGlobalGetValueType(function) == type ? function : NULL;
   if (!jit_process_symbol(name)) return NULL;
   function = LLVMAddFunction(module, name, type);
-  static const char *const facts[] = {"memory", "nounwind", "willreturn"}; // memory(none)
-  for (size_t i = 0; i < COUNT_OF(facts); i++)
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, jit_attribute(module, facts[i], 0));
+  attribute_make_pure(function);
   return function;
 }
 
 static void offer(pool *p, LLVMModuleRef module, LLVMValueRef call, maths_call maths) {
-  static const char key[] = "vector-function-abi-variant";
   const char *list = "";
   for (unsigned lanes = 2; lanes <= 16; lanes *= 2) {
     LLVMValueRef function = variant(p, module, maths, lanes);
@@ -84,10 +81,7 @@ static void offer(pool *p, LLVMModuleRef module, LLVMValueRef call, maths_call m
       list = pool_format(p, "%s%s_ZGV_LLVM_N%u%.*s_%s(%s)", list, *list ? "," : "", lanes, (int)maths.arity,
                          "vv", value_name(LLVMGetCalledValue(call)), value_name(function));
   }
-  if (*list)
-    LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
-                             LLVMCreateStringAttribute(LLVMGetModuleContext(module), key, sizeof key - 1,
-                                                       list, (unsigned)strlen(list)));
+  if (*list) attribute_set_text(call, "vector-function-abi-variant", list);
 }
 
 // Nothing refers to a variant until a loop is vectorised, and by then it would have been deleted.

@@ -1,6 +1,7 @@
 // A marker's function and annotations may reach it through variables, wrappers, templates and lambdas. This
 // inlines and simplifies around each marker that can't be read, and leaves the rest of the program alone.
 #include "ad/markers/site.h"
+#include "base/attributes.h"
 
 enum { MAX_ROUNDS = 16, SMALL = 200 }; // the latter in instructions, before any optimisation
 
@@ -49,29 +50,29 @@ static value_list obscure_functions(marking *m) {
 static void simplify(marking *m) {
   value_list functions = obscure_functions(m);
   VEC_EACH (function, functions) {
-    prep_drop_attribute(function, LLVMAttributeFunctionIndex, "optnone");
+    attribute_unmark(function, "optnone");
     prep_run(&m->p, function, "sroa,early-cse<memssa>,instsimplify,sroa");
   }
 }
 
-static bool ask_to_inline(marking *m, LLVMValueRef call) {
+static bool ask_to_inline(LLVMValueRef call) {
   LLVMValueRef callee = prep_callee(call);
   if (LLVMIsDeclaration(callee) || LLVMGetLinkage(callee) == LLVMWeakAnyLinkage ||
-      mark_kind_of(callee) != MARK_NONE || mark_text_attribute(callee, ad_key_attribute) ||
+      mark_kind_of(callee) != MARK_NONE || attribute_text(callee, ad_key_attribute) ||
       callee == LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)))
     return false;
-  prep_drop_attribute(call, LLVMAttributeFunctionIndex, "noinline");
-  prep_add_attribute(&m->p, call, LLVMAttributeFunctionIndex, "alwaysinline");
+  attribute_unmark(call, "noinline");
+  attribute_mark(call, "alwaysinline");
   return true;
 }
 
 static bool open_surroundings(marking *m, LLVMValueRef function) {
   bool any = false;
   value_list calls = prep_calls_of(&m->p, function), body = value_instructions(m->p.pool, function);
-  VEC_EACH (call, calls) any |= ask_to_inline(m, call);
+  VEC_EACH (call, calls) any |= ask_to_inline(call);
   VEC_EACH (call, body)
     if (prep_callee(call) && value_instructions(m->p.pool, prep_callee(call)).count <= SMALL)
-      any |= ask_to_inline(m, call);
+      any |= ask_to_inline(call);
   return any;
 }
 

@@ -226,7 +226,7 @@ static void find_tape(wrapper *w) {
 
 static void promote_variables(marking *m, LLVMValueRef function) {
   if (LLVMIsDeclaration(function)) return;
-  prep_drop_attribute(function, LLVMAttributeFunctionIndex, "optnone");
+  attribute_unmark(function, "optnone");
   prep_run(&m->p, function, "sroa");
 }
 

@@ -81,8 +81,8 @@ static unsigned take(parser *s, queue *from, LLVMTypeRef type, const char *what)
   LLVMTypeRef given = LLVMTypeOf(operand(s, *from->next));
   if (mark_choices_of(s->m, operand(s, *from->next)).count) object(s, "an annotation is chosen at run time");
   if (!mark_can_convert(s->m, given, type))
-    object(s, pool_format(s->m->p.pool, "%s should be %s, but is %s", what, mark_type_text(s->m, type),
-                          mark_type_text(s->m, given)));
+    object(s, pool_format(s->m->p.pool, "%s should be %s, but is %s", what,
+                          value_type_text(s->m->p.pool, type), value_type_text(s->m->p.pool, given)));
   return *from->next++;
 }
 

@@ -36,13 +36,13 @@ static LLVMValueRef function_at(const registry *r, size_t i) {
 const char *mark_keep(marking *m, LLVMValueRef function) {
   const char *key = pool_format(m->p.pool, "%s", ad_key_of(function));
   ad_set_key(function, key);
-  prep_drop_attribute(function, LLVMAttributeFunctionIndex, "alwaysinline");
+  attribute_unmark(function, "alwaysinline");
   return key;
 }
 
 static void add(registry *r, LLVMValueRef function, ad_rule rule) {
   rule.function = mark_keep(r->m, function);
-  rule.type = mark_type_text(r->m, LLVMGlobalGetValueType(function));
+  rule.type = value_type_text(r->m->p.pool, LLVMGlobalGetValueType(function));
   VEC_PUSH(r->m->p.pool, r->rules, rule);
 }
 
@@ -194,7 +194,6 @@ static void read_variable(registry *r, LLVMValueRef variable) {
   *r = (registry){.m = r->m, .rules = r->rules, .source = variable};
   flatten(r->m->p.pool, &r->items, LLVMGetInitializer(variable));
   if (!r->items.count) return;
-  if (!r->items.count) refuse(r, "it is empty; list the functions in it");
   size_t i = 0;
   while (i < COUNT_OF(registrations) && !strstr(name, registrations[i].name)) i++;
   if (i == COUNT_OF(registrations) && LLVMIsAFunction(r->items.at[0]))
@@ -229,8 +228,8 @@ ad_rules mark_read_registrations(marking *m) {
   read_annotations(&r);
   for (LLVMValueRef f = LLVMGetFirstFunction(m->p.module); f; f = LLVMGetNextFunction(f)) {
     r.source = f;
-    if (mark_text_attribute(f, "enzyme_inactive")) make_inactive(&r, f);
-    if (mark_text_attribute(f, "enzyme_math")) make_like(&r, f, mark_text_attribute(f, "enzyme_math"));
+    if (attribute_text(f, "enzyme_inactive")) make_inactive(&r, f);
+    if (attribute_text(f, "enzyme_math")) make_like(&r, f, attribute_text(f, "enzyme_math"));
   }
   return r.rules;
 }

@@ -1,5 +1,6 @@
 // Makes each stub's entries in a copy of the module, and links them back.
 #include "ad/markers/site.h"
+#include "base/reach.h"
 
 #include "base/dispose.h"
 #include "base/runtime.h"
@@ -14,52 +15,36 @@ typedef VEC(const char *) names;
 typedef struct {
   marking *m;
   const ad_request *request;
-  value_list found; // functions and constants
-  map seen;         // those, and the types of calls through pointers
+  reach_search reached; // which has also seen the types of calls through pointers
 } search;
-
-static void reach(search *s, LLVMValueRef value) {
-  if (!value || !LLVMIsAConstant(value) || map_get(&s->seen, value)) return;
-  map_put(s->m->p.pool, &s->seen, value, value);
-  VEC_PUSH(s->m->p.pool, s->found, value);
-}
-
-static void reach_operands(search *s, LLVMValueRef user) {
-  for (int i = 0; i < LLVMGetNumOperands(user); i++) reach(s, LLVMGetOperand(user, (unsigned)i));
-}
-
-static bool is_shared(LLVMValueRef global) {
-  return LLVMGetLinkage(global) == LLVMAvailableExternallyLinkage;
-}
 
 static void reach_callbacks(search *s, LLVMValueRef call) {
   LLVMTypeRef type = LLVMGetCalledFunctionType(call);
-  if (prep_callee(call) || map_get(&s->seen, type)) return;
-  map_put(s->m->p.pool, &s->seen, type, type);
+  if (prep_callee(call) || !reach_is_new(&s->reached, type)) return;
   for (LLVMValueRef f = LLVMGetFirstFunction(s->m->p.module); f; f = LLVMGetNextFunction(f))
-    if (is_shared(f) && LLVMGlobalGetValueType(f) == type) reach(s, f);
+    if (value_is_shared(f) && LLVMGlobalGetValueType(f) == type) reach_value(&s->reached, f);
 }
 
 static void reach_from_function(search *s, LLVMValueRef function) {
   value_list body = value_instructions(s->m->p.pool, function);
   VEC_EACH (instruction, body) {
-    reach_operands(s, instruction);
+    reach_operands(&s->reached, instruction);
     if (LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction)) reach_callbacks(s, instruction);
   }
   for (const ad_rule *rule = s->request->rules; rule && rule < s->request->rules + s->request->rule_count;
        rule++)
     for (size_t k = 0; k < AD_RULE_PARTS && strcmp(rule->function, ad_key_of(function)) == 0; k++)
-      reach(s, ad_find_keyed(s->m->p.module, rule->parts[k]));
+      reach_value(&s->reached, ad_find_keyed(s->m->p.module, rule->parts[k]));
 }
 
 // By name, as each is replaced in turn.
 static names stubs_reached(marking *m, const ad_request *request, value_list roots) {
-  search s = {.m = m, .request = request};
+  search s = {m, request, {.pool = m->p.pool}};
   names stubs = {0};
-  VEC_EACH (root, roots) reach(&s, root);
-  VEC_EACH (value, s.found) {
+  VEC_EACH (root, roots) reach_value(&s.reached, root);
+  VEC_EACH (value, s.reached.found) {
     if (!LLVMIsAFunction(value))
-      reach_operands(&s, value);
+      reach_operands(&s.reached, value);
     else if (mark_is_stub(value))
       VEC_PUSH(m->p.pool, stubs, pool_format(m->p.pool, "%s", value_name(value)));
     else
@@ -72,7 +57,7 @@ static names stubs_reached(marking *m, const ad_request *request, value_list roo
 static void make_private(preparer *p, LLVMValueRef global) {
   LLVMSetComdat(global, NULL);
   if (LLVMIsDeclaration(global)) return;
-  const bool shared = is_shared(global);
+  const bool shared = value_is_shared(global);
   if (shared && LLVMIsAFunction(global))
     prep_move_body(p, global, "unused", LLVMGlobalGetValueType(global));
   else if (shared)

@@ -135,7 +135,6 @@ typedef struct {
 typedef VEC(mark_piece) mark_pieces;
 typedef VEC(LLVMTypeRef) mark_types;
 
-const char *mark_type_text(marking *, LLVMTypeRef);
 bool mark_is_void(LLVMTypeRef);
 bool mark_holds_floats(marking *, LLVMTypeRef);
 LLVMTypeRef mark_sret_type(LLVMValueRef function_or_call); // null if it has none
@@ -150,7 +149,6 @@ void mark_deliver(marking *, mark_pieces, mark_piece to);
 LLVMValueRef mark_start_function(marking *, const char *name, LLVMTypeRef);
 void mark_return(marking *, LLVMValueRef value); // null, or a call that gives nothing, for `void`
 void mark_fail(marking *, const char *message);  // ends the block, and the entry that is running
-const char *mark_text_attribute(LLVMValueRef function, const char *name);       // null if absent
-LLVMValueRef mark_metadata(marking *, LLVMValueRef variable, const char *name); // the same
+LLVMValueRef mark_metadata(marking *, LLVMValueRef variable, const char *name); // null if absent
 
 #endif

@@ -20,8 +20,7 @@ static void copy_passing(LLVMValueRef site, LLVMValueRef to) {
   for (unsigned index = 1; index <= LLVMGetNumArgOperands(site); index++)
     for (size_t i = 0; i < COUNT_OF(passing) && attribute_find(site, index, "byval"); i++)
       if (attribute_find(site, index, passing[i]))
-        (LLVMIsAFunction(to) ? LLVMAddAttributeAtIndex
-                             : LLVMAddCallSiteAttribute)(to, index, attribute_find(site, index, passing[i]));
+        attribute_attach(to, index, attribute_find(site, index, passing[i]));
 }
 
 static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, value_list operands) {
@@ -37,11 +36,10 @@ static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, value_
 }
 
 static const char *message_about(marking *m, LLVMValueRef site, const char *fault) {
-  unsigned length = 0, line = LLVMGetDebugLocLine(site);
-  const char *file = line ? LLVMGetDebugLocFilename(site, &length) : NULL;
+  const char *place = value_place(m->p.pool, site);
   return pool_format(m->p.pool, "cannot resolve %s in '%s'%s: %s", value_name(LLVMGetCalledValue(site)),
                      value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(site))),
-                     file ? pool_format(m->p.pool, " at %.*s:%u", (int)length, file, line) : "", fault);
+                     place ? pool_format(m->p.pool, " at %s", place) : "", fault);
 }
 
 static void refuse(marking *m, LLVMValueRef site, const char *fault) {

@@ -2,6 +2,7 @@
 // that doesn't exist, so that one which is left unmade can neither be linked nor be taken for harmless. A
 // block that never runs refers to what a copy must bring along.
 #include "ad/markers/site.h"
+#include "base/attributes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,9 +32,7 @@ static void call_unmade(marking *m, LLVMValueRef *arguments, unsigned count) {
 static LLVMValueRef start_stub(marking *m, const char *name, LLVMTypeRef type, const char *attribute,
                                const char *text) {
   LLVMValueRef stub = mark_start_function(m, name, type);
-  LLVMAddAttributeAtIndex(stub, LLVMAttributeFunctionIndex,
-                          LLVMCreateStringAttribute(m->p.context, attribute, (unsigned)strlen(attribute),
-                                                    text, (unsigned)strlen(text)));
+  attribute_set_text(stub, attribute, text);
   LLVMValueRef *parameters = POOL_ARRAY(m->p.pool, LLVMValueRef, LLVMCountParams(stub));
   LLVMGetParams(stub, parameters);
   call_unmade(m, parameters, LLVMCountParams(stub));
@@ -81,12 +80,11 @@ LLVMValueRef mark_add_refusal(marking *m, const char *message) {
 }
 
 bool mark_is_stub(LLVMValueRef function) {
-  return mark_text_attribute(function, spec_attribute) || mark_text_attribute(function, refusal_attribute);
+  return attribute_text(function, spec_attribute) || attribute_text(function, refusal_attribute);
 }
 
 mark_stub mark_read_stub(marking *m, LLVMValueRef stub) {
-  const char *refusal = mark_text_attribute(stub, refusal_attribute),
-             *text = mark_text_attribute(stub, spec_attribute);
+  const char *refusal = attribute_text(stub, refusal_attribute), *text = attribute_text(stub, spec_attribute);
   if (refusal) pool_fail(m->p.pool, ADJIT_NOT_DIFFERENTIABLE, "%s", refusal);
   LLVMValueRef function = prep_callee(LLVMGetFirstInstruction(LLVMGetLastBasicBlock(stub)));
   const unsigned count = LLVMCountParams(function);

@@ -22,12 +22,6 @@ marking mark_start(pool *pool, LLVMModuleRef module) {
                     .pointer = p.pointer}};
 }
 
-const char *mark_type_text(marking *m, LLVMTypeRef type) {
-  char *text = LLVMPrintTypeToString(type);
-  pool_defer(m->p.pool, dispose_message, text);
-  return text;
-}
-
 bool mark_is_void(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVoidTypeKind; }
 
 bool mark_holds_floats(marking *m, LLVMTypeRef type) {
@@ -139,14 +133,6 @@ void mark_return(marking *m, LLVMValueRef value) {
 void mark_fail(marking *m, const char *message) {
   ad_call(&m->ad, "adjit_rt_escalate", NULL, AD_VALUES(LLVMBuildGlobalString(m->p.builder, message, "")));
   LLVMBuildUnreachable(m->p.builder);
-}
-
-const char *mark_text_attribute(LLVMValueRef function, const char *name) {
-  LLVMAttributeRef found =
-      LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, name, (unsigned)strlen(name));
-  unsigned length = 0;
-  const char *text = found ? LLVMGetStringAttributeValue(found, &length) : NULL;
-  return found && !length ? "" : text;
 }
 
 LLVMValueRef mark_metadata(marking *m, LLVMValueRef variable, const char *name) {

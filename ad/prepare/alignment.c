@@ -22,9 +22,7 @@ static bool is_in_aligned_variable(const preparer *p, LLVMValueRef pointer, unsi
   for (;; pointer = LLVMGetOperand(pointer, 0)) {
     if (LLVMIsAAllocaInst(pointer) || LLVMIsAGlobalVariable(pointer))
       return LLVMGetAlignment(pointer) >= alignment;
-    const bool is_offset = LLVMIsAGetElementPtrInst(pointer) ||
-                           (LLVMIsAConstantExpr(pointer) && LLVMGetConstOpcode(pointer) == LLVMGetElementPtr);
-    if (!is_offset || LLVMGetNumOperands(pointer) != 2) return false;
+    if (!value_is_offset(pointer) || LLVMGetNumOperands(pointer) != 2) return false;
     LLVMValueRef index = LLVMGetOperand(pointer, 1);
     const uint64_t steps = LLVMIsAConstantInt(index) ? (uint64_t)LLVMConstIntGetSExtValue(index) : 1;
     if (steps * LLVMABISizeOfType(p->layout, LLVMGetGEPSourceElementType(pointer)) % alignment) return false;

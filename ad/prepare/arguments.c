@@ -16,12 +16,6 @@ static bool is_variadic(LLVMValueRef function) {
 
 static uint64_t round_up(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
 
-static unsigned byval_alignment(preparer *p, LLVMValueRef function_or_call, unsigned parameter) {
-  LLVMAttributeRef align = attribute_find(function_or_call, parameter + 1, "align");
-  return align ? (unsigned)LLVMGetEnumAttributeValue(align)
-               : LLVMABIAlignmentOfType(p->layout, attribute_byval_type(function_or_call, parameter));
-}
-
 static bool needs_twin(LLVMValueRef function) {
   for (unsigned i = 0; i < LLVMCountParams(function); i++)
     if (attribute_byval_type(function, i)) return true;
@@ -36,10 +30,10 @@ static void copy_bytes(preparer *p, LLVMValueRef to, LLVMValueRef from, uint64_t
 static void drop_byval(LLVMValueRef function_or_call, unsigned parameters) {
   static const char *const claims[] = {"byval",     "align",    "noalias",     "readnone",      "readonly",
                                        "writeonly", "writable", "initializes", "dead_on_return"};
-  prep_drop_attribute(function_or_call, LLVMAttributeFunctionIndex, "memory");
+  attribute_unmark(function_or_call, "memory");
   for (unsigned i = 0; i < parameters; i++) {
     if (!attribute_byval_type(function_or_call, i)) continue;
-    for (size_t c = 0; c < COUNT_OF(claims); c++) prep_drop_attribute(function_or_call, i + 1, claims[c]);
+    for (size_t c = 0; c < COUNT_OF(claims); c++) attribute_drop(function_or_call, i + 1, claims[c]);
   }
 }
 
@@ -65,7 +59,7 @@ static void copy_byval_arguments(preparer *p, LLVMValueRef function, LLVMValueRe
     LLVMTypeRef type = attribute_byval_type(function, i);
     if (!type) continue;
     prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(twin)));
-    LLVMValueRef copy = prep_slot(p, type, byval_alignment(p, function, i));
+    LLVMValueRef copy = prep_slot(p, type, attribute_byval_alignment(p->layout, function, i));
     LLVMReplaceAllUsesWith(LLVMGetParam(twin, i), copy);
     copy_bytes(p, copy, LLVMGetParam(twin, i), LLVMABISizeOfType(p->layout, type));
   }
@@ -104,7 +98,8 @@ static uint64_t pack(preparer *p, LLVMValueRef call, unsigned first, LLVMValueRe
     LLVMValueRef argument = LLVMGetOperand(call, i);
     LLVMTypeRef byval = attribute_byval_type(call, i), type = byval ? byval : LLVMTypeOf(argument);
     uint64_t size = LLVMABISizeOfType(p->layout, type);
-    end = round_up(end, byval ? byval_alignment(p, call, i) : LLVMABIAlignmentOfType(p->layout, type));
+    end = round_up(end, byval ? attribute_byval_alignment(p->layout, call, i)
+                              : LLVMABIAlignmentOfType(p->layout, type));
     if (buffer && byval) copy_bytes(p, prep_offset(p, buffer, end), argument, size);
     if (buffer && !byval) LLVMBuildStore(p->builder, argument, prep_offset(p, buffer, end));
     end += round_up(size, WORD);

@@ -64,17 +64,12 @@ static uint64_t offset_in_element(preparer *p, LLVMValueRef address) {
   return offset;
 }
 
-static bool is_address(LLVMValueRef value) {
-  return LLVMIsAGetElementPtrInst(value) ||
-         (LLVMIsAConstantExpr(value) && LLVMGetConstOpcode(value) == LLVMGetElementPtr);
-}
-
 // A polymorphic variable's element may be longer than the type that it is indexed as, but starts like it.
 static description describe(preparer *p, LLVMValueRef pointer, uint64_t offset, int depth) {
   if (LLVMIsAAllocaInst(pointer)) return find_in(p, LLVMGetAllocatedType(pointer), NULL, offset);
   if (LLVMIsAGlobalVariable(pointer))
     return find_in(p, LLVMGlobalGetValueType(pointer), LLVMGetInitializer(pointer), offset);
-  if (!is_address(pointer) || depth == MAX_DEPTH) return nothing;
+  if (!value_is_offset(pointer) || depth == MAX_DEPTH) return nothing;
   LLVMTypeRef type = LLVMGetGEPSourceElementType(pointer);
   LLVMValueRef base = LLVMGetOperand(pointer, 0), step = LLVMIsAConstantInt(LLVMGetOperand(pointer, 1));
   if (type == p->i8)

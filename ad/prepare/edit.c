@@ -1,4 +1,5 @@
 // What the passes need to read and change LLVM IR, and its C API lacks.
+#include "ad/prepare.h"
 #include "ad/prepare/passes.h"
 #include "base/attributes.h"
 #include "base/dispose.h"
@@ -23,14 +24,9 @@ void prep_run(preparer *p, LLVMValueRef function, const char *pipeline) {
 // What follows a dot in a function's name was added to the source's.
 void prep_refuse(preparer *p, LLVMValueRef instruction, const char *cause, const char *remedy) {
   const char *function = value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
-  const char *place = "";
-  if (LLVMGetDebugLocLine(instruction)) {
-    unsigned length = 0;
-    const char *file = LLVMGetDebugLocFilename(instruction, &length);
-    place = pool_format(p->pool, " at %.*s:%u", (int)length, file, LLVMGetDebugLocLine(instruction));
-  }
-  pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "cannot differentiate '%.*s'%s: %s; %s",
-            (int)strcspn(function, "."), function, place, cause, remedy);
+  const char *place = value_place(p->pool, instruction);
+  pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "cannot differentiate '%.*s'%s%s: %s; %s",
+            (int)strcspn(function, "."), function, place ? " at " : "", place ? place : "", cause, remedy);
 }
 
 value_list prep_bodies(preparer *p) {
@@ -61,39 +57,14 @@ LLVMValueRef prep_callee(LLVMValueRef instruction) {
   return callee && LLVMGlobalGetValueType(callee) == LLVMGetCalledFunctionType(instruction) ? callee : NULL;
 }
 
-static void attach(LLVMValueRef function_or_call, LLVMAttributeIndex index, LLVMAttributeRef attribute) {
-  (LLVMIsAFunction(function_or_call) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(function_or_call,
-                                                                                           index, attribute);
-}
-
-void prep_add_attribute(preparer *p, LLVMValueRef function_or_call, LLVMAttributeIndex index,
-                        const char *name) {
-  attach(function_or_call, index, LLVMCreateEnumAttribute(p->context, attribute_kind(name), 0));
-}
-
-void prep_drop_attribute(LLVMValueRef function_or_call, LLVMAttributeIndex index, const char *name) {
-  if (LLVMIsAFunction(function_or_call))
-    LLVMRemoveEnumAttributeAtIndex(function_or_call, index, attribute_kind(name));
-  else
-    LLVMRemoveCallSiteEnumAttribute(function_or_call, index, attribute_kind(name));
-}
-
-static void copy_attributes_at(preparer *p, LLVMValueRef from, LLVMValueRef to, LLVMAttributeIndex index) {
-  bool function = LLVMIsAFunction(from);
-  unsigned count = (function ? LLVMGetAttributeCountAtIndex : LLVMGetCallSiteAttributeCount)(from, index);
-  LLVMAttributeRef *attributes = POOL_ARRAY(p->pool, LLVMAttributeRef, count);
-  (function ? LLVMGetAttributesAtIndex : LLVMGetCallSiteAttributes)(from, index, attributes);
-  for (unsigned i = 0; i < count; i++) attach(to, index, attributes[i]);
-}
-
 static void copy_signature_attributes(preparer *p, LLVMValueRef from, LLVMValueRef to, unsigned parameters) {
-  for (unsigned i = 0; i <= parameters; i++) copy_attributes_at(p, from, to, i);
+  for (unsigned i = 0; i <= parameters; i++) attribute_copy(p->pool, from, i, to, i);
   unsigned convention = (LLVMIsAFunction(from) ? LLVMGetFunctionCallConv : LLVMGetInstructionCallConv)(from);
   (LLVMIsAFunction(to) ? LLVMSetFunctionCallConv : LLVMSetInstructionCallConv)(to, convention);
 }
 
 void prep_copy_attributes(preparer *p, LLVMValueRef from, LLVMValueRef to, unsigned parameters) {
-  copy_attributes_at(p, from, to, LLVMAttributeFunctionIndex);
+  attribute_copy(p->pool, from, LLVMAttributeFunctionIndex, to, LLVMAttributeFunctionIndex);
   copy_signature_attributes(p, from, to, parameters);
 }
 
@@ -133,11 +104,7 @@ LLVMValueRef prep_call(preparer *p, LLVMValueRef function, LLVMValueRef *argumen
 
 LLVMValueRef prep_call_named(preparer *p, const char *name, LLVMTypeRef result, LLVMValueRef *arguments,
                              unsigned count) {
-  LLVMTypeRef *parameters = POOL_ARRAY(p->pool, LLVMTypeRef, count);
-  for (unsigned i = 0; i < count; i++) parameters[i] = LLVMTypeOf(arguments[i]);
-  LLVMTypeRef type = LLVMFunctionType(result, parameters, count, false);
-  LLVMValueRef function = LLVMGetOrInsertFunction(p->module, name, strlen(name), type);
-  return LLVMBuildCall2(p->builder, type, function, arguments, count, "");
+  return value_build_call(p->pool, p->builder, name, result, arguments, count);
 }
 
 LLVMValueRef prep_intrinsic(preparer *p, const char *name, LLVMTypeRef *overloads, size_t count) {
@@ -149,10 +116,8 @@ LLVMValueRef prep_call_intrinsic(preparer *p, const char *name, LLVMValueRef *ar
   return prep_call(p, prep_intrinsic(p, name, &type, 1), arguments, count);
 }
 
-LLVMValueRef prep_pure(preparer *p, LLVMValueRef call) {
-  prep_add_attribute(p, call, LLVMAttributeFunctionIndex, "memory"); // with the value 0, which is `none`
-  prep_add_attribute(p, call, LLVMAttributeFunctionIndex, "nounwind");
-  prep_add_attribute(p, call, LLVMAttributeFunctionIndex, "willreturn");
+LLVMValueRef prep_pure(LLVMValueRef call) {
+  attribute_make_pure(call);
   return call;
 }
 
@@ -182,16 +147,9 @@ bool prep_has_effect(LLVMValueRef instruction) {
          strcmp(value_name(callee), "llvm.experimental.noalias.scope.decl") != 0;
 }
 
-static const char real[] = "adjit-real";
+void prep_mark_real(LLVMValueRef call) { attribute_set_text(call, AD_REAL, ""); }
 
-void prep_mark_real(preparer *p, LLVMValueRef call) {
-  attach(call, LLVMAttributeFunctionIndex,
-         LLVMCreateStringAttribute(p->context, real, sizeof real - 1, "", 0));
-}
-
-bool prep_is_real(LLVMValueRef call) {
-  return LLVMGetCallSiteStringAttribute(call, LLVMAttributeFunctionIndex, real, sizeof real - 1);
-}
+bool prep_is_real(LLVMValueRef call) { return attribute_text(call, AD_REAL) != NULL; }
 
 LLVMValueRef prep_move_body(preparer *p, LLVMValueRef function, const char *name, LLVMTypeRef type) {
   LLVMValueRef twin = LLVMAddFunction(p->module, name, type);

@@ -1,6 +1,7 @@
 // Where `x == 1.0` holds, LLVM writes 1.0 for x, which has the same value and has lost its derivative. So
 // while it simplifies, tests for equality see their operands only through a call.
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
 #include "base/text.h"
 
 static const char concealer[] = "adjit.concealed.";
@@ -16,8 +17,8 @@ static LLVMValueRef conceal(preparer *p, LLVMValueRef value) {
   LLVMTypeRef type = LLVMTypeOf(value);
   const char *name = pool_format(p->pool, "%s%d.%d.%u", concealer, (int)LLVMGetTypeKind(type),
                                  (int)LLVMGetTypeKind(value_lane_type(type)), prep_lane_count(type));
-  LLVMValueRef call = prep_pure(p, prep_call_named(p, name, type, &value, 1));
-  prep_add_attribute(p, LLVMGetCalledValue(call), LLVMAttributeFunctionIndex, "speculatable");
+  LLVMValueRef call = prep_pure(prep_call_named(p, name, type, &value, 1));
+  attribute_mark(LLVMGetCalledValue(call), "speculatable");
   return call;
 }
 

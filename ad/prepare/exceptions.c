@@ -177,10 +177,8 @@ static void make_raiser(lowering *l, LLVMValueRef function) {
   preparer *p = l->p;
   value_list calls = prep_calls_of(p, function);
   bool is_private = LLVMGetLinkage(function) == LLVMInternalLinkage;
-  for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
-    LLVMValueRef user = LLVMGetUser(use);
-    is_private &= prep_callee(user) && use == LLVMGetOperandUse(user, (unsigned)LLVMGetNumOperands(user) - 1);
-  }
+  for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use))
+    is_private &= value_is_callee(use) && prep_callee(LLVMGetUser(use));
   LLVMValueRef raiser = function;
   if (!is_private) {
     raiser = prep_move_body(p, function, pool_format(p->pool, "%s.raising", value_name(function)),
@@ -215,12 +213,12 @@ static void find_raisers(lowering *l) {
 
 // A raiser returns where it used not to, with no result to speak of.
 static void drop_promises(LLVMValueRef function_or_call, unsigned parameters) {
-  prep_drop_attribute(function_or_call, LLVMAttributeFunctionIndex, "noreturn");
-  prep_drop_attribute(function_or_call, LLVMAttributeReturnIndex, "noundef");
-  prep_drop_attribute(function_or_call, LLVMAttributeReturnIndex, "dereferenceable");
+  attribute_unmark(function_or_call, "noreturn");
+  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "noundef");
+  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "dereferenceable");
   for (unsigned i = 1; i <= parameters; i++) {
-    prep_drop_attribute(function_or_call, i, "returned");
-    prep_drop_attribute(function_or_call, i, "initializes");
+    attribute_drop(function_or_call, i, "returned");
+    attribute_drop(function_or_call, i, "initializes");
   }
 }
 
@@ -248,9 +246,10 @@ static void build_way_out(lowering *l, LLVMValueRef function) {
 static void try_twin(lowering *l, LLVMValueRef call, LLVMValueRef function) {
   preparer *p = l->p;
   LLVMValueRef next = LLVMGetNextInstruction(call);
-  LLVMBasicBlockRef after = LLVMGetInstructionParent(call), test = prep_split_before(p, call);
+  LLVMBasicBlockRef after = LLVMGetInstructionParent(call),
+                    test = value_split_before(p->pool, p->builder, call);
   LLVMBasicBlockRef direct = LLVMInsertBasicBlockInContext(p->context, after, ""),
-                    indirect = prep_split_before(p, next);
+                    indirect = value_split_before(p->pool, p->builder, next);
   LLVMBuildBr(p->builder, after);
   LLVMPositionBuilderAtEnd(p->builder, test);
   LLVMBuildCondBr(p->builder, LLVMBuildICmp(p->builder, LLVMIntEQ, LLVMGetCalledValue(call), function, ""),
@@ -277,7 +276,7 @@ static void lower_call(lowering *l, LLVMValueRef call) {
     prep_before(p, invoke);
     call = prep_call_like(p, invoke, LLVMGetCalledValue(invoke));
   } else {
-    prep_split_before(p, LLVMGetNextInstruction(call));
+    value_split_before(p->pool, p->builder, LLVMGetNextInstruction(call));
   }
   LLVMTypeRef truth = LLVMInt1TypeInContext(p->context);
   LLVMValueRef raised = raises ? runtime(p, "is_raised", truth, NULL, 0) : LLVMConstNull(truth);
@@ -298,7 +297,7 @@ static void lower_pad(lowering *l, LLVMValueRef pad) {
   catch_match match = catch_choose(p, pad, l->thrown, &l->selectors, object, type);
   if (!LLVMIsCleanup(pad)) {
     LLVMBasicBlockRef handler = LLVMGetInstructionParent(pad);
-    prep_split_before(p, pad);
+    value_split_before(p->pool, p->builder, pad);
     LLVMBuildCondBr(p->builder, LLVMBuildIsNull(p->builder, match.selector, ""), l->way_out, handler);
     prep_before(p, pad);
   }

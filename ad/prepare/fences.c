@@ -11,10 +11,8 @@ static const char fence[] = "adjit.fence";
 static LLVMValueRef call_fence(preparer *p) {
   enum { INACCESSIBLE_MEMORY = 3 << 2 };
   LLVMValueRef call = prep_call_named(p, fence, LLVMInt1TypeInContext(p->context), NULL, 0);
-  const unsigned memory = attribute_kind("memory");
-  prep_pure(p, call);
-  LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
-                           LLVMCreateEnumAttribute(p->context, memory, INACCESSIBLE_MEMORY));
+  attribute_make_pure(call);
+  attribute_add(call, LLVMAttributeFunctionIndex, "memory", INACCESSIBLE_MEMORY);
   return call;
 }
 
@@ -22,7 +20,7 @@ static void add_fence(preparer *p, prep_edge back_edge) {
   prep_blocks before = prep_predecessors(p, back_edge.to);
   if (before.count != 2) return;
   LLVMBasicBlockRef preheader = before.at[before.at[0] == back_edge.from];
-  prep_split_before(p, LLVMGetBasicBlockTerminator(preheader));
+  value_split_before(p->pool, p->builder, LLVMGetBasicBlockTerminator(preheader));
   LLVMBasicBlockRef side = LLVMInsertBasicBlockInContext(p->context, preheader, "");
   LLVMBuildCondBr(p->builder, call_fence(p), side, preheader);
   prep_at_end(p, side);

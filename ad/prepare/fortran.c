@@ -93,7 +93,7 @@ static void apply_to_type(preparer *p, LLVMValueRef call, LLVMValueRef table, LL
 static void choose_type(preparer *p, LLVMValueRef call) {
   LLVMBuilderRef b = p->builder;
   LLVMBasicBlockRef after = LLVMGetInstructionParent(call);
-  prep_split_before(p, call);
+  value_split_before(p->pool, p->builder, call);
   for (LLVMValueRef table = LLVMGetFirstGlobal(p->module); table; table = LLVMGetNextGlobal(table)) {
     if (!is_table(table) || !may_extend(table, LLVMGetOperand(call, DECLARED))) continue;
     LLVMBasicBlockRef matched = LLVMInsertBasicBlockInContext(p->context, after, ""),
@@ -111,7 +111,7 @@ static void choose_type(preparer *p, LLVMValueRef call) {
 static void choose_operation(preparer *p, LLVMValueRef call) {
   LLVMValueRef operation = LLVMGetOperand(call, OPERATION);
   LLVMBasicBlockRef after = LLVMGetInstructionParent(call);
-  prep_split_before(p, call);
+  value_split_before(p->pool, p->builder, call);
   LLVMBasicBlockRef sides[] = {LLVMInsertBasicBlockInContext(p->context, after, ""),
                                LLVMInsertBasicBlockInContext(p->context, after, "")};
   LLVMValueRef choices[] = {LLVMConstInt(p->i32, FINALISE, false),

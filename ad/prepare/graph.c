@@ -62,28 +62,6 @@ prep_blocks prep_loop_blocks(preparer *p, prep_edge edge, map *members) {
   return blocks;
 }
 
-void prep_retarget(preparer *p, LLVMBasicBlockRef old, LLVMBasicBlockRef target) {
-  prep_blocks predecessors = prep_predecessors(p, old);
-  VEC_EACH (predecessor, predecessors) {
-    LLVMValueRef branch = LLVMGetBasicBlockTerminator(predecessor);
-    for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++)
-      if (LLVMGetSuccessor(branch, i) == old) LLVMSetSuccessor(branch, i, target);
-  }
-}
-
-LLVMBasicBlockRef prep_split_before(preparer *p, LLVMValueRef instruction) {
-  LLVMBasicBlockRef tail = LLVMGetInstructionParent(instruction);
-  LLVMBasicBlockRef head = LLVMInsertBasicBlockInContext(p->context, tail, "");
-  prep_retarget(p, tail, head);
-  prep_at_end(p, head);
-  for (LLVMValueRef first; (first = LLVMGetFirstInstruction(tail)) != instruction;) {
-    LLVMInstructionRemoveFromParent(first);
-    LLVMInsertIntoBuilder(p->builder, first);
-  }
-  LLVMSetCurrentDebugLocation2(p->builder, LLVMInstructionGetDebugLoc(instruction));
-  return head;
-}
-
 LLVMValueRef prep_incoming(LLVMValueRef phi, LLVMBasicBlockRef from) {
   for (unsigned i = 0; i < LLVMCountIncoming(phi); i++)
     if (LLVMGetIncomingBlock(phi, i) == from) return LLVMGetIncomingValue(phi, i);

@@ -3,13 +3,13 @@
 // flang's alias tags go too. They say that dummy arguments don't overlap, which is no longer so once two
 // calls have been inlined.
 #include "ad/prepare/passes.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
 static void drop_attributes(LLVMValueRef function_or_call) {
   static const char *const hints[] = {"optnone", "noinline", "alwaysinline", "optsize", "minsize"};
-  for (size_t i = 0; i < COUNT_OF(hints); i++)
-    prep_drop_attribute(function_or_call, LLVMAttributeFunctionIndex, hints[i]);
+  for (size_t i = 0; i < COUNT_OF(hints); i++) attribute_unmark(function_or_call, hints[i]);
 }
 
 static void drop_tail_call(preparer *p, LLVMValueRef function, LLVMValueRef call) {

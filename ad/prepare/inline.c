@@ -88,12 +88,12 @@ bool prep_inline(preparer *p) {
   bool any = false;
   VEC_EACH (n, graph.nodes) {
     if (!n->seen) walk(p, &graph, n);
-    if (n->inlined) prep_add_attribute(p, n->function, LLVMAttributeFunctionIndex, "alwaysinline");
+    if (n->inlined) attribute_mark(n->function, "alwaysinline");
     any |= n->inlined;
   }
   if (!any) return false;
   prep_run(p, NULL, "cgscc(inline<only-mandatory>,function(sroa,early-cse,simplifycfg)),globaldce");
   value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) prep_drop_attribute(function, LLVMAttributeFunctionIndex, "alwaysinline");
+  VEC_EACH (function, bodies) attribute_unmark(function, "alwaysinline");
   return true;
 }

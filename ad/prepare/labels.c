@@ -21,7 +21,7 @@ static void forget_address(preparer *p, LLVMBasicBlockRef label) {
   LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(label), LLVMBasicBlockAsValue(doomed));
   prep_at_end(p, label);
   LLVMInsertIntoBuilder(p->builder, terminator);
-  prep_retarget(p, doomed, label);
+  value_retarget(p->pool, doomed, label);
   LLVMDeleteBasicBlock(doomed);
 }
 

@@ -64,7 +64,7 @@ static bool redirect(preparer *p, LLVMValueRef function, LLVMModuleRef library, 
 
 static void bind_real(preparer *p, LLVMValueRef alias) {
   value_list calls = prep_calls_of(p, alias);
-  VEC_EACH (call, calls) prep_mark_real(p, call);
+  VEC_EACH (call, calls) prep_mark_real(call);
   const char *name = pool_format(p->pool, "%s", value_name(alias) + strlen(real_prefix));
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
   if (function)

@@ -11,20 +11,14 @@
 
 static const char team_attribute[] = "adjit-team";
 
-bool ad_is_team(LLVMValueRef function) {
-  return LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, team_attribute,
-                                       sizeof team_attribute - 1);
-}
+bool ad_is_team(LLVMValueRef function) { return attribute_text(function, team_attribute) != NULL; }
 
 void ad_make_team(LLVMValueRef function) {
   attribute_set_text(function, team_attribute, "");
   attribute_set_text(function, "disable-tail-calls", "true"); // a region within itself is no loop
 }
 
-void ad_dissolve_team(LLVMValueRef function) {
-  LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, team_attribute,
-                                   sizeof team_attribute - 1);
-}
+void ad_dissolve_team(LLVMValueRef function) { attribute_drop_text(function, team_attribute); }
 
 // The runtime's functions, by the start of their names. The first match counts, and null means that it is
 // served.
@@ -133,7 +127,7 @@ static LLVMValueRef make_team(preparer *p, LLVMValueRef region, LLVMValueRef loc
   LLVMValueRef team = LLVMAddFunction(p->module, pool_format(p->pool, "%s.team", value_name(region)), type);
   LLVMSetLinkage(team, LLVMInternalLinkage);
   ad_make_team(team);
-  prep_add_attribute(p, team, LLVMAttributeFunctionIndex, "nounwind");
+  attribute_mark(team, "nounwind");
   prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, team, ""));
   if (location) {
     arguments[0] = slot_holding(p, prep_call_named(p, "__kmpc_global_thread_num", p->i32, &location, 1));

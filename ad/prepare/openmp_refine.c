@@ -43,16 +43,14 @@ static uint64_t constant_bytes(preparer *p, LLVMValueRef team, unsigned paramete
 
 // A region takes even its bounds and its arrays' addresses by reference. This lets LLVM read them once.
 static bool settle_captures(preparer *p) {
-  static const char readable[] = "dereferenceable";
   value_list bodies = prep_bodies(p);
   bool changed = false;
   VEC_EACH (team, bodies)
     for (unsigned i = 1; ad_is_team(team) && i < LLVMCountParams(team); i++) {
       const uint64_t bytes = attribute_find(team, i + 1, "noalias") ? 0 : constant_bytes(p, team, i);
       if (!bytes) continue;
-      prep_add_attribute(p, team, i + 1, "noalias");
-      LLVMAddAttributeAtIndex(team, i + 1,
-                              LLVMCreateEnumAttribute(p->context, attribute_kind(readable), bytes));
+      attribute_add(team, i + 1, "noalias", 0);
+      attribute_add(team, i + 1, "dereferenceable", bytes);
       changed = true;
     }
   return changed;

@@ -81,8 +81,7 @@ value_list prep_calls_of(preparer *, LLVMValueRef function);
 
 // The function that a call or an invoke names, if their types agree. Null for anything else.
 LLVMValueRef prep_callee(LLVMValueRef instruction);
-void prep_add_attribute(preparer *, LLVMValueRef function_or_call, LLVMAttributeIndex, const char *name);
-void prep_drop_attribute(LLVMValueRef function_or_call, LLVMAttributeIndex, const char *name);
+
 // Copies the calling convention, and the attributes of the whole, the result and the first parameters.
 void prep_copy_attributes(preparer *, LLVMValueRef from, LLVMValueRef to, unsigned parameters);
 
@@ -102,11 +101,11 @@ LLVMValueRef prep_call_named(preparer *, const char *name, LLVMTypeRef result, L
 LLVMValueRef prep_call_intrinsic(preparer *, const char *name, LLVMValueRef *arguments, unsigned count);
 LLVMValueRef prep_intrinsic(preparer *, const char *name, LLVMTypeRef *overloads, size_t count);
 // Says that a call only computes its result.
-LLVMValueRef prep_pure(preparer *, LLVMValueRef call);
+LLVMValueRef prep_pure(LLVMValueRef call);
 // Whether an instruction must run even if nothing uses its value. Hints to the optimiser needn't.
 bool prep_has_effect(LLVMValueRef instruction);
 // A real call gives a model its primal value, and so is never itself replaced by the model.
-void prep_mark_real(preparer *, LLVMValueRef call);
+void prep_mark_real(LLVMValueRef call);
 bool prep_is_real(LLVMValueRef call);
 // Gives a function's body and attributes to a new private one, whose type may have more parameters.
 LLVMValueRef prep_move_body(preparer *, LLVMValueRef function, const char *name, LLVMTypeRef);
@@ -136,11 +135,6 @@ prep_blocks prep_predecessors(preparer *, LLVMBasicBlockRef); // once for each e
 prep_edges prep_back_edges(preparer *, LLVMValueRef function);
 // `edge.to`, then the blocks that reach `edge.from` without passing it. They are the keys of `members` too.
 prep_blocks prep_loop_blocks(preparer *, prep_edge edge, map *members);
-// Makes every branch to `old` go to `target`, and changes no phi.
-void prep_retarget(preparer *, LLVMBasicBlockRef old, LLVMBasicBlockRef target);
-// Moves what comes before an instruction into a new block, which takes over the edges that came in. Returns
-// that block with no terminator, and the builder at its end.
-LLVMBasicBlockRef prep_split_before(preparer *, LLVMValueRef instruction);
 // A phi's value on the edge from a block, or null if there is no such edge.
 LLVMValueRef prep_incoming(LLVMValueRef phi, LLVMBasicBlockRef from);
 value_list prep_phis(preparer *, LLVMBasicBlockRef);

@@ -3,6 +3,7 @@
 // block does, and drops the other copies.
 #include "ad/prepare/passes.h"
 #include "ad/prepare/symbolic.h"
+#include "base/attributes.h"
 #include "base/text.h"
 
 enum { MAX_COPIES = 32, MAX_INSTRUCTIONS = 2000 };
@@ -170,7 +171,7 @@ static void generalise(preparer *p, LLVMValueRef i, unsigned alignment) {
     LLVMSetAlignment(i, alignment < natural_alignment(p, i) ? alignment : natural_alignment(p, i));
     break;
   case LLVMCall:
-    for (unsigned k = 1; k <= LLVMGetNumArgOperands(i); k++) prep_drop_attribute(i, k, "align");
+    for (unsigned k = 1; k <= LLVMGetNumArgOperands(i); k++) attribute_drop(i, k, "align");
     break;
   case LLVMOr:
     prep_before(p, i);

@@ -282,8 +282,7 @@ bool sym_are_disjoint(sym_run *run, const term *x, LLVMTypeRef x_type, const ter
   return gap >= size_of(run, y_type) || gap <= -size_of(run, x_type);
 }
 
-// Looks past the stores that are elsewhere. A store's subject is the type that it
-// stores.
+// Looks past the stores that are elsewhere. A store's subject is the type that it stores.
 static const term *load(sym_run *run, LLVMValueRef instruction) {
   LLVMTypeRef type = LLVMTypeOf(instruction);
   const term *from = sym_value(run, LLVMGetOperand(instruction, 0)), *memory = run->memory;

@@ -72,7 +72,7 @@ static LLVMValueRef call_each_lane(preparer *p, LLVMValueRef call, const char *n
   for (unsigned i = 0; i < prep_lane_count(type); i++) {
     LLVMValueRef lane =
         prep_call_named(p, name + count + 1, value_lane_type(type), operand_lanes(p, call, count, i), count);
-    result = prep_with_lane(p, result, i, with_flags(prep_pure(p, lane), call));
+    result = prep_with_lane(p, result, i, with_flags(prep_pure(lane), call));
   }
   return result;
 }

@@ -164,7 +164,7 @@ static LLVMValueRef shift(const site *s, unsigned i) {
 }
 
 static LLVMValueRef call_primitive(const site *s, const char *name, LLVMValueRef *arguments, unsigned count) {
-  return prep_pure(s->p, prep_call_named(s->p, name, s->type, arguments, count));
+  return prep_pure(prep_call_named(s->p, name, s->type, arguments, count));
 }
 
 // The processor's estimate of 1/x, or with the variant of 1/sqrt(x), with the derivative of the exact one.
@@ -174,7 +174,7 @@ static LLVMValueRef estimate(const site *s, unsigned i) {
   LLVMValueRef real = prep_call(
       s->p, prep_intrinsic(s->p, s->variant ? "llvm.x86.sse.rsqrt.ss" : "llvm.x86.sse.rcp.ss", NULL, 0),
       &vector, 1);
-  prep_mark_real(s->p, real);
+  prep_mark_real(real);
   if (s->variant) x = prep_call_intrinsic(s->p, "llvm.sqrt", &x, 1);
   LLVMValueRef pair[] = {prep_lane(s->p, real, 0), LLVMBuildFDiv(s->b, LLVMConstReal(s->type, 1), x, "")};
   return call_primitive(s, "adjit_value_off", pair, 2);

@@ -46,9 +46,8 @@ static passing sort_operands(ad_context *ad, LLVMValueRef part, ad_rule_operands
 }
 
 static LLVMValueRef find_entries(ad_context *ad, LLVMValueRef call, const passing *p) {
-  char *text = LLVMPrintTypeToString(LLVMGetCalledFunctionType(call));
-  LLVMValueRef type = LLVMBuildGlobalString(ad->builder, text, "");
-  LLVMDisposeMessage(text);
+  LLVMValueRef type =
+      LLVMBuildGlobalString(ad->builder, value_type_text(ad->pool, LLVMGetCalledFunctionType(call)), "");
   return ad_call(ad, "adjit_rt_callback", ad->pointer,
                  AD_VALUES(p->pointer, type, LLVMConstInt(ad->i32, ad->spec->mode, false),
                            LLVMConstInt(ad->i32, ad->spec->width, false), p->active));

@@ -1,23 +1,19 @@
 // Finds the functions that rules are about, under whatever name linking or the front end has left them.
 #include "ad/maths.h"
 #include "ad/rules/thunk.h"
+#include "base/attributes.h"
 
 #include <string.h>
 
 const char ad_key_attribute[] = "adjit-key";
 
 void ad_set_key(LLVMValueRef function, const char *key) {
-  LLVMContextRef llvm = LLVMGetTypeContext(LLVMTypeOf(function));
-  LLVMAddAttributeAtIndex(
-      function, LLVMAttributeFunctionIndex,
-      LLVMCreateStringAttribute(llvm, ad_key_attribute, sizeof ad_key_attribute - 1, key, strlen(key)));
+  attribute_set_text(function, ad_key_attribute, key);
 }
 
 const char *ad_key_of(LLVMValueRef function) {
-  LLVMAttributeRef tag = LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, ad_key_attribute,
-                                                       sizeof ad_key_attribute - 1);
-  unsigned length = 0;
-  return tag ? LLVMGetStringAttributeValue(tag, &length) : value_name(function);
+  const char *key = attribute_text(function, ad_key_attribute);
+  return key ? key : value_name(function);
 }
 
 LLVMValueRef ad_find_keyed(LLVMModuleRef module, const char *key) {

@@ -1,13 +1,13 @@
 // Chooses each function's rule for one differentiation, and sees both through preparation.
 #include "ad/maths.h"
+#include "ad/prepare.h"
 #include "ad/rules/thunk.h"
 #include "base/attributes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const char opaque[] = "adjit-opaque", keeper_name[] = "adjit.rules",
-                  linkage_attribute[] = "adjit-linkage";
+static const char keeper_name[] = "adjit.rules", linkage_attribute[] = "adjit-linkage";
 
 // The higher, the less its thunk has to do. 0 if the function's own derivative comes first.
 static int merit_of(const ad_context *ad, const ad_rule *rule, LLVMValueRef function) {
@@ -31,21 +31,8 @@ static const ad_rule *rule_for(const ad_context *ad, LLVMValueRef function) {
   return best;
 }
 
-static void add_text(const ad_context *ad, LLVMValueRef function_or_call, const char *key, const char *text) {
-  (LLVMIsAFunction(function_or_call) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(
-      function_or_call, LLVMAttributeFunctionIndex,
-      LLVMCreateStringAttribute(ad->llvm, key, strlen(key), text, strlen(text)));
-}
-
-static void remove_text(LLVMValueRef function, const char *key) {
-  LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, key, strlen(key));
-}
-
 static void check_type(ad_context *ad, const ad_rule *rule, LLVMValueRef function) {
-  char *type = LLVMPrintTypeToString(LLVMGlobalGetValueType(function));
-  const bool same = strcmp(type, rule->type) == 0;
-  LLVMDisposeMessage(type);
-  if (!same)
+  if (strcmp(value_type_text(ad->pool, LLVMGlobalGetValueType(function)), rule->type) != 0)
     AD_REFUSE(ad, NULL,
               "'%s' had the type %s when its rule was added, but was defined with another; add the rule "
               "after the definition",
@@ -53,18 +40,18 @@ static void check_type(ad_context *ad, const ad_rule *rule, LLVMValueRef functio
 }
 
 // LLVM would fold a libm function by its name, and put an argument in place of a result that equals it.
-static void conceal(ad_context *ad, LLVMValueRef function) {
-  const unsigned returned = attribute_kind("returned"), count = LLVMCountParams(function);
+static void conceal(LLVMValueRef function) {
+  const unsigned count = LLVMCountParams(function);
   ad_set_key(function, ad_key_of(function)); // a copy under another name keeps the rule
-  add_text(ad, function, opaque, "");
-  ad_mark(ad, function, "nobuiltin");
-  for (unsigned i = 1; i <= count; i++) LLVMRemoveEnumAttributeAtIndex(function, i, returned);
+  attribute_set_text(function, AD_OPAQUE, "");
+  attribute_mark(function, "nobuiltin");
+  for (unsigned i = 1; i <= count; i++) attribute_drop(function, i, "returned");
   for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
     LLVMValueRef call = LLVMGetUser(use);
     if ((!LLVMIsACallInst(call) && !LLVMIsAInvokeInst(call)) || LLVMGetCalledValue(call) != function)
       continue;
-    add_text(ad, call, "adjit-real", ""); // the rule comes before any model of ours
-    for (unsigned i = 1; i <= count; i++) LLVMRemoveCallSiteEnumAttribute(call, i, returned);
+    attribute_set_text(call, AD_REAL, ""); // the rule comes before any model of ours
+    for (unsigned i = 1; i <= count; i++) attribute_drop(call, i, "returned");
   }
 }
 
@@ -72,21 +59,18 @@ static void conceal(ad_context *ad, LLVMValueRef function) {
 static void note_linkage(ad_context *ad, LLVMValueRef part) {
   const LLVMLinkage linkage = LLVMGetLinkage(part);
   const bool elsewhere = LLVMIsDeclaration(part) || linkage == LLVMAvailableExternallyLinkage;
-  add_text(ad, part, linkage_attribute,
-           pool_format(ad->pool, "%d", (int)(elsewhere ? LLVMInternalLinkage : linkage)));
+  attribute_set_text(part, linkage_attribute,
+                     pool_format(ad->pool, "%d", (int)(elsewhere ? LLVMInternalLinkage : linkage)));
 }
 
 static LLVMLinkage noted_linkage(LLVMValueRef part) {
-  unsigned length = 0;
-  LLVMAttributeRef note = LLVMGetStringAttributeAtIndex(part, LLVMAttributeFunctionIndex, linkage_attribute,
-                                                        sizeof linkage_attribute - 1);
-  return (LLVMLinkage)strtol(LLVMGetStringAttributeValue(note, &length), NULL, 10);
+  return (LLVMLinkage)strtol(attribute_text(part, linkage_attribute), NULL, 10);
 }
 
 // Nothing calls a rule until its thunk is made, and a later order may need any of them.
 static void keep_rules(ad_context *ad) {
   LLVMValueRef keeper = ad_declare(ad, keeper_name, NULL, 1, &ad->pointer);
-  add_text(ad, keeper, opaque, "");
+  attribute_set_text(keeper, AD_OPAQUE, "");
   LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, keeper, ""));
   for (size_t i = 0; i < ad->request->rule_count; i++)
     for (size_t k = 0; k < AD_RULE_PARTS; k++) {
@@ -109,7 +93,7 @@ void ad_apply_rules(ad_context *ad) {
     if (!rule) continue;
     if (rule->kind != AD_TRUSTED) check_type(ad, rule, f);
     ad_restore_libm_calls(ad, f);
-    conceal(ad, f);
+    conceal(f);
   }
   keep_rules(ad);
 }
@@ -144,12 +128,12 @@ static ad_chosen_rule *choose(ad_context *ad, const ad_rule *rule, LLVMValueRef 
 void ad_enter_rules(ad_context *ad) {
   if (!ad->request->rule_count) return;
   LLVMDeleteFunction(LLVMGetNamedFunction(ad->module, keeper_name));
-  remove_text(ad->source, ad_key_attribute); // the root has its function's attributes
+  attribute_drop_text(ad->source, ad_key_attribute); // the root has its function's attributes
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f)) {
     const ad_rule *rule = rule_for(ad, f);
     // A rule is absent if its function wasn't reached, and only a call that LLVM or we made up leads there.
     ad_chosen_rule *chosen = rule ? choose(ad, rule, f) : NULL;
     if (chosen) map_put(ad->pool, &ad->rules, f, &chosen->row);
-    if (rule) remove_text(f, opaque); // the next order may differentiate the body
+    if (rule) attribute_drop_text(f, AD_OPAQUE); // the next order may differentiate the body
   }
 }

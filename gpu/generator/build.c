@@ -1,4 +1,5 @@
 // Conveniences for the generator's passes.
+#include "base/attributes.h"
 #include "gpu/generator/generate.h"
 
 #include <llvm-c/Target.h>
@@ -56,8 +57,7 @@ LLVMValueRef gpu_call(const gpu_generator *g, LLVMValueRef function, LLVMValueRe
   LLVMValueRef call =
       LLVMBuildCall2(g->builder, LLVMGlobalGetValueType(function), function, arguments, (unsigned)count, "");
   LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(function));
-  for (unsigned i = 0; i <= LLVMCountParams(function); i++)
-    jit_copy_attributes(g->pool, function, i, call, i);
+  for (unsigned i = 0; i <= LLVMCountParams(function); i++) attribute_copy(g->pool, function, i, call, i);
   return call;
 }
 
@@ -91,13 +91,8 @@ static bool add_steps(const gpu_generator *g, LLVMValueRef address, int64_t *off
   return true;
 }
 
-static bool is_step(LLVMValueRef address) {
-  return LLVMIsAGetElementPtrInst(address) ||
-         (LLVMIsAConstantExpr(address) && LLVMGetConstOpcode(address) == LLVMGetElementPtr);
-}
-
 LLVMValueRef gpu_base_of(const gpu_generator *g, LLVMValueRef address, int64_t *offset) {
-  while (is_step(address) && add_steps(g, address, offset)) address = LLVMGetOperand(address, 0);
+  while (value_is_offset(address) && add_steps(g, address, offset)) address = LLVMGetOperand(address, 0);
   return address;
 }
 

@@ -9,8 +9,7 @@ static bool is_address_taken(LLVMValueRef function) {
   for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
     LLVMValueRef user = LLVMGetUser(use);
     if (LLVMIsABlockAddress(user)) continue;
-    if (!is_call_of(user, function) || use != LLVMGetOperandUse(user, LLVMGetNumArgOperands(user)))
-      return true;
+    if (!LLVMIsACallInst(user) || !value_is_callee(use)) return true;
   }
   return false;
 }

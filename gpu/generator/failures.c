@@ -11,8 +11,8 @@ void gpu_build_failure(gpu_generator *g, adjit_status status, const char *messag
   if (index == g->plan->failures.count)
     VEC_PUSH(g->pool, g->plan->failures, ((gpu_failure){status, message}));
   LLVMValueRef call =
-      jit_build_call(g->pool, g->builder, GPU_FAIL, g->nothing, GPU_VALUES(gpu_number(g, index + 1)));
-  LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, jit_attribute(g->module, "noreturn", 0));
+      value_build_call(g->pool, g->builder, GPU_FAIL, g->nothing, GPU_VALUES(gpu_number(g, index + 1)));
+  attribute_mark(call, "noreturn");
 }
 
 static bool calls(LLVMValueRef call, const char *name) {
@@ -47,9 +47,8 @@ void gpu_number_failures(gpu_generator *g) {
     LLVMReplaceAllUsesWith(call, LLVMConstNull(LLVMTypeOf(call)));
     LLVMInstructionEraseFromParent(call);
   }
-  const unsigned optnone = attribute_kind("optnone");
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f))
-    LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, optnone);
+    attribute_unmark(f, "optnone");
   VEC_EACH (call, rejections) {
     LLVMPositionBuilderBefore(g->builder, call);
     gpu_build_failure(g, ADJIT_INVALID_ARGUMENT,

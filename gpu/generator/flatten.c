@@ -44,16 +44,14 @@ static size_t inlined_size(const gpu_generator *g, LLVMValueRef function, map *s
 }
 
 static void inline_all(gpu_generator *g) {
-  const unsigned noinline = attribute_kind("noinline");
   inlined_size(g, g->kernel, &(map){0});
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f)) {
-    LLVMRemoveEnumAttributeAtIndex(f, LLVMAttributeFunctionIndex, noinline);
-    if (value_has_body(f) && f != g->kernel)
-      LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, jit_attribute(g->module, "alwaysinline", 0));
+    attribute_unmark(f, "noinline");
+    if (value_has_body(f) && f != g->kernel) attribute_mark(f, "alwaysinline");
   }
   value_list calls = jit_calls(g->pool, g->module);
   VEC_EACH (call, calls) {
-    LLVMRemoveCallSiteEnumAttribute(call, LLVMAttributeFunctionIndex, noinline);
+    attribute_unmark(call, "noinline");
     LLVMSetTailCall(call, false); // it may be given what is about to be on the kernel's stack
   }
   jit_run_passes(g->pool, g->module, "always-inline,globaldce", NULL);
@@ -107,12 +105,11 @@ static void describe_primitives(const gpu_generator *g) {
   for (size_t i = 0; i < COUNT_OF(primitives); i++) {
     LLVMValueRef f = LLVMGetNamedFunction(g->module, primitives[i].name);
     if (!f) continue;
-    LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex,
-                            jit_attribute(g->module, "memory", primitives[i].memory));
-    LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, jit_attribute(g->module, "nounwind", 0));
-    LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, jit_attribute(g->module, "willreturn", 0));
+    attribute_add(f, LLVMAttributeFunctionIndex, "memory", primitives[i].memory);
+    attribute_mark(f, "nounwind");
+    attribute_mark(f, "willreturn");
     // Two additions that were merged would have no fixed place.
-    LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, jit_attribute(g->module, "nomerge", 0));
+    attribute_mark(f, "nomerge");
   }
 }
 
@@ -168,8 +165,7 @@ void gpu_flatten(gpu_generator *g) {
   inline_all(g);
   move_state_to_stack(g);
   describe_primitives(g);
-  LLVMAddTargetDependentFunctionAttr(g->kernel, "no-builtin-strlen",
-                                     ""); // or a loop would become a call again
+  attribute_set_text(g->kernel, "no-builtin-strlen", ""); // or a loop would become a call again
   jit_run_passes(g->pool, g->module, "default<O2>", NULL);
   check_what_is_left(g);
 }

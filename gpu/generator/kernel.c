@@ -1,4 +1,5 @@
 // Builds the loop over items. A GPU's threads stride through them; the host gives each call a range.
+#include "base/attributes.h"
 #include "gpu/generator/generate.h"
 
 #include "ad/items.h"
@@ -69,7 +70,7 @@ static LLVMValueRef argument(const frame *f, size_t index, LLVMTypeRef type, adj
 }
 
 static LLVMValueRef ask(const gpu_generator *g, const char *name) {
-  return jit_build_call(g->pool, g->builder, name, g->word, NULL, 0);
+  return value_build_call(g->pool, g->builder, name, g->word, NULL, 0);
 }
 
 // Returns what the entry takes as its tape.
@@ -81,8 +82,8 @@ static LLVMValueRef start_tape(const frame *f, adjit_part part, LLVMValueRef ite
     return LLVMBuildLoad2(g->builder, g->pointer, LLVMBuildGEP2(g->builder, g->pointer, arena, &item, 1, ""),
                           "");
   LLVMValueRef number = part == ADJIT_WHOLE ? ask(g, "adjit_device_thread") : item;
-  return jit_build_call(g->pool, g->builder, "adjit_device_begin", g->pointer,
-                        GPU_VALUES(arena, room, f->words[GPU_SLAB_COUNT], number, f->words[GPU_CONTROL]));
+  return value_build_call(g->pool, g->builder, "adjit_device_begin", g->pointer,
+                          GPU_VALUES(arena, room, f->words[GPU_SLAB_COUNT], number, f->words[GPU_CONTROL]));
 }
 
 // An exception that reached one of the launch's threads would end the process.
@@ -90,7 +91,7 @@ static LLVMValueRef invoke(gpu_generator *g, LLVMValueRef entry, LLVMValueRef *a
   LLVMBasicBlockRef returned = gpu_new_block(g), thrown = gpu_new_block(g);
   LLVMValueRef result = LLVMBuildInvoke2(g->builder, LLVMGlobalGetValueType(entry), entry, arguments,
                                          LLVMCountParams(entry), returned, thrown, "");
-  for (unsigned i = 0; i <= LLVMCountParams(entry); i++) jit_copy_attributes(g->pool, entry, i, result, i);
+  for (unsigned i = 0; i <= LLVMCountParams(entry); i++) attribute_copy(g->pool, entry, i, result, i);
   LLVMPositionBuilderAtEnd(g->builder, thrown);
   LLVMContextRef context = LLVMGetModuleContext(g->module);
   LLVMTypeRef number = LLVMInt32TypeInContext(context);
@@ -101,11 +102,11 @@ static LLVMValueRef invoke(gpu_generator *g, LLVMValueRef entry, LLVMValueRef *a
       g->builder, LLVMStructTypeInContext(context, (LLVMTypeRef[]){g->pointer, number}, 2, false),
       personality, 1, "");
   LLVMAddClause(pad, LLVMConstNull(g->pointer));
-  jit_build_call(g->pool, g->builder, "__cxa_begin_catch", g->pointer,
-                 GPU_VALUES(LLVMBuildExtractValue(g->builder, pad, 0, "")));
-  jit_build_call(g->pool, g->builder, "__cxa_end_catch", g->nothing, NULL, 0);
-  jit_build_call(g->pool, g->builder, "adjit_rt_reject", g->nothing,
-                 GPU_VALUES(LLVMBuildGlobalString(g->builder, "an item ended with an exception", "")));
+  value_build_call(g->pool, g->builder, "__cxa_begin_catch", g->pointer,
+                   GPU_VALUES(LLVMBuildExtractValue(g->builder, pad, 0, "")));
+  value_build_call(g->pool, g->builder, "__cxa_end_catch", g->nothing, NULL, 0);
+  value_build_call(g->pool, g->builder, "adjit_rt_reject", g->nothing,
+                   GPU_VALUES(LLVMBuildGlobalString(g->builder, "an item ended with an exception", "")));
   LLVMBuildRetVoid(g->builder);
   LLVMPositionBuilderAtEnd(g->builder, returned);
   return result;
@@ -133,9 +134,9 @@ void gpu_build_flush(gpu_generator *g, LLVMTypeRef type, LLVMValueRef sum, LLVMV
   LLVMValueRef value = LLVMBuildLoad2(g->builder, type, sum, "");
   LLVMBasicBlockRef join =
       gpu_begin_if(g, LLVMBuildFCmp(g->builder, LLVMRealUNE, value, LLVMConstNull(type), ""));
-  jit_build_call(g->pool, g->builder,
-                 LLVMGetTypeKind(type) == LLVMDoubleTypeKind ? AD_ADD_DOUBLE : AD_ADD_FLOAT, g->nothing,
-                 GPU_VALUES(address, value));
+  value_build_call(g->pool, g->builder,
+                   LLVMGetTypeKind(type) == LLVMDoubleTypeKind ? AD_ADD_DOUBLE : AD_ADD_FLOAT, g->nothing,
+                   GPU_VALUES(address, value));
   gpu_end_if(g, join);
 }
 

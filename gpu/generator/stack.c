@@ -28,18 +28,18 @@ void gpu_lower_dynamic_stack(gpu_generator *g) {
   VEC_EACH (alloca, dynamic) {
     LLVMPositionBuilderBefore(g->builder, alloca);
     replace(g, alloca,
-            jit_build_call(g->pool, g->builder, "adjit_device_push", g->pointer,
-                           GPU_VALUES(bytes_of(g, alloca), gpu_number(g, LLVMGetAlignment(alloca)))));
+            value_build_call(g->pool, g->builder, "adjit_device_push", g->pointer,
+                             GPU_VALUES(bytes_of(g, alloca), gpu_number(g, LLVMGetAlignment(alloca)))));
   }
   VEC_EACH (call, restores) {
     LLVMPositionBuilderBefore(g->builder, call);
     replace(g, call,
-            jit_build_call(g->pool, g->builder, "adjit_device_pop", g->nothing,
-                           GPU_VALUES(LLVMGetOperand(call, 0))));
+            value_build_call(g->pool, g->builder, "adjit_device_pop", g->nothing,
+                             GPU_VALUES(LLVMGetOperand(call, 0))));
   }
   VEC_EACH (call, saves) {
     LLVMPositionBuilderBefore(g->builder, call);
-    replace(g, call, jit_build_call(g->pool, g->builder, "adjit_device_mark", g->pointer, NULL, 0));
+    replace(g, call, value_build_call(g->pool, g->builder, "adjit_device_mark", g->pointer, NULL, 0));
   }
 }
 
@@ -63,7 +63,7 @@ void gpu_shrink_stack(gpu_generator *g) {
   g->plan->scratch_bytes = used;
   VEC_EACH (alloca, moved) {
     LLVMPositionBuilderBefore(g->builder, alloca);
-    LLVMValueRef thread = jit_build_call(g->pool, g->builder, "adjit_device_thread", g->word, NULL, 0);
+    LLVMValueRef thread = value_build_call(g->pool, g->builder, "adjit_device_thread", g->word, NULL, 0);
     LLVMValueRef own = gpu_offset(g, LLVMGetParam(g->kernel, GPU_SCRATCH),
                                   LLVMBuildMul(g->builder, thread, gpu_number(g, used), ""));
     replace(g, alloca, gpu_offset(g, own, gpu_number(g, offsets.at[alloca_index])));

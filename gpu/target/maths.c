@@ -1,5 +1,6 @@
 // Each call of C's maths library or of one of LLVM's maths intrinsics becomes an intrinsic that the chips
 // have an exact instruction for, a call of the vendor's library, or a few of those.
+#include "base/attributes.h"
 #include "base/text.h"
 #include "gpu/target/target.h"
 
@@ -84,14 +85,11 @@ static const char *c_function(pool *p, LLVMValueRef call) {
 }
 
 void gpu_purify_maths(const gpu_job *job) {
-  static const char *const pure[] = {"memory", "nounwind", "willreturn"};
   value_list calls = jit_calls(job->pool, job->module);
   VEC_EACH (call, calls) {
     if (text_starts_with(value_name(LLVMGetCalledValue(call)), "adjit_device_"))
-      LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, jit_attribute(job->module, "convergent", 0));
-    if (!c_function(job->pool, call)) continue;
-    for (size_t i = 0; i < COUNT_OF(pure); i++)
-      LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, jit_attribute(job->module, pure[i], 0));
+      attribute_mark(call, "convergent");
+    if (c_function(job->pool, call)) attribute_make_pure(call);
   }
 }
 
@@ -125,15 +123,15 @@ static LLVMValueRef call_library(lowering *l, const char *name, LLVMValueRef *ar
   const char *symbol = l->job->target->maths_name(p, name, LLVMGetTypeKind(real) == LLVMFloatTypeKind);
   LLVMValueRef function = LLVMGetNamedFunction(library(l), symbol);
   if (!function) gpu_refuse(l->job, l->at, pool_format(p, "calls %s", name));
-  return jit_build_call(p, l->builder, symbol, LLVMGetReturnType(LLVMGlobalGetValueType(function)), arguments,
-                        count);
+  return value_build_call(p, l->builder, symbol, LLVMGetReturnType(LLVMGlobalGetValueType(function)),
+                          arguments, count);
 }
 
 static LLVMValueRef call_intrinsic(lowering *l, const char *name, LLVMValueRef *arguments, unsigned count,
                                    LLVMTypeRef real) {
   const char *full =
       pool_format(l->job->pool, "llvm.%s.f%d", name, LLVMGetTypeKind(real) == LLVMFloatTypeKind ? 32 : 64);
-  return jit_build_call(l->job->pool, l->builder, full, real, arguments, count);
+  return value_build_call(l->job->pool, l->builder, full, real, arguments, count);
 }
 
 // `real` is float or double.

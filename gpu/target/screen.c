@@ -30,9 +30,8 @@ typedef struct {
 } screen;
 
 void gpu_refuse(const gpu_job *job, LLVMValueRef instruction, const char *what) {
-  unsigned line = instruction ? LLVMGetDebugLocLine(instruction) : 0, length = 0;
-  const char *file = line ? LLVMGetDebugLocFilename(instruction, &length) : "";
-  const char *place = line ? pool_format(job->pool, " (%.*s:%u)", (int)length, file, line) : "";
+  const char *line = value_place(job->pool, instruction);
+  const char *place = line ? pool_format(job->pool, " (%s)", line) : "";
   pool_fail(job->pool, ADJIT_NOT_DIFFERENTIABLE,
             "'%s'%s %s, which %s can't do; write it another way, or use the cpu device", job->function, place,
             what, job->chip);

@@ -23,9 +23,8 @@ LLVMMetadataRef gpu_metadata_number(const gpu_job *job, unsigned value) {
 
 void gpu_always_inline(LLVMValueRef function) {
   if (LLVMIsDeclaration(function)) return;
-  LLVMModuleRef module = LLVMGetGlobalParent(function);
-  LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex, attribute_kind("noinline"));
-  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, jit_attribute(module, "alwaysinline", 0));
+  attribute_unmark(function, "noinline");
+  attribute_mark(function, "alwaysinline");
 }
 
 LLVMModuleRef gpu_parse(const gpu_job *job, const char *ir) {
@@ -97,9 +96,9 @@ static void move_lifetime_marker(pool *p, LLVMBuilderRef builder, LLVMValueRef u
   LLVMPositionBuilderBefore(builder, user);
   const unsigned count = LLVMGetNumArgOperands(user); // an older LLVM has a size first
   LLVMValueRef arguments[] = {count == 1 ? slot : LLVMGetOperand(user, 0), slot};
-  jit_build_call(p, builder,
-                 pool_format(p, "llvm.%s.p%u", name, LLVMGetPointerAddressSpace(LLVMTypeOf(slot))),
-                 LLVMTypeOf(user), arguments, count);
+  value_build_call(p, builder,
+                   pool_format(p, "llvm.%s.p%u", name, LLVMGetPointerAddressSpace(LLVMTypeOf(slot))),
+                   LLVMTypeOf(user), arguments, count);
   LLVMInstructionEraseFromParent(user);
 }
 
@@ -160,7 +159,7 @@ static LLVMValueRef make_entry(const gpu_job *job, LLVMValueRef old) {
   LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(kernel)));
   for (unsigned i = 0; i < count; i++) {
     LLVMValueRef was = LLVMGetParam(old, i), is = LLVMGetParam(kernel, i);
-    jit_copy_attributes(p, old, i + 1, kernel, i + 1);
+    attribute_copy(p, old, i + 1, kernel, i + 1);
     LLVMReplaceAllUsesWith(
         was, types[i] == LLVMTypeOf(was) ? is : LLVMBuildPointerCast(builder, is, LLVMTypeOf(was), ""));
   }
@@ -177,8 +176,7 @@ static void make_private(const gpu_job *job, LLVMValueRef kernel) {
     LLVMSetComdat(global, NULL);
     if (global != kernel) LLVMSetLinkage(global, LLVMInternalLinkage);
     for (size_t i = 0; LLVMIsAFunction(global) && i < COUNT_OF(foreign); i++)
-      LLVMRemoveStringAttributeAtIndex(global, LLVMAttributeFunctionIndex, foreign[i],
-                                       (unsigned)strlen(foreign[i]));
+      attribute_drop_text(global, foreign[i]);
   }
 }
 

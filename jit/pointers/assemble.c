@@ -1,4 +1,5 @@
 // Cuts each unit down to its items, gives them their names in the program, and links the units.
+#include "base/attributes.h"
 #include "jit/pointers/import.h"
 
 #include <llvm-c/Comdat.h>
@@ -10,7 +11,7 @@ static LLVMValueRef declare_like(pool *p, LLVMValueRef old, LLVMTypeRef type) {
   if (LLVMGetTypeKind(type) == LLVMFunctionTypeKind) {
     LLVMValueRef function = LLVMAddFunction(module, "", type);
     for (unsigned i = 0; LLVMIsAFunction(old) && i <= LLVMCountParams(old); i++)
-      jit_copy_attributes(p, old, i, function, i);
+      attribute_copy(p, old, i, function, i);
     return function;
   }
   LLVMValueRef variable = LLVMAddGlobal(module, type, "");

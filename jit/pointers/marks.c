@@ -1,4 +1,5 @@
 // What becomes of the host's functions and variables between a program and its machine code.
+#include "base/attributes.h"
 #include "base/text.h"
 #include "jit/pointers/pointers.h"
 
@@ -7,16 +8,6 @@
 static const char *mark_of(LLVMValueRef global) {
   const char *section = LLVMGetSection(global);
   return section && text_starts_with(section, JIT_HOST_MARK) ? section : NULL;
-}
-
-void jit_mark(LLVMValueRef function, const char *mark) {
-  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                          LLVMCreateStringAttribute(context, mark, strlen(mark), "", 0));
-}
-
-bool jit_is_marked(LLVMValueRef function, const char *mark) {
-  return LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, mark, strlen(mark));
 }
 
 // A constant's contents stay in sight.
@@ -40,8 +31,9 @@ void jit_bind_host(pool *p, LLVMModuleRef program) {
     if (LLVMIsAGlobalVariable(global)) {
       if (mark_of(global)) bind_variable(global);
     } else if (LLVMIsDeclaration(global)) {
-      if (returns_number(global) && jit_is_address_taken(global)) jit_mark(global, JIT_POINTED_TO);
-    } else if (mark_of(global) && (jit_is_address_taken(global) || jit_is_marked(global, JIT_POINTED_TO))) {
+      if (returns_number(global) && jit_is_address_taken(global))
+        attribute_set_text(global, JIT_POINTED_TO, "");
+    } else if (mark_of(global) && (jit_is_address_taken(global) || attribute_text(global, JIT_POINTED_TO))) {
       LLVMSetLinkage(global, LLVMAvailableExternallyLinkage);
     }
   }

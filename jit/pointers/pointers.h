@@ -26,15 +26,14 @@ typedef struct {
 jit_import jit_import_function(loaded_files *files, LLVMModuleRef program, const jit_symbols *added,
                                void *address);
 
-// marks.c. These two go on functions: a call through a pointer may arrive there, and it can be compiled even
-// if it is only declared.
+// These two attributes go on functions: a call through a pointer may arrive there, and it can be compiled
+// even if it is only declared.
 #define JIT_POINTED_TO "adjit-pointed-to"
 #define JIT_HAS_DERIVATIVE "adjit-has-derivative"
-void jit_mark(LLVMValueRef function, const char *mark);
-bool jit_is_marked(LLVMValueRef function, const char *mark);
+
 // share.c: whether it has any use but to be called.
 bool jit_is_address_taken(LLVMValueRef);
-// Before the program is shared: leaves to the host what is the host's.
+// marks.c. Before the program is shared: leaves to the host what is the host's.
 void jit_bind_host(pool *, LLVMModuleRef program);
 // Before a copy is optimised: makes calls go to its own code, and addresses stay the host's.
 void jit_separate_host_code(pool *, LLVMModuleRef);
