@@ -1,4 +1,4 @@
-// Maps, on every device that this machine has. The expected values are closed forms.
+// Maps, on every device that this machine has. The expected values are closed forms, or a plain call's.
 #include "tests/support/support.h"
 
 #include <stdio.h>
@@ -406,6 +406,43 @@ TEST(what_a_gpu_cannot_do_is_refused_by_name) {
   for (size_t i = 0; i < COUNT(cases); i++)
     assert_fails(try_map(program_of(cases[i][0]), "Reverse, Active, Active", "sm_90", "", NULL),
                  ADJIT_NOT_DIFFERENTIABLE, cases[i][1]);
+}
+
+// No vendor's library has these in C's form, so each kernel gets them from gpu/embedded/maths.c.
+static const char rare_maths[] = SOURCE(double f(double x) {
+  int quotient, sign;
+  const float y = (float)x;
+  const double rest = remquo(x, 0.75, &quotient), size = lgamma_r(-x, &sign);
+  return j1(x) + yn(3, x) + rest * (quotient % 8) + size * sign + scalb(x, 3) + significand(x) +
+         scalbln(x, (long)x) + nextup(x) + nextdown(x) + fminmag(x, -2) + fmaxmag(x, -2) + jnf(2, y) +
+         significandf(y) + nextupf(y);
+});
+
+static adjit_program *program_of_rare_maths(void) {
+  adjit_program *program = empty_program();
+  add_c(program, rare_maths, "-O2 -D_GNU_SOURCE");
+  return program;
+}
+
+TEST(maths_that_the_vendors_lack_compiles_for_their_chips) {
+  static const char *const chips[] = {"sm_90", "gfx90a"}, *const specs[] = {"Primal, Const, Const",
+                                                                            "Reverse, Active, Active"};
+  for (size_t i = 0; i < COUNT(chips); i++)
+    for (size_t k = 0; k < COUNT(specs); k++)
+      assert_ok(try_map(program_of_rare_maths(), specs[k], chips[i], "", NULL));
+  leave_device();
+}
+
+DEVICE_TEST(such_maths_gives_what_a_plain_call_does) {
+  adjit_program *program = program_of_rare_maths();
+  const adjit_derivative *plain = compile(program, "f", "Reverse, Active, Active");
+  double *x = ramp(2.01, 2.95), *dx = fresh(), *y = fresh();
+  assert_ok(RUN(map_of(program, "Reverse, Active, Active", ""), EACH(y), EACH(x), EACH(dx), ALL(one)));
+  FOR_ITEMS {
+    double slope = 0;
+    assert_within(y[i], WHOLE(plain, double, double, double *, const double *)(x[i], &slope, &one), 1e-6);
+    assert_within(dx[i], slope, 1e-6);
+  }
 }
 
 static void check_report(const char *source, const char *words) {

@@ -161,7 +161,7 @@ invocation invocation_read(const command_line *line) {
   return call;
 }
 
-const char *activity_in(const char *mode, bool is_active, bool is_pointer) {
+static const char *activity_in(const char *mode, bool is_active, bool is_pointer) {
   if (!is_active) return "Const";
   if (strncasecmp(mode, "Forward", strlen("Forward")) == 0) return "Dual";
   return is_pointer ? "Duplicated" : "Active";

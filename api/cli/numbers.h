@@ -50,6 +50,5 @@ invocation invocation_read(const command_line *);
 const char *invocation_spec(const invocation *, const char *mode);
 // The function's own, as adjit_call takes them.
 void **invocation_arguments(const invocation *);
-const char *activity_in(const char *mode, bool is_active, bool is_pointer);
 
 #endif

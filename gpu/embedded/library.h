@@ -3,7 +3,6 @@
 #define GPU_EMBEDDED_LIBRARY_H
 
 #include <complex.h>
-#include <limits.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -52,10 +51,6 @@ LIBRARY("memchr", const char *, memchr, const char *bytes, int wanted, size_t co
 LIBRARY("strchr", const char *, strchr, const char *text, int wanted) {
   return device_memchr(text, wanted, device_strlen(text) + 1);
 }
-
-static int clamped(long n) { return n > INT_MAX ? INT_MAX : n < INT_MIN ? INT_MIN : (int)n; }
-LIBRARY("scalbln", double, scalbln, double x, long n) { return ldexp(x, clamped(n)); }
-LIBRARY("scalblnf", float, scalblnf, float x, long n) { return ldexpf(x, clamped(n)); }
 
 // C's Annex G: a number with one infinite part is infinite, whatever the other part is. This gives its
 // direction.

@@ -8,6 +8,7 @@
 #include "gpu/embedded/library.h"
 
 // NOLINTBEGIN(bugprone-suspicious-include): one module, from the library's own sources
+#include "gpu/embedded/maths.c"
 #include "jit/inspection.c"
 #include "jit/polygamma.c"
 // NOLINTEND(bugprone-suspicious-include)
