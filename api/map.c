@@ -20,6 +20,7 @@ typedef struct {
   const size_t *shared;
   size_t shared_count;
   const adjit_options *options;
+  bool is_gpu_primal, is_retry;
   gpu_kernel *made;
 } order;
 
@@ -61,6 +62,14 @@ static adjit_options options_for_items(const gpu_generator *g, adjit_options opt
   return options;
 }
 
+// Differentiation rewrites much that a GPU can't run, such as `qsort`, variadic calls and x86's intrinsics.
+// So a Primal that was refused is tried again as a derivative with nothing active, which has the same entry.
+static const char *spec_to_draft(pool *p, const order *o, ad_spec spec, prototype function) {
+  if (!o->is_retry) return o->spec;
+  spec.mode = AD_FORWARD;
+  return spec_text(p, &spec, function);
+}
+
 static void compile_map(pool *p, jit_image *image, void *context) {
   static atomic_ulong serial;
   order *o = context;
@@ -78,10 +87,11 @@ static void compile_map(pool *p, jit_image *image, void *context) {
                      .shared = find_shared(p, o, function)};
   k.shape = shape_of(&g, function);
   gpu_survey(&g, copy);
+  o->is_gpu_primal = k.vendor && spec.mode == AD_PRIMAL;
 
   const adjit_options options = options_for_items(&g, *o->options);
   recipe r = {.function = o->function};
-  VEC_PUSH(p, r.specs, o->spec);
+  VEC_PUSH(p, r.specs, spec_to_draft(p, o, spec, function));
   if (!k.vendor) k.code = jit_code_create(p, image);
   const draft d = draft_derivative(p, image, r, &options, "adjit.item", k.code ? (uintptr_t)k.code : 1);
   const char *name = k.vendor ? GPU_KERNEL : pool_format(p, "adjit.map.%lu.%s", serial++, o->function);
@@ -104,10 +114,15 @@ adjit_status adjit_map_compile(adjit_program *program, const char *function, con
   if (shared_count) REQUIRE(shared);
   adjit_map *made = malloc(sizeof *made);
   if (!made) return error_out_of_memory();
-  order o = {function, spec,         target ? target : "cpu",
-             shared,   shared_count, options ? options : &program->engine->options,
-             NULL};
+  order o = {.function = function,
+             .spec = spec,
+             .target = target ? target : "cpu",
+             .shared = shared,
+             .shared_count = shared_count,
+             .options = options ? options : &program->engine->options};
   adjit_status status = program_run(program, PROGRAM_FREEZE, compile_map, &o);
+  o.is_retry = status == ADJIT_NOT_DIFFERENTIABLE && o.is_gpu_primal;
+  if (o.is_retry) status = program_run(program, PROGRAM_FREEZE, compile_map, &o);
   *made = (adjit_map){PTHREAD_MUTEX_INITIALIZER, o.made, ++identities};
   if (status == ADJIT_OK)
     *map = made;

@@ -445,6 +445,51 @@ DEVICE_TEST(such_maths_gives_what_a_plain_call_does) {
   }
 }
 
+// Each is x + 2 between 2 and 3, by way of something that a GPU can run only once it is rewritten.
+static const char *const rewritten[][2] = {
+    {"double f(double x) { double whole, part = modf(x, &whole); return part + 2 * whole; }", "-O2"},
+    {"double f(double x) { double s, c; sincos(x, &s, &c); return x + 2 * (s * s + c * c); }",
+     "-O2 -D_GNU_SOURCE -fno-math-errno"},
+    {"typedef double pair __attribute__((vector_size(16))); pair _ZGVbN2v_exp(pair);"
+     "double f(double x) { pair both = _ZGVbN2v_exp((pair){x, 0}); return log(both[0]) + 2 * both[1]; }",
+     "-O2"},
+    {"double f(double x) { __asm__(\"\" : \"+x\"(x)); return x + 2; }", "-O2"},
+    {"static int order(const void *a, const void *b) { return *(double *)a < *(double *)b ? -1 : 1; }"
+     "double f(double x) { double v[] = {5, x, 2}; qsort(v, 3, sizeof *v, order); return v[0] + v[1]; }",
+     "-O2"},
+    {"#include <stdarg.h>\n"
+     "static double add(int n, ...) { va_list v; va_start(v, n); return n + va_arg(v, double); }"
+     "double f(double x) { return add(2, x); }",
+     "-O0"}};
+
+static adjit_program *program_to_rewrite(size_t index) {
+  adjit_program *program = empty_program();
+  add_c(program, rewritten[index][0], rewritten[index][1]);
+  return program;
+}
+
+TEST(a_primal_compiles_for_a_gpu_if_its_gradient_does) {
+  for (size_t i = 0; i < COUNT(rewritten); i++) {
+    assert_ok(try_map(program_to_rewrite(i), "Reverse, Active, Active", "sm_90", "", NULL));
+    assert_ok(try_map(program_to_rewrite(i), "Primal", "sm_90", "", NULL));
+  }
+  assert_fails(try_map(program_of("double f(double x) { double whole; return modf(x, &whole) * rand(); }"),
+                       "Primal", "sm_90", "", NULL),
+               ADJIT_NOT_DIFFERENTIABLE, "calls rand");
+  leave_device();
+}
+
+DEVICE_TEST(rewriting_keeps_the_value) {
+  static const char *const specs[] = {"Primal", "Forward, Const, Const"};
+  const double *x = ramp(2.01, 2.95);
+  for (size_t k = 0; k < COUNT(rewritten) * COUNT(specs); k++) {
+    double *y = fresh();
+    assert_ok(
+        RUN(map_of(program_to_rewrite(k / COUNT(specs)), specs[k % COUNT(specs)], ""), EACH(y), EACH(x)));
+    FOR_ITEMS assert_close(y[i], x[i] + 2);
+  }
+}
+
 static void check_report(const char *source, const char *words) {
   void *report = NULL;
   assert_ok(try_map(program_of(source), "Reverse, Const, Active, Active", "sm_90", "", NULL));
