@@ -76,8 +76,10 @@ draft draft_derivative(pool *p, const jit_image *image, recipe r, const adjit_op
   if (options->vector_maths) jit_allow_vector_maths(p, d.module);
   jit_dump(d.module, "input");
   const bool hopeful = r.meets_callbacks && calls_through_pointer(p, d.module);
+  const error_copy earlier = error_save();
   const adjit_status status = ad_differentiate(d.module, &request);
   if (status == ADJIT_NOT_DIFFERENTIABLE && hopeful) { // the callbacks that the program has may be enough
+    error_restore(&earlier);
     r.meets_callbacks = false;
     return draft_derivative(p, image, r, options, stem, identity);
   }

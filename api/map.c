@@ -120,9 +120,13 @@ adjit_status adjit_map_compile(adjit_program *program, const char *function, con
              .shared = shared,
              .shared_count = shared_count,
              .options = options ? options : &program->engine->options};
+  const error_copy earlier = error_save();
   adjit_status status = program_run(program, PROGRAM_FREEZE, compile_map, &o);
   o.is_retry = status == ADJIT_NOT_DIFFERENTIABLE && o.is_gpu_primal;
-  if (o.is_retry) status = program_run(program, PROGRAM_FREEZE, compile_map, &o);
+  if (o.is_retry) {
+    error_restore(&earlier);
+    status = program_run(program, PROGRAM_FREEZE, compile_map, &o);
+  }
   *made = (adjit_map){PTHREAD_MUTEX_INITIALIZER, o.made, ++identities};
   if (status == ADJIT_OK)
     *map = made;

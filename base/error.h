@@ -22,6 +22,14 @@ adjit_status error_set_list(adjit_status status, const char *format, va_list arg
 adjit_status error_out_of_memory(void);
 const char *error_message(void);
 
+// A call that recovers from a failure of its own leaves the message as it found it.
+enum { ERROR_BYTES = 2048 };
+typedef struct {
+  char text[ERROR_BYTES];
+} error_copy;
+error_copy error_save(void);
+void error_restore(const error_copy *);
+
 // A name in the IR may hold any bytes, and must not control the terminal that shows it.
 void error_make_printable(char *text, const char *allowed);
 

@@ -469,10 +469,12 @@ static adjit_program *program_to_rewrite(size_t index) {
 }
 
 TEST(a_primal_compiles_for_a_gpu_if_its_gradient_does) {
+  assert_fails(try_compile(empty_program(), "absent", "Primal"), ADJIT_NOT_FOUND, "empty");
   for (size_t i = 0; i < COUNT(rewritten); i++) {
     assert_ok(try_map(program_to_rewrite(i), "Reverse, Active, Active", "sm_90", "", NULL));
     assert_ok(try_map(program_to_rewrite(i), "Primal", "sm_90", "", NULL));
   }
+  assert_contains(adjit_last_error(), "empty"); // as none of those failed
   assert_fails(try_map(program_of("double f(double x) { double whole; return modf(x, &whole) * rand(); }"),
                        "Primal", "sm_90", "", NULL),
                ADJIT_NOT_DIFFERENTIABLE, "calls rand");
