@@ -129,7 +129,7 @@ static const char powers[] =
     "float single(float x) { return x; }";
 typedef double slope_entry(double x, double *dx, const double *seed);
 
-static double slope_at(slope_entry *entry, double x) {
+static double slope_through(slope_entry *entry, double x) {
   double dx = 0;
   entry(x, &dx, VALUE(double, 1));
   return dx;
@@ -140,12 +140,12 @@ TEST(a_redirected_entry_keeps_its_address_and_outlives_its_target) {
   adjit_program *other = program_of(powers);
   adjit_derivative *to = compile(other, "cube", "reverse, 1, active, active");
   slope_entry *entry = (slope_entry *)adjit_entry(from, ADJIT_WHOLE);
-  assert_close(slope_at(entry, 5), 10);
+  assert_close(slope_through(entry, 5), 10);
   assert_ok(adjit_redirect(from, to));
   destroy_now(to);
   destroy_now(other);
   assert_true(entry == (slope_entry *)adjit_entry(from, ADJIT_WHOLE));
-  assert_close(slope_at(entry, 5), 75);
+  assert_close(slope_through(entry, 5), 75);
   double dx = 0;
   assert_ok(adjit_call(from, ADJIT_WHOLE, NULL,
                        ARGUMENTS(VALUE(double, 2), POINTER(&dx), POINTER(VALUE(double, 1)))));
@@ -162,7 +162,7 @@ TEST(a_redirection_to_another_mode_width_or_signature_is_refused) {
   for (size_t i = 0; i < COUNT(others); i++)
     assert_fails(adjit_redirect(from, compile(program, others[i][0], others[i][1])), ADJIT_INVALID_ARGUMENT,
                  "same");
-  assert_close(slope_at((slope_entry *)adjit_entry(from, ADJIT_WHOLE), 5), 10);
+  assert_close(slope_through((slope_entry *)adjit_entry(from, ADJIT_WHOLE), 5), 10);
 }
 
 TEST(a_tape_is_replayed_by_the_code_that_recorded_it) {
@@ -196,7 +196,7 @@ static void *call_or_redirect(void *argument) {
     r->faults += adjit_redirect(r->live, r->targets[i % 2]) != ADJIT_OK;
   if (r->targets) return NULL;
   for (int i = 0; i < 200000; i++) {
-    double slope = slope_at(entry, 5);
+    double slope = slope_through(entry, 5);
     r->faults += slope != 10 && slope != 75;
   }
   --*r->callers;

@@ -7,10 +7,6 @@
 static const char adjit[] = ADJIT_BUILD_DIR "/adjit";
 #define ADJIT(...) run((const char *[]){adjit, __VA_ARGS__, NULL}, "")
 
-static const char *file_of(const char *name, const char *text) {
-  return file_holding(name, text, strlen(text));
-}
-
 static void assert_prints(outcome done, const char *output) {
   assert_string_equal(done.errors, "");
   assert_string_equal(done.output, output);
@@ -33,19 +29,20 @@ static const char dot[] = SOURCE(double dot(int n, const double *a, const float 
 TEST(eval_takes_c_text_ir_and_bitcode) {
   static const char answer[] = "value: -8\ngradient:\n  argument 1: 12\n";
   outcome bitcode = bitcode_of(cube, "-O2");
-  assert_prints(ADJIT("eval", file_of("a b;$(c).c", cube), "cube", "-2"), answer);
+  assert_prints(ADJIT("eval", source_file("a b;$(c).c", cube), "cube", "-2"), answer);
   assert_prints(ADJIT("eval", file_holding("cube.bc", bitcode.output, bitcode.output_size), "cube", "-2"),
                 answer);
-  assert_prints(ADJIT("eval", file_of("cube.ll", bitcode_of(cube, "-O0 -S").output), "cube", "-2"), answer);
+  assert_prints(ADJIT("eval", source_file("cube.ll", bitcode_of(cube, "-O0 -S").output), "cube", "-2"),
+                answer);
 }
 
 TEST(eval_takes_arrays_inline) {
-  assert_prints(ADJIT("eval", file_of("dot.c", dot), "dot", "2", "0.1,3", "[4, 0.5]", "i32:1,0"),
+  assert_prints(ADJIT("eval", source_file("dot.c", dot), "dot", "2", "0.1,3", "[4, 0.5]", "i32:1,0"),
                 "value: 12.05\ngradient:\n  argument 2: [0.5, 4]\n  argument 3: [3, 0.1]\n");
 }
 
 TEST(eval_prints_a_row_for_each_element_written_and_runs_the_function_once) {
-  const char *path = file_of(
+  const char *path = source_file(
       "f.c", "int puts(const char *);"
              "void f(const double *x, double *y) { puts(\"hi\"); y[0] = x[0] * x[1]; y[1] = -x[1]; }");
   assert_prints(ADJIT("eval", path, "f", "2,3", "0,0"),
@@ -55,20 +52,21 @@ TEST(eval_prints_a_row_for_each_element_written_and_runs_the_function_once) {
 }
 
 TEST(eval_takes_arrays_from_files_columns_and_standard_input) {
-  const char *table = file_of("t.csv", "\xef\xbb\xbfname;a;i\r\nx;0,1;1\r\ny;3;0\r\n");
+  const char *table = source_file("t.csv", "\xef\xbb\xbfname;a;i\r\nx;0,1;1\r\ny;3;0\r\n");
   char a[256], index[256];
   snprintf(a, sizeof a, "%s:a", table);
   snprintf(index, sizeof index, "@%s:3", table);
-  const char *path = file_of("dot.c", dot);
+  const char *path = source_file("dot.c", dot);
   assert_prints(run((const char *[]){adjit, "eval", path, "dot", "2", a, "const:-", index, NULL}, "4 0.5\n"),
                 "value: 12.05\ngradient:\n  argument 2: [0.5, 4]\n");
   assert_quits(ADJIT("eval", path, "dot", "2", table, "1,2", "0,0"), 1, "t.csv: line 2: 'x' is not a number");
 }
 
 TEST(json_is_all_that_standard_output_gets) {
-  const char *path = file_of("f.c", "int puts(const char *);"
-                                    "double f(int n, double x, double *y) { puts(\"hi\"); return x / y[n]; }"
-                                    "void g(float x, float *y) { y[0] = -x; y[1] = x * x; }");
+  const char *path =
+      source_file("f.c", "int puts(const char *);"
+                         "double f(int n, double x, double *y) { puts(\"hi\"); return x / y[n]; }"
+                         "void g(float x, float *y) { y[0] = -x; y[1] = x * x; }");
   outcome done = ADJIT("eval", "--json", path, "f", "1", "1", "2,0");
   assert_string_equal(done.output, "{\"value\": \"inf\", \"gradient\": [null, \"inf\", [0, \"-inf\"]]}\n");
   assert_string_equal(done.errors, "hi\n");
@@ -79,23 +77,24 @@ TEST(json_is_all_that_standard_output_gets) {
 }
 
 TEST(compilers_get_the_users_flags_and_further_files) {
-  const char *path = file_of("f.cpp", "double g(double); extern \"C\" double f(double x) { return K * g(x); }"
-                                      "static_assert(__cplusplus == 201703);");
-  const char *other = file_of("g.cc", "double g(double x) { return x * x; }");
+  const char *path =
+      source_file("f.cpp", "double g(double); extern \"C\" double f(double x) { return K * g(x); }"
+                           "static_assert(__cplusplus == 201703);");
+  const char *other = source_file("g.cc", "double g(double x) { return x * x; }");
   assert_prints(ADJIT("eval", path, "f", "3", "-DK=2", "-X", "-std=c++17", "--with", other, "-lm"),
                 "value: 18\ngradient:\n  argument 1: 12\n");
   assert_quits(ADJIT("eval", path, "f", "3", "-l", "absent"), 1, "libabsent.so");
   assert_quits(
-      run((const char *[]){"env", "ADJIT_RUSTC=/no/rustc", adjit, "eval", file_of("f.rs", ""), "f", NULL},
+      run((const char *[]){"env", "ADJIT_RUSTC=/no/rustc", adjit, "eval", source_file("f.rs", ""), "f", NULL},
           ""),
       1, "cannot run /no/rustc");
 }
 
 TEST(check_passes_a_right_derivative_and_locates_a_wrong_entry) {
   const char *path =
-      file_of("f.c", "double right(int n, const double *x) { return x[0] * x[n] * x[n]; }"
-                     "double wrong(const double *x) { return x[0] * (long)(x[1] * 1e9) / 1e9; }"
-                     "float single(float x) { return x; }");
+      source_file("f.c", "double right(int n, const double *x) { return x[0] * x[n] * x[n]; }"
+                         "double wrong(const double *x) { return x[0] * (long)(x[1] * 1e9) / 1e9; }"
+                         "float single(float x) { return x; }");
   outcome done = ADJIT("check", path, "right", "1", "2,3");
   assert_int_equal(done.status, 0);
   assert_contains(done.output, "Forward: agrees");
@@ -112,8 +111,8 @@ TEST(check_passes_a_right_derivative_and_locates_a_wrong_entry) {
 }
 
 TEST(explain_puts_remarks_under_their_lines) {
-  const char *path = file_of("f.c", "double sin(double);\ndouble f(int n, double x) {\n"
-                                    "  while (n--)\n    x = sin(x);\n  return x;\n}\n");
+  const char *path = source_file("f.c", "double sin(double);\ndouble f(int n, double x) {\n"
+                                        "  while (n--)\n    x = sin(x);\n  return x;\n}\n");
   outcome done = ADJIT("explain", path, "f");
   assert_contains(done.output, "f: Reverse, Const, Active, Active\n");
   assert_contains(done.output, "f.c:4: x = sin(x);\n  active      sin\n  tape        8 bytes for cos");
@@ -127,14 +126,15 @@ TEST(explain_puts_remarks_under_their_lines) {
 
 TEST(compile_writes_an_object_and_its_header_or_nothing) {
   static const char spec[] = "Reverse, Active, Active";
-  const char *path = file_of("cube.c", cube), *object = file_of("d.o", ""), *header = file_of("d.h", "old");
+  const char *path = source_file("cube.c", cube), *object = source_file("d.o", ""),
+             *header = source_file("d.h", "old");
   assert_quits(ADJIT("compile", path, "cube", spec, "-o", header, "-o", "d.txt"), 2, "give --format");
   assert_prints(run((const char *[]){"cat", header, NULL}, ""), "old");
   assert_prints(ADJIT("compile", path, "cube", spec, "-o", object, "-o", header, "--json"),
                 "{\"name\": \"d_cube\"}\n");
-  const char *host = file_of("host.c", "int main(void) { double dx = 0, one = 1; "
-                                       "return d_cube(2, &dx, &one) + dx; }");
-  const char *program = file_of("host", "");
+  const char *host = source_file("host.c", "int main(void) { double dx = 0, one = 1; "
+                                           "return d_cube(2, &dx, &one) + dx; }");
+  const char *program = source_file("host", "");
   assert_prints(
       run((const char *[]){ADJIT_CLANG, "-include", header, host, object, "-lm", "-o", program, NULL}, ""),
       "");
@@ -147,7 +147,7 @@ TEST(compile_writes_an_object_and_its_header_or_nothing) {
 
 TEST(compile_writes_a_kernel_for_a_gpu_that_is_not_there) {
   static const char spec[] = "Reverse, Active, Active";
-  const char *path = file_of("cube.c", cube);
+  const char *path = source_file("cube.c", cube);
   outcome done = ADJIT("compile", path, "cube", spec, "--target", "sm_90", "--shared", "0", "-o", "-");
   assert_contains(done.output, ".target sm_90");
   assert_contains(done.output, "atom.");
@@ -194,14 +194,14 @@ TEST(a_wrong_command_line_says_what_is_wrong) {
 
 TEST(a_bad_file_or_function_says_what_is_wrong) {
   assert_quits(ADJIT("eval", "/no/such.c", "f"), 1, "cannot read /no/such.c");
-  assert_quits(ADJIT("eval", file_of("bad.c", "double f(double x) { return y; }"), "f", "1"), 1,
+  assert_quits(ADJIT("eval", source_file("bad.c", "double f(double x) { return y; }"), "f", "1"), 1,
                "undeclared");
-  assert_quits(ADJIT("eval", file_of("bad.ll", "define oops"), "f", "1"), 1, "bad.ll:1:");
-  assert_quits(ADJIT("eval", file_of("cube.c", cube), "square", "1"), 1, "it defines cube");
-  assert_quits(ADJIT("eval", file_of("int.c", "int f(int n) { return n; }"), "f", "1"), 1, "no gradient");
+  assert_quits(ADJIT("eval", source_file("bad.ll", "define oops"), "f", "1"), 1, "bad.ll:1:");
+  assert_quits(ADJIT("eval", source_file("cube.c", cube), "square", "1"), 1, "it defines cube");
+  assert_quits(ADJIT("eval", source_file("int.c", "int f(int n) { return n; }"), "f", "1"), 1, "no gradient");
   assert_quits(
-      ADJIT("eval", file_of("f.c", "double g(double);\ndouble f(double x) { return g(x); }"), "f", "1"), 3,
-      "f.c:2");
+      ADJIT("eval", source_file("f.c", "double g(double);\ndouble f(double x) { return g(x); }"), "f", "1"),
+      3, "f.c:2");
 }
 
 TEST(help_and_version_go_to_standard_output) {
@@ -214,7 +214,7 @@ TEST(help_and_version_go_to_standard_output) {
 }
 
 TEST(the_environment_dumps_ir_and_disables_optimisations) {
-  const char *path = file_of("cube.c", cube);
+  const char *path = source_file("cube.c", cube);
   outcome done = run((const char *[]){"env", "ADJIT_DUMP=optimised", "ADJIT_DISABLE=all", adjit, "eval", path,
                                       "cube", "2", NULL},
                      "");

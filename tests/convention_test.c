@@ -243,18 +243,12 @@ TEST(every_mode_works_at_small_odd_and_the_largest_widths) {
     for (size_t w = 0; w < COUNT(widths); w++) check_width(program, modes[m], widths[w]);
 }
 
-static double slope(const adjit_derivative *d, double x) {
-  double dx = 0;
-  WHOLE(d, double, double, double *, double *)(x, &dx, VALUE(double, 1));
-  return dx;
-}
-
 TEST(calls_leave_each_other_no_derivative_in_a_variable) {
   adjit_program *program = program_of("double kept = 1; double f(double x) { kept *= x; return kept; }");
   adjit_derivative *reverse = compile(program, "f", "Reverse, Active, Active");
   adjit_derivative *forward = compile(program, "f", "Forward, Dual, Dual");
-  assert_close(slope(reverse, 2), 1);
-  assert_close(slope(reverse, 3), 2);
+  assert_close(slope_at(reverse, 2), 1);
+  assert_close(slope_at(reverse, 3), 2);
   double tangent = 0;
   for (int i = 0; i < 2; i++)
     WHOLE(forward, double, double, double *, double *)(5, VALUE(double, 1), &tangent);
@@ -296,7 +290,7 @@ TEST(an_engines_options_serve_compilations_that_have_none) {
   adjit_derivative *d = compile(program, "f", "Reverse, Active, Active");
   adjit_engine_destroy(engine);
   adjit_program_destroy(program);
-  assert_close(slope(d, 7), 2);
+  assert_close(slope_at(d, 7), 2);
   assert_close(dw, 7);
 }
 
@@ -307,7 +301,7 @@ TEST(stop_gradient_is_the_identity_without_a_derivative) {
                return x * adjit_stop_gradient(x) * adjit_stop_gradientf(x) * adjit_stop_gradientl(x);
              }));
   assert_close(WHOLE(compile(program, "f", "Primal"), double, double)(2), 16);
-  assert_close(slope(compile(program, "f", "Reverse, Active, Active"), 2), 8);
+  assert_close(slope_at(compile(program, "f", "Reverse, Active, Active"), 2), 8);
 }
 
 TEST(a_callback_without_a_derivative_fails_the_entry_and_the_next_call_works) {

@@ -25,15 +25,10 @@ static const char host[] = "#include <adjit.h>\n#include <signal.h>\n#include <s
 
 TEST(gdb_names_a_frame_of_generated_code_unwinds_through_it_and_forgets_it) {
   const char *executable = file_holding("host", "", 0);
-#ifdef ADJIT_SANITIZE
-  const char *flag = "-fsanitize=address,undefined";
-#else
-  const char *flag = "-O0";
-#endif
-  outcome done =
-      run((const char *[]){ADJIT_CLANG, flag, "-I" ADJIT_SOURCE_DIR "/api", "-xc", "-", "-L" ADJIT_BUILD_DIR,
-                           "-ladjit", "-Wl,-rpath," ADJIT_BUILD_DIR, "-o", executable, NULL},
-          host);
+  outcome done = run((const char *[]){ADJIT_CLANG, HOST_FLAG, "-I" ADJIT_SOURCE_DIR "/api", "-xc", "-",
+                                      "-L" ADJIT_BUILD_DIR, "-ladjit", "-Wl,-rpath," ADJIT_BUILD_DIR, "-o",
+                                      executable, NULL},
+                     host);
   assert_string_equal(done.errors, "");
   static const char script[] = "set debuginfod enabled off\nrun\nbacktrace\ncontinue\n"
                                "echo afterwards:\nmaintenance info jit\n";

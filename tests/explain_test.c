@@ -17,9 +17,7 @@ static const char source[] = "#line 1\n"
 static const char split[] = "ReverseSplit, Const, Duplicated, Const, Active";
 
 static adjit_program *program_with_lines(const char *text) {
-  adjit_program *program = empty_program();
-  add_c(program, text, "-O1 -g -fno-discard-value-names");
-  return program;
+  return program_with(text, "-O1 -g -fno-discard-value-names");
 }
 
 typedef struct {
@@ -68,8 +66,7 @@ static size_t tape_after(adjit_derivative *derivative, long n) {
 
 TEST(the_bytes_of_an_iteration_are_those_by_which_the_tape_grows) {
   adjit_program *program = program_with_lines(source);
-  adjit_options *storing = new_options();
-  assert_ok(adjit_options_disable(storing, "recompute"));
+  adjit_options *storing = without("recompute");
   const adjit_options *choices[] = {NULL, storing};
   for (size_t i = 0; i < COUNT(choices); i++) {
     adjit_derivative *derivative = compile_with(program, "f", split, choices[i]);
@@ -98,8 +95,7 @@ TEST(a_loop_says_how_it_is_replayed) {
                                               "  for (long i = 0; i < n; i++)\n"
                                               "    x = sin(x);\n"
                                               "  return x;\n}");
-  adjit_options *limited = new_options();
-  assert_ok(adjit_options_set_tape_limit(limited, 4096));
+  adjit_options *limited = limited_to(4096);
   assert_string_equal(about(program, spec, NULL, ADJIT_TOPIC_LOOP, 2).text, "replayed backwards\n");
   assert_contains(about(program, spec, limited, ADJIT_TOPIC_LOOP, 2).text, "from snapshots");
 }

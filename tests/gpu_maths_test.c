@@ -2,7 +2,7 @@
 #include "tests/support/support.h"
 
 #define SYMBOL_PREFIX "device_"
-#include "gpu/embedded/maths.c" // NOLINT(bugprone-suspicious-include): it is no part of the library's code
+#include "gpu/embedded/maths.c" // NOLINT(bugprone-suspicious-include): only kernels link it
 
 static const double numbers[] = {0,    -0.0, 5e-324, 1e-200, 0.3,  -0.5,     1,        -1,        -1.5,
                                  -2.5, 3,    7.25,   -41,    1e17, -1.7e308, INFINITY, -INFINITY, NAN};

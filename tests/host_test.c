@@ -11,12 +11,6 @@ static const char cube[] =
     "define double @f(double %x) {\n %s = fmul double %x, %x\n %c = fmul double %s, %x\n ret double %c\n}\n";
 static const char gradient[] = "Reverse, Active, Active";
 
-static double slope_at(const adjit_derivative *d, double x) {
-  double slope = 0;
-  WHOLE(d, double, double, double *, const double *)(x, &slope, &(double){1});
-  return slope;
-}
-
 static adjit_program *program_in_own_engine(const adjit_options *options) {
   adjit_engine *engine = NULL;
   adjit_program *program = NULL;
@@ -134,9 +128,8 @@ TEST(the_first_derivative_that_is_not_finite_is_named_by_its_line) {
                                       "Reverse, 20, Active, Active"};
   adjit_options *options = new_options();
   assert_ok(adjit_options_set_check_finite(options, true));
-  adjit_program *program = empty_program();
-  add_c(program, "#line 1\ndouble f(double x) {\n double y = x - 1;\n y = sqrt(y);\n return y * 4 + x;\n}",
-        "-O2 -g");
+  adjit_program *program = program_with(
+      "#line 1\ndouble f(double x) {\n double y = x - 1;\n y = sqrt(y);\n return y * 4 + x;\n}", "-O2 -g");
   for (size_t i = 0; i < COUNT(specs); i++) {
     const adjit_derivative *d = compile_with(program, "f", specs[i], options);
     double companions[2][20] = {{1}, {1}};

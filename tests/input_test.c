@@ -155,8 +155,8 @@ TEST(an_unresolved_symbol_that_is_not_reached_or_is_weak_does_no_harm) {
 static double opaque(double x) { return 3 * x; }
 
 TEST(an_active_value_passed_to_a_function_without_a_body_is_refused) {
-  adjit_program *program = empty_program();
-  add_c(program, "double opaque(double);\ndouble f(double x, double y) { return opaque(x) * y; }", "-O2 -g");
+  adjit_program *program = program_with(
+      "double opaque(double);\ndouble f(double x, double y) { return opaque(x) * y; }", "-O2 -g");
   assert_ok(adjit_program_add_symbol(program, "opaque", (void *)opaque));
   assert_fails(try_compile(program, "f", "Reverse, Active, Active, Active"), ADJIT_NOT_DIFFERENTIABLE,
                "opaque");

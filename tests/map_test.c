@@ -418,11 +418,7 @@ static const char rare_maths[] = SOURCE(double f(double x) {
          significandf(y) + nextupf(y);
 });
 
-static adjit_program *program_of_rare_maths(void) {
-  adjit_program *program = empty_program();
-  add_c(program, rare_maths, "-O2 -D_GNU_SOURCE");
-  return program;
-}
+static adjit_program *program_of_rare_maths(void) { return program_with(rare_maths, "-O2 -D_GNU_SOURCE"); }
 
 TEST(maths_that_the_vendors_lack_compiles_for_their_chips) {
   static const char *const chips[] = {"sm_90", "gfx90a"}, *const specs[] = {"Primal, Const, Const",
@@ -463,9 +459,7 @@ static const char *const rewritten[][2] = {
      "-O0"}};
 
 static adjit_program *program_to_rewrite(size_t index) {
-  adjit_program *program = empty_program();
-  add_c(program, rewritten[index][0], rewritten[index][1]);
-  return program;
+  return program_with(rewritten[index][0], rewritten[index][1]);
 }
 
 TEST(a_primal_compiles_for_a_gpu_if_its_gradient_does) {

@@ -15,17 +15,13 @@
 
 static const char adjit[] = ADJIT_BUILD_DIR "/adjit";
 
-static const char *text_file(const char *name, const char *text) {
-  return file_holding(name, text, strlen(text));
-}
-
 static outcome succeeding(outcome done) {
   if (done.status) fail_msg("status %d: %s", done.status, done.errors);
   return done;
 }
 
 static const char *compiled(const char *source, const char *level) {
-  const char *ir = text_file("program.bc", "");
+  const char *ir = source_file("program.bc", "");
   succeeding(COMMAND(ADJIT_CLANG, "-c", "-emit-llvm", "-g", level, source, "-o", ir));
   return ir;
 }
@@ -36,14 +32,14 @@ static void run_in_every_form(const char *source) {
 }
 
 static outcome link_and_run(const char *const *inputs) {
-  const char *program = text_file("linked", "");
+  const char *program = source_file("linked", "");
   succeeding(
       COMMAND(ADJIT_CLANG, "--driver-mode=g++", "-o", program, inputs[0], inputs[1] ? inputs[1] : "-lm"));
   return COMMAND(program);
 }
 
 static const char *lowered(const char *source, const char *name) {
-  const char *path = text_file(name, "");
+  const char *path = source_file(name, "");
   succeeding(ADJIT("lower", source, "-o", path));
   return path;
 }
@@ -56,14 +52,15 @@ TEST(registrations_become_rules) { run_in_every_form(FOLDER "registered.c"); }
 TEST(templates_lambdas_and_objects_are_understood) { run_in_every_form(FOLDER "templates.cpp"); }
 
 TEST(run_passes_arguments_and_returns_the_status) {
-  const char *main = text_file("main.c", "#include <stdio.h>\n#include <stdlib.h>\n"
-                                         "double slope(double);"
-                                         "static void end(void) { puts(\"end\"); }"
-                                         "int main(int argc, char **argv) {"
-                                         "  atexit(end); printf(\"%s %g\\n\", argv[1], slope(atof(argv[2])));"
-                                         "  return argc + 40; }");
+  const char *main =
+      source_file("main.c", "#include <stdio.h>\n#include <stdlib.h>\n"
+                            "double slope(double);"
+                            "static void end(void) { puts(\"end\"); }"
+                            "int main(int argc, char **argv) {"
+                            "  atexit(end); printf(\"%s %g\\n\", argv[1], slope(atof(argv[2])));"
+                            "  return argc + 40; }");
   const char *other =
-      text_file("other.c", DECLARED "double slope(double x) { return __enzyme_autodiff(cube, x); }");
+      source_file("other.c", DECLARED "double slope(double x) { return __enzyme_autodiff(cube, x); }");
   const outcome done = ADJIT("run", main, other, "--", "--help", "-2");
   assert_string_equal(done.output, "--help 12\nend\n");
   assert_int_equal(done.status, 43);
@@ -71,31 +68,33 @@ TEST(run_passes_arguments_and_returns_the_status) {
 
 TEST(run_applies_the_attributes_of_enzymes_plugin) {
   const char *source =
-      text_file("attributes.c", DECLARED SOURCE(
-                                    __attribute__((enzyme_inactive)) double twice(double x) { return 2 * x; }
-                                    __attribute__((enzyme_function_like("sqrt"))) double root(double x) {
-                                      return x;
-                                    } double f(double x) { return x * twice(x) + root(x); } int main(void) {
-                                      return __enzyme_autodiff(f, 4.0) != 8.25;
-                                    }));
+      source_file("attributes.c", DECLARED SOURCE(
+                                      __attribute__((enzyme_inactive)) double twice(double x) {
+                                        return 2 * x;
+                                      } __attribute__((enzyme_function_like("sqrt"))) double root(double x) {
+                                        return x;
+                                      } double f(double x) { return x * twice(x) + root(x); } int main(void) {
+                                        return __enzyme_autodiff(f, 4.0) != 8.25;
+                                      }));
   succeeding(ADJIT("run", source));
 }
 
 TEST(a_registered_function_that_was_inlined_is_refused) {
   const char *source =
-      text_file("inlined.c", DECLARED "void *__enzyme_inactivefn = cube;"
-                                      "double f(double x) { return x + cube(x); }"
-                                      "int main(void) { return __enzyme_autodiff(f, 2.0) != 1; }");
+      source_file("inlined.c", DECLARED "void *__enzyme_inactivefn = cube;"
+                                        "double f(double x) { return x + cube(x); }"
+                                        "int main(void) { return __enzyme_autodiff(f, 2.0) != 1; }");
   succeeding(ADJIT("run", source));
   assert_contains(ADJIT("run", compiled(source, "-O2")).errors, "no call of 'cube' is left");
 }
 
 TEST(a_parallel_region_runs_once) {
-  const char *source = text_file("parallel.c", DECLARED "void f(double *a) {\n"
-                                                        "#pragma omp parallel for num_threads(2)\n"
-                                                        "for (int i = 0; i < 2; i++) a[i] *= a[i]; }"
-                                                        "int main(void) { double a[] = {3, 4}, d[] = {1, 1};"
-                                                        "__enzyme_autodiff(f, a, d); return a[0] + d[1]; }");
+  const char *source =
+      source_file("parallel.c", DECLARED "void f(double *a) {\n"
+                                         "#pragma omp parallel for num_threads(2)\n"
+                                         "for (int i = 0; i < 2; i++) a[i] *= a[i]; }"
+                                         "int main(void) { double a[] = {3, 4}, d[] = {1, 1};"
+                                         "__enzyme_autodiff(f, a, d); return a[0] + d[1]; }");
   assert_int_equal(COMMAND("env", "OMP_MAX_ACTIVE_LEVELS=1", adjit, "run", "-X-fopenmp", source).status,
                    9 + 8);
 }
@@ -107,15 +106,15 @@ TEST(a_lowered_program_links_without_adjit) {
 
 TEST(a_tape_passes_between_objects_that_were_lowered_apart) {
   const char *record =
-      text_file("record.c", DECLARED "void *record(double x) { return __enzyme_augmentfwd(cube, x); }");
+      source_file("record.c", DECLARED "void *record(double x) { return __enzyme_augmentfwd(cube, x); }");
   const char *replay =
-      text_file("replay.c", "double cube(double), __enzyme_reverse(void *, ...); void *record(double);"
-                            "int main(void) { return __enzyme_reverse(cube, 2.0, 3.0, record(2)); }");
+      source_file("replay.c", "double cube(double), __enzyme_reverse(void *, ...); void *record(double);"
+                              "int main(void) { return __enzyme_reverse(cube, 2.0, 3.0, record(2)); }");
   assert_int_equal(link_and_run((const char *[]){lowered(record, "a.o"), lowered(replay, "b.o")}).status, 36);
 }
 
 TEST(a_failure_in_a_marker_is_loud) {
-  const char *source = text_file(
+  const char *source = source_file(
       "fails.c", DECLARED "int main(void) { double x = 1, dx, other;"
                           "__enzyme_reverse(first, &x, &other, __enzyme_augmentfwd(first, &x, &dx)); }");
   const outcome in_process = ADJIT("run", source),

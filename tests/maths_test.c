@@ -37,8 +37,7 @@ static adjit_program *all_formulas(void) {
     used += snprintf(source + used, (size_t)(ROOM - used),
                      "double f%zu(double x) { double v = 1.2 + x * x, w = x * x * x - 1.4; return %s; }\n", i,
                      formulas[i]);
-  adjit_program *program = empty_program();
-  add_c(program, source, "-O1 -D_GNU_SOURCE");
+  adjit_program *program = program_with(source, "-O1 -D_GNU_SOURCE");
   assert_ok(adjit_program_add_symbol(program, "sinpi", (void *)sine_of_half_turns));
   assert_ok(adjit_program_add_symbol(program, "cospi", (void *)cosine_of_half_turns));
   assert_ok(adjit_program_add_symbol(program, "tanpi", (void *)tangent_of_half_turns));
@@ -78,12 +77,7 @@ TEST(every_function_has_its_first_and_second_derivative) {
 }
 
 static double slope_of(const char *source, const char *flags, double x) {
-  adjit_program *program = empty_program();
-  add_c(program, source, flags);
-  double slope = 0, seed = 1;
-  WHOLE(compile(program, "f", "Reverse, Active, Active"), double, double, double *, double *)(x, &slope,
-                                                                                              &seed);
-  return slope;
+  return slope_at(compile(program_with(source, flags), "f", "Reverse, Active, Active"), x);
 }
 
 TEST(fabs_has_no_slope_at_zero) {

@@ -1,6 +1,7 @@
 // Each test prepares `double f(double x, long n)`, reads the result's text, and runs it.
 #include "ad/ad.h"
 #include "ad/prepare.h"
+#include "tests/support/support.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
@@ -8,13 +9,7 @@
 #include <llvm-c/IRReader.h>
 #include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
-#include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-
-#include <cmocka.h>
 
 #define F "define double @f(double %x, i64 %n) "
 
@@ -29,16 +24,13 @@ typedef struct {
 
 static fixture it;
 
-static int clear(void **state) {
-  (void)state;
+static void clear(void) {
   if (it.engine)
     LLVMDisposeExecutionEngine(it.engine);
   else if (it.module)
     LLVMDisposeModule(it.module);
   if (it.context) LLVMContextDispose(it.context);
   LLVMDisposeMessage(it.text);
-  it = (fixture){0};
-  return 0;
 }
 
 static void job(pool *p, void *unused) {
@@ -55,7 +47,7 @@ static adjit_status prepare_again(void) {
 }
 
 static adjit_status try_prepare(const char *ir, unsigned disabled) {
-  clear(NULL);
+  clear();
   it = (fixture){.context = LLVMContextCreate(), .disabled = disabled};
   LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(ir, strlen(ir), "test");
   char *message = NULL;
@@ -72,15 +64,21 @@ static void prepare(const char *ir) {
   if (try_prepare(ir, 0) != ADJIT_OK) fail_msg("%s", error_message());
 }
 
-static int count(const char *part) {
-  int found = 0;
-  for (const char *at = it.text; (at = strstr(at, part)); at++) found++;
-  return found;
+#define assert_count(part, expected) assert_int_equal(occurrences(it.text, part), expected)
+
+static double step(double s, double x, double term) { return s * x + term; }
+static double first(double value) { return value; }
+
+__attribute__((constructor)) static void start_llvm(void) {
+  LLVMLinkInMCJIT();
+  LLVMInitializeNativeTarget();
+  LLVMInitializeNativeAsmPrinter();
+  LLVMAddSymbol("step", (void *)step);
+  LLVMAddSymbol("adjit_stop_gradient", (void *)first);
+  LLVMAddSymbol("adjit_value_of", (void *)first);
 }
 
-#define assert_count(part, expected) assert_int_equal(count(part), expected)
-
-static double run(double x, long n) {
+static double evaluate(double x, long n) {
   char *message = NULL;
   if (!it.engine && LLVMCreateMCJITCompilerForModule(&it.engine, it.module, NULL, 0, &message))
     fail_msg("%s", message);
@@ -91,8 +89,7 @@ static double run(double x, long n) {
   return function(x, n);
 }
 
-#define assert_gives(x, n, expected) assert_true(run(x, n) == (expected))
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#define assert_gives(x, n, expected) assert_true(evaluate(x, n) == (expected))
 
 TEST(inlines_through_pointers_and_past_hints) {
   const char *ir =
@@ -139,7 +136,7 @@ TEST(inlining_stops_at_its_budget) {
   (void)snprintf(ir + strlen(ir), sizeof ir - strlen(ir), "%s",
                  F "{ %y = call double @g30(double %x) ret double %y }");
   prepare(ir);
-  assert_in_range(count(" call "), LEVELS, 30000);
+  assert_in_range(occurrences(it.text, " call "), LEVELS, 30000);
 }
 
 TEST(small_arrays_become_registers) {
@@ -177,7 +174,7 @@ TEST(computed_gotos_become_a_loop_with_one_header) {
   assert_count("indirectbr", 0);
   assert_count("switch", 0);
   assert_count("define", 1);
-  assert_true(count("irr.guard") > 0);
+  assert_true(occurrences(it.text, "irr.guard") > 0);
   assert_gives(1, 0, 15);
   assert_gives(1, 1, 11);
 }
@@ -279,7 +276,7 @@ TEST(a_model_keeps_the_real_value_and_is_applied_once) {
   prepare("declare {double, double} @csqrt(double, double)" F
           "{ %z = call {double, double} @csqrt(double %x, double -0.0) "
           "%y = extractvalue {double, double} %z, 1  ret double %y }");
-  int stops = count("call double @adjit_stop_gradient");
+  const size_t stops = occurrences(it.text, "call double @adjit_stop_gradient");
   assert_true(stops > 0);
   assert_int_equal(prepare_again(), ADJIT_OK);
   assert_count("call double @adjit_stop_gradient", stops);
@@ -370,8 +367,6 @@ TEST(a_loop_that_the_vectoriser_did_not_make_is_no_substitute) {
     "%v = call double @step(double %s0, double %x, double " remainder ") br label %end "                     \
     "end: %y = phi double [%u, %join], [%v, %rest]  ret double %y }"                                         \
     "declare double @step(double, double, double)"
-
-static double step(double s, double x, double term) { return s * x + term; }
 
 TEST(an_unrolled_loop_is_rolled_up_with_its_remainder) {
   prepare(UNROLLED("%b", "%c"));
@@ -502,47 +497,4 @@ TEST(a_refusal_names_the_line) {
         "!3 = distinct !DISubprogram(name: \"f\", file: !2, unit: !1, spFlags: DISPFlagDefinition)";
   assert_int_equal(try_prepare(ir, 0), ADJIT_NOT_DIFFERENTIABLE);
   assert_non_null(strstr(error_message(), "'f' at f.c:7"));
-}
-
-static double first(double value) { return value; }
-
-int main(void) {
-  LLVMLinkInMCJIT();
-  LLVMInitializeNativeTarget();
-  LLVMInitializeNativeAsmPrinter();
-  LLVMAddSymbol("step", (void *)step);
-  LLVMAddSymbol("adjit_stop_gradient", (void *)first);
-  LLVMAddSymbol("adjit_value_of", (void *)first);
-  const struct CMUnitTest tests[] = {
-      cmocka_unit_test(inlines_through_pointers_and_past_hints),
-      cmocka_unit_test(keeps_opaque_calls_and_shared_definitions),
-      cmocka_unit_test(shared_functions_that_only_failures_use_are_just_declared),
-      cmocka_unit_test(inlining_stops_at_its_budget),
-      cmocka_unit_test(small_arrays_become_registers),
-      cmocka_unit_test(a_test_for_equality_does_not_make_its_operand_constant),
-      cmocka_unit_test(computed_gotos_become_a_loop_with_one_header),
-      cmocka_unit_test(byval_arguments_are_copied),
-      cmocka_unit_test(variadic_arguments_become_memory_that_libc_can_read),
-      cmocka_unit_test(reductions_keep_their_order),
-      cmocka_unit_test(masked_lanes_touch_no_memory),
-      cmocka_unit_test(x86_maximum_takes_its_second_operand_for_nan),
-      cmocka_unit_test(vector_maths_calls_become_scalar),
-      cmocka_unit_test(relative_tables_hold_pointers_again),
-      cmocka_unit_test(a_model_keeps_the_real_value_and_is_applied_once),
-      cmocka_unit_test(a_function_of_another_type_gets_no_model),
-      cmocka_unit_test(intrinsics_with_two_results_become_plain_calls),
-      cmocka_unit_test(qsort_is_stable),
-      cmocka_unit_test(a_vector_index_counts_down_though_clang_says_that_it_cannot_wrap),
-      cmocka_unit_test(the_scalar_loop_takes_over_from_the_vector_loop),
-      cmocka_unit_test(a_loop_that_the_vectoriser_did_not_make_is_no_substitute),
-      cmocka_unit_test(an_unrolled_loop_is_rolled_up_with_its_remainder),
-      cmocka_unit_test(a_remainder_behind_the_join_is_absorbed_too),
-      cmocka_unit_test(copies_that_differ_stay),
-      cmocka_unit_test(a_carried_load_is_loaded_again_unless_it_is_overwritten),
-      cmocka_unit_test(a_caught_exception_becomes_a_branch),
-      cmocka_unit_test(an_exception_that_no_clause_matches_is_thrown_for_real),
-      cmocka_unit_test(catching_from_compiled_code_is_refused),
-      cmocka_unit_test(a_refusal_names_the_line),
-  };
-  return cmocka_run_group_tests(tests, NULL, clear);
 }

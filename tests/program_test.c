@@ -11,8 +11,8 @@ static int call_int(adjit_program *program, const char *function) {
 }
 
 TEST(modules_link_into_one_program_and_keep_their_own_statics) {
-  adjit_program *program = empty_program();
-  add_c(program, "static int n = 1; int g(void); int f(void) { return 10 * n++ + g(); }", "-O0");
+  adjit_program *program =
+      program_with("static int n = 1; int g(void); int f(void) { return 10 * n++ + g(); }", "-O0");
   add_c(program, "static int n = 5; int g(void) { return n++; }", "-O0");
   assert_ok(add_text(program, "define internal i32 @unused() {\n ret i32 3\n}"));
   assert_int_equal(call_int(program, "f"), 15);
@@ -24,9 +24,8 @@ static int not_random(void) { return 4; }
 
 TEST(added_symbols_come_before_those_of_the_process) {
   int host_variable = 30;
-  adjit_program *program = empty_program();
-  add_c(program, "extern int base; int f(void) { return base + rand() + abs(getenv(\"\") ? 1 : 0); }",
-        "-O2 -fno-pic");
+  adjit_program *program = program_with(
+      "extern int base; int f(void) { return base + rand() + abs(getenv(\"\") ? 1 : 0); }", "-O2 -fno-pic");
   assert_ok(adjit_program_add_symbol(program, "rand", (void *)not_random));
   assert_ok(adjit_program_add_symbol(program, "base", &host_variable));
   assert_fails(adjit_program_add_symbol(program, "base", program), ADJIT_INVALID_ARGUMENT, "already");
@@ -129,14 +128,13 @@ TEST(constructors_run_once_in_order_and_destructors_wait_for_the_last_handle) {
 }
 
 TEST(a_callback_that_a_constructor_stored_is_differentiated) {
-  adjit_program *program = empty_program();
-  add_c(program,
-        SOURCE(
-            double (*rule)(double); static double cube(double x) { return x * x * x; }
-            __attribute__((constructor)) static void start(void) { rule = cube; } double f(double x) {
-              return rule(x);
-            }),
-        "-O0");
+  adjit_program *program = program_with(SOURCE(
+                                            double (*rule)(double); static double cube(double x) {
+                                              return x * x * x;
+                                            } __attribute__((constructor)) static void start(void) {
+                                              rule = cube;
+                                            } double f(double x) { return rule(x); }),
+                                        "-O0");
   double dx = 0;
   WHOLE(compile(program, "f", "Reverse, Active, Active"), double, double, double *,
         double *)(2, &dx, VALUE(double, 1));
@@ -179,11 +177,10 @@ TEST(thread_locals_work_in_constant_expressions_and_in_the_host) {
 }
 
 TEST(thread_local_objects_end_with_their_thread_or_their_program) {
-  adjit_program *program = empty_program();
-  add_c(program,
-        "extern \"C\" void note(int); struct T { int n = 0; ~T() { note('d'); } }; thread_local T t;"
-        "extern \"C\" int f() { return ++t.n; }",
-        "-xc++ -O2");
+  adjit_program *program = program_with(
+      "extern \"C\" void note(int); struct T { int n = 0; ~T() { note('d'); } }; thread_local T t;"
+      "extern \"C\" int f() { return ++t.n; }",
+      "-xc++ -O2");
   memset(events, 0, sizeof events);
   assert_ok(adjit_program_add_symbol(program, "note", (void *)note));
   adjit_derivative *derivative = compile(program, "f", "Primal");
@@ -197,12 +194,11 @@ TEST(thread_local_objects_end_with_their_thread_or_their_program) {
 }
 
 TEST(exceptions_unwind_through_generated_code_after_other_code_is_freed) {
-  adjit_program *thrower = empty_program();
-  add_c(thrower, "extern \"C\" int f(int n) { if (n) throw n; return 0; }", "-xc++ -O2");
-  adjit_program *catcher = empty_program();
-  add_c(catcher,
-        "extern \"C\" int f(int); extern \"C\" int g() { try { return f(9); } catch (int n) { return -n; } }",
-        "-xc++ -O2");
+  adjit_program *thrower =
+      program_with("extern \"C\" int f(int n) { if (n) throw n; return 0; }", "-xc++ -O2");
+  adjit_program *catcher = program_with(
+      "extern \"C\" int f(int); extern \"C\" int g() { try { return f(9); } catch (int n) { return -n; } }",
+      "-xc++ -O2");
   assert_ok(adjit_program_add_symbol(catcher, "f",
                                      (void *)adjit_entry(compile(thrower, "f", "Primal"), ADJIT_WHOLE)));
   adjit_derivative *first = compile(catcher, "g", "Primal");
@@ -222,10 +218,9 @@ TEST(the_compilers_support_routines_resolve) {
 // Returns how many results differ from those of the scalar function.
 static int sines_that_differ(const char *flags) {
   enum { N = 1024 };
-  adjit_program *program = empty_program();
-  add_c(program,
-        "void f(const double *x, double *restrict y) { for (int i = 0; i < 1024; i++) y[i] = sin(x[i]); }",
-        flags);
+  adjit_program *program = program_with(
+      "void f(const double *x, double *restrict y) { for (int i = 0; i < 1024; i++) y[i] = sin(x[i]); }",
+      flags);
   double x[N];
   double y[N];
   for (int i = 0; i < N; i++) x[i] = 0.37 * i;
@@ -308,12 +303,12 @@ TEST(compiling_starts_no_thread_and_maps_no_page_writable_and_executable) {
 }
 
 TEST(a_signature_gives_types_and_what_the_code_does_with_memory) {
-  adjit_program *program = empty_program();
-  add_c(program, SOURCE(float f(short n, const double *in, float *out, const int *index, void *unused) {
-          for (int i = 0; i < n; i++) out[i] = (float)in[index[i]];
-          return 0;
-        }),
-        "-O2 -fno-discard-value-names");
+  adjit_program *program =
+      program_with(SOURCE(float f(short n, const double *in, float *out, const int *index, void *unused) {
+                     for (int i = 0; i < n; i++) out[i] = (float)in[index[i]];
+                     return 0;
+                   }),
+                   "-O2 -fno-discard-value-names");
   adjit_signature *signature = NULL;
   assert_fails(adjit_program_describe(program, "g", &signature), ADJIT_NOT_FOUND, "'g'");
   assert_ok(adjit_program_describe(program, "f", &signature));
@@ -342,12 +337,11 @@ TEST(a_signature_gives_types_and_what_the_code_does_with_memory) {
 }
 
 TEST(code_that_only_a_panic_reaches_still_runs) {
-  adjit_program *program = empty_program();
-  add_c(program,
-        "static inline __attribute__((always_inline)) int twice(int n) { return 2 * n; }"
-        "[[noreturn, gnu::cold, gnu::noinline]] static void panic(int n) { throw twice(n); }"
-        "extern \"C\" int f(int n) { try { if (n < 0) panic(n); return n; } catch (int m) { return m; } }",
-        "-xc++ -Os -Xclang -disable-llvm-passes");
+  adjit_program *program = program_with(
+      "static inline __attribute__((always_inline)) int twice(int n) { return 2 * n; }"
+      "[[noreturn, gnu::cold, gnu::noinline]] static void panic(int n) { throw twice(n); }"
+      "extern \"C\" int f(int n) { try { if (n < 0) panic(n); return n; } catch (int m) { return m; } }",
+      "-xc++ -Os -Xclang -disable-llvm-passes");
   int (*f)(int) = WHOLE(compile(program, "f", "Primal"), int, int);
   assert_int_equal(f(4), 4);
   assert_int_equal(f(-4), -8);

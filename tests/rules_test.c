@@ -6,23 +6,10 @@
 #include "api/rules.h"
 #include "base/text.h"
 
-#include <stdio.h>
-
 #define OPAQUE "#define OPAQUE __attribute__((weak))\nvoid *adjit_rule_allocate(size_t);\n"
 
 static const char *const modes[] = {"Forward", "ForwardSplit", "Reverse", "ReverseSplit"};
 static bool is_forward(const char *mode) { return *mode == 'F'; }
-
-static const char *format(const char *pattern, ...) PRINTF_LIKE(1, 2);
-static const char *format(const char *pattern, ...) {
-  enum { SIZE = 4096 };
-  char *text = zeros(SIZE, 1);
-  va_list arguments;
-  va_start(arguments, pattern);
-  vsnprintf(text, SIZE, pattern, arguments);
-  va_end(arguments);
-  return text;
-}
 
 static adjit_program *with_rule(adjit_program *program, const char *function, const char *spec,
                                 const char *rule, const char *replay) {
@@ -236,8 +223,7 @@ static const char reverse_in_place[] =
     "ReverseSplit, Const, Duplicated(const double[%0]), Duplicated(double[%0]), None";
 
 static adjit_program *in_place_program(const char *root) {
-  adjit_program *program = empty_program();
-  add_c(program, in_place, format("-O2 -D%s=f", root));
+  adjit_program *program = program_with(in_place, format("-O2 -D%s=f", root));
   with_rule(program, "g", forward_in_place, "forward", NULL);
   return with_rule(program, "g", reverse_in_place, "record", "replay");
 }
@@ -341,8 +327,7 @@ TEST(a_record_with_an_empty_tape_still_stores_its_output_in_a_callee_that_is_not
         return y * y;
       }));
   with_rule(program, "triple", "ReverseSplit, Active, Duplicated, None", "record", "replay");
-  adjit_options *options = new_options();
-  assert_ok(adjit_options_disable(options, "inline"));
+  adjit_options *options = without("inline");
   for (size_t i = 2; i < COUNT(modes); i++) {
     adjit_derivative *d = compile_with(program, "f", format("%s, Active, Active", modes[i]), options);
     double dx = 0;
@@ -461,9 +446,8 @@ TEST(the_next_order_differentiates_the_rule_and_applies_it_again) {
 }
 
 TEST(rules_on_arrays_give_hessians) {
-  adjit_program *program = empty_program();
-  add_c(program, format("%s %s", in_place, "double h(const double *x) { return apart(*x) + aliased(x[1]); }"),
-        "-O2");
+  adjit_program *program = program_with(
+      format("%s %s", in_place, "double h(const double *x) { return apart(*x) + aliased(x[1]); }"), "-O2");
   with_rule(program, "g", forward_in_place, "forward", NULL);
   with_rule(program, "g", reverse_in_place, "record", "replay");
   double hessian[4];
@@ -619,21 +603,20 @@ TEST(an_allocators_blocks_carry_derivatives_and_are_all_given_back) {
 }
 
 TEST(a_forward_pair_has_its_effects_once_for_all_lanes_and_iterations) {
-  adjit_program *program = empty_program();
-  add_c(program,
-        OPAQUE SOURCE(
-            int calls; static void g(const float *x, float *y) {
-              calls++, *y = *x * *x;
-            } void record(const float *x, float *dx, float *y, float *dy, void **tape) {
-              *(float *)(*tape = adjit_rule_allocate(sizeof *x)) = *x, g(x, y);
-            } void replay(const float *x, float *dx, float *y, float *dy, float *old) {
-              *dy = *old * *dx;
-            } double f(double x) {
-              float y = x;
-              for (int i = 0; i < x; i++) g(&y, &y);
-              return y;
-            }),
-        "-O0");
+  adjit_program *program =
+      program_with(OPAQUE SOURCE(
+                       int calls; static void g(const float *x, float *y) {
+                         calls++, *y = *x * *x;
+                       } void record(const float *x, float *dx, float *y, float *dy, void **tape) {
+                         *(float *)(*tape = adjit_rule_allocate(sizeof *x)) = *x, g(x, y);
+                       } void replay(const float *x, float *dx, float *y, float *dy, float *old) {
+                         *dy = *old * *dx;
+                       } double f(double x) {
+                         float y = x;
+                         for (int i = 0; i < x; i++) g(&y, &y);
+                         return y;
+                       }),
+                   "-O0");
   with_rule(program, "g", "ForwardSplit, Dual(const float[1]), Dual(float[1]), None", "record", "replay");
   for (size_t i = 0; i < COUNT(modes); i++)
     check_slope(program, modes[i], 5, 2, 16, is_forward(modes[i]) ? 2 * 4 : 32);

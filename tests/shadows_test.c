@@ -37,18 +37,17 @@ typedef struct {
 typedef double copier(particle *, particle *, particle *, particle *, double *);
 
 static adjit_program *particle_copiers(const char *flags) {
-  adjit_program *program = empty_program();
-  add_c(program,
-        SOURCE(
-            typedef struct {
-              double mass;
-              float x, y;
-            } particle;
-            double blind(particle * to, particle * from) {
-              memcpy(to, from, sizeof *to);
-              return 0;
-            } double weighing(particle * to, particle * from) { return blind(to, from) + from->mass; }),
-        flags);
+  adjit_program *program = program_with(
+      SOURCE(
+          typedef struct {
+            double mass;
+            float x, y;
+          } particle;
+          double blind(particle * to, particle * from) {
+            memcpy(to, from, sizeof *to);
+            return 0;
+          } double weighing(particle * to, particle * from) { return blind(to, from) + from->mass; }),
+      flags);
   return program;
 }
 
@@ -227,8 +226,7 @@ TEST(an_entry_that_fails_frees_the_functions_buffers) {
   }));
   assert_ok(adjit_program_add_symbol(program, "malloc", (void *)counted_malloc));
   assert_ok(adjit_program_add_symbol(program, "free", (void *)counted_free));
-  adjit_options *options = new_options();
-  assert_ok(adjit_options_set_tape_limit(options, 4096));
+  adjit_options *options = limited_to(4096);
   adjit_derivative *d = compile_with(program, "f", "Reverse, Const, Duplicated, Active", options);
   double x = 1, dx = 0, seed = 1;
   assert_true(isnan(WHOLE(d, double, long, double *, double *, double *)(100000, &x, &dx, &seed)));

@@ -12,12 +12,6 @@ static adjit_array_function *scalar(adjit_program *program, const char *name) {
   return array_function(program, name, 1, ADJIT_RESULT);
 }
 
-static adjit_program *program_with(const char *source, const char *flags) {
-  adjit_program *program = empty_program();
-  add_c(program, source, flags);
-  return program;
-}
-
 // A Hessian's has no `y`.
 typedef struct {
   adjit_array_function *f;

@@ -146,8 +146,7 @@ TEST(a_callee_that_records_nothing_still_runs) {
         set(x + 1, n);
         return x[0] * x[1];
       }));
-  adjit_options *options = new_options();
-  assert_ok(adjit_options_disable(options, "inline"));
+  adjit_options *options = without("inline");
   adjit_derivative *d = compile_with(program, "f", reverse_split, options);
   adjit_tape *tape = new_tape();
   double x[] = {3, 0};

@@ -21,12 +21,6 @@ static adjit_derivative *tiered(adjit_program *program, const char *function, co
   return compile_with(program, function, spec, options);
 }
 
-static double slope_at(const adjit_derivative *d, double x) {
-  double dx = 0;
-  WHOLE(d, double, double, double *, double *)(x, &dx, VALUE(double, 1));
-  return dx;
-}
-
 static bool is_quick(const adjit_derivative *d) { return jit_route_code(d->route)->upgrade != NULL; }
 
 // A job that keeps the background thread from all later ones, until `open_gate`.
@@ -59,8 +53,7 @@ static void open_gate(void) {
 
 TEST(without_llvms_optimiser_the_quick_code_stays) {
   adjit_program *program = program_of_ir(powers);
-  adjit_options *options = new_options();
-  assert_ok(adjit_options_disable(options, "llvm"));
+  adjit_options *options = without("llvm");
   assert_ok(adjit_options_set_tiered(options, true));
   adjit_derivative *d = compile_with(program, "cube", gradient, options);
   assert_ok(adjit_derivative_wait(d));
@@ -193,12 +186,8 @@ static const char hasty_host[] =
 TEST(a_host_may_exit_or_close_the_library_while_the_background_works) {
   const char *host = file_holding("host", "", 0);
   const char *include = "-I" ADJIT_SOURCE_DIR "/api", *library = ADJIT_BUILD_DIR "/libadjit.so";
-#ifdef ADJIT_SANITIZE
-  const char *flag = "-fsanitize=address,undefined";
-#else
-  const char *flag = "-O0";
-#endif
-  outcome built = run((const char *[]){ADJIT_CLANG, flag, include, "-xc", "-", "-o", host, NULL}, hasty_host);
+  outcome built =
+      run((const char *[]){ADJIT_CLANG, HOST_FLAG, include, "-xc", "-", "-o", host, NULL}, hasty_host);
   assert_string_equal(built.errors, "");
   static const char *const endings[][2] = {{"0"}, {"5"}, {"15"}, {"0", "close"}, {"50", "close"}};
   for (size_t i = 0; i < COUNT(endings); i++) {

@@ -24,21 +24,3 @@ void assert_same_gradient(const adjit_derivative *d, const adjit_derivative *ref
   assert_close(got.value, wanted.value);
   for (long i = 0; i < count; i++) assert_within(got.slopes[i], wanted.slopes[i], 1e-10);
 }
-
-adjit_program *program_with(const char *source, const char *flags) {
-  adjit_program *program = empty_program();
-  add_c(program, source, flags);
-  return program;
-}
-
-adjit_options *without(const char *optimisations) {
-  adjit_options *options = new_options();
-  assert_ok(adjit_options_disable(options, optimisations));
-  return options;
-}
-
-adjit_options *limited_to(size_t bytes) {
-  adjit_options *options = new_options();
-  assert_ok(adjit_options_set_tape_limit(options, bytes));
-  return options;
-}

@@ -17,8 +17,4 @@ gradient gradient_of(const adjit_derivative *, long n, long m, long count);
 void assert_same_gradient(const adjit_derivative *, const adjit_derivative *reference, long n, long m,
                           long count);
 
-adjit_program *program_with(const char *source, const char *flags);
-adjit_options *without(const char *optimisations);
-adjit_options *limited_to(size_t bytes);
-
 #endif

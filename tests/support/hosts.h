@@ -11,10 +11,6 @@
 #define EMBED "-O2 " JIT_EMBED_FLAGS
 #define FILES(...) ((const char *[]){__VA_ARGS__, NULL})
 
-static inline const char *source_file(const char *name, const char *text) {
-  return file_holding(name, text, strlen(text));
-}
-
 // Runs clang, and returns the path of its output. `flags` has spaces between the flags.
 static inline const char *build(const char *output, const char *flags, const char *const *inputs) {
   const char *command[48] = {ADJIT_CLANG, "-w", "-include", "math.h", "-o", source_file(output, "")};
@@ -63,14 +59,6 @@ static inline adjit_status try_pointer(adjit_program *program, void *function) {
   const adjit_status status = adjit_program_add_pointer(program, (adjit_fn)function, &name);
   assert_true((status == ADJIT_OK) == (name != NULL));
   return status;
-}
-
-// For "Reverse, Active, Active".
-static inline double slope_at(const adjit_derivative *derivative, double x) {
-  double dx = 0;
-  WHOLE(derivative, double, double, double *, double *)(x, &dx, &(double){1});
-  assert_ok(adjit_take_status());
-  return dx;
 }
 
 #endif

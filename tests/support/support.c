@@ -71,6 +71,24 @@ int destroy_all(void **state) {
 
 void *zeros(size_t count, size_t size) { return own(calloc(count ? count : 1, size), MEMORY); }
 
+const char *format(const char *pattern, ...) {
+  va_list arguments;
+  va_start(arguments, pattern);
+  size_t size = (size_t)vsnprintf(NULL, 0, pattern, arguments) + 1;
+  va_end(arguments);
+  char *text = zeros(size, 1);
+  va_start(arguments, pattern);
+  vsnprintf(text, size, pattern, arguments);
+  va_end(arguments);
+  return text;
+}
+
+size_t occurrences(const char *text, const char *words) {
+  size_t count = 0;
+  for (; (text = strstr(text, words)); text++) count++;
+  return count;
+}
+
 static char *contents(int file, size_t *size) {
   *size = (size_t)lseek(file, 0, SEEK_END);
   char *text = zeros(*size + 1, 1);
@@ -115,6 +133,8 @@ const char *file_holding(const char *name, const void *bytes, size_t size) {
   return path;
 }
 
+const char *source_file(const char *name, const char *text) { return file_holding(name, text, strlen(text)); }
+
 outcome bitcode_of(const char *source, const char *flags) {
   static const char headers[] =
       "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
@@ -145,11 +165,13 @@ adjit_status add_text(adjit_program *program, const char *ir) {
   return adjit_program_add_ir(program, ir, strlen(ir), "test.ll");
 }
 
-adjit_program *program_of(const char *source) {
+adjit_program *program_with(const char *source, const char *flags) {
   adjit_program *program = empty_program();
-  add_c(program, source, "-O2");
+  add_c(program, source, flags);
   return program;
 }
+
+adjit_program *program_of(const char *source) { return program_with(source, "-O2"); }
 
 adjit_program *program_of_ir(const char *ir) {
   adjit_program *program = empty_program();
@@ -161,6 +183,18 @@ adjit_options *new_options(void) {
   adjit_options *options = NULL;
   assert_ok(adjit_options_create(&options));
   return own(options, OPTIONS);
+}
+
+adjit_options *without(const char *optimisations) {
+  adjit_options *options = new_options();
+  assert_ok(adjit_options_disable(options, optimisations));
+  return options;
+}
+
+adjit_options *limited_to(size_t bytes) {
+  adjit_options *options = new_options();
+  assert_ok(adjit_options_set_tape_limit(options, bytes));
+  return options;
 }
 
 adjit_tape *new_tape(void) {
@@ -199,6 +233,13 @@ adjit_array_function *array_function(adjit_program *program, const char *functio
   adjit_array_function *made = NULL;
   assert_ok(adjit_array_function_create(program, function, input, output, NULL, &made));
   return own(made, ARRAY_FUNCTION);
+}
+
+double slope_at(const adjit_derivative *derivative, double x) {
+  double dx = 0;
+  WHOLE(derivative, double, double, double *, double *)(x, &dx, &(double){1});
+  assert_ok(adjit_take_status());
+  return dx;
 }
 
 void *variable(adjit_program *program, const char *name) {

@@ -39,6 +39,13 @@ void check_status(adjit_status got, adjit_status wanted, const char *words, cons
 void check_contains(const char *text, const char *words, const char *file, int line);
 void check_close(long double got, long double wanted, double tolerance, const char *file, int line);
 
+// A flag for clang, with which a host can load this build's library.
+#ifdef ADJIT_SANITIZE
+#define HOST_FLAG "-fsanitize=address,undefined"
+#else
+#define HOST_FLAG "-O0"
+#endif
+
 // Each text ends with a null byte that its size doesn't count.
 typedef struct {
   int status; // as a shell reports it
@@ -48,15 +55,19 @@ typedef struct {
 outcome run(const char *const *command, const char *input);
 // The path of a new file.
 const char *file_holding(const char *name, const void *bytes, size_t size);
+const char *source_file(const char *name, const char *text);
 // Bitcode from clang. `flags` has spaces between the flags.
 outcome bitcode_of(const char *source, const char *flags);
 
 adjit_program *empty_program(void);
 void add_c(adjit_program *, const char *source, const char *flags);
 adjit_status add_text(adjit_program *, const char *ir);
+adjit_program *program_with(const char *source, const char *flags);
 adjit_program *program_of(const char *source); // C at -O2
 adjit_program *program_of_ir(const char *ir);
 adjit_options *new_options(void);
+adjit_options *without(const char *optimisations);
+adjit_options *limited_to(size_t tape_bytes);
 adjit_tape *new_tape(void);
 adjit_derivative *compile(adjit_program *, const char *function, const char *spec);
 adjit_derivative *compile_with(adjit_program *, const char *function, const char *spec,
@@ -64,8 +75,12 @@ adjit_derivative *compile_with(adjit_program *, const char *function, const char
 adjit_derivative *differentiate(const adjit_derivative *, const char *spec);
 adjit_status try_compile(adjit_program *, const char *function, const char *spec);
 adjit_array_function *array_function(adjit_program *, const char *function, size_t input, size_t output);
+// For "Reverse, Active, Active".
+double slope_at(const adjit_derivative *, double x);
 void *variable(adjit_program *, const char *name);
 void *zeros(size_t count, size_t size);
+const char *format(const char *, ...) __attribute__((format(printf, 1, 2)));
+size_t occurrences(const char *text, const char *words);
 // Runs `work` on each of `count` arguments of `size` bytes, all at once. It must not assert.
 void on_threads(void *(*work)(void *), void *arguments, size_t count, size_t size);
 
