@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "jit/emit.h"
 #include "jit/host.h"
+#include "jit/passes.h"
 #include "jit/standalone.h"
 
 #include <stdlib.h>
@@ -29,6 +30,7 @@ void export_module(pool *p, LLVMModuleRef module, adjit_format format, void **by
     const char *text = pool_format(p, "%s\n", jit_own_message(p, LLVMPrintModuleToString(module)));
     deliver(p, text, strlen(text), bytes, size);
   } else {
+    jit_place_structors(p, module);
     LLVMMemoryBufferRef object = jit_emit_as_it_is(p, module, jit_host_machine(p));
     deliver(p, LLVMGetBufferStart(object), LLVMGetBufferSize(object), bytes, size);
   }

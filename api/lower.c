@@ -2,12 +2,9 @@
 // processor that it was compiled for stay as they were.
 #include "api/export.h"
 #include "api/markers.h"
-#include "base/attributes.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 #include "jit/standalone.h"
-
-#include <string.h>
 
 typedef struct {
   LLVMValueRef global;
@@ -29,22 +26,6 @@ static void resolve(pool *p, const jit_annex *markers, LLVMModuleRef module) {
   VEC_EACH (was, shared) LLVMSetLinkage(was.global, was.linkage);
 }
 
-static const char *features_of(LLVMValueRef function) {
-  return LLVMIsDeclaration(function) ? NULL : attribute_text(function, "target-features");
-}
-
-// New code is for the processor that the least demanding of the program's functions needs.
-static void follow_target(LLVMModuleRef module) {
-  static const char *const names[] = {"target-cpu", "target-features", "tune-cpu"};
-  LLVMValueRef model = NULL;
-  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
-    if (features_of(f) && (!model || strlen(features_of(f)) < strlen(features_of(model)))) model = f;
-  for (LLVMValueRef f = LLVMGetFirstFunction(module); f && model; f = LLVMGetNextFunction(f))
-    for (size_t i = 0; i < COUNT_OF(names) && !LLVMIsDeclaration(f); i++)
-      if (attribute_text(model, names[i]) && !attribute_text(f, names[i]))
-        attribute_set_text(f, names[i], attribute_text(model, names[i]));
-}
-
 typedef struct {
   adjit_program *program;
   adjit_format format;
@@ -60,7 +41,7 @@ static void lower(pool *p, void *context) {
   if (read.annex->complete) {
     resolve(p, read.annex, module);
     jit_run_passes(p, module, "globaldce", NULL);
-    follow_target(module);
+    jit_follow_target(p, module);
     jit_link_runtime(p, module, NULL);
   }
   const char *fault = jit_verify(p, module);

@@ -67,8 +67,9 @@ void attribute_set_text(LLVMValueRef holder, const char *name, const char *text)
       LLVMCreateStringAttribute(context_of(holder), name, length_of(name), text, length_of(text)));
 }
 
-void attribute_drop_text(LLVMValueRef function, const char *name) {
-  LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, name, length_of(name));
+void attribute_drop_text(LLVMValueRef holder, const char *name) {
+  (LLVMIsAFunction(holder) ? LLVMRemoveStringAttributeAtIndex : LLVMRemoveCallSiteStringAttribute)(
+      holder, LLVMAttributeFunctionIndex, name, length_of(name));
 }
 
 LLVMTypeRef attribute_byval_type(LLVMValueRef holder, unsigned parameter) {

@@ -21,7 +21,7 @@ void attribute_make_pure(LLVMValueRef holder); // it only computes its result
 
 const char *attribute_text(LLVMValueRef holder, const char *name); // null if absent
 void attribute_set_text(LLVMValueRef holder, const char *name, const char *text);
-void attribute_drop_text(LLVMValueRef function, const char *name);
+void attribute_drop_text(LLVMValueRef holder, const char *name);
 
 // Parameters count from 0. The type is null unless this one is `byval`, which the alignment needs it to be.
 LLVMTypeRef attribute_byval_type(LLVMValueRef holder, unsigned parameter);

@@ -19,8 +19,8 @@ const char *jit_host_features(void);
 void jit_host_initialise(void);
 // Gives a module the host's triple and data layout, unless it was made for another target.
 bool jit_host_adopt(pool *, LLVMModuleRef);
-// Gives every function with a body the host's CPU and features.
-void jit_host_retarget(LLVMModuleRef);
+// The size of the widest registers that vectors are passed in. 0 if the list of features doesn't say.
+unsigned jit_host_register_bits(const char *features);
 
 bool jit_host_has_convention(unsigned calling_convention);
 // Null if `caller` can use the intrinsic here, and otherwise what it would need.

@@ -78,14 +78,10 @@ bool jit_host_adopt(pool *p, LLVMModuleRef module) {
   return true;
 }
 
-void jit_host_retarget(LLVMModuleRef module) {
-  static const char *const stale[] = {"tune-cpu", "use-soft-float", "split-stack"};
-  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-    if (LLVMIsDeclaration(f)) continue;
-    attribute_set_text(f, "target-cpu", host.cpu);
-    attribute_set_text(f, "target-features", host.features);
-    for (size_t i = 0; i < COUNT_OF(stale); i++) attribute_drop_text(f, stale[i]);
-  }
+unsigned jit_host_register_bits(const char *features) {
+  if (jit_list_has(features, ',', "+avx512f")) return 512;
+  if (jit_list_has(features, ',', "+avx")) return 256;
+  return jit_list_has(features, ',', "+sse2") ? 128 : 0;
 }
 
 bool jit_host_has_convention(unsigned calling_convention) {

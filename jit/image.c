@@ -111,7 +111,7 @@ void jit_image_let_go(jit_image *image) {
 LLVMValueRef jit_image_copy(pool *p, const jit_image *image, const char *function) {
   LLVMValueRef copy = jit_extract_function(p, image->bitcode, function, image->annex);
   jit_screen(p, LLVMGetGlobalParent(copy));
-  jit_host_retarget(LLVMGetGlobalParent(copy));
+  jit_retarget(p, LLVMGetGlobalParent(copy));
   return copy;
 }
 

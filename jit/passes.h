@@ -8,8 +8,15 @@
 
 // The function that runs the constructors and registers the destructors, if the program has any.
 #define JIT_CONSTRUCT "adjit.construct"
+enum { JIT_USUAL_PRIORITY = 65535 }; // that of a constructor which asks for none
 // Ends the name of a local thing that would otherwise be taken for a library's.
 #define JIT_LOCAL_SUFFIX ".local"
+
+// structors.c: defines JIT_CONSTRUCT from the module's lists of constructors and destructors.
+void jit_gather_structors(pool *, LLVMModuleRef);
+// For an object that a system's linker takes: replaces those lists with entries of `.init_array` and
+// `.fini_array`. It comes after the optimiser, as nothing refers to the entries.
+void jit_place_structors(pool *, LLVMModuleRef);
 
 // share.c: makes what the program's derivatives share `available_externally`, and all else that it defines
 // internal. Returns the former.
@@ -27,6 +34,11 @@ LLVMValueRef jit_extract_function(pool *, LLVMMemoryBufferRef program, const cha
 
 // screen.c: refuses what would make the code generator abort.
 void jit_screen(pool *, LLVMModuleRef);
+
+// retarget.c: gives every function the host's CPU and features, and nothing else of its producer's target.
+void jit_retarget(pool *, LLVMModuleRef);
+// Instead leaves each function for its own processor, and chooses one for those that adjit has made.
+void jit_follow_target(pool *, LLVMModuleRef);
 
 // rare.c: exempts from optimisation what `roots` reach only on the way to a panic, or not at all. Returns the
 // names of the rest. Roots that the module lacks are ignored.

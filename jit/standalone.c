@@ -22,7 +22,6 @@ static void make_weak(pool *p, const jit_image *image, LLVMValueRef global, bool
 
 // Each of a program's objects starts its constructors, and the first to do so runs them.
 static void construct_once(pool *p, const jit_image *image, LLVMModuleRef module, LLVMValueRef construct) {
-  enum { USUAL_PRIORITY = 65535 };
   LLVMContextRef context = LLVMGetModuleContext(module);
   LLVMTypeRef truth = LLVMInt1TypeInContext(context);
   LLVMValueRef done = LLVMAddGlobal(module, truth, "adjit.constructed");
@@ -42,7 +41,7 @@ static void construct_once(pool *p, const jit_image *image, LLVMModuleRef module
   LLVMPositionBuilderAtEnd(builder, end);
   LLVMBuildRetVoid(builder);
 
-  LLVMValueRef fields[] = {LLVMConstInt(LLVMInt32TypeInContext(context), USUAL_PRIORITY, false), start,
+  LLVMValueRef fields[] = {LLVMConstInt(LLVMInt32TypeInContext(context), JIT_USUAL_PRIORITY, false), start,
                            LLVMConstNull(LLVMTypeOf(start))};
   LLVMValueRef item = LLVMConstStructInContext(context, fields, COUNT_OF(fields), false);
   LLVMValueRef items = LLVMConstArray2(LLVMTypeOf(item), &item, 1);
