@@ -9,6 +9,9 @@ static bool add_term(ad_affine *form, ir_inst *value, int64_t factor) {
   form->count += i == form->count;
   form->terms[i].value = value;
   form->terms[i].factor += factor;
+  if (form->terms[i].factor) return true;
+  form->terms[i] = form->terms[--form->count];
+  form->terms[form->count].factor = 0;
   return true;
 }
 
@@ -53,8 +56,7 @@ bool ad_differ_by_constant(const ad_affine *a, const ad_affine *b) {
   bool same = a->stride == b->stride;
   for (size_t i = 0; same && i < b->count; i++)
     same = add_term(&difference, b->terms[i].value, -b->terms[i].factor);
-  for (size_t i = 0; same && i < difference.count; i++) same = !difference.terms[i].factor;
-  return same;
+  return same && !difference.count;
 }
 
 int64_t ad_bytes_accessed(const ad_context *ad, const ir_inst *access) {
@@ -76,6 +78,16 @@ bool ad_meet_across_iterations(const ad_context *ad, const ir_inst *a, const ir_
   const int64_t low = distance < 0 ? distance : 0,
                 ends[] = {ad_bytes_accessed(ad, a), distance + ad_bytes_accessed(ad, b)};
   return (ends[0] > ends[1] ? ends[0] : ends[1]) - low > stride;
+}
+
+bool ad_meet_within_iteration(const ad_context *ad, const ir_inst *a, const ir_inst *b, const ir_inst *loop) {
+  ad_affine first, second;
+  if (!ad_may_overlap(a->space, b->space)) return false;
+  if (!ad_match_affine(a->operands[0], loop, &first) || !ad_match_affine(b->operands[0], loop, &second) ||
+      !ad_differ_by_constant(&first, &second))
+    return true;
+  const int64_t distance = second.constant - first.constant;
+  return distance < ad_bytes_accessed(ad, a) && -distance < ad_bytes_accessed(ad, b);
 }
 
 bool ad_is_innermost(const ir_inst *loop) {

@@ -7,6 +7,7 @@
 enum { AD_MAX_TERMS = 8 };
 
 // stride * index + constant + the sum of each term's value, which the loop doesn't change, times its factor.
+// No value has two terms, and no factor is 0.
 typedef struct {
   int64_t stride, constant;
   size_t count;
@@ -23,8 +24,9 @@ static inline bool ad_accesses_shadow(const ir_inst *inst) {
   return inst->op >= IR_T_LOAD && inst->operands[0]->op != IR_VARIABLE;
 }
 int64_t ad_bytes_accessed(const ad_context *, const ir_inst *access);
-// Whether two accesses of memory may touch the same bytes in different iterations.
+// Whether two accesses of memory may touch the same bytes in different iterations, and in the same one.
 bool ad_meet_across_iterations(const ad_context *, const ir_inst *, const ir_inst *, const ir_inst *loop);
+bool ad_meet_within_iteration(const ad_context *, const ir_inst *, const ir_inst *, const ir_inst *loop);
 bool ad_is_innermost(const ir_inst *loop);
 bool ad_may_overlap(ir_space, ir_space);
 

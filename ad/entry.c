@@ -63,6 +63,9 @@ static entry declare(ad_context *ad, adjit_part part) {
   e.function =
       LLVMAddFunction(ad->module, name, LLVMFunctionType(e.result, types.at, (unsigned)types.count, false));
   if (returns) copy_extension(ad->source, 0, e.function, 0);
+  // A map has one call of it, for items whose spaces are alike.
+  if (ad->spec->mode != AD_PRIMAL && !ad->nested && !ad->request->items && ad_has_alias_tags(ad))
+    attribute_mark(e.function, "noinline");
   for (unsigned i = 0, next = 0; i <= count; i++) {
     if (i < count) copy_extension(ad->source, i + 1, e.function, next + 1);
     if (i < count) e.parameters[i] = LLVMGetParam(e.function, next++);

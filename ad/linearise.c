@@ -154,14 +154,14 @@ static void linearise_instruction(ad_context *ad, ir_inst *inst) {
     ad_linearise_bits(ad, inst);
     ad_displace_shadow(ad, inst, operands, 2);
     break;
-  case IR_LOAD: inst->with = ad_load_companions(ad, ad_place_of(ad, operands[0]), inst, inst->slot); break;
-  case IR_STORE: ad_store_companions(ad, ad_place_of(ad, operands[0]), ad_value_of(ad, operands[1])); break;
+  case IR_LOAD: inst->with = ad_load_companions(ad, ad_place_accessed(ad, inst, 0), inst, inst->slot); break;
+  case IR_STORE: ad_store_companions(ad, ad_place_accessed(ad, inst, 0), ad_value_of(ad, operands[1])); break;
   case IR_COPY:
     ir_before(ad, inst);
-    ad_copy_companions(ad, ad_place_of(ad, operands[0]), ad_place_of(ad, operands[1]), operands[2],
+    ad_copy_companions(ad, ad_place_accessed(ad, inst, 0), ad_place_accessed(ad, inst, 1), operands[2],
                        inst->number);
     break;
-  case IR_FILL: ad_clear_companions(ad, ad_place_of(ad, operands[0]), operands[2]); break;
+  case IR_FILL: ad_clear_companions(ad, ad_place_accessed(ad, inst, 0), operands[2]); break;
   case IR_STACK:
   case IR_ARENA: linearise_allocation(ad, inst); break;
   case IR_CALL:

@@ -23,9 +23,11 @@ ad_value ad_value_of(ad_context *, ir_inst *);
 typedef struct {
   ir_inst *primal, *shadow, *live;
   ad_ref ref;
-  ir_space space; // the shadow's
+  ir_space space;     // the shadow's
+  unsigned alignment; // of both; 0 stands for that of whatever is there
 } ad_place;
 ad_place ad_place_of(ad_context *, ir_inst *pointer); // with no shadow if the memory has none
+ad_place ad_place_accessed(ad_context *, const ir_inst *access, unsigned operand);
 ad_place ad_place_at(ad_context *, ad_place, ir_inst *index, int64_t scale, int64_t known_offset);
 
 // The shadow as one value: null where it isn't live.

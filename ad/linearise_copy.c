@@ -13,6 +13,7 @@ static bool is_same(ad_ref a, ad_ref b) { return a.node == b.node && a.offset ==
 static void take_parameters(ad_context *ad, ir_function *function, ad_place *place) {
   ir_inst *primal = ir_parameter(ad, function, ad->pointer),
           *shadow = ir_parameter(ad, function, ad->pointer);
+  place->alignment = 1; // other calls may have less than this one
   if (place->primal) place->primal = primal;
   if (place->shadow) place->shadow = shadow;
 }

@@ -103,7 +103,8 @@ static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block,
   failure->number = ADJIT_OUT_OF_MEMORY;
   ir_after(ad, failed);
   if (needs_zeros(ad, call, node)) start_shadow(ad, fresh, bytes, node, false);
-  const ad_place place = {block, fresh, ir_bool(ad, true), ad_ref_of(ad, block), ad_space_of(ad, node, true)};
+  const ad_place place = {block, fresh, ir_bool(ad, true), ad_ref_of(ad, block), ad_space_of(ad, node, true),
+                          0};
   if (ad_is_split(ad)) ad_clear_companions(ad, place, bytes);
   return fresh;
 }

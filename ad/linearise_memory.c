@@ -3,18 +3,31 @@
 #include "ad/linearise.h"
 
 ad_place ad_place_of(ad_context *ad, ir_inst *pointer) {
-  ad_place place = {pointer, pointer->with.shadow, pointer->with.live, ad_ref_of(ad, pointer), {0}};
+  ad_place place = {pointer, pointer->with.shadow, pointer->with.live, ad_ref_of(ad, pointer), {0}, 0};
   place.space = ad_space_of(ad, place.ref.node, true);
   if (!place.shadow) place.live = ir_bool(ad, false);
   if (!place.shadow && place.ref.node->flags & AD_SHADOWED) place.shadow = ir_zero(ad, ad->pointer);
   return place;
 }
 
+ad_place ad_place_accessed(ad_context *ad, const ir_inst *access, unsigned operand) {
+  ad_place place = ad_place_of(ad, access->operands[operand]);
+  place.alignment = access->alignment;
+  return place;
+}
+
 ad_place ad_place_at(ad_context *ad, ad_place place, ir_inst *index, int64_t scale, int64_t known_offset) {
+  const unsigned steps = place.alignment | (unsigned)(ir_is_number(index, NULL) ? known_offset : scale);
+  if (place.alignment) place.alignment = steps & -steps;
   if (place.primal) place.primal = ir_offset(ad, place.primal, index, scale);
   if (place.shadow) place.shadow = ir_offset(ad, place.shadow, index, scale * ad->spec->width);
   place.ref.offset += known_offset;
   return place;
+}
+
+static void in_place(ir_inst *access, ad_place place) {
+  access->space = place.space;
+  access->alignment = place.alignment;
 }
 
 static const ad_cell *cell_of(ad_context *ad, ad_place place, LLVMTypeRef type) {
@@ -128,7 +141,7 @@ ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal
     live = ir_binary(ad, LLVMAnd, live, ir_not(ad, ir_is_set(ad, with.shadow)));
   for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
     with.tangents[i] = IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, place.shadow, form, i), live);
-    with.tangents[i]->space = place.space;
+    in_place(with.tangents[i], place);
     if (!ir_is_float(form.type) && ad_is_reverse(ad) && place.ref.node->flags & AD_DUAL &&
         !(slot->kinds & (AD_DOUBTFUL | AD_CUT)))
       with.tangents[i] = refuse_raw_bits(ad, with.tangents[i]);
@@ -168,8 +181,7 @@ static void store_tangents(ad_context *ad, ad_place place, ad_value value, ir_in
   ir_inst *live = ir_binary(ad, LLVMAnd, place.live, condition);
   for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
     ir_inst *tangent = ir_t_or_zero(ad, value.with.tangents[i], form.type);
-    IR_EMIT(ad, IR_T_STORE, NULL, ad_part_address(ad, place.shadow, form, i), live, tangent)->space =
-        place.space;
+    in_place(IR_EMIT(ad, IR_T_STORE, NULL, ad_part_address(ad, place.shadow, form, i), live, tangent), place);
   }
 }
 

@@ -209,15 +209,15 @@ static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef 
   if (!descending) LLVMSetNUW(next, true);
   ir_index(loop)->lowered = descending ? next : counter;
   if (loop->flags & IR_OVER_LANES) l->chunk = counter;
-  l->in_parallel_loop = loop->flags & IR_PARALLEL;
+  l->in_parallel_loop = ad_can_mark_parallel(l->ad, loop);
   lower_region(l, loop->regions[0]);
   l->chunk = NULL;
-  l->in_parallel_loop = false;
   LLVMValueRef again = count ? LLVMBuildICmp(l->b, LLVMIntNE, next, descending ? zero : count, "")
                              : lowered_value(l, loop->regions[0]->last->operands[0]);
   LLVMBasicBlockRef latch = LLVMGetInsertBlock(l->b), after = ad_new_block(l->ad);
   LLVMValueRef branch = LLVMBuildCondBr(l->b, again, body, after);
   ad_describe_loop(l, loop, branch);
+  l->in_parallel_loop = false;
   LLVMAddIncoming(counter, (LLVMValueRef[]){descending ? count : zero, next},
                   (LLVMBasicBlockRef[]){before, latch}, 2);
   LLVMPositionBuilderAtEnd(l->b, after);
@@ -298,7 +298,8 @@ static void declare(ad_context *ad, ir_function *function) {
 }
 
 void ad_lower(ad_context *ad) {
-  ad_lowerer l = {.ad = ad, .b = ad->builder, .independent = ad_new_access_group(ad)};
+  ad_lowerer l = {
+      .ad = ad, .b = ad->builder, .has_tags = ad_has_alias_tags(ad), .independent = ad_new_access_group(ad)};
   VEC_EACH (function, ad->functions)
     if (function->involved) declare(ad, function);
   VEC_EACH (function, ad->functions) {

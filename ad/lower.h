@@ -11,6 +11,7 @@ typedef struct {
   LLVMValueRef entry_end; // variables are made before this
   map tags[2];            // for each space, its alias tag
   unsigned tag_count;
+  bool has_tags;
   LLVMMetadataRef independent; // the access group of parallel loops
   bool in_parallel_loop;
   LLVMValueRef chunk; // within a loop over lanes, its index
@@ -21,6 +22,8 @@ LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);
 LLVMTypeRef ad_lanes_of(const ad_context *, LLVMTypeRef); // all of them
 LLVMValueRef ad_is_nonzero(const ad_lowerer *, LLVMValueRef, LLVMTypeRef scalar);
 LLVMValueRef ad_is_nan(const ad_lowerer *, LLVMValueRef); // in any lane
+bool ad_has_alias_tags(const ad_context *);
+bool ad_can_mark_parallel(const ad_context *, const ir_inst *loop);
 LLVMValueRef ad_describe_access(ad_lowerer *, LLVMValueRef access, ir_space, unsigned alignment);
 void ad_describe_loop(const ad_lowerer *, const ir_inst *loop, LLVMValueRef latch);
 LLVMMetadataRef ad_new_access_group(const ad_context *);

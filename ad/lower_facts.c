@@ -1,9 +1,22 @@
 // Hands what we know of memory and of loops to LLVM, as metadata.
+#include "ad/affine.h"
 #include "ad/lower.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <llvm-c/IRReader.h>
+#include <stdlib.h>
 #include <string.h>
+
+// The spaces are disjoint only within one call of the root: a later call may take this one's shadow as its
+// primal. Tags hold wherever they end up, so an entry that has them must not be inlined beside another call.
+// A marker's derivative without a loop gains more from being inlined, and a later order inlines it anyway.
+bool ad_has_alias_tags(const ad_context *ad) {
+  if (!ad_may(ad, AD_ALIAS_FACTS) || (ad->request->marker && ad->nested)) return false;
+  VEC_EACH (function, ad->functions)
+    IR_WALK (inst, &function->body)
+      if (function->involved && inst->op == IR_LOOP) return true;
+  return !ad->request->marker;
+}
 
 // Type-based alias analysis, with a type for each space, tells LLVM all that we know at the least cost.
 static LLVMValueRef new_tag(ad_lowerer *l) {
@@ -23,7 +36,7 @@ LLVMValueRef ad_describe_access(ad_lowerer *l, LLVMValueRef access, ir_space spa
   if (l->in_parallel_loop && space.owner)
     LLVMSetMetadata(access, value_metadata_kind(l->ad->llvm, "llvm.access.group"),
                     LLVMMetadataAsValue(l->ad->llvm, l->independent));
-  if (!space.owner || !ad_may(l->ad, AD_ALIAS_FACTS)) return access;
+  if (!space.owner || !l->has_tags) return access;
   LLVMValueRef tag = map_get(&l->tags[space.shadow], space.owner);
   if (!tag) map_put(l->ad->pool, &l->tags[space.shadow], space.owner, tag = new_tag(l));
   LLVMSetMetadata(access, value_metadata_kind(l->ad->llvm, "tbaa"), tag);
@@ -57,13 +70,36 @@ static bool only_updates_memory(const ir_inst *loop) {
   return true;
 }
 
+static bool is_access(const ir_inst *inst) {
+  return inst->op == IR_LOAD || inst->op == IR_STORE || ad_accesses_shadow(inst);
+}
+
+static bool leaves_gaps(const ad_context *ad, const ir_inst *access, const ir_inst *loop) {
+  ad_affine address;
+  return !ad_match_affine(access->operands[0], loop, &address) ||
+         llabs(address.stride) > ad_bytes_accessed(ad, access);
+}
+
+// LLVM looks for no dependences in a loop that is marked parallel, not even within one iteration. Where it
+// then merges accesses that leave gaps into wide ones, it moves them past a store to the same address.
+bool ad_can_mark_parallel(const ad_context *ad, const ir_inst *loop) {
+  if (!(loop->flags & IR_PARALLEL)) return false;
+  IR_WALK (write, loop->regions[0]) {
+    if (!is_access(write) || write->type) continue;
+    for (const ir_inst *later = write; (later = ir_walk(later, loop->regions[0]));)
+      if (is_access(later) && ad_meet_within_iteration(ad, write, later, loop) &&
+          (leaves_gaps(ad, write, loop) || leaves_gaps(ad, later, loop)))
+        return false;
+  }
+  return true;
+}
+
 void ad_describe_loop(const ad_lowerer *l, const ir_inst *loop, LLVMValueRef latch) {
   const ad_context *ad = l->ad;
   LLVMMetadataRef items[4] = {LLVMTemporaryMDNode(ad->llvm, NULL, 0)};
   LLVMMetadataRef one = LLVMValueAsMetadata(LLVMConstInt(ad->i32, 1, false));
   size_t count = 1;
-  if (loop->flags & IR_PARALLEL)
-    items[count++] = loop_hint(ad, "llvm.loop.parallel_accesses", l->independent);
+  if (l->in_parallel_loop) items[count++] = loop_hint(ad, "llvm.loop.parallel_accesses", l->independent);
   if (loop->flags & IR_LEAVE_SCALAR) {
     items[count++] = loop_hint(ad, "llvm.loop.unroll.disable", NULL);
     items[count++] = loop_hint(ad, "llvm.loop.isvectorized", one);

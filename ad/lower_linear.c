@@ -140,7 +140,7 @@ static LLVMValueRef mask_of(const ad_lowerer *l) {
 }
 
 static LLVMValueRef described(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef access) {
-  const uint64_t size = LLVMStoreSizeOfType(l->ad->layout, type) | 8;
+  const uint64_t size = LLVMStoreSizeOfType(l->ad->layout, type) | inst->alignment | 8;
   return ad_describe_access(l, access, inst->space, LLVMIsACallInst(access) ? 0 : (unsigned)(size & -size));
 }
 

@@ -160,7 +160,9 @@ static void add_sums(guard *g, const sweep *s, ir_inst *shadow, ir_inst *sums, i
   sum->space = s->access->space;
   map_put(ad->pool, &g->guarded, sum, g);
   unless_zero(ad, sum);
-  IR_EMIT(ad, IR_T_ADD_TO, NULL, to, always, sum)->space = s->access->space;
+  ir_inst *addition = IR_EMIT(ad, IR_T_ADD_TO, NULL, to, always, sum);
+  addition->space = s->access->space;
+  addition->alignment = sum->alignment = s->access->alignment;
   ir_after(ad, loop);
 }
 

@@ -27,6 +27,7 @@ static ir_inst *emit_access(ad_context *ad, ir_op op, const ir_inst *like, LLVMT
   ir_inst *operands[] = {like->operands[0], like->operands[1], value};
   ir_inst *inst = ir_emit(ad, op, value ? NULL : type, value ? 3 : 2, operands);
   inst->space = like->space;
+  inst->alignment = like->alignment;
   return inst;
 }
 

@@ -47,6 +47,33 @@ TEST(a_stencil_with_rows_that_overlap_is_not_gathered) {
   assert_right_at_every_distance("a[i + 70] += 0.25 * (a[i - 1] * a[i + 1] + a[i + m] * a[i + m + 1])");
 }
 
+TEST(terms_of_an_index_may_cancel) {
+  adjit_program *program = program_with(SOURCE(double f(long n, long m, const double *x) {
+                                          double a[64];
+                                          memcpy(a, x, sizeof a);
+                                          for (long i = m; i < n; i++) a[i] = sin(a[i - m]);
+                                          return a[n - 1];
+                                        }),
+                                        early);
+  adjit_derivative *d = compile(program, "f", reverse),
+                   *wide = compile(program, "f", "Forward, 4, Const, Const, Dual, Dual");
+  for (long n = 30, lag = 1; lag < n; lag++) {
+    double value = samples(n)[(n - 1) % lag], slope = 1, tangents[4];
+    for (long i = n - 1; i >= lag; i -= lag) slope *= cos(value), value = sin(value);
+    assert_close(gradient_of(d, n, lag, 64).slopes[(n - 1) % lag], slope);
+    assert_close(WHOLE(wide, double, long, long, double *, double *, double *)(n, lag, samples(64),
+                                                                               samples(256), tangents),
+                 value);
+  }
+}
+
+TEST(elements_with_gaps_between_them_may_be_swapped) {
+  assert_right_at_every_distance("for (long k = 2 * i; k < 2 * i + 2; k++) {"
+                                 "  double t = a[k - 10];"
+                                 "  a[k - 10] = a[k + m], a[k + m] = t * x[s];"
+                                 "}");
+}
+
 TEST(lagged_products_have_their_closed_form) {
   enum { N = 50, LAGS = 12 };
   adjit_program *program = program_with(SOURCE(double f(long n, long m, const double *x) {

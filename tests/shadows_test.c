@@ -275,3 +275,17 @@ TEST(a_wide_integer_may_be_frozen_and_none_of_its_lanes_be_a_number_nearby) {
         double *)(x, dx, y, dy, &(double){1});
   assert_memory_equal(dx, ((double[]){6, 1, 3, 1}), sizeof dx);
 }
+
+// A GPU traps where the promise is false.
+TEST(a_shadow_is_promised_no_more_alignment_than_its_primal) {
+  adjit_program *program = program_of("struct __attribute__((packed)) record { char tag; double value; };"
+                                      "void f(struct record *r) { r->value *= r->value; }");
+  char *ir = NULL;
+  size_t size = 0;
+  assert_ok(adjit_export(program, "f", "Reverse, Duplicated, None", NULL, "df", ADJIT_FORMAT_IR, (void **)&ir,
+                         &size));
+  const char *entry = strstr(ir, "@df("), *body = format("%.*s", (int)(strstr(entry, "\n}") - entry), entry);
+  adjit_free(ir);
+  assert_int_equal(occurrences(body, "store double"), 2);
+  assert_int_equal(occurrences(body, "align 8"), 0);
+}

@@ -108,11 +108,30 @@ static void indirect(int one) {
   EXPECT(__enzyme_autodiff(chosen[one - 1], 3.0, 5.0), 30);
 }
 
+static double square(const double *x) { return *x * *x; }
+static double squares(const double *x, long n) { return sum_of_squares(x, n, 0); }
+
+// `point` is `slope`, so the second derivative changes what the third reads.
+__attribute__((noinline)) static void chain(double *x, double *slope, double *point, double *found, long n) {
+  __enzyme_autodiff(square, point, found);
+  __enzyme_autodiff(square, x, slope);
+  __enzyme_autodiff(square, point, found + 1);
+  __enzyme_autodiff(squares, point, found + 2, n);
+  __enzyme_autodiff(squares, x, slope, n);
+  __enzyme_autodiff(squares, point, found + 3, n);
+}
+
+static void shadow_as_next_primal(int one) {
+  double x = 3, slopes[2] = {0}, found[4] = {0};
+  chain(&x, slopes, slopes + one - 1, found, one);
+  EXPECT(found[0], 0), EXPECT(found[1], 12), EXPECT(found[2], 12), EXPECT(found[3], 24);
+}
+
 // Its address is taken, so it is compiled apart from `main`.
 static void callback(void) { EXPECT(__enzyme_autodiff(quotient, enzyme_const, 3.0, 2.0), -0.75); }
 void (*volatile hook)(void) = callback;
 
 int main(int argc, char **argv) {
-  values(), floats(), pointers(), structs(), indirect(argc), hook();
+  values(), floats(), pointers(), structs(), indirect(argc), shadow_as_next_primal(argc), hook();
   return 0;
 }
