@@ -115,8 +115,13 @@ typedef struct {
   size_t integer_size; // 0 unless its integers all have one size
 } ad_pointee;
 
+// The attribute of a function whose custom rule promises that it may run again.
+#define AD_PURE_BY_RULE "adjit-pure-by-rule"
+
 // Fills one element for each parameter, with zeros for those that are no pointers. Changes the module,
 // and leaves constant the variables that the function never writes.
 adjit_status ad_describe(LLVMModuleRef, const char *function, ad_pointee *parameters);
+// After `ad_describe`: whether the function may change anything that none of its parameters leads to.
+bool ad_described_effects(LLVMModuleRef);
 
 #endif

@@ -61,4 +61,5 @@ void ad_describe_memory(ad_context *ad, ad_pointee *parameters) {
     next += ad_count_scalars(type);
   }
   mark_unwritten(ad);
+  ad_note_effects(ad);
 }

@@ -178,6 +178,9 @@ size_t adjit_signature_count(const adjit_signature *);
 // These belong to the signature. NULL if there is no such parameter.
 const adjit_type *adjit_signature_parameter(const adjit_signature *, size_t index);
 const adjit_type *adjit_signature_result(const adjit_signature *);
+// False if a call surely does nothing but give its result and write where its pointer parameters point: it
+// changes no variable, prints nothing and draws no random number, so it may be run again.
+bool adjit_signature_has_effects(const adjit_signature *);
 
 // Derivatives. `spec` is "MODE, [WIDTH,] an activity for each parameter, the result's activity", such as
 // "Reverse, 4, Const, Duplicated, Active".
@@ -257,9 +260,9 @@ size_t adjit_tape_size(const adjit_tape *);
 // behind parameter `output`, or to its `double` result. Its other parameters are constants. Each derivative
 // is compiled when it is first needed.
 //
-// `arguments` are the function's own, as for adjit_call. It may run several times, each time on a fresh copy
-// of the input and with the output as it was on entry, so it must give the same answer each time. The output
-// array is left holding its values. Matrices are row-major. After a failure the answers are unspecified.
+// `arguments` are the function's own, as for adjit_call. Its effects happen once in each call, however many
+// passes that takes. It works on a copy of the input, and the output array is left holding its values.
+// Matrices are row-major. After a failure the answers are unspecified.
 
 #define ADJIT_RESULT ((size_t)-1)
 

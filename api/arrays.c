@@ -26,6 +26,12 @@ static adjit_status check_roles(const adjit_signature *signature, const char *fu
                    function, adjit_signature_result(signature)->text);
 }
 
+static bool has_effects(const adjit_signature *signature, sweep_roles roles) {
+  for (size_t i = 0; i < roles.parameter_count; i++)
+    if (!sweep_is_array(roles, i) && adjit_signature_parameter(signature, i)->written) return true;
+  return adjit_signature_has_effects(signature);
+}
+
 static adjit_status fill(adjit_array_function *f, const char *function, const adjit_options *options) {
   f->name = strdup(function);
   if (!f->name) return error_out_of_memory();
@@ -35,6 +41,7 @@ static adjit_status fill(adjit_array_function *f, const char *function, const ad
   adjit_signature *signature = NULL;
   TRY(adjit_program_describe(f->program, function, &signature));
   f->roles.parameter_count = adjit_signature_count(signature);
+  f->has_effects = has_effects(signature, f->roles);
   adjit_status status = check_roles(signature, function, f->roles.input, f->roles.output);
   adjit_signature_destroy(signature);
   return status;
@@ -61,9 +68,11 @@ adjit_status adjit_array_function_create(adjit_program *program, const char *fun
 
 void adjit_array_function_destroy(adjit_array_function *f) {
   if (!f) return;
-  for (size_t how = 0; how < METHODS; how++)
+  for (size_t how = 0; how < METHODS; how++) {
     for (size_t i = 0; i <= WIDEST_LOG2; i++) adjit_derivative_destroy(f->compiled[how][i]);
-  for (size_t how = 0; how < METHODS; how++) adjit_derivative_destroy(f->tracers[how]);
+    adjit_derivative_destroy(f->split[how]);
+    adjit_derivative_destroy(f->tracers[how]);
+  }
   pthread_mutex_destroy(&f->lock);
   options_clear(&f->options);
   adjit_program_destroy(f->program);
@@ -71,35 +80,41 @@ void adjit_array_function_destroy(adjit_array_function *f) {
   free(f);
 }
 
-static const char *spec_for(pool *p, sweep_roles roles, method how, size_t width) {
+static const char *spec_for(pool *p, sweep_roles roles, method how, size_t width, bool split) {
   static const struct {
     const char *mode, *array, *result;
   } words[] = {
       [FORWARD] = {"Forward", "Dual", "Dual"},
       [REVERSE] = {"Reverse", "Duplicated", "Active"},
       [FORWARD_OVER_REVERSE] = {"Forward", "Dual, Dual", "Const, Const"}}; // the seed, then the result
-  const char *spec = pool_format(p, "%s, %zu", words[how].mode, width);
+  const char *spec = pool_format(p, "%s%s, %zu", words[how].mode, split ? "Split" : "", width);
   for (size_t i = 0; i < roles.parameter_count; i++)
     spec = pool_format(p, "%s, %s", spec, sweep_is_array(roles, i) ? words[how].array : "Const");
   return pool_format(p, "%s, %s", spec, roles.output == ADJIT_RESULT ? words[how].result : "Const");
 }
 
-static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width);
+static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width,
+                                              bool split);
 
-array_recipe array_recipe_for(pool *p, adjit_array_function *f, method how, size_t width) {
-  return (array_recipe){.gradient = how == FORWARD_OVER_REVERSE ? derivative_for(p, f, REVERSE, 1) : NULL,
-                        .spec = spec_for(p, f->roles, how, width)};
+array_recipe array_recipe_for(pool *p, adjit_array_function *f, method how, size_t width, bool split) {
+  return (array_recipe){.gradient =
+                            how == FORWARD_OVER_REVERSE ? derivative_for(p, f, REVERSE, 1, false) : NULL,
+                        .spec = spec_for(p, f->roles, how, width, split),
+                        .split = split};
 }
 
-adjit_status array_compile(const adjit_array_function *f, array_recipe r, const adjit_options *options,
+adjit_status array_compile(const adjit_array_function *f, array_recipe r, const adjit_options *given,
                            adjit_derivative **derivative) {
-  return r.gradient ? adjit_differentiate(r.gradient, r.spec, options, derivative)
-                    : adjit_compile(f->program, f->name, r.spec, options, derivative);
+  adjit_options options = *given;
+  options.inputs_unchanged |= r.split; // between a record and its replays a sweep changes only companions
+  return r.gradient ? adjit_differentiate(r.gradient, r.spec, &options, derivative)
+                    : adjit_compile(f->program, f->name, r.spec, &options, derivative);
 }
 
-static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width) {
-  const array_recipe r = array_recipe_for(p, f, how, width);
-  adjit_derivative **place = &f->compiled[how][__builtin_ctzl(width)];
+static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width,
+                                              bool split) {
+  const array_recipe r = array_recipe_for(p, f, how, width, split);
+  adjit_derivative **place = split ? &f->split[how] : &f->compiled[how][__builtin_ctzl(width)];
   pthread_mutex_lock(&f->lock);
   const adjit_status status = *place ? ADJIT_OK : array_compile(f, r, &f->options, place);
   pthread_mutex_unlock(&f->lock);
@@ -149,9 +164,10 @@ static void multiply(pool *p, void *context) {
   array_check_sizes(p, job->f, s->input.count, s->output.count);
   for (s->width = 1; s->width < job->directions && s->width < 1U << WIDEST_LOG2;) s->width *= 2;
   s->runs_once = job->directions <= s->width;
+  s->replays = !s->runs_once && job->f->has_effects;
   sweep_place(s, POOL_ARRAY(p, double, sweep_room(p, s)));
   sweep_begin(p, s, job->given);
-  const adjit_derivative *derivative = derivative_for(p, job->f, s->how, s->width);
+  const adjit_derivative *derivative = derivative_for(p, job->f, s->how, s->width, s->replays);
   for (size_t first = 0; first < job->directions; first += s->width) {
     size_t lanes = job->directions - first < s->width ? job->directions - first : s->width;
     seed(job, first, lanes);

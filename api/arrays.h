@@ -15,8 +15,13 @@ struct adjit_array_function {
   adjit_options options;
   char *name;
   sweep_roles roles;
+  // On anything but the input and the output. Several passes then replay one record. Otherwise each runs the
+  // function, which no one can tell, and which needs no tape in forward mode and can be checkpointed in
+  // reverse.
+  bool has_effects;
   pthread_mutex_t lock; // over all that follows
   adjit_derivative *compiled[METHODS][WIDEST_LOG2 + 1];
+  adjit_derivative *split[METHODS];   // at the greatest width, as only that takes several passes
   adjit_derivative *tracers[METHODS]; // never called again: they keep a detection's parcel on the shelf
 };
 
@@ -26,9 +31,10 @@ void array_check_sizes(pool *, const adjit_array_function *, size_t n, size_t m)
 typedef struct {
   const adjit_derivative *gradient;
   const char *spec;
+  bool split;
 } array_recipe;
 
-array_recipe array_recipe_for(pool *, adjit_array_function *, method, size_t width);
+array_recipe array_recipe_for(pool *, adjit_array_function *, method, size_t width, bool split);
 adjit_status array_compile(const adjit_array_function *, array_recipe, const adjit_options *,
                            adjit_derivative **);
 

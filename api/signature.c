@@ -1,10 +1,13 @@
 #include "api/handles.h"
+#include "api/rules.h"
+#include "base/attributes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct adjit_signature {
   size_t count;
+  bool has_effects;
   adjit_type types[]; // the parameters, then the result
 };
 
@@ -55,6 +58,16 @@ typedef struct {
   adjit_signature *made;
 } question;
 
+static void mark_pure_rules(LLVMModuleRef module, const jit_image *image) {
+  ad_request request = {0};
+  rules_attach(&request, image);
+  for (size_t i = 0; i < request.rule_count; i++) {
+    const ad_rule *rule = &request.rules[i];
+    LLVMValueRef function = rule->pure ? ad_find_keyed(module, rule->function) : NULL;
+    if (function) attribute_set_text(function, AD_PURE_BY_RULE, "true");
+  }
+}
+
 static void describe(pool *p, jit_image *image, void *context) {
   question *q = context;
   LLVMValueRef function = jit_image_copy(p, image, q->function);
@@ -64,10 +77,14 @@ static void describe(pool *p, jit_image *image, void *context) {
   ad_pointee *pointees = POOL_ARRAY(p, ad_pointee, count);
   const char **names = POOL_ARRAY(p, const char *, count);
   for (unsigned i = 0; i < count; i++) names[i] = pool_format(p, "%s", value_name(LLVMGetParam(function, i)));
+  mark_pure_rules(module, image);
   pool_check(p, ad_describe(module, given.name, pointees));
+  bool has_effects = ad_described_effects(module);
+  for (size_t i = 0; i < count; i++) has_effects |= pointees[i].written_beyond;
 
   q->made = pool_require(p, calloc(1, sizeof *q->made + ((count + 1) * sizeof(adjit_type))));
   q->made->count = count;
+  q->made->has_effects = has_effects;
   for (size_t i = 0; i < count; i++)
     describe_type(p, module, given.parameters.at[i].type, names[i], pointees[i], &q->made->types[i]);
   describe_type(p, module, given.result, "", (ad_pointee){0}, &q->made->types[count]);
@@ -99,6 +116,10 @@ size_t adjit_signature_count(const adjit_signature *signature) { return signatur
 
 const adjit_type *adjit_signature_parameter(const adjit_signature *signature, size_t index) {
   return index < adjit_signature_count(signature) ? &signature->types[index] : NULL;
+}
+
+bool adjit_signature_has_effects(const adjit_signature *signature) {
+  return signature && signature->has_effects;
 }
 
 const adjit_type *adjit_signature_result(const adjit_signature *signature) {

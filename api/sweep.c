@@ -55,18 +55,25 @@ static void **entry_arguments(pool *p, sweep *s, void **given) {
   }
   if (is_returned(s))
     VEC_PUSH(p, list, (void *)&s->output.parts[s->how == FORWARD_OVER_REVERSE ? ADJOINT : COMPANION]);
+  if (s->replays) VEC_PUSH(p, list, (void *)&s->tape);
   return list.at;
 }
 
 static void save(const sweep_array *a) { memcpy(a->start, a->parts[PRIMAL], a->count * sizeof(double)); }
 static void restore(const sweep_array *a) { memcpy(a->parts[PRIMAL], a->start, a->count * sizeof(double)); }
 
+static void destroy_tape(void *tape) { adjit_tape_destroy(tape); }
+
 void sweep_begin(pool *p, sweep *s, void **given) {
   memcpy(s->input.parts[PRIMAL], given_array(p, given, s->roles.input), s->input.count * sizeof(double));
   if (!is_returned(s)) s->output.parts[PRIMAL] = given_array(p, given, s->roles.output);
   s->arguments = entry_arguments(p, s, given);
   s->runs = 0;
-  if (s->runs_once) return;
+  if (s->replays) {
+    pool_check(p, adjit_tape_create(&s->tape));
+    pool_defer(p, destroy_tape, s->tape);
+  }
+  if (s->runs_once || s->replays) return;
   save(&s->input);
   save(&s->output);
 }
@@ -76,18 +83,30 @@ void sweep_restore(const sweep *s) {
   restore(&s->output);
 }
 
-static void clear_all_but_seeds(const sweep *s, const sweep_array *a) {
-  for (size_t part = COMPANION; part < part_count(s); part++)
-    if (a->parts[part] != sweep_seeds(s).at)
-      memset(a->parts[part], 0, a->count * lanes_of(s, part) * sizeof(double));
+static void clear(const sweep *s, size_t part) {
+  const sweep_array *const arrays[] = {&s->input, &s->output};
+  for (size_t i = 0; i < COUNT_OF(arrays); i++)
+    if (part < part_count(s) && arrays[i]->parts[part] != sweep_seeds(s).at)
+      memset(arrays[i]->parts[part], 0, arrays[i]->count * lanes_of(s, part) * sizeof(double));
+}
+
+// In the second order the gradient is the function that runs, so its adjoints belong to the primal's side.
+static adjit_status run_function(const sweep *s, const adjit_derivative *derivative, adjit_part part) {
+  clear(s, ADJOINT);
+  if (s->how == FORWARD_OVER_REVERSE) s->output.parts[ADJOINT][0] = 1;
+  return adjit_call(derivative, part, is_returned(s) ? s->output.parts[PRIMAL] : NULL, s->arguments);
 }
 
 adjit_status sweep_run(sweep *s, const adjit_derivative *derivative) {
-  if (s->runs++) sweep_restore(s);
-  clear_all_but_seeds(s, &s->input);
-  clear_all_but_seeds(s, &s->output);
-  if (s->how == FORWARD_OVER_REVERSE) s->output.parts[ADJOINT][0] = 1;
-  return adjit_call(derivative, ADJIT_WHOLE, is_returned(s) ? s->output.parts[PRIMAL] : NULL, s->arguments);
+  const bool first = !s->runs++;
+  clear(s, COMPANION);
+  clear(s, ADJOINT_TANGENT);
+  if (s->replays) {
+    if (first) TRY(run_function(s, derivative, ADJIT_RECORD));
+    return adjit_call(derivative, ADJIT_REPLAY, NULL, s->arguments);
+  }
+  if (!first) sweep_restore(s);
+  return run_function(s, derivative, ADJIT_WHOLE);
 }
 
 sweep_lanes sweep_seeds(const sweep *s) {

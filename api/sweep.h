@@ -1,4 +1,5 @@
-// Runs of an array function's derivative: the arrays and companions that its entry is given.
+// Runs of an array function's derivative: the arrays and companions that its entry is given. Each run is a
+// whole call from the same arguments, or else the first run records and every run replays.
 #ifndef API_SWEEP_H
 #define API_SWEEP_H
 
@@ -28,6 +29,8 @@ typedef struct {
   method how;
   size_t width;
   bool runs_once; // so that nothing need be restored
+  bool replays;   // the derivative is split
+  adjit_tape *tape;
   sweep_array input, output;
   void **arguments; // the entry's
   size_t runs;      // since `sweep_begin`
@@ -41,9 +44,9 @@ static inline sweep sweep_of(sweep_roles roles, method how, size_t n, size_t m) 
 size_t sweep_room(pool *, const sweep *);
 void sweep_place(sweep *, double *room);
 
-// Takes the function's arguments. The sweep mustn't move from here on.
+// Takes the function's arguments. The sweep mustn't move from here on, and its runs end with the pool.
 void sweep_begin(pool *, sweep *, void **given);
-// Runs the derivative from those arguments. All the seeds must be written before each run.
+// Applies the derivative at those arguments. All the seeds must be written before each run.
 adjit_status sweep_run(sweep *, const adjit_derivative *);
 void sweep_restore(const sweep *); // both arrays, as they were on entry
 

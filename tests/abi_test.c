@@ -43,6 +43,7 @@
   X(size_t, adjit_signature_count, (const adjit_signature *)) \
   X(const adjit_type *, adjit_signature_parameter, (const adjit_signature *, size_t)) \
   X(const adjit_type *, adjit_signature_result, (const adjit_signature *)) \
+  X(bool, adjit_signature_has_effects, (const adjit_signature *)) \
   X(adjit_status, adjit_compile, (adjit_program *, const char *, const char *, const adjit_options *, adjit_derivative **)) \
   X(adjit_status, adjit_differentiate, (const adjit_derivative *, const char *, const adjit_options *, adjit_derivative **)) \
   X(void, adjit_derivative_destroy, (adjit_derivative *)) \

@@ -97,6 +97,68 @@ TEST(a_scalar_output_may_be_written_through_a_pointer) {
   assert_close(curvature, (2 * cos(0.25)) - sin(0.25));
 }
 
+// Each run has a factor of its own, as if it drew a random number. The first is 2.
+static const char drawing[] = SOURCE(
+    static double cubes(double factor, long n, long m, const double *x, double *y) {
+      for (long i = 0; i < n; i++) y[i % m] += factor * x[i] * x[i] * x[i];
+      return y[0];
+    } int runs = 1;
+    void counts(long n, long m, double *x, double *y, int *unused) {
+      cubes(++runs, n, m, x, y);
+    } void seeded(long n, long m, double *x, double *y, int *state) { cubes(++*state, n, m, x, y); });
+
+static void check_one_run(const char *function, size_t n, size_t m) {
+  adjit_program *program = program_of(drawing);
+  adjit_array_function *f = array_function(program, function, 2, 3);
+  double *x = zeros(n, sizeof *x), *y = zeros(m, sizeof *y), *matrix = zeros(n * n, sizeof *matrix);
+  int *runs = variable(program, "runs");
+  for (size_t j = 0; j < n; j++) x[j] = (double)j + 1;
+  void **arguments = ARGUMENTS(&n, &m, POINTER(x), POINTER(y), POINTER(runs));
+  assert_ok(m == 1 ? adjit_hessian(f, arguments, n, matrix) : adjit_jacobian(f, arguments, n, m, matrix));
+  assert_int_equal(*runs, 2);
+  for (size_t j = 0; j < n; j++) y[j % m] -= 2 * x[j] * x[j] * x[j];
+  for (size_t i = 0; i < m; i++) assert_close(y[i], 0);
+  const size_t rows = m == 1 ? n : m;
+  for (size_t i = 0; i < rows; i++)
+    for (size_t j = 0; j < n; j++)
+      assert_close(matrix[(i * n) + j], j % rows == i ? 6 * x[j] * (m == 1 ? 2 : x[j]) : 0);
+}
+
+TEST(a_matrix_of_several_passes_comes_from_one_run_of_the_function) {
+  check_one_run("counts", 20, 20);
+  check_one_run("seeded", 30, 9);
+  check_one_run("counts", 11, 1);
+}
+
+TEST(a_signature_says_whether_a_function_may_be_run_again) {
+  adjit_program *program = program_of(SOURCE(
+      int counter; int *somewhere; double unknown(double); double pure(long n, double *x) {
+        double *copy = malloc(n * sizeof *copy);
+        if (!copy) abort();
+        for (long i = 0; i < n; i++) copy[i] = exp(x[i]) * counter;
+        x[0] = copy[n / 2];
+        free(copy);
+        return x[1];
+      } void counts(void) { counter++; } void points(void) { *somewhere = 1; } void reaches(int **p) {
+        **p = 1;
+      } double draws(void) { return drand48(); } void prints(double x) {
+        printf("%g", x);
+      } void frees(double *x) { free(x); } double calls(double x) {
+        return unknown(x);
+      } void calls_back(void (*f)(void)) { f(); } int watches(volatile int *p) {
+        return *p;
+      } long times(void) { return __builtin_ia32_rdtsc(); }));
+  static const char *const names[] = {"pure",  "counts", "points",     "reaches", "draws", "prints",
+                                      "frees", "calls",  "calls_back", "watches", "times"};
+  for (size_t i = 0; i < COUNT(names); i++) {
+    adjit_signature *signature = NULL;
+    assert_ok(adjit_program_describe(program, names[i], &signature));
+    const bool has_effects = adjit_signature_has_effects(signature);
+    adjit_signature_destroy(signature);
+    if (has_effects != (i > 0)) fail_msg("wrong about '%s'", names[i]);
+  }
+}
+
 TEST(roles_and_sizes_that_do_not_fit_are_refused) {
   adjit_program *program =
       program_of("void f(long n, double *x, float *y) { *y = x[n]; } double g(double *x) { return *x; }");

@@ -22,7 +22,7 @@ static const adjit_derivative *tracer_for(pool *p, adjit_array_function *f, meth
   options.dependence = &bound;
   options.tiered = false; // a thread would optimise code that is never called again
   adjit_derivative *tracer = NULL;
-  pool_check(p, array_compile(f, array_recipe_for(p, f, how, 1), &options, &tracer));
+  pool_check(p, array_compile(f, array_recipe_for(p, f, how, 1, false), &options, &tracer));
   pool_defer(p, destroy_derivative, tracer);
   pthread_mutex_lock(&f->lock);
   if (!f->tracers[how]) f->tracers[how] = derivative_retain(tracer);

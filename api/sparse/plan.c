@@ -29,8 +29,10 @@ static size_t cost_of(method how, size_t colours) {
   return how == REVERSE ? REVERSE_COST * colours : colours;
 }
 
+static bool replays(const order *o, plan c) { return passes_of(c) > 1 && o->f->has_effects; }
+
 static adjit_status compile(pool *p, const order *o, plan c) {
-  const array_recipe r = array_recipe_for(p, o->f, c.how, width_of(c));
+  const array_recipe r = array_recipe_for(p, o->f, c.how, width_of(c), replays(o, c));
   return array_compile(o->f, r, &o->f->options, &o->made->derivative);
 }
 
@@ -127,6 +129,7 @@ static void make(pool *p, void *context) {
   s->sweep = sweep_of(o->f->roles, c.how, o->given.columns, o->hessian ? 1 : o->given.rows);
   s->sweep.width = width_of(c);
   s->sweep.runs_once = passes_of(c) == 1;
+  s->sweep.replays = replays(o, c);
   s->room = allocate(p, sweep_room(p, &s->sweep), sizeof *s->room);
   sweep_place(&s->sweep, s->room);
   s->colours = c.colours.count;
