@@ -9,6 +9,7 @@ from expressions import Scope
 from layers import layers
 from reduction import optional
 from statements import assignment, bulk, repoint, statement
+from sweeps import in_place
 
 Piece = tuple[str, list[str]]
 
@@ -110,7 +111,7 @@ def time_steps(s: Scope, depth: int) -> Piece:
     state = [s.name("u") for _ in range(s.pick(1, 2))]
     declarations = "".join(f"double {name} = {s.value(0)};\n" for name in state)
     header, inner = s.plus(values=state).loop(s.pick("5", "5", "m"))
-    body, inner = sequence(inner, depth - 1, s.pick(1, 1, 2), [stencil] * 6 + [scratch, sum_loop])
+    body, inner = sequence(inner, depth - 1, s.pick(1, 1, 2), [stencil] * 6 + [in_place, scratch, sum_loop])
     body += "".join(optional(f"{name} = 0.8 * {name} + 0.2 * {inner.value()};\n") for name in state)
     if s.pointers:
         body += optional("{\ndouble *t = p;\np = q;\nq = t;\n}\n")
@@ -138,7 +139,8 @@ def sequence(s: Scope, depth: int, count: int, patterns: list | None = None) -> 
 def kernel(s: Scope) -> tuple[str, str]:
     """The body of a kernel, and its result."""
     sums, grids = s.pick([sum_loop], [batch]) if s.buffers else [sum_loop], [stencil, stencil, time_steps]
-    patterns = s.pick(sums, sums, sums, *[grids] * len(s.buffers), [*sums, *grids, selection, scratch])
+    mixed = [*sums, *grids, selection, scratch, in_place]
+    patterns = s.pick(sums, sums, sums, *[grids, [in_place]] * len(s.buffers), mixed)
     s = s.plus(workspace=list(s.buffers))
     if patterns is sums and not s.odd():
         s = replace(s, buffers=(), pointers=())
