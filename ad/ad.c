@@ -9,6 +9,7 @@
 #include "ad/lift.h"
 #include "ad/linearise.h"
 #include "ad/markers/markers.h"
+#include "ad/maths.h"
 #include "ad/mpi/mpi.h"
 #include "ad/openmp.h"
 #include "ad/passes.h"
@@ -95,6 +96,7 @@ static void differentiate(ad_context *ad) {
   if (teams) ad_guard_additions(ad, teams);
   if (!ad->nested && !ad->request->items) tune_for_host(ad);
   ad_chunk_lanes(ad);
+  ad_expand_definitions(ad);
   ad_lower(ad);
   ad_mark_teams(ad);
 }

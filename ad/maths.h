@@ -10,6 +10,11 @@ enum {
   AD_STEPS = 4,     // the value jumps, so it must not be recomputed from operands that may round otherwise
   AD_ABSTRACT = 8,  // one of ours, which stays a call of adjit_NAME while a differentiation is still to come
   AD_DOUBLE = 16,   // the function exists for `double` alone
+  AD_CAREFUL = 32,  // its formulas would overflow or lose digits if they were regrouped, as fast-math allows
+  // No library has it. Its one formula gives its value, as `[condition] formula : other`, and its
+  // derivatives are those of that.
+  AD_DEFINED = 64,
+  AD_SCALES = 128, // it multiplies by two to the power `b`: see scaling.c
 };
 
 enum { AD_LIBRARY_COST = 20 }; // anything dearer is a call of libm
@@ -20,6 +25,7 @@ typedef struct ad_math {
   const char *operands;
   // For each operand, a formula in the operands `a`, `b`, `c` and the value `y`; null for no dependence.
   // `[condition] formula` applies only where the condition holds, and `[!condition]` where it doesn't.
+  // `t=part; formula` names a part. `eps` is the type's spacing at 1, and `tiny` its smallest normal number.
   const char *partials[3];
   unsigned cost; // in additions, roughly
   unsigned traits;
@@ -36,5 +42,9 @@ const ad_math *ad_math_of_function(LLVMValueRef function);
 ir_inst *ad_emit_math(ad_context *, const char *name, LLVMTypeRef, size_t count, ir_inst *const *operands);
 // The part of a MATH instruction's tangent that comes from one operand's.
 ir_inst *ad_apply_partial(ad_context *, ir_inst *math, unsigned operand, ir_inst *tangent);
+ir_inst *ad_apply_scaling(ad_context *, ir_inst *scaling, ir_inst *tangent); // the same, for AD_SCALES
+// The last pass before lowering: replaces each AD_DEFINED operation, which the others saw as one pure value,
+// by the branches of its definition.
+void ad_expand_definitions(ad_context *);
 
 #endif

@@ -42,7 +42,8 @@ static void copy_without_guards(ad_context *ad, const ir_inst *loop) {
   map_put(ad->pool, &copies, ir_index(loop), ir_index(copy));
   ad_copy_region(ad, loop->regions[0], &copies, true);
   IR_WALK (inst, copy->regions[0])
-    if (inst->op == IR_T_SCALE && inst->flags & IR_GUARDED) inst->flags ^= IR_GUARDED | IR_EXACT;
+    if (inst->op == IR_T_SCALE && inst->flags & IR_GUARDED)
+      inst->flags = (inst->flags ^ IR_GUARDED) | IR_EXACT;
   ir_after(ad, copy);
 }
 

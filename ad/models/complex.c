@@ -41,10 +41,29 @@ static number hyperbolic_cosine(number z) {
   return make(cosh(creal(z)) * cos(cimag(z)), sinh(creal(z)) * sin(cimag(z)));
 }
 
-// By the addition theorem, which can't overflow as sinh and cosh do.
+static real size_of(number z) { return fmax(fabs(stop_gradient(creal(z))), fabs(stop_gradient(cimag(z)))); }
+
+// The scale keeps the divisor's square in range.
+static number quotient(number z, number divisor) {
+  real scale = size_of(divisor);
+  return (z / scale) / (divisor / scale);
+}
+
+// By the addition theorem, which can't overflow as sinh and cosh do. 1 - tanh² would cancel in the tails.
 static number hyperbolic_tangent(number z, number value) {
   number step = hyperbolic_sine(change(z)) / hyperbolic_cosine(change(z));
-  return (value + step) / plus(1, value * step);
+  number root = exponential(-copysign((real)1, creal(stop(z))) * stop(z)), decay = root * root;
+  number slope = size_of(value) > 2 ? plus(1, -value * value) : 4 * decay / plus(1, decay) / plus(1, decay);
+  return slope * step / plus(1, value * step);
+}
+
+// The larger part comes from a sum that can't cancel. The halves can't overflow.
+static number square_root(number z) {
+  real x = creal(z), y = cimag(z), side = copysign((real)1, stop_gradient(x));
+  real larger =
+      size_of(z) > 1 ? sqrt((side * x / 2) + hypot(x / 2, y / 2)) : sqrt(2 * ((side * x) + hypot(x, y))) / 2;
+  real smaller = y / 2 / larger;
+  return side > 0 ? make(larger, smaller) : copysign((real)1, stop_gradient(y)) * make(smaller, larger);
 }
 
 // Defines the model of a function of z, whose formula may use the function's `value`.
@@ -55,20 +74,24 @@ static number hyperbolic_tangent(number z, number value) {
     return with_value(value, formula);                                                                       \
   }
 
-ANALYTIC(csqrt, (value * exponential(change(logarithm(z)) / 2)))
+ANALYTIC(csqrt, square_root(z))
 
-// The function is odd, which keeps z and the root from cancelling.
+// The function is odd, which keeps z and the root from cancelling. Their quarters can't overflow.
 static number area_sine(number z) {
-  number root = model_csqrt(plus(1, times_i(z))) * model_csqrt(plus(1, over_i(z)));
+  number root = square_root(plus(1, times_i(z))) / 4 * square_root(plus(1, over_i(z)));
   real sign = copysign((real)1, stop_gradient(creal(z)));
-  return sign * logarithm(root + sign * z);
+  return sign * logarithm(root + sign * z / 4);
 }
 
 static number area_cosine(number z) {
-  return logarithm(z + model_csqrt(plus(1, z)) * model_csqrt(plus(-1, z)));
+  return logarithm(z / 4 + square_root(plus(1, z)) / 4 * square_root(plus(-1, z)));
 }
 
-static number area_tangent(number z) { return (logarithm(plus(1, z)) - logarithm(plus(1, -z))) / 2; }
+// Far out, the two logarithms' slopes would cancel. There atanh(1/z) differs only by a constant.
+static number area_tangent(number z) {
+  if (size_of(z) > 2) z = quotient(1, z);
+  return (logarithm(plus(1, z)) - logarithm(plus(1, -z))) / 2;
+}
 
 ANALYTIC(cexp, (value * exponential(change(z))))
 ANALYTIC(clog, logarithm(z))
@@ -100,13 +123,33 @@ MODEL_OF("cproj" SUFFIX, number, cproj, number z) {
 
 number real_cpow(number, number) REAL("cpow" SUFFIX);
 
+enum { HIGHEST_ORDER = 8 };
+
+// z^exponent by the binomial series, as far as its coefficients are in range.
+static number series_of_power(number z, number exponent) {
+  number sum = 0, binomial = 1, coefficient = 0, step = 1;
+  for (int k = 0; k <= HIGHEST_ORDER && binomial != 0; k++) {
+    coefficient = isnormal(size_of(coefficient)) ? quotient(coefficient, stop(z))
+                                                 : binomial * real_cpow(stop(z), plus(-k, exponent));
+    if (k > 1 && !(isfinite(creal(coefficient)) && isfinite(cimag(coefficient)))) break;
+    sum += coefficient * step;
+    step *= change(z);
+    number ratio = plus(-k, exponent) / (real)(k + 1);
+    binomial *= ratio, coefficient *= ratio;
+  }
+  return sum;
+}
+
 // At zero the logarithm is of no use. A whole power is a product, and any other whose real part exceeds 1 is
-// flat.
+// flat. Near zero the power may underflow, or the logarithm's slope overflow, where the power's slope does
+// neither.
 MODEL_OF("cpow" SUFFIX, number, cpow, number z, number w) {
-  enum { HIGHEST_ORDER = 8 };
   number base = stop(z), exponent = stop(w), value = real_cpow(base, exponent);
-  real power = creal(exponent);
+  real power = creal(exponent), size = size_of(base);
   bool whole = cimag(exponent) == 0 && power == trunc(power) && power >= 0 && power <= HIGHEST_ORDER;
+  if (base != 0 && size < 1 && !(isnormal(size) && isnormal(size_of(value))))
+    return with_value(value, series_of_power(z, exponent) *
+                                 exponential(change(w) * logarithm(isnormal(size) ? z : base)));
   if (base != 0 || (!whole && power <= 1))
     return with_value(value, value * exponential(change(w * logarithm(z))));
   number product = whole;
@@ -122,9 +165,7 @@ MODEL_OF("__mul" COMPLEX_MODE, number, multiply, real a, real b, real c, real d)
   return with_value(value, make(a, b) * make(c, d));
 }
 
-// The scale keeps the divisor's square in range.
 MODEL_OF("__div" COMPLEX_MODE, number, divide, real a, real b, real c, real d) {
   number value = real_divide(stop_gradient(a), stop_gradient(b), stop_gradient(c), stop_gradient(d));
-  real scale = fmax(fabs(stop_gradient(c)), fabs(stop_gradient(d)));
-  return with_value(value, make(a / scale, b / scale) / make(c / scale, d / scale));
+  return with_value(value, quotient(make(a, b), make(c, d)));
 }

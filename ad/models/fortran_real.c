@@ -35,12 +35,13 @@ FORTRAN_OF("SetExponent" KIND, real, set_exponent, real x, int64_t power) {
 
 real real_erfc_scaled(real) REAL("_FortranAErfcScaled" KIND);
 
-// Where the product's factors would leave the range, it has a continued fraction.
+// As x grows, the product's derivative cancels and its factors leave the range. There it has a continued
+// fraction, which converges the faster the larger x is.
 FORTRAN_OF("ErfcScaled" KIND, real, erfc_scaled, real x) {
   const real value = real_erfc_scaled(stop_gradient(x));
-  if (x < 5) return value_of(value, exp(x * x) * erfc(x));
+  if (x < 1) return value_of(value, exp(x * x) * erfc(x));
   real denominator = x;
-  for (int k = 24; k > 0; k--) denominator = x + (real)k / 2 / denominator;
+  for (int k = 16 + (int)(240 / (x * x)); k > 0; k--) denominator = x + (real)k / 2 / denominator;
   return value_of(value, (real)0.564189583547756287 / denominator);
 }
 

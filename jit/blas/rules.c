@@ -4,6 +4,7 @@
 
 #include "base/runtime.h"
 
+#include <float.h>
 #include <math.h>
 
 enum { A = RT_BLAS_A, B, C, ALPHA, BETA, RESULT };
@@ -92,7 +93,13 @@ static void vary_nrm2(recorder *r, const blas_call *c) {
   const matrix x = vector_of(r, A, c->n);
   if (c->scalars[RESULT] == 0 || !is_varied(r, x)) return;
   const matrix direction = blas_copy(c->site, x);
-  blas_scale(c->site, direction, 1 / c->scalars[RESULT]);
+  const double tiny = c->site->single ? FLT_MIN : DBL_MIN;
+  double norm = c->scalars[RESULT];
+  if (norm < tiny) { // it has lost digits, and its reciprocal may overflow
+    blas_scale(c->site, direction, 1 / tiny);
+    norm = sqrt(blas_inner_product(c->site, direction, direction));
+  }
+  blas_scale(c->site, direction, 1 / norm);
   record_step(r, STEP_PRODUCT, scalar_of(r, RESULT), 1, transposed(direction), x);
 }
 
