@@ -61,6 +61,27 @@ TEST(the_derivative_has_the_threads_that_the_function_asks_for) {
   for (int i = 0; i < 6; i++) assert_close(g.slopes[i], i < 5 ? 2 * (i + 1) * x[i] : 0);
 }
 
+TEST(each_schedule_runs_each_iteration_once) {
+  static const char source[] =
+      "#define PRAGMA(...) _Pragma(#__VA_ARGS__)\n"
+      "#define LOOP(...) PRAGMA(omp for schedule(__VA_ARGS__)) for (long i = 0; i < n; i++) y[i] += x[i];\n"
+      "double f(long n, long threads, const double *x) {"
+      "  double y[50] = {0}, sum = 0;"
+      "  PRAGMA(omp parallel num_threads(threads)) {"
+      "    LOOP(simd : static, 4) LOOP(monotonic, simd : static, 3) LOOP(simd : static) LOOP(simd : guided, "
+      "2)"
+      "    LOOP(simd : runtime) LOOP(nonmonotonic : dynamic) LOOP(auto)"
+      "  }"
+      "  for (long i = 0; i < n; i++) sum += y[i];"
+      "  return sum;"
+      "}";
+  const adjit_derivative *d = compile(parallel(source), "f", reverse);
+  for (size_t k = 0; k < COUNT(thread_counts); k++) {
+    const gradient g = gradient_of(d, 50, thread_counts[k], 50);
+    for (int i = 0; i < 50; i++) assert_close(g.slopes[i], 7);
+  }
+}
+
 TEST(a_replay_has_its_records_threads_when_openmp_grants_one) {
   typedef double half(long, long, double *, double *, double *, adjit_tape *);
   const adjit_derivative *d =

@@ -58,6 +58,13 @@ static void share(int schedule, uint64_t first, int64_t step, uint64_t count, in
   adjit_rt_team_share(omp_get_num_threads(), omp_get_level(), policy & KINDS, first, step, count, chunk);
 }
 
+// For `simd:static` with a chunk, libomp gives no stride, and clang's loop needs one. Plain chunks do as
+// well.
+static int plain_schedule(int schedule) {
+  enum { KINDS = 0xff, STATIC_CHUNKED = 33, STATIC_SIMD = 45 };
+  return (schedule & KINDS) == STATIC_SIMD ? schedule - STATIC_SIMD + STATIC_CHUNKED : schedule;
+}
+
 // A static schedule keeps no state. The copies let the loop's bounds stay in registers.
 #define LOOPS(suffix, type, step_type)                                                                       \
   void static_init_##suffix(void *, int, int, int *, type *, type *, step_type *, step_type, step_type)      \
@@ -69,8 +76,8 @@ static void share(int schedule, uint64_t first, int64_t step, uint64_t count, in
     type own_low = *low, own_high = *high;                                                                   \
     step_type own_stride = 0;                                                                                \
     adjit_rt_team_check(omp_get_num_threads());                                                              \
-    static_init_##suffix(location, thread, schedule, &own_last, &own_low, &own_high, &own_stride, step,      \
-                         chunk);                                                                             \
+    static_init_##suffix(location, thread, plain_schedule(schedule), &own_last, &own_low, &own_high,         \
+                         &own_stride, step, chunk);                                                          \
     *last = own_last, *low = own_low, *high = own_high, *stride = own_stride;                                \
   }                                                                                                          \
   MODEL_OF("__kmpc_dispatch_init_" #suffix, void, dispatch_init_##suffix, void *location, int thread,        \
