@@ -35,6 +35,8 @@ file(GLOB sources CONFIGURE_DEPENDS base/*.c ad/*.c ad/*/*.c jit/*.c jit/*/*.c g
                                     api/sparse/*.c)
 list(FILTER sources EXCLUDE REGEX "/(models|embedded)/[^/]*$")
 
+set_source_files_properties(base/pool.c PROPERTIES COMPILE_OPTIONS -fexceptions) # for its cleanup
+
 # The tests link these objects too, to reach what the library doesn't export.
 add_library(adjit_objects OBJECT ${sources} ${ADJIT_MODEL_SOURCES} ${ADJIT_RUNTIME_SOURCES})
 set_target_properties(adjit_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)

@@ -200,27 +200,55 @@ static void lay_out_frame(ad_context *ad, ir_function *function) {
   ir_add_operand(ad, function->body.last, frame);
 }
 
-// The replay's own copy of a value. It is made where the value's region is replayed, just before its first
-// use.
-static ir_inst *residual(ad_context *ad, ir_inst *value, const ir_region *wanted_in, ir_inst *user) {
-  if (ir_encloses(value->parent, wanted_in)) return value;
-  if (value->image) return value->image;
-  const bool stored = value->flags & IR_STORED;
-  ir_inst *operands[3] = {0};
-  for (unsigned i = 0; i < (stored ? 1 : value->count); i++)
-    operands[i] = residual(ad, stored ? value->home : value->operands[i], value->parent->mirror, user);
-  ir_before(ad, ir_ancestor_in(user, value->parent->mirror));
-  if (stored && value->home->op == IR_VARIABLE) return value->image = ir_get(ad, value->home);
-  if (stored)
-    return value->image = aligned(ad, ir_load(ad, value->type, operands[0], space_of(value)), value->type);
-  value->image = ir_clone(ad, value);
-  for (unsigned i = 0; i < value->count; i++) value->image->operands[i] = operands[i];
-  return value->image;
+// What the replay makes its copy of a value from: the place where it is stored, or else its operands.
+static unsigned count_sources(const ir_inst *value) { return value->flags & IR_STORED ? 1 : value->count; }
+static ir_inst *source_of(const ir_inst *value, unsigned i) {
+  return value->flags & IR_STORED ? value->home : value->operands[i];
+}
+
+// Null if the replay has yet to make its copy.
+static ir_inst *as_seen_in(ir_inst *value, const ir_region *region) {
+  return ir_encloses(value->parent, region) ? value : value->image;
+}
+
+static ir_inst *missing_source(const ir_inst *value) {
+  for (unsigned i = 0; i < count_sources(value); i++)
+    if (!as_seen_in(source_of(value, i), value->parent->mirror)) return source_of(value, i);
+  return NULL;
+}
+
+// It is made where the value's region is replayed, just before its first use.
+static ir_inst *copy_for_replay(ad_context *ad, const ir_inst *value, ir_inst *user) {
+  const ir_region *region = value->parent->mirror;
+  ir_before(ad, ir_ancestor_in(user, region));
+  if (value->flags & IR_STORED && value->home->op == IR_VARIABLE) return ir_get(ad, value->home);
+  if (value->flags & IR_STORED)
+    return aligned(ad, ir_load(ad, value->type, as_seen_in(value->home, region), space_of(value)),
+                   value->type);
+  ir_inst *copy = ir_clone(ad, value);
+  for (unsigned i = 0; i < value->count; i++) copy->operands[i] = as_seen_in(value->operands[i], region);
+  return copy;
+}
+
+// The replay's own copy of a value. A chain of recomputed values may be as long as the function, so those
+// that wait for their sources do so in a list.
+static ir_inst *residual(ad_context *ad, ir_inst *value, ir_inst *user, ir_list *waiting) {
+  if (!as_seen_in(value, user->parent)) VEC_PUSH(ad->pool, *waiting, value);
+  while (waiting->count) {
+    ir_inst *next = waiting->at[waiting->count - 1], *source = missing_source(next);
+    if (source) {
+      VEC_PUSH(ad->pool, *waiting, source);
+    } else {
+      next->image = copy_for_replay(ad, next, user);
+      waiting->count--;
+    }
+  }
+  return as_seen_in(value, user->parent);
 }
 
 void ad_build_tape(ad_context *ad, ir_function *function) {
   const ir_region *users = function->replay ? &function->replay->body : &function->body;
-  ir_list fused = {0};
+  ir_list fused = {0}, waiting = {0};
   IR_WALK (inst, &function->body)
     if (inst->op == IR_LOOP && inst->fusion) VEC_PUSH(ad->pool, fused, inst);
   ad->origin = NULL;
@@ -231,5 +259,5 @@ void ad_build_tape(ad_context *ad, ir_function *function) {
     keep_in_variables(ad, &function->body);
   IR_WALK (inst, users)
     for (unsigned i = 0; i < inst->count; i++)
-      inst->operands[i] = residual(ad, inst->operands[i], inst->parent, inst);
+      inst->operands[i] = residual(ad, inst->operands[i], inst, &waiting);
 }

@@ -184,7 +184,7 @@ static void compare(pool *p, const checker *c) {
   *c->worst = worst;
 }
 
-static void check(pool *p, void *context) {
+static void compile_primal(pool *p, void *context) {
   checker *c = context;
   const jit_code *code = jit_route_code(c->derivative->route);
   recipe r = recipe_of(p, code);
@@ -200,6 +200,11 @@ static void check(pool *p, void *context) {
   else
     r.specs.at[0] = "Primal";
   compile_recipe(p, c->derivative->engine, code->image, r, &(adjit_options){0}, &c->primal);
+}
+
+static void check(pool *p, void *context) {
+  checker *c = context;
+  pool_deepen(p, compile_primal, c);
   pool_check(p, adjit_tape_create(&c->tape));
   find_outputs(p, c);
   compare(p, c);

@@ -197,5 +197,5 @@ adjit_status adjit_differentiate(const adjit_derivative *of, const char *spec, c
   REQUIRE(of);
   REQUIRE(spec);
   order o = {.engine = of->engine, .of = jit_route_code(of->route), .spec = spec, .options = options};
-  return deliver(pool_run(compile_higher_order, &o), &o, derivative);
+  return deliver(pool_run_deep(compile_higher_order, &o), &o, derivative);
 }

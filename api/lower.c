@@ -63,7 +63,7 @@ adjit_status adjit_program_lower(adjit_program *program, adjit_format format, vo
                      "a program is lowered to ADJIT_FORMAT_IR or ADJIT_FORMAT_OBJECT");
   lowering l = {.format = format};
   TRY(adjit_program_copy(program, &l.program));
-  const adjit_status status = pool_run(lower, &l);
+  const adjit_status status = pool_run_deep(lower, &l);
   adjit_program_destroy(l.program);
   *bytes = l.bytes;
   *size = l.size;

@@ -24,7 +24,7 @@ adjit_program *program_retain(adjit_program *program) {
 }
 
 static void drop_sources(adjit_program *program) {
-  if (program->context) LLVMContextDispose(program->context);
+  if (program->context) jit_context_destroy(program->context);
   program->context = NULL;
   program->module = NULL;
   jit_symbols_clear(&program->symbols);
@@ -54,7 +54,7 @@ adjit_status program_change(adjit_program *program, void (*job)(pool *, void *),
           ? error_set(ADJIT_FROZEN,
                       "the program was frozen when it was first compiled or "
                       "looked up; add everything before that, or change a copy from adjit_program_copy")
-          : pool_run(job, context);
+          : pool_run_deep(job, context);
   if (status == ADJIT_OK) {
     jit_image_release(program->image);
     program->image = NULL;
@@ -101,9 +101,9 @@ adjit_status adjit_program_add_symbol(adjit_program *program, const char *name, 
 }
 
 // Bitcode is several times smaller than a module, and any thread can read it.
-static void freeze(adjit_program *program) {
+static void freeze(adjit_program *program, LLVMMemoryBufferRef bitcode) {
   annex *kept = (annex *)program->annex;
-  kept->bitcode = LLVMWriteBitcodeToMemoryBuffer(program->module);
+  kept->bitcode = bitcode;
   kept->symbols = program->symbols;
   program->symbols = (jit_symbols){0};
   program->frozen = true;
@@ -139,7 +139,7 @@ adjit_status adjit_program_copy(adjit_program *program, adjit_program **copy) {
   adjit_program *pair[] = {program, NULL};
   TRY(adjit_program_create(program->engine, &pair[1]));
   pthread_mutex_lock(&program->lock);
-  const adjit_status status = pool_run(copy_program, (void *)pair);
+  const adjit_status status = pool_run_deep(copy_program, (void *)pair);
   pthread_mutex_unlock(&program->lock);
   if (status == ADJIT_OK)
     *copy = pair[1];
@@ -154,6 +154,7 @@ typedef struct {
   void (*job)(pool *, jit_image *, void *);
   void *context;
   adjit_fn construct;
+  LLVMMemoryBufferRef bitcode; // for the frozen program to keep
 } task;
 
 static void run_task(pool *p, void *context) {
@@ -166,21 +167,23 @@ static void run_task(pool *p, void *context) {
     program->image = jit_image_create(p, read.module, &program->symbols, read.annex);
   }
   t->job(p, program->image, t->context);
-  if (t->freezes) t->construct = jit_image_constructor(p, program->image);
+  if (!t->freezes) return;
+  t->construct = jit_image_constructor(p, program->image);
+  t->bitcode = LLVMWriteBitcodeToMemoryBuffer(program->module);
 }
 
 // A frozen program's image never changes, so only the tasks that come before that exclude each other.
 adjit_status program_run(adjit_program *program, program_use use, void (*job)(pool *, jit_image *, void *),
                          void *context) {
   pthread_mutex_lock(&program->lock);
-  task t = {program, use == PROGRAM_FREEZE && !program->frozen, job, context, NULL};
+  task t = {program, use == PROGRAM_FREEZE && !program->frozen, job, context, NULL, NULL};
   if (program->frozen) {
     pthread_mutex_unlock(&program->lock);
-    return pool_run(run_task, &t);
+    return pool_run_deep(run_task, &t);
   }
-  adjit_status status = pool_run(run_task, &t);
+  adjit_status status = pool_run_deep(run_task, &t);
   if (status == ADJIT_OK && t.freezes) {
-    freeze(program);
+    freeze(program, t.bitcode);
     if (t.construct) t.construct();
   }
   pthread_mutex_unlock(&program->lock);

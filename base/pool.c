@@ -1,5 +1,8 @@
 #include "base/pool.h"
 
+#include "base/deep_stack.h"
+#include "base/thread_stack.h"
+
 #include <setjmp.h>
 #include <stdalign.h>
 #include <stdio.h>
@@ -25,29 +28,67 @@ struct pool {
   size_t room;
   deferred *deferred;
   adjit_status status;
-  jmp_buf exit;
+  jmp_buf *exit;
+  jump_watch watch;
 };
 
+typedef struct {
+  pool *pool;
+  void (*job)(pool *, void *);
+  void *context;
+  adjit_status status;
+} errand;
+
 // Apart from `pool_run`, so that the pool is no local of the function that calls `setjmp`.
-static void attempt(pool *p, void (*job)(pool *, void *), void *context) {
-  if (setjmp(p->exit) == 0) job(p, context);
+static void attempt(void *context) {
+  const errand *e = context;
+  jmp_buf exit, *const outer = e->pool->exit;
+  e->pool->exit = &exit;
+  if (setjmp(exit) == 0) e->job(e->pool, e->context);
+  e->pool->exit = outer;
 }
 
-adjit_status pool_run(void (*job)(pool *, void *), void *context) {
-  pool p = {0};
-  attempt(&p, job, context);
-  for (const deferred *d = p.deferred; d; d = d->older) d->release(d->resource);
-  while (p.blocks) {
-    block *older = p.blocks->older;
-    free(p.blocks);
-    p.blocks = older;
+static void drain(void *context) {
+  pool *p = context;
+  for (const deferred *d = p->deferred; d; d = d->older) d->release(d->resource);
+  while (p->blocks) {
+    block *older = p->blocks->older;
+    free(p->blocks);
+    p->blocks = older;
   }
+}
+
+static void finish(pool *p) {
+  jump_watch_end(&p->watch);
+  drain(p);
+}
+
+// A job that calls an entry may be left by the host's `longjmp`, or by an exception.
+adjit_status pool_run(void (*job)(pool *, void *), void *context) {
+  __attribute__((cleanup(finish))) pool p = {0};
+  jump_watch_begin(&p.watch, drain, &p);
+  attempt(&(errand){.pool = &p, .job = job, .context = context});
   return p.status;
+}
+
+static void run_errand(void *context) {
+  errand *e = context;
+  e->status = pool_run(e->job, e->context);
+}
+
+adjit_status pool_run_deep(void (*job)(pool *, void *), void *context) {
+  errand e = {.job = job, .context = context};
+  return deep_stack_run(run_errand, &e) ? e.status : error_out_of_memory();
+}
+
+void pool_deepen(pool *p, void (*step)(pool *, void *), void *context) {
+  if (!deep_stack_run(attempt, &(errand){.pool = p, .job = step, .context = context})) pool_out_of_memory(p);
+  pool_check(p, p->status);
 }
 
 static _Noreturn void leave(pool *p, adjit_status status) {
   p->status = status;
-  longjmp(p->exit, 1);
+  longjmp(*p->exit, 1);
 }
 
 void pool_out_of_memory(pool *p) { leave(p, error_out_of_memory()); }

@@ -14,6 +14,10 @@ typedef struct pool pool;
 
 // Runs `job` in a new pool, then runs the deferred calls, latest first, and frees the pool's memory.
 adjit_status pool_run(void (*job)(pool *, void *), void *context);
+// The same on the stack of base/deep_stack.h, for a job that handles IR. One that calls entries stays on the
+// host's stack, and gives its steps that handle IR to `pool_deepen`.
+adjit_status pool_run_deep(void (*job)(pool *, void *), void *context);
+void pool_deepen(pool *, void (*step)(pool *, void *), void *context);
 _Noreturn void pool_fail(pool *, adjit_status, const char *format, ...) PRINTF_LIKE(3, 4);
 _Noreturn void pool_out_of_memory(pool *);
 // Ends the job, keeping the current message, unless `status` is ADJIT_OK.

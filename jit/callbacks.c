@@ -52,7 +52,7 @@ static void meet(pool *p, void *context) {
 static const adjit_fn *first_call(jit_code *caller, jit_callback_request request) {
   const int saved = errno; // the function may be about to read it
   meeting m = {caller, request, NULL};
-  const adjit_status status = pool_run(meet, &m);
+  const adjit_status status = pool_run_deep(meet, &m);
   errno = saved;
   if (status == ADJIT_OK) return m.made->code->entries;
   error_set(status, "the callback at %p has no derivative: %s", (void *)request.function, error_message());

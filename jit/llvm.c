@@ -1,6 +1,7 @@
 #include "jit/llvm.h"
 
 #include "base/attributes.h"
+#include "base/deep_stack.h"
 #include "base/dispose.h"
 
 #include <llvm-c/Analysis.h>
@@ -29,8 +30,15 @@ LLVMContextRef jit_context_create(void) {
   return context;
 }
 
+static void destroy_here(void *context) { LLVMContextDispose(context); }
+
+// LLVM recurses through chains of constants even to free them.
+void jit_context_destroy(LLVMContextRef context) {
+  if (!deep_stack_run(destroy_here, context)) destroy_here(context);
+}
+
 static void dispose_context(void *context) {
-  LLVMContextDispose(context);
+  jit_context_destroy(context);
   LLVMDisposeMessage(diagnostic);
   diagnostic = NULL;
 }

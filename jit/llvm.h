@@ -13,6 +13,7 @@ typedef VEC(const char *) jit_names;
 
 // LLVM prints the diagnostics of any other context, and exits on its errors.
 LLVMContextRef jit_context_create(void);
+void jit_context_destroy(LLVMContextRef);
 // A context that the pool disposes of, with all its modules.
 LLVMContextRef jit_context(pool *);
 // The first error that this thread's contexts have reported since the last call, or null.

@@ -62,7 +62,7 @@ static void upgrade(pool *p, void *context) {
 
 static void run(jit_job *job) {
   jit_upgrade *u = (jit_upgrade *)job;
-  u->status = pool_run(upgrade, u);
+  u->status = pool_run_deep(upgrade, u);
   (void)snprintf(u->message, sizeof u->message, "%s", error_message());
 }
 
