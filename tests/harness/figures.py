@@ -11,7 +11,7 @@ import embedding
 import libraries
 import sparse
 from bench import PARAMETERS, Table, column, tabulate
-from engines import BUILD, Adjit, Enzyme, Request
+from engines import BUILD, TESTS, Adjit, Enzyme, Request
 from growth import KERNELS, LIBRARY, SECTIONS
 
 RUNS = [
@@ -22,6 +22,7 @@ RUNS = [
     ("strict", "Forward", 1),
     ("fast", "Forward", 8),
 ]
+UNTUNED = sorted((TESTS / "bench" / "untuned").iterdir())
 COLOURS = {"adjit": "#1f6fb4", "enzyme": "#c9812a"}
 
 
@@ -59,6 +60,9 @@ def main() -> int:
     if any(len(column(table, "adjit/primal")) < len(KERNELS) for table in tables):
         return 1
     (BUILD / "performance.svg").write_text(chart(tables[0], [engine.name for engine in engines]))
+    for profile, mode, width in RUNS[:2]:
+        print(f"\n# Kernels that adjit wasn't tuned to: {mode}, width {width}, {profile} profile", flush=True)
+        tabulate(UNTUNED, engines, profile, Request(mode, width, "double", PARAMETERS))
     for name, section in (SECTIONS | embedding.SECTIONS | libraries.SECTIONS | sparse.SECTIONS).items():
         print(f"\n# {name}", flush=True)
         section()

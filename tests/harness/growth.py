@@ -23,7 +23,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench import PARAMETERS, PROFILES, isolated, keep_pages, least_times, native, uniform
+from bench import PARAMETERS, PROFILES, isolated, keep_pages, least_times, native, strict_primal, uniform
 from engines import BUILD, CLANG, SCRATCH, TESTS, WHOLE, Adjit, Request, build, doubles, emit_ir, words
 
 LIBRARY = BUILD / "libadjit.so"
@@ -117,11 +117,12 @@ def checkpoints() -> None:
 
 def slowdowns(kernel: Path) -> list[float]:
     keep_pages()
-    problem, ratios = Problem(kernel), []
+    problem, strict, ratios = Problem(kernel), strict_primal(kernel), []
     for sizes in (sizes_of(kernel), sizes_of(kernel, "larger")):
-        times = least_times({"primal": problem.primal(sizes), "gradient": problem.gradient(sizes)})
+        primals = {"fast": problem.primal(sizes), "strict": partial(strict, *sizes, problem.x, problem.data)}
+        times = least_times(primals | {"gradient": problem.gradient(sizes)})
         problem.engine.check_entries()
-        ratios.append(times["gradient"] / times["primal"])
+        ratios.append(times["gradient"] / min(times["fast"], times["strict"]))
     return ratios
 
 
