@@ -35,6 +35,8 @@ static void show(const ad_context *ad, const char *stage) {
 static void lift_root(ad_context *ad) {
   ad->mixes_precisions = ad_mixes_precisions(ad);
   ad_apply_rules(ad);
+  if (ad->request->order) ad_refuse_inlined_rules(ad);
+  ad_raise_order(ad);
   LLVMValueRef root = ad_prepare(ad->pool, ad->module, ad->source, ad->request->disabled);
   show(ad, "prepared");
   ad->source = root;

@@ -1,5 +1,6 @@
 // Bodies for the operations that stay calls for as long as a differentiation may follow. LLVM inlines them.
 #include "ad/lower.h"
+#include "ad/markers/markers.h"
 #include "ad/maths.h"
 #include "base/attributes.h"
 #include "base/runtime.h"
@@ -63,6 +64,11 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
   LLVMBuildRet(b, block);
 }
 
+static void define_order(ad_context *ad, LLVMValueRef function) {
+  begin(ad, function);
+  LLVMBuildRet(ad->builder, number(ad, 0));
+}
+
 void ad_define_helpers(ad_context *ad) {
   for (LLVMValueRef function = LLVMGetFirstFunction(ad->module); function;
        function = LLVMGetNextFunction(function)) {
@@ -70,5 +76,6 @@ void ad_define_helpers(ad_context *ad) {
     const ad_math *row = ad_math_of_function(function);
     if (row && row->traits & AD_ABSTRACT) define_math(ad, function, row);
     if (strcmp(value_name(function), "adjit_rt_allocate") == 0) define_allocate(ad, function);
+    if (strcmp(value_name(function), AD_ORDER) == 0) define_order(ad, function);
   }
 }

@@ -1,6 +1,8 @@
 // The rules for values and variables.
 #include "ad/linearise.h"
 
+#include "ad/markers/markers.h"
+
 #include "ad/dependence.h"
 #include "ad/maths.h"
 
@@ -214,6 +216,7 @@ void ad_linearise(ad_context *ad) {
   for (unsigned shadow = 0; shadow < ad_shadow_count(ad); shadow++)
     for (size_t i = 0; i < count; i++)
       if (functions[i]->involved) linearise_function(ad, functions[i], primals[i]);
+  if (ad->request->marker) ad_spare_unneeded_primals(ad, primals, count);
   for (size_t i = 0; i < count; i++)
     VEC_EACH (inst, primals[i])
       if (inst->op == IR_STORE && is_unwanted(inst)) ir_remove(inst);

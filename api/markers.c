@@ -18,8 +18,13 @@ static void release_copy(void *program) {
 }
 
 marked markers_read(pool *p, adjit_program *program) {
-  jit_annex *own = &annex_of(p, program)->base;
-  if (!ad_has_markers(program->module)) return (marked){program->module, own};
+  annex *table = annex_of(p, program);
+  jit_annex *own = &table->base;
+  for (size_t i = 0; i < table->rule_count; i++) {
+    LLVMValueRef function = ad_find_keyed(program->module, table->rules[i].function);
+    if (function) ad_suspect_inlining(p, function, &table->rules[i]);
+  }
+  if (!ad_has_markers(p, program->module)) return (marked){program->module, own};
   adjit_program *copy = POOL_NEW(p, adjit_program);
   pool_defer(p, release_copy, copy);
   annex_copy(p, copy, own);

@@ -1,6 +1,7 @@
 #include "jit/read.h"
 
 #include "base/dispose.h"
+#include "base/inlining.h"
 #include "jit/host.h"
 #include "jit/producer.h"
 
@@ -155,6 +156,7 @@ void jit_read_into(pool *p, LLVMContextRef context, LLVMModuleRef *program, jit_
     pool_fail(p, ADJIT_INVALID_IR, "%s is IR for another target (%s, data layout \"%s\"); compile it for %s",
               source.label, *triple ? triple : "no triple", LLVMGetDataLayoutStr(*module), jit_host_triple);
   }
+  inlining_tag_module(p, *module);
   if (*program)
     link_into(p, program, module, source.label);
   else

@@ -53,7 +53,8 @@ static void finalise(void *count) { ++*(int *)count; }
 TEST(a_copy_shares_the_rules_so_far_and_a_finaliser_runs_once_after_both) {
   int shared = 0, later = 0;
   const char *spec = "Forward, Dual, Dual, Pure";
-  adjit_program *program = program_of("double g(double x) { return x; } double h(double x) { return x; }");
+  adjit_program *program =
+      program_of("__attribute__((weak)) double g(double x) { return x; } double h(double x) { return x; }");
   assert_ok(adjit_program_add_native_rule(program, "g", spec, (adjit_fn)rule, NULL, &shared, finalise));
   adjit_program *copy = copy_of(program);
   assert_ok(adjit_program_add_native_rule(program, "h", spec, (adjit_fn)rule, NULL, &later, finalise));

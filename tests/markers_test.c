@@ -49,6 +49,7 @@ TEST(markers_nest) { run_in_every_form(FOLDER "nested.c"); }
 TEST(split_markers_share_a_tape) { run_in_every_form(FOLDER "split.c"); }
 TEST(each_lane_has_a_shadow_of_its_own) { run_in_every_form(FOLDER "widths.c"); }
 TEST(registrations_become_rules) { run_in_every_form(FOLDER "registered.c"); }
+TEST(an_unneeded_primal_may_be_null_or_a_dummy) { run_in_every_form(FOLDER "unneeded.c"); }
 TEST(templates_lambdas_and_objects_are_understood) { run_in_every_form(FOLDER "templates.cpp"); }
 
 TEST(run_passes_arguments_and_returns_the_status) {
@@ -79,13 +80,80 @@ TEST(run_applies_the_attributes_of_enzymes_plugin) {
   succeeding(ADJIT("run", source));
 }
 
-TEST(a_registered_function_that_was_inlined_is_refused) {
+TEST(run_keeps_static_registrations_and_each_kind_of_inactive) {
+  succeeding(ADJIT(
+      "run", source_file("kept.c", DECLARED
+                         "static void *__enzyme_inactivefn = cube;"
+                         "__attribute__((enzyme_inactive_noblock)) double twice(double x) { return 2 * x; }"
+                         "double f(double x) { return x + twice(x) + cube(x); }"
+                         "int main(void) { return __enzyme_autodiff(f, 2.0) != 1; }")));
+}
+
+TEST(an_attribute_that_clang_drops_is_refused) {
+  const outcome done =
+      ADJIT("run", source_file("scoped.cpp", "[[enzyme::inactive]] double f(double); int main() {}"));
+  assert_int_not_equal(done.status, 0);
+  assert_contains(done.errors, "write it as __attribute__((enzyme_inactive))");
+}
+
+TEST(an_annotation_holds_in_a_program_without_markers) {
+  adjit_program *program =
+      program_of("__attribute__((weak, annotate(\"enzyme_inactive\"))) double same(double x) { return x; }"
+                 "double f(double x) { return x * same(x); }");
+  assert_close(slope_at(compile(program, "f", "Reverse, Active, Active"), 3), 3);
+}
+
+TEST(rules_and_inactive_values_may_be_metadata_and_attributes) {
+  adjit_program *program = program_of_ir(
+      "declare double @__enzyme_fwddiff(...)\n"
+      "define double @snap(double %x) !enzyme_derivative !0 {\n  ret double 2.0\n}\n"
+      "define double @snap_slope(double %x, double %dx) {\n  ret double %dx\n}\n"
+      "define double @same(double %x) {\n  ret double %x\n}\n"
+      "define double @frozen(double \"enzyme_inactive\" %x) {\n  ret double %x\n}\n"
+      "define double @f(double %x) {\n"
+      "  %a = call double @snap(double %x)\n  %b = call double @same(double %x) \"enzyme_inactive\"\n"
+      "  %c = call double @frozen(double %x)\n  %d = fmul double %x, 2.0, !enzyme_inactive !{}\n"
+      "  %p = fmul double %a, %b\n  %q = fmul double %c, %d\n  %r = fmul double %p, %q\n  ret double %r\n}\n"
+      "define double @slope() {\n"
+      "  %r = call double (...) @__enzyme_fwddiff(ptr @f, double 3.0, double 1.0)\n  ret double %r\n}\n"
+      "!0 = !{ptr @snap_slope}\n");
+  assert_close(WHOLE(compile(program, "slope", "Primal"), double, void)(), 3 * 3 * 6);
+}
+
+TEST(a_registered_function_that_may_have_been_inlined_is_refused) {
   const char *source =
       source_file("inlined.c", DECLARED "void *__enzyme_inactivefn = cube;"
-                                        "double f(double x) { return x + cube(x); }"
-                                        "int main(void) { return __enzyme_autodiff(f, 2.0) != 1; }");
-  succeeding(ADJIT("run", source));
-  assert_contains(ADJIT("run", compiled(source, "-O2")).errors, "no call of 'cube' is left");
+                                        "double f(double x) { [[clang::noinline]] return x + cube(x); }"
+                                        "double g(double x) { return f(x) + cube(2 * x); }"
+                                        "int main(void) { return __enzyme_autodiff(g, 2.0) != 1; }");
+  succeeding(ADJIT("run", compiled(source, "-O0")));
+  assert_contains(ADJIT("run", compiled(source, "-O2")).errors, "may have inlined it");
+}
+
+TEST(so_is_one_that_the_api_calls_inactive_unless_it_is_safe) {
+  static const struct {
+    const char *definition, *flags;
+    bool refused;
+  } cases[] = {{"double stop(double x) { return 2 * x; }", "-O2", true},
+               {"__attribute__((noinline)) double stop(double x) { return x; }", "-O2", true},
+               {"__attribute__((always_inline)) double stop(double x) { return x; }", "-O0", true},
+               {"__attribute__((noinline)) double stop(double x) { return 2 * x; }", "-O2", false},
+               {"double stop(double x) { return x; }", "-O2 -Xclang -disable-llvm-passes", false},
+               {"double stop(double);", "-O2", false}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    char source[200];
+    snprintf(source, sizeof source, "%s double f(double x) { return x + stop(x); }", cases[i].definition);
+    adjit_program *program = program_with(source, cases[i].flags);
+    if (i + 1 == COUNT(cases))
+      assert_ok(
+          adjit_program_add_file(program, compiled(source_file("apart.c", cases[0].definition), "-O2")));
+    assert_ok(adjit_program_add_inactive(program, "stop"));
+    if (cases[i].refused)
+      assert_fails(try_compile(program, "f", "Reverse, Active, Active"), ADJIT_NOT_DIFFERENTIABLE,
+                   "'stop' has a rule or is inactive, but was optimised together with 'f'");
+    else
+      assert_close(slope_at(compile(program, "f", "Reverse, Active, Active"), 3), 1);
+  }
 }
 
 TEST(a_parallel_region_runs_once) {

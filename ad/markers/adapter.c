@@ -24,14 +24,13 @@ static LLVMValueRef new_output(const adapter *a, mark_pieces *list, LLVMTypeRef 
 
 // An integer's shadow means nothing in the other modes, and the two halves of a split must agree.
 static ad_activity activity_of(marking *m, const mark_reading *r, const mark_argument *argument) {
-  const bool whole = r->kind == MARK_AUTODIFF || r->kind == MARK_FWDDIFF,
-             pointer = ir_is_pointer(argument->type);
+  const bool pointer = ir_is_pointer(argument->type);
   if (argument->word == WORD_NONE) return r->result_active ? AD_ACTIVE : AD_CONST;
   if (argument->word == WORD_CONST) return AD_CONST;
   if (!pointer && !mark_holds_floats(m, argument->type))
     return r->kind == MARK_FWDDIFF || argument->word == WORD_OUT ? AD_ACTIVE : AD_CONST;
   const bool unwanted = argument->word == WORD_DUPNONEED || argument->word == WORD_DUPNONEEDV;
-  return unwanted && whole && pointer ? AD_ACTIVE_ONLY : AD_ACTIVE;
+  return unwanted && pointer ? AD_ACTIVE_ONLY : AD_ACTIVE;
 }
 
 static LLVMValueRef shadow_of(adapter *a, const mark_argument *argument, unsigned lane) {
@@ -117,10 +116,16 @@ static mark_stub stub_for(marking *m, const mark_reading *r, ad_mode mode) {
   return (mark_stub){.function = r->function, .spec = {mode, 1, parameters, result}, .shadows = r->width};
 }
 
-// What a record and its replay must have in common, hashed by FNV-1a.
-static LLVMValueRef key_of(marking *m, const mark_stub *stub) {
+// What a record and its replay must have in common, hashed by FNV-1a. Only a record writes primals, so
+// it alone needs to know which are needed.
+static LLVMValueRef key_of(marking *m, mark_stub stub) {
+  const unsigned count = LLVMCountParams(stub.function);
+  ad_activity *parameters = POOL_ARRAY(m->p.pool, ad_activity, count);
+  for (unsigned i = 0; i < count; i++)
+    parameters[i] = stub.spec.parameters[i] == AD_CONST ? AD_CONST : AD_ACTIVE;
+  stub.spec.parameters = parameters;
   uint64_t key = UINT64_C(0xcbf29ce484222325);
-  for (const char *c = pool_format(m->p.pool, "%s %s", value_name(stub->function), mark_stub_text(m, stub));
+  for (const char *c = pool_format(m->p.pool, "%s %s", value_name(stub.function), mark_stub_text(m, &stub));
        *c; c++)
     key = (key ^ (unsigned char)*c) * UINT64_C(0x100000001b3);
   return ad_i64(&m->ad, key);
@@ -185,7 +190,7 @@ void mark_build_adapter(marking *m, const mark_reading *r, ad_mode mode, bool op
   const unsigned count = LLVMCountParams(r->function);
   const bool split = ad_mode_is_split(mode), replays = split && r->kind != MARK_AUGMENT;
   mark_stub stub = stub_for(m, r, mode);
-  LLVMValueRef key = key_of(m, &stub);
+  LLVMValueRef key = key_of(m, stub);
   stub.optional = optional;
   for (unsigned i = 0; i < count; i++) pass_argument(&a, &r->arguments[i]);
   if (stub.spec.result != AD_CONST) pass_result(&a, ad_type_at(r->function, count));

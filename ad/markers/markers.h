@@ -8,8 +8,8 @@
 
 #include "ad/rules/rule.h"
 
-// Looks only at names.
-bool ad_has_markers(LLVMModuleRef program);
+// Looks only at functions and variables, never into code.
+bool ad_has_markers(pool *, LLVMModuleRef program);
 
 // Runs before anything has been inlined or dropped. Returns what the program registers, in the pool.
 typedef VEC(ad_rule) ad_rules;
@@ -21,6 +21,12 @@ unsigned ad_resolve_markers(pool *, LLVMModuleRef, const ad_request *);
 // Makes all the stubs, for code that is only run. Takes the rules and the options from the request.
 void ad_resolve_all_markers(pool *, LLVMModuleRef, const ad_request *);
 
+// The function that tells how often the code has been differentiated. Once it is defined, it returns 0.
+#define AD_ORDER "adjit_order"
+// A pass before `ad_prepare`: see iterations.c.
+void ad_raise_order(ad_context *);
+// The end of linearisation, which gives each function's primal instructions: see unneeded.c.
+void ad_spare_unneeded_primals(ad_context *, const ir_list *primals, size_t count);
 // A pass after linearisation: see lifetimes.c.
 void ad_keep_memory_for_gradients(ad_context *);
 

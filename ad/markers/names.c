@@ -21,7 +21,7 @@ static const struct {
                {"__enzyme_float", MARK_HINT},
                {"__enzyme_integer", MARK_HINT},
                {"__enzyme_pointer", MARK_HINT},
-               {"__enzyme_iter", MARK_IDENTITY},
+               {"__enzyme_iter", MARK_ITERATIONS},
                {"__enzyme_virtualreverse", MARK_IDENTITY},
                {"__enzyme_ignore_derivatives", MARK_STOP}};
 
@@ -57,12 +57,12 @@ mark_kind mark_kind_of(LLVMValueRef function) {
   return LLVMIsDeclaration(function) ? MARK_UNKNOWN : MARK_NONE;
 }
 
-bool ad_has_markers(LLVMModuleRef program) {
+bool ad_has_markers(pool *p, LLVMModuleRef program) {
   for (LLVMValueRef f = LLVMGetFirstFunction(program); f; f = LLVMGetNextFunction(f))
     if (mark_kind_of(f) != MARK_NONE) return true;
   for (LLVMValueRef g = LLVMGetFirstGlobal(program); g; g = LLVMGetNextGlobal(g))
     if (strstr(value_name(g), marker_prefix)) return true;
-  return false;
+  return mark_has_attributes(p, program);
 }
 
 value_list mark_sites(marking *m) {

@@ -41,6 +41,7 @@ const char *mark_keep(marking *m, LLVMValueRef function) {
 }
 
 static void add(registry *r, LLVMValueRef function, ad_rule rule) {
+  ad_suspect_inlining(r->m->p.pool, function, &rule);
   rule.function = mark_keep(r->m, function);
   rule.type = value_type_text(r->m->p.pool, LLVMGlobalGetValueType(function));
   VEC_PUSH(r->m->p.pool, r->rules, rule);
@@ -59,33 +60,9 @@ static void read_gradient(registry *r) { add_rule(r, AD_REVERSE_SPLIT); }
 static void read_derivative(registry *r) { add_rule(r, AD_FORWARD); }
 static void read_split_derivative(registry *r) { add_rule(r, AD_FORWARD_SPLIT); }
 
-static void stop_load(marking *m, LLVMValueRef load) {
-  ad_context *ad = &m->ad;
-  value_list users = value_users(m->p.pool, load);
-  const size_t count = ad_count_scalars(LLVMTypeOf(load));
-  LLVMValueRef *scalars = POOL_ARRAY(ad->pool, LLVMValueRef, count), *end = scalars;
-  prep_before(&m->p, LLVMGetNextInstruction(load));
-  ad_unpack(ad, load, &end);
-  for (LLVMValueRef *scalar = scalars; scalar < end; scalar++)
-    if (ir_is_float(LLVMTypeOf(*scalar)))
-      *scalar = ad_call_pure(ad, "adjit_stop_gradient", LLVMTypeOf(*scalar), 1, scalar);
-  LLVMValueRef stopped = ad_pack(ad, LLVMTypeOf(load), &scalars);
-  VEC_EACH (user, users)
-    for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(user); i++)
-      if (LLVMGetOperand(user, i) == load) LLVMSetOperand(user, i, stopped);
-}
-
-static void stop_loads(marking *m, LLVMValueRef address) {
-  value_list users = value_users(m->p.pool, address);
-  VEC_EACH (user, users) {
-    if (LLVMIsAGetElementPtrInst(user) || LLVMIsAConstantExpr(user)) stop_loads(m, user);
-    if (LLVMIsALoadInst(user)) stop_load(m, user);
-  }
-}
-
 static void make_inactive(registry *r, LLVMValueRef global) {
   if (LLVMIsAFunction(global)) add(r, global, (ad_rule){.kind = AD_TRUSTED, .roles = "-"});
-  if (LLVMIsAGlobalVariable(global)) stop_loads(r->m, global);
+  if (LLVMIsAGlobalVariable(global)) mark_stop_accesses(r->m, global);
 }
 
 static void read_inactive(registry *r) {
@@ -160,35 +137,7 @@ static const struct {
                      {"__enzyme_notypeanalysis", NULL},
                      {"__enzyme_shouldrecompute", NULL}};
 
-static bool is_used(marking *m, LLVMValueRef value) {
-  value_list users = value_users(m->p.pool, value);
-  VEC_EACH (user, users)
-    if (!LLVMIsAConstant(user) || LLVMIsAGlobalValue(user) || is_used(m, user)) return true;
-  return false;
-}
-
-// No front end writes `local_unnamed_addr`.
-static bool was_optimised(LLVMModuleRef module) {
-  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
-    if (LLVMGetUnnamedAddress(f) == LLVMLocalUnnamedAddr) return true;
-  return false;
-}
-
-// Its body would be differentiated in the rule's place.
-static void check_not_inlined(const registry *r, LLVMValueRef function) {
-  if (LLVMIsAFunction(function) && !LLVMIsDeclaration(function) &&
-      LLVMGetLinkage(function) != LLVMWeakAnyLinkage &&
-      !attribute_find(function, LLVMAttributeFunctionIndex, "noinline") && !is_used(r->m, function) &&
-      was_optimised(r->m->p.module))
-    refuse(r,
-           pool_format(r->m->p.pool,
-                       "no call of '%s' is left, so the compiler may have inlined them; mark it noinline, or "
-                       "give adjit the source",
-                       value_name(function)));
-}
-
 static void read_variable(registry *r, LLVMValueRef variable) {
-  if (mark_metadata(r->m, variable, "enzyme_inactive")) make_inactive(r, variable);
   const char *name = value_name(variable);
   if (LLVMIsDeclaration(variable) || !strstr(name, "__enzyme_") || text_starts_with(name, "_ZGV")) return;
   *r = (registry){.m = r->m, .rules = r->rules, .source = variable};
@@ -203,33 +152,78 @@ static void read_variable(registry *r, LLVMValueRef variable) {
     refuse(r, "it is empty, or is filled only when the program runs; give it a constant initialiser");
   // No longer is a function's address taken for this.
   LLVMSetInitializer(variable, LLVMConstNull(LLVMGlobalGetValueType(variable)));
-  if (!registrations[i].read) return;
-  if (registrations[i].read != read_allocator) check_not_inlined(r, r->items.at[0]);
-  registrations[i].read(r);
+  if (registrations[i].read) registrations[i].read(r);
 }
 
-static void read_annotations(registry *r) {
-  static const char like[] = "enzyme_function_like=";
-  r->source = LLVMGetNamedGlobal(r->m->p.module, "llvm.global.annotations");
-  LLVMValueRef list = r->source ? LLVMGetInitializer(r->source) : NULL;
+static const char like_annotation[] = "enzyme_function_like=";
+
+typedef struct {
+  LLVMValueRef global;
+  const char *text;
+} annotation;
+typedef VEC(annotation) annotations;
+
+// `enzyme_inactive_noblock` says so too.
+static bool says_inactive(const char *text) { return text_starts_with(text, "enzyme_inactive"); }
+
+// Those that change a derivative, with the attributes and metadata that mean the same.
+static annotations annotations_of(pool *p, LLVMModuleRef module) {
+  annotations found = {0};
+  LLVMValueRef variable = LLVMGetNamedGlobal(module, "llvm.global.annotations");
+  LLVMValueRef list = variable ? LLVMGetInitializer(variable) : NULL;
   for (int i = 0; list && i < LLVMGetNumOperands(list); i++) {
     LLVMValueRef item = LLVMGetOperand(list, (unsigned)i);
-    if (LLVMGetNumOperands(item) < 2) continue;
-    LLVMValueRef global = LLVMGetOperand(item, 0);
-    const char *text = value_text(r->m->p.pool, LLVMGetOperand(item, 1), "");
-    if (text_starts_with(text, "enzyme_inactive")) make_inactive(r, global);
-    if (text_starts_with(text, like) && LLVMIsAFunction(global)) make_like(r, global, text + strlen(like));
+    const char *text = LLVMGetNumOperands(item) < 2 ? "" : value_text(p, LLVMGetOperand(item, 1), "");
+    if (says_inactive(text) || text_starts_with(text, like_annotation))
+      VEC_PUSH(p, found, ((annotation){LLVMGetOperand(item, 0), text}));
+  }
+  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+    if (attribute_text(f, "enzyme_inactive") || attribute_text(f, "enzyme_inactive_noblock") ||
+        mark_metadata(f, "enzyme_inactive"))
+      VEC_PUSH(p, found, ((annotation){f, "enzyme_inactive"}));
+    if (attribute_text(f, "enzyme_math"))
+      VEC_PUSH(p, found,
+               ((annotation){f, pool_format(p, "%s%s", like_annotation, attribute_text(f, "enzyme_math"))}));
+  }
+  for (LLVMValueRef g = LLVMGetFirstGlobal(module); g; g = LLVMGetNextGlobal(g))
+    if (mark_metadata(g, "enzyme_inactive")) VEC_PUSH(p, found, ((annotation){g, "enzyme_inactive"}));
+  return found;
+}
+
+bool mark_has_attributes(pool *p, LLVMModuleRef module) { return annotations_of(p, module).count; }
+
+// In IR, a function may name its derivatives in metadata.
+static void read_metadata(registry *r, LLVMValueRef function) {
+  static const struct {
+    const char *augmented, *derivative;
+    ad_mode mode;
+  } forms[] = {{NULL, "enzyme_derivative", AD_FORWARD},
+               {"enzyme_augment", "enzyme_gradient", AD_REVERSE_SPLIT},
+               {"enzyme_augment", "enzyme_splitderivative", AD_FORWARD_SPLIT}};
+  for (size_t i = 0; i < COUNT_OF(forms); i++) {
+    if (!mark_metadata(function, forms[i].derivative)) continue;
+    *r = (registry){.m = r->m, .rules = r->rules, .source = function};
+    VEC_PUSH(r->m->p.pool, r->items, function);
+    if (forms[i].augmented) VEC_PUSH(r->m->p.pool, r->items, mark_named_by(function, forms[i].augmented));
+    VEC_PUSH(r->m->p.pool, r->items, mark_named_by(function, forms[i].derivative));
+    add_rule(r, forms[i].mode);
   }
 }
 
 ad_rules mark_read_registrations(marking *m) {
   registry r = {.m = m};
   for (LLVMValueRef g = LLVMGetFirstGlobal(m->p.module); g; g = LLVMGetNextGlobal(g)) read_variable(&r, g);
-  read_annotations(&r);
+  const annotations all = annotations_of(m->p.pool, m->p.module);
+  VEC_EACH (a, all) {
+    r.source = a.global;
+    if (says_inactive(a.text))
+      make_inactive(&r, a.global);
+    else if (LLVMIsAFunction(a.global))
+      make_like(&r, a.global, a.text + strlen(like_annotation));
+  }
   for (LLVMValueRef f = LLVMGetFirstFunction(m->p.module); f; f = LLVMGetNextFunction(f)) {
-    r.source = f;
-    if (attribute_text(f, "enzyme_inactive")) make_inactive(&r, f);
-    if (attribute_text(f, "enzyme_math")) make_like(&r, f, attribute_text(f, "enzyme_math"));
+    read_metadata(&r, f);
+    mark_stop_inactive_values(m, f);
   }
   return r.rules;
 }

@@ -93,8 +93,8 @@ static void keep_only_entries(pool *pool, LLVMModuleRef copy, const ad_request *
 static void list_active_globals(marking *m, ad_request *request) {
   VEC(ad_active_global) globals = {0};
   for (LLVMValueRef g = LLVMGetFirstGlobal(m->p.module); g; g = LLVMGetNextGlobal(g))
-    if (mark_shadow_of(m, g))
-      VEC_PUSH(m->p.pool, globals, ((ad_active_global){value_name(g), value_name(mark_shadow_of(m, g))}));
+    if (mark_shadow_of(g))
+      VEC_PUSH(m->p.pool, globals, ((ad_active_global){value_name(g), value_name(mark_shadow_of(g))}));
   request->active_globals = globals.at;
   request->active_global_count = globals.count;
   if (globals.count && (request->marker->nested || request->marker->shadows > 1))

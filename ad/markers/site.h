@@ -17,9 +17,10 @@ marking mark_start(pool *, LLVMModuleRef);
 
 typedef enum {
   MARK_NONE,
-  MARK_HINT,     // does nothing
-  MARK_IDENTITY, // returns its first argument
-  MARK_STOP,     // and drops its derivative
+  MARK_HINT,       // does nothing
+  MARK_IDENTITY,   // returns its first argument
+  MARK_ITERATIONS, // plus its second for each order
+  MARK_STOP,       // or drops its derivative
   MARK_TAPE_SIZE,
   MARK_UNKNOWN,
   // These take a function to differentiate.
@@ -96,6 +97,9 @@ void mark_expose(marking *);
 // adapter.c: builds the rest of an adapter, which has a parameter for each operand of the marker's call.
 void mark_build_adapter(marking *, const mark_reading *, ad_mode, bool optional);
 
+// iterations.c: `growth` has the count's type.
+LLVMValueRef mark_grown_count(marking *, LLVMValueRef count, LLVMValueRef growth);
+
 // stubs.c
 
 #define MARK_UNMADE "adjit.unresolved_marker"
@@ -116,12 +120,17 @@ bool mark_is_stub(LLVMValueRef function);
 // Ends the job if it is a refusal.
 mark_stub mark_read_stub(marking *, LLVMValueRef stub);
 // The variable that the program gives as this one's shadow, or null.
-LLVMValueRef mark_shadow_of(marking *, LLVMValueRef variable);
+LLVMValueRef mark_shadow_of(LLVMValueRef variable);
 
 // registry.c
+bool mark_has_attributes(pool *, LLVMModuleRef); // that `mark_read_registrations` would act on
 ad_rules mark_read_registrations(marking *);
 // Gives a function its key, which also keeps it from being inlined on the way to a marker.
 const char *mark_keep(marking *, LLVMValueRef function);
+// inactive.c: these stop the derivatives of what is loaded and stored by way of this address, and of the
+// function's parameters and instructions that are marked as inactive.
+void mark_stop_accesses(marking *, LLVMValueRef address);
+void mark_stop_inactive_values(marking *, LLVMValueRef function);
 // gradients.c: adapts what is registered for `function`. `augmented` is null for a forward derivative.
 ad_rule mark_adapt_rule(marking *, LLVMValueRef function, LLVMValueRef augmented, LLVMValueRef derivative,
                         ad_mode);
@@ -149,6 +158,7 @@ void mark_deliver(marking *, mark_pieces, mark_piece to);
 LLVMValueRef mark_start_function(marking *, const char *name, LLVMTypeRef);
 void mark_return(marking *, LLVMValueRef value); // null, or a call that gives nothing, for `void`
 void mark_fail(marking *, const char *message);  // ends the block, and the entry that is running
-LLVMValueRef mark_metadata(marking *, LLVMValueRef variable, const char *name); // null if absent
+LLVMValueRef mark_named_by(LLVMValueRef global, const char *name); // that metadata's one operand, or null
+LLVMValueRef mark_metadata(LLVMValueRef global, const char *name); // null if absent
 
 #endif

@@ -158,7 +158,8 @@ static void differentiate(const rewriter *w, LLVMValueRef site, LLVMValueRef ada
   }
 }
 
-static void pass_through(marking *m, LLVMValueRef site, LLVMValueRef adapter, bool stops) {
+static void pass_through(marking *m, LLVMValueRef site, LLVMValueRef adapter, mark_kind kind) {
+  const bool stops = kind == MARK_STOP;
   LLVMTypeRef type = LLVMTypeOf(site);
   LLVMValueRef first = LLVMGetFirstParam(adapter);
   if (!first || mark_is_void(type) || !mark_can_convert(m, LLVMTypeOf(first), type) ||
@@ -167,6 +168,13 @@ static void pass_through(marking *m, LLVMValueRef site, LLVMValueRef adapter, bo
     return;
   }
   first = mark_convert(m, first, type);
+  if (kind == MARK_ITERATIONS && LLVMCountParams(adapter) > 1) {
+    if (ir_is_pointer(type) || !mark_can_convert(m, ad_type_at(adapter, 1), type)) {
+      refuse(m, site, "it must take two numbers of its result's type");
+      return;
+    }
+    first = mark_grown_count(m, first, mark_convert(m, LLVMGetParam(adapter, 1), type));
+  }
   mark_return(m, stops ? ad_call_pure(&m->ad, "adjit_stop_gradient", type, 1, &first) : first);
 }
 
@@ -176,8 +184,8 @@ static void build_body(const rewriter *w, LLVMValueRef site, LLVMValueRef adapte
   LLVMTypeRef type = LLVMTypeOf(site);
   if (kind >= MARK_AUTODIFF)
     differentiate(w, site, adapter, 1);
-  else if (kind == MARK_IDENTITY || kind == MARK_STOP)
-    pass_through(m, site, adapter, kind == MARK_STOP);
+  else if (kind >= MARK_IDENTITY && kind <= MARK_STOP)
+    pass_through(m, site, adapter, kind);
   else if (kind == MARK_HINT)
     mark_return(m, mark_is_void(type) ? NULL : LLVMConstNull(type));
   else if (kind == MARK_TAPE_SIZE && ir_is_integer(type)) // the caller keeps only a pointer to the tape

@@ -41,10 +41,8 @@ static LLVMValueRef start_stub(marking *m, const char *name, LLVMTypeRef type, c
   return stub;
 }
 
-LLVMValueRef mark_shadow_of(marking *m, LLVMValueRef variable) {
-  LLVMValueRef node = mark_metadata(m, variable, "enzyme_shadow"), shadow = NULL;
-  if (node && LLVMGetMDNodeNumOperands(node) == 1) LLVMGetMDNodeOperands(node, &shadow);
-  return shadow ? LLVMIsAGlobalVariable(shadow) : NULL;
+LLVMValueRef mark_shadow_of(LLVMValueRef variable) {
+  return LLVMIsAGlobalVariable(mark_named_by(variable, "enzyme_shadow"));
 }
 
 // The function is called rather than named, as one whose address is taken would be shared.
@@ -55,7 +53,7 @@ static void refer_to(marking *m, LLVMValueRef function) {
     arguments[i] = LLVMGetPoison(ad_type_at(function, i));
   ad_call_as_declared(&m->ad, function, arguments);
   for (LLVMValueRef g = LLVMGetFirstGlobal(m->p.module); g; g = LLVMGetNextGlobal(g))
-    if (mark_shadow_of(m, g)) call_unmade(m, (LLVMValueRef[]){g, mark_shadow_of(m, g)}, 2);
+    if (mark_shadow_of(g)) call_unmade(m, (LLVMValueRef[]){g, mark_shadow_of(g)}, 2);
   LLVMBuildUnreachable(m->p.builder);
 }
 

@@ -135,13 +135,20 @@ void mark_fail(marking *m, const char *message) {
   LLVMBuildUnreachable(m->p.builder);
 }
 
-LLVMValueRef mark_metadata(marking *m, LLVMValueRef variable, const char *name) {
+LLVMValueRef mark_metadata(LLVMValueRef global, const char *name) {
+  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(global));
   size_t count = 0;
-  LLVMValueMetadataEntry *entries = LLVMGlobalCopyAllMetadata(variable, &count);
+  LLVMValueMetadataEntry *entries = LLVMGlobalCopyAllMetadata(global, &count);
   LLVMMetadataRef found = NULL;
   for (unsigned i = 0; i < count; i++)
-    if (LLVMValueMetadataEntriesGetKind(entries, i) == value_metadata_kind(m->p.context, name))
+    if (LLVMValueMetadataEntriesGetKind(entries, i) == value_metadata_kind(context, name))
       found = LLVMValueMetadataEntriesGetMetadata(entries, i);
   LLVMDisposeValueMetadataEntries(entries);
-  return found ? LLVMMetadataAsValue(m->p.context, found) : NULL;
+  return found ? LLVMMetadataAsValue(context, found) : NULL;
+}
+
+LLVMValueRef mark_named_by(LLVMValueRef global, const char *name) {
+  LLVMValueRef node = mark_metadata(global, name), named = NULL;
+  if (node && LLVMGetMDNodeNumOperands(node) == 1) LLVMGetMDNodeOperands(node, &named);
+  return named;
 }

@@ -38,6 +38,9 @@ void ad_set_key(LLVMValueRef function, const char *key);
 const char *ad_key_of(LLVMValueRef function);
 LLVMValueRef ad_find_keyed(LLVMModuleRef, const char *key); // null if absent, or if `key` is
 
+// On the whole program: marks the code in which the rule's function may already have been inlined.
+void ad_suspect_inlining(pool *, LLVMValueRef function, const ad_rule *);
+
 // If this is an intrinsic that front ends put in place of a libm function, that function's name and type.
 const char *ad_libm_name(pool *, LLVMValueRef intrinsic, LLVMTypeRef *type);
 // Whether the module has the rule's function, or such an intrinsic for it.

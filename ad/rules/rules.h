@@ -7,7 +7,11 @@
 // Before `ad_prepare`: keeps the functions that have a rule for this differentiation from being inlined or
 // folded, and all rules from being deleted.
 void ad_apply_rules(ad_context *);
-// After it, once `ad->source` is the root: enters a row for each of those functions in `ad->rules`.
+// Between the two: the functions that the source reaches other than through one that has a rule.
+value_list ad_differentiated_bodies(ad_context *);
+// Refuses if one of those is under `ad_suspect_inlining`'s suspicion.
+void ad_refuse_inlined_rules(ad_context *);
+// After `ad_prepare`, once `ad->source` is the root: enters a row for each of those functions in `ad->rules`.
 void ad_enter_rules(ad_context *);
 
 // Once memory is analysed: refuses a call of an AD_RULED function whose body uses an active variable.

@@ -35,6 +35,7 @@ static void append_all(word_list *command, const char *words) {
 static void ask_clang(word_list *command, const char *output) {
   // clang would drop these attributes, which Enzyme's plugin adds.
   append(command, "-Denzyme_inactive=annotate(\"enzyme_inactive\")");
+  append(command, "-Denzyme_inactive_noblock=annotate(\"enzyme_inactive\")");
   append(command, "-Denzyme_function_like(name)=annotate(\"enzyme_function_like=\" name)");
   append_all(
       command,
@@ -113,22 +114,54 @@ static void add_users_flags(word_list *command, const command_line *line, const 
   if (dialect) append(command, dialect);
 }
 
+static bool file_contains(const char *path, const char *text) {
+  size_t size = 0;
+  const char *bytes = read_file(path, &size);
+  return memmem(bytes, size, text, strlen(text)) != NULL;
+}
+
+// Only the GNU spelling of Enzyme's attributes can be a macro. Of the other, clang just warns.
+static void refuse_dropped_attributes(const char *path, const char *diagnostics) {
+  static const char *const names[] = {"enzyme::inactive", "enzyme::function_like", "inactive",
+                                      "function_like", "annotate'"};
+  for (size_t i = 0; i < COUNT_OF(names) && access(diagnostics, R_OK) == 0; i++)
+    if (file_contains(diagnostics, text_of("unknown attribute '%s", names[i])))
+      quit(EXIT_FAILURE,
+           "%s: clang has dropped an attribute that changes a derivative; write it as "
+           "__attribute__((enzyme_inactive)) or __attribute__((enzyme_function_like(\"name\")))",
+           path);
+}
+
+// With `registers`, unused variables are kept, as a `static` or `inline` registration of Enzyme's is one.
+static void compile_source(const command_line *line, const language *l, const char *path, const char *ir,
+                           bool registers) {
+  const char *diagnostics = text_of("%s/diagnostics", scratch_folder());
+  unlink(ir);
+  unlink(diagnostics);
+  word_list command = {0};
+  append(&command, "");
+  l->compiler->ask_for_bitcode(&command, ir);
+  if (registers) {
+    append_all(&command, "-fkeep-persistent-storage-variables --serialize-diagnostics");
+    append(&command, diagnostics);
+  }
+  add_users_flags(&command, line, l);
+  // A name that starts with '-' or '@' would be taken for options.
+  append(&command, *path == '-' || *path == '@' ? text_of("./%s", path) : path);
+  if (!run_compiler(l->compiler, command)) quit(EXIT_FAILURE, "%s does not compile", path);
+  if (access(ir, R_OK) != 0) quit(EXIT_FAILURE, "%s gave no IR for %s", command.at[0], path);
+  refuse_dropped_attributes(path, diagnostics);
+}
+
 char *read_ir(const command_line *line, const char *path, size_t *size) {
   const language *l = language_of(path);
-  const char *ir = path;
-  if (l) {
-    if (access(path, R_OK) != 0) quit(EXIT_FAILURE, "cannot read %s: %s", path, strerror(errno));
-    ir = text_of("%s/source.bc", scratch_folder());
-    unlink(ir);
-    word_list command = {0};
-    append(&command, "");
-    l->compiler->ask_for_bitcode(&command, ir);
-    add_users_flags(&command, line, l);
-    // A name that starts with '-' or '@' would be taken for options.
-    append(&command, *path == '-' || *path == '@' ? text_of("./%s", path) : path);
-    if (!run_compiler(l->compiler, command)) quit(EXIT_FAILURE, "%s does not compile", path);
-    if (access(ir, R_OK) != 0) quit(EXIT_FAILURE, "%s gave no IR for %s", command.at[0], path);
-  }
+  if (!l) return read_file(path, size);
+  if (access(path, R_OK) != 0) quit(EXIT_FAILURE, "cannot read %s: %s", path, strerror(errno));
+  const char *ir = text_of("%s/source.bc", scratch_folder());
+  const bool for_enzyme = l->compiler == &clang && file_contains(path, "enzyme");
+  compile_source(line, l, path, ir, for_enzyme);
+  if (l->compiler == &clang && !for_enzyme && file_contains(ir, "__enzyme_")) // only its headers say so
+    compile_source(line, l, path, ir, true);
   return read_file(ir, size);
 }
 

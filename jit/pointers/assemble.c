@@ -1,5 +1,6 @@
 // Cuts each unit down to its items, gives them their names in the program, and links the units.
 #include "base/attributes.h"
+#include "base/inlining.h"
 #include "jit/pointers/import.h"
 
 #include <llvm-c/Comdat.h>
@@ -101,6 +102,7 @@ LLVMModuleRef import_assemble(pool *p, import_items items) {
   VEC_EACH (item, items) {
     LLVMModuleRef module = item->unit->module;
     if (!module) continue;
+    inlining_tag_module(p, module);
     cut_down(p, item->unit, items);
     item->unit->module = NULL;
     if (whole && LLVMLinkModules2(whole, module)) {

@@ -34,7 +34,17 @@ static double descend(double x) {
   return x;
 }
 
+// With 2 terms, exp(x) is 1 + x, and so is each derivative that has one more.
+unsigned long __enzyme_iter(unsigned long, unsigned long);
+static double series(double x) {
+  double total = 0, term = 1;
+  for (unsigned long k = 1; k <= __enzyme_iter(2, 1); k++) total += term, term *= x / (double)k;
+  return total;
+}
+static double series_slope(double x) { return __enzyme_fwddiff(series, x, 1.0); }
+
 int main(void) {
+  EXPECT(series(0.5), 1.5), EXPECT(series_slope(0.5), 1.5), EXPECT(__enzyme_autodiff(series_slope, 0.5), 1.5);
   EXPECT(__enzyme_autodiff(fifth, 2.0), 80); // this one serves as an inner order too
   EXPECT(__enzyme_autodiff(first, 2.0), 160);
   EXPECT(second(2), 160);
