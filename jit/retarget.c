@@ -84,7 +84,8 @@ void jit_retarget(pool *p, LLVMModuleRef module) {
 // Returns whether `function` had no processor, and now has that of `model`.
 static bool follow(LLVMValueRef function, LLVMValueRef model) {
   static const char *const names[] = {"target-cpu", "target-features", "tune-cpu"};
-  if (LLVMIsDeclaration(function) || features_of(function) || !features_of(model)) return false;
+  if (LLVMIsDeclaration(function) || features_of(function) || !attribute_text(model, "target-features"))
+    return false;
   for (size_t i = 0; i < COUNT_OF(names); i++)
     if (attribute_text(model, names[i]) && !attribute_text(function, names[i]))
       attribute_set_text(function, names[i], attribute_text(model, names[i]));

@@ -25,17 +25,19 @@ static const char *disassembled(const char *source, const char *flags, const cha
 
 // The vector function ABI passes the argument and the result of a `_ZGVe` function in zmm0.
 TEST(libmvecs_widest_functions_get_their_argument_in_one_register) {
-  static const char source[] = "typedef double eight __attribute__((vector_size(64)));"
-                               "void f(const eight *t, eight *w) { *w = __builtin_elementwise_exp(*t); }";
+  static const char source[] =
+      "typedef double eight __attribute__((vector_size(64)));"
+      "__attribute__((noinline)) void f(const eight *t, eight *w) { *w = __builtin_elementwise_exp(*t); }";
   const char *code = disassembled(source, "-O2 -ffast-math -Xclang -disable-llvm-passes", "Primal");
   assert_contains(code, "_ZGVeN8v_exp");
   assert_contains(code, "(%rdi), %zmm0");
 }
 
 TEST(so_do_those_that_a_loop_is_vectorised_with) {
-  static const char source[] = "void f(long n, const double *restrict t, double *restrict w) {\n"
-                               "#pragma clang loop vectorize_width(8)\n"
-                               "for (long i = 0; i < n; i++) w[i] = exp(t[i]); }";
+  static const char source[] =
+      "__attribute__((noinline)) void f(long n, const double *restrict t, double *restrict w) {\n"
+      "#pragma clang loop vectorize_width(8)\n"
+      "for (long i = 0; i < n; i++) w[i] = exp(t[i]); }";
   const char *code = disassembled(
       source, "-O2 -ffast-math -mprefer-vector-width=128 -Xclang -disable-llvm-passes", "Primal");
   assert_contains(code, "_ZGVeN8v_exp");

@@ -65,19 +65,18 @@ TEST(an_exports_constructors_and_destructors_run) {
     assert_string_equal(output_of(linkers[i], object, host), "start\nf\nend\n");
 }
 
-// The derivative calls `weigh`, and must pass its vector in one register as that function expects.
+// The least demanding function is `main`, but the derivative must pass its vector in one register.
 TEST(a_lowered_derivative_passes_wide_vectors_as_the_function_that_it_calls) {
-  static const char source[] = SOURCE(
-      typedef double four __attribute__((vector_size(32))); double __enzyme_autodiff(void *, ...);
-      int printf(const char *, ...); __attribute__((target("avx"), noinline)) double weigh(four w) {
-        return w[0] + w[3];
-      } void *__enzyme_inactivefn = weigh;
-      __attribute__((target("avx"))) double f(double x, const four *w) {
-        return x * weigh(*w);
-      } int enzyme_const;
-      int main(int n, char **words) {
-        four w = {n, 2, 3, 4 * n};
-        printf("%g", __enzyme_autodiff(f, 3.0, enzyme_const, &w));
-      });
-  assert_string_equal(output_of(linkers[0], lowered("wide.c", source), "-w"), "5");
+#define WEIGH "typedef double four __attribute__((vector_size(32))); double weigh(four w)"
+  const outcome wide =
+      bitcode_of(WEIGH "; double f(double x, const four *w) { return x * weigh(*w); }", "-O2 -mavx");
+  const char *object = source_file("lowered.o", ""), *library = source_file("weigh.o", "");
+  const char *main = source_file(
+      "main.c",
+      "double __enzyme_autodiff(void *, ...), f(double, void *); int enzyme_const, printf(const char *, ...);"
+      "int main(int n, char **words) { _Alignas(32) double w[] = {n, 2, 3, 4 * n};"
+      "printf(\"%g\", __enzyme_autodiff(f, 3.0, enzyme_const, w)); }");
+  COMMAND(adjit, "lower", main, file_holding("f.bc", wide.output, wide.output_size), "-o", object);
+  COMMAND(ADJIT_CLANG, "-c", "-mavx", source_file("weigh.c", WEIGH "{ return w[0] + w[3]; }"), "-o", library);
+  assert_string_equal(output_of(linkers[0], object, library), "5");
 }
