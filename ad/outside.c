@@ -121,6 +121,9 @@ static const ad_outside table[] = {
     // Streams: std::ostream's members, its inserters and manipulators, and the facets that they consult.
     {"_ZNSolsE* _ZNSo* _ZSt16__ostream_insert* _ZStlsI*basic_ostream* _ZSt4endl* _ZSt5flush*", AD_INACTIVE,
      "b-"},
+    // What ad/models/exceptions.c does with the exceptions of compiled code.
+    {"adjit_exception_* __cxa_begin_catch __cxa_end_catch __cxa_get_globals _Unwind_Resume_or_Rethrow",
+     AD_INACTIVE, "-"},
     // The standard exceptions, whose only state is their text.
     {"_ZNSt*_errorC* _ZNSt*_errorD* _ZNSt12out_of_range* _ZNSt16invalid_argument* _ZNSt9exceptionD* "
      "_ZNSt*bad_*D1Ev "

@@ -30,7 +30,8 @@ typedef enum {
   ADJIT_NO_DEVICE,
   ADJIT_INTERNAL_ERROR, // a fault in adjit or in its installation
   ADJIT_DEVICE_ERROR,   // a failure that a GPU's library reported
-  ADJIT_NOT_FINITE      // see adjit_options_set_check_finite
+  ADJIT_NOT_FINITE,     // see adjit_options_set_check_finite
+  ADJIT_EXCEPTION       // a C++ exception or a Rust panic left the function
 } adjit_status;
 
 typedef enum { ADJIT_WHOLE = 0, ADJIT_RECORD = 1, ADJIT_REPLAY = 2 } adjit_part;
@@ -198,6 +199,7 @@ void adjit_derivative_destroy(adjit_derivative *);
 adjit_fn adjit_entry(const adjit_derivative *, adjit_part);
 // Calls an entry, and returns its failure. `arguments[i]` points to the value of the entry's parameter i,
 // also where that is itself a pointer. Exactly the result's size is written to `result`, unless that is NULL.
+// An exception, which would reach the caller of the entry itself, is caught here and gives ADJIT_EXCEPTION.
 adjit_status adjit_call(const adjit_derivative *, adjit_part, void *result, void **arguments);
 // Makes the entries of `from` lead to the code that those of `to` lead to now, atomically. Both must have the
 // same mode, width and signature. Calls in flight finish on the old code, and a tape is replayed by the code

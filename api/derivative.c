@@ -1,5 +1,6 @@
 // Calling derivatives, and the tapes that split ones record.
 #include "api/handles.h"
+#include "jit/catch.h"
 #include "jit/tape.h"
 #include "jit/upgrade.h"
 
@@ -46,6 +47,18 @@ adjit_fn adjit_entry(const adjit_derivative *derivative, adjit_part part) {
   return entry;
 }
 
+typedef struct {
+  const caller *caller;
+  adjit_part part;
+  adjit_fn entry;
+  void *result, **arguments;
+} entry_call;
+
+static void call_entry(void *context) {
+  const entry_call *c = context;
+  caller_call(c->caller, c->part, c->entry, c->result, c->arguments);
+}
+
 adjit_status adjit_call(const adjit_derivative *derivative, adjit_part part, void *result, void **arguments) {
   adjit_fn entry = adjit_entry(derivative, part);
   if (!entry) return ADJIT_INVALID_ARGUMENT;
@@ -55,8 +68,10 @@ adjit_status adjit_call(const adjit_derivative *derivative, adjit_part part, voi
                        "adjit_call needs the addresses of %zu arguments, but %s is NULL",
                        derivative->caller.count, arguments ? "one" : "the array");
   set_aside = adjit_take_status();
-  caller_call(&derivative->caller, part, entry, result, arguments);
-  return tape_take_status();
+  const adjit_status thrown = jit_catch("the function", call_entry,
+                                        &(entry_call){&derivative->caller, part, entry, result, arguments});
+  const adjit_status status = tape_take_status();
+  return thrown != ADJIT_OK ? thrown : status;
 }
 
 adjit_status adjit_redirect(adjit_derivative *from, adjit_derivative *to) {

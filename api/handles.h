@@ -57,6 +57,7 @@ struct adjit_program {
   jit_annex *annex; // see api/annex.h; null until it is needed
   jit_image *image; // made on demand, and dropped by a change
   bool frozen;
+  bool half_constructed; // a constructor threw
 };
 
 adjit_program *program_retain(adjit_program *);

@@ -41,6 +41,7 @@ static void lower(pool *p, void *context) {
   if (read.annex->complete) {
     resolve(p, read.annex, module);
     jit_run_passes(p, module, "globaldce", NULL);
+    jit_guard_calls(p, module);
     jit_follow_target(p, module);
     jit_link_runtime(p, module, NULL);
   }

@@ -1,5 +1,6 @@
 #include "api/annex.h"
 #include "api/markers.h"
+#include "jit/catch.h"
 #include "jit/read.h"
 
 #include <llvm-c/BitWriter.h>
@@ -172,6 +173,14 @@ static void run_task(pool *p, void *context) {
   t->bitcode = LLVMWriteBitcodeToMemoryBuffer(program->module);
 }
 
+static void run_constructors(void *context) { ((const task *)context)->construct(); }
+
+static adjit_status construct(task *t) {
+  const adjit_status status = jit_catch("a constructor", run_constructors, t);
+  t->program->half_constructed = status != ADJIT_OK;
+  return status;
+}
+
 // A frozen program's image never changes, so only the tasks that come before that exclude each other.
 adjit_status program_run(adjit_program *program, program_use use, void (*job)(pool *, jit_image *, void *),
                          void *context) {
@@ -179,12 +188,16 @@ adjit_status program_run(adjit_program *program, program_use use, void (*job)(po
   task t = {program, use == PROGRAM_FREEZE && !program->frozen, job, context, NULL, NULL};
   if (program->frozen) {
     pthread_mutex_unlock(&program->lock);
+    if (program->half_constructed)
+      return error_set(
+          ADJIT_EXCEPTION,
+          "a constructor of the program threw an exception; start afresh with adjit_program_copy");
     return pool_run_deep(run_task, &t);
   }
   adjit_status status = pool_run_deep(run_task, &t);
   if (status == ADJIT_OK && t.freezes) {
     freeze(program, t.bitcode);
-    if (t.construct) t.construct();
+    if (t.construct) status = construct(&t);
   }
   pthread_mutex_unlock(&program->lock);
   return status;

@@ -2,6 +2,7 @@
 // own, so that they never wait for each other and the sums come out the same each time.
 #include "gpu/launch.h"
 
+#include "jit/catch.h"
 #include "jit/tape.h"
 
 #include <stdlib.h>
@@ -45,14 +46,14 @@ static void clear_copies(const worker *w) {
 static void *work(void *context) {
   worker *w = context;
   if (w->number && w->launch->part != ADJIT_RECORD) clear_copies(w);
-  void (*kernel)(uint64_t *) = (void (*)(uint64_t *))w->launch->kernel->code->entries[ADJIT_WHOLE];
+  void (*kernel)(void *) = (void (*)(void *))w->launch->kernel->code->entries[ADJIT_WHOLE];
   const size_t items = w->launch->items, chunk = (items / (w->count * CHUNKS_FOR_EACH_THREAD)) + 1;
   const adjit_status untaken = tape_take_status(); // the first worker is the caller's thread
   for (size_t first = w->number * chunk; first < items && !*w->failed; first += w->count * chunk) {
     w->words[GPU_FIRST] = first;
     w->words[GPU_END] = items - first < chunk ? items : first + chunk;
-    kernel(w->words);
-    w->status = tape_take_status();
+    w->status = jit_catch("an item", kernel, w->words);
+    if (w->status == ADJIT_OK) w->status = tape_take_status();
     if (w->status == ADJIT_OK) continue;
     strncpy(w->message, error_message(), sizeof w->message - 1);
     *w->failed = true;

@@ -45,6 +45,7 @@ void jit_optimise(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, j
   jit_run_passes(p, module, "globaldce", machine);
   if (goal != JIT_FOR_EXPORT) jit_lower_thread_locals(p, module);
   if (goal != JIT_FOR_LATENCY) jit_partition(p, module);
+  jit_guard_calls(p, module);
   jit_retarget(p, module);
   allow_unwinding(module);
   if (goal == JIT_FOR_LATENCY) {

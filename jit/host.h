@@ -2,6 +2,7 @@
 #ifndef JIT_HOST_H
 #define JIT_HOST_H
 
+#include "base/exceptions.h"
 #include "jit/llvm.h"
 
 extern const char jit_host_triple[];
@@ -35,5 +36,13 @@ enum { JIT_HOST_WIDEST_REGISTER_BYTES = 64 };
 void jit_host_write_stub(unsigned char *code, int32_t distance);
 // The pointer that an entry of a PLT jumps through, or null if these bytes are no such jump.
 void *const *jit_host_jump_slot(const unsigned char *code, size_t size);
+
+// C can't catch, so this frame is written in assembly. It calls `work`, and returns null or the exception
+// that its personality, in jit/catch.c, stopped with `jit_host_land`.
+real_exception *jit_host_call_catching(void (*work)(void *), void *context);
+void jit_host_land(struct _Unwind_Context *frame, real_exception *);
+_Unwind_Reason_Code jit_catch_personality(int version, _Unwind_Action, _Unwind_Exception_Class,
+                                          real_exception *, struct _Unwind_Context *frame)
+    __attribute__((used));
 
 #endif

@@ -177,3 +177,32 @@ void *const *jit_host_jump_slot(const unsigned char *code, size_t size) {
   memcpy(&displacement, code + at + sizeof jump, sizeof displacement);
   return (void *const *)(code + end + displacement);
 }
+
+// 0x1b says that the personality's address is given in 4 bytes, relative to their own.
+__asm__(".pushsection .text\n"
+        ".globl jit_host_call_catching, jit_host_caught\n"
+        ".hidden jit_host_call_catching, jit_host_caught, jit_catch_personality\n"
+        ".type jit_host_call_catching, @function\n"
+        "jit_host_call_catching:\n"
+        "  .cfi_startproc\n"
+        "  .cfi_personality 0x1b, jit_catch_personality\n"
+        "  push %rdi\n"
+        "  .cfi_adjust_cfa_offset 8\n"
+        "  mov %rsi, %rdi\n"
+        "  call *(%rsp)\n"
+        "  xor %eax, %eax\n"
+        "jit_host_caught:\n"
+        "  endbr64\n"
+        "  pop %rcx\n"
+        "  .cfi_adjust_cfa_offset -8\n"
+        "  ret\n"
+        "  .cfi_endproc\n"
+        ".size jit_host_call_catching, . - jit_host_call_catching\n"
+        ".popsection\n");
+
+void jit_host_land(struct _Unwind_Context *frame, real_exception *exception) {
+  enum { RAX = 0 }; // in DWARF's numbering
+  extern const char jit_host_caught[];
+  _Unwind_SetGR(frame, RAX, (uintptr_t)exception);
+  _Unwind_SetIP(frame, (uintptr_t)jit_host_caught);
+}

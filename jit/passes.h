@@ -57,6 +57,9 @@ void jit_lower_thread_locals(pool *, LLVMModuleRef);
 // partition.c: cuts huge functions into pieces, so that optimising them takes linear time.
 void jit_partition(pool *, LLVMModuleRef);
 
+// guards.c: makes the guarded calls of a derivative catch their exceptions.
+void jit_guard_calls(pool *, LLVMModuleRef);
+
 // ration.c: in a large module, tidies all but the hottest functions, and exempts them from optimisation.
 void jit_ration_effort(pool *, LLVMModuleRef);
 void jit_spare_no_effort(LLVMModuleRef); // marks the module, so that the above leaves it alone

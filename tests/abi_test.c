@@ -105,7 +105,8 @@ FUNCTIONS(HAS_TYPE)
 _Static_assert(ADJIT_OK == 0 && ADJIT_INVALID_ARGUMENT == 1 && ADJIT_INVALID_IR == 2 &&
                    ADJIT_NOT_FOUND == 3 && ADJIT_NOT_DIFFERENTIABLE == 4 && ADJIT_FROZEN == 5 &&
                    ADJIT_OUT_OF_MEMORY == 6 && ADJIT_LIMIT == 7 && ADJIT_NO_DEVICE == 8 &&
-                   ADJIT_INTERNAL_ERROR == 9 && ADJIT_DEVICE_ERROR == 10 && ADJIT_NOT_FINITE == 11,
+                   ADJIT_INTERNAL_ERROR == 9 && ADJIT_DEVICE_ERROR == 10 && ADJIT_NOT_FINITE == 11 &&
+                   ADJIT_EXCEPTION == 12,
                "the values of an enum");
 _Static_assert(ADJIT_WHOLE == 0 && ADJIT_RECORD == 1 && ADJIT_REPLAY == 2, "the values of an enum");
 _Static_assert(ADJIT_KIND_VOID == 0 && ADJIT_KIND_INTEGER == 1 && ADJIT_KIND_FLOAT == 2 &&

@@ -562,8 +562,8 @@ TEST(an_exception_in_an_item_fails_the_launch_and_spares_the_host) {
                                         "  unreachable\n"
                                         "}\n"),
                           "Primal, None", "");
-  assert_fails(adjit_map_launch(map, stream, ADJIT_WHOLE, ITEMS, NULL, NULL, NULL), ADJIT_INVALID_ARGUMENT,
-               "exception");
+  assert_fails(adjit_map_launch(map, stream, ADJIT_WHOLE, ITEMS, NULL, NULL, NULL), ADJIT_EXCEPTION,
+               "an item threw an exception of the type int");
   leave_device();
 }
 

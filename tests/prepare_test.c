@@ -441,7 +441,7 @@ TEST(a_carried_load_is_loaded_again_unless_it_is_overwritten) {
 }
 
 // Throws x as a Derived, whose Base holds it at offset 8, unless n is 0. The handler doubles it.
-#define CATCHING(clause, callee)                                                                             \
+#define CATCHING(clause)                                                                                     \
   "@_ZTI4Base = constant {ptr, ptr} {ptr null, ptr @_ZTI7Derived} "                                          \
   "@_ZTI5Other = constant {ptr, ptr} {ptr null, ptr @_ZTI7Derived} "                                         \
   "@_ZTI7Derived = constant {ptr, ptr, i32, i32, ptr, i64} {ptr null, ptr null, i32 0, i32 1, ptr "          \
@@ -449,14 +449,14 @@ TEST(a_carried_load_is_loaded_again_unless_it_is_overwritten) {
   "declare ptr @__cxa_allocate_exception(i64) "                                                              \
   "declare void @__cxa_throw(ptr, ptr, ptr) noreturn "                                                       \
   "declare ptr @__cxa_begin_catch(ptr)  declare void @__cxa_end_catch() "                                    \
-  "declare i32 @__gxx_personality_v0(...) declare void @_Z7outsidedl(double, i64) "                          \
+  "declare i32 @__gxx_personality_v0(...) "                                                                  \
   "define void @check(double %x, i64 %n) { %ok = icmp eq i64 %n, 0 "                                         \
   "br i1 %ok, label %fine, label %bad "                                                                      \
   "fine: ret void "                                                                                          \
   "bad: %e = call ptr @__cxa_allocate_exception(i64 16) "                                                    \
   "%at = getelementptr i8, ptr %e, i64 8   store double %x, ptr %at "                                        \
   "call void @__cxa_throw(ptr %e, ptr @_ZTI7Derived, ptr null)  unreachable }" F                             \
-  "personality ptr @__gxx_personality_v0 { invoke void " callee                                              \
+  "personality ptr @__gxx_personality_v0 { invoke void @check"                                               \
   "(double %x, i64 %n) to label %fine unwind label %pad "                                                    \
   "fine: ret double %x "                                                                                     \
   "pad: %p = landingpad {ptr, i32} catch ptr " clause                                                        \
@@ -465,7 +465,7 @@ TEST(a_carried_load_is_loaded_again_unless_it_is_overwritten) {
   "%y = fmul double %v, 2.0  ret double %y }"
 
 TEST(a_caught_exception_becomes_a_branch) {
-  prepare(CATCHING("@_ZTI4Base", "@check"));
+  prepare(CATCHING("@_ZTI4Base"));
   assert_count("invoke", 0);
   assert_count("call void @__cxa_throw", 0);
   assert_count("thread_local", 0);
@@ -474,16 +474,11 @@ TEST(a_caught_exception_becomes_a_branch) {
 }
 
 TEST(an_exception_that_no_clause_matches_is_thrown_for_real) {
-  prepare(CATCHING("@_ZTI5Other", "@check"));
+  prepare(CATCHING("@_ZTI5Other"));
   assert_count("call void @__cxa_throw", 1);
   assert_count("fmul", 0);
   assert_null(LLVMGetEnumAttributeAtIndex(it.root, LLVMAttributeFunctionIndex,
                                           LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"))));
-}
-
-TEST(catching_from_compiled_code_is_refused) {
-  assert_int_equal(try_prepare(CATCHING("@_ZTI4Base", "@_Z7outsidedl"), 0), ADJIT_NOT_DIFFERENTIABLE);
-  assert_non_null(strstr(error_message(), "'f': it catches what '_Z7outsidedl' throws"));
 }
 
 TEST(a_refusal_names_the_line) {

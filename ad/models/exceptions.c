@@ -1,4 +1,5 @@
 // The C++ ABI's exceptions for ad/prepare/exceptions.c, where a throw raises a flag and returns.
+#include "base/exceptions.h"
 #include "ad/models/model.h"
 
 #include <stdarg.h>
@@ -17,6 +18,7 @@ typedef struct header {
   struct header *outer; // caught, and still being handled
   void *type, *value;
   destructor *destroy;
+  real_exception *real; // if compiled code threw it; then the library has the object, and `type` is null
   int handlers;
   bool in_flight;
 } header;
@@ -31,6 +33,9 @@ static _Thread_local header *caught __asm__("lowered.caught");
 
 _Noreturn void real_throw(void *object, void *type, destructor *) __asm__("real.__cxa_throw");
 _Noreturn void real_rethrow(void) __asm__("real.__cxa_rethrow");
+void *real_begin_catch(real_exception *) __asm__("real.__cxa_begin_catch");
+void real_end_catch(void) __asm__("real.__cxa_end_catch");
+void *library_state(void) __asm__("__cxa_get_globals");
 _Noreturn void terminate(void) __asm__("_ZSt9terminatev");
 
 static void *object_of(header *h) { return (char *)h + HEADER_BYTES; }
@@ -39,6 +44,7 @@ static header *header_of(void *object) { return (header *)((char *)object - HEAD
 LOWERED(bool, is_raised, void) { return raised; }
 LOWERED(void *, object, void) { return object_of(thrown); }
 LOWERED(void *, type, void) { return thrown->type; }
+LOWERED(void *, real, void) { return thrown->real; }
 
 // Cleanups and handlers run with the flag lowered, as they may throw and catch too.
 LOWERED(void, land, void *value) {
@@ -51,12 +57,23 @@ LOWERED(void, resume, void *object) {
   raised = true;
 }
 
+// The unwinder returns only if nothing would catch the exception.
+INLINE void resume_real(header *h) {
+  real_exception *real = h->real;
+  h->in_flight = false;
+  if (!h->handlers) free(h);
+  _Unwind_Resume_or_Rethrow(real);
+  real_begin_catch(real);
+  terminate();
+}
+
 // Not marked as never returning, which would keep it from being inlined.
 LOWERED(void, escape, void) {
   header *h = thrown;
   void *type = h->type;
   destructor *destroy = h->destroy;
   raised = false;
+  if (h->real) resume_real(h);
   memset(h, 0, HEADER_BYTES);
   real_throw(object_of(h), type, destroy);
 }
@@ -74,12 +91,23 @@ LOWERED(void, __cxa_throw, void *object, void *type, destructor *destroy) {
   header *h = header_of(object);
   h->type = type;
   h->destroy = destroy;
+  h->real = NULL;
   h->handlers = 0;
   model_resume(object);
 }
 
+// Follows each guarded call.
+LOWERED(void, adopt, void) {
+  real_exception *real = adjit_exception_take();
+  if (!real) return;
+  void *object = model___cxa_allocate_exception(0);
+  model___cxa_throw(object, NULL, NULL);
+  header_of(object)->real = real;
+}
+
 LOWERED(void, __cxa_rethrow, void) {
   if (!caught) real_rethrow();
+  if (caught->real) adjit_exception_rethrow(caught->real, library_state());
   caught->in_flight = true;
   model_resume(object_of(caught));
 }
@@ -88,6 +116,7 @@ LOWERED(void *, __cxa_get_exception_ptr, void *object) { return header_of(object
 
 LOWERED(void *, __cxa_begin_catch, void *object) {
   header *h = header_of(object);
+  if (h->real) real_begin_catch(h->real);
   if (h->handlers++ == 0) {
     h->outer = caught;
     caught = h;
@@ -98,6 +127,7 @@ LOWERED(void *, __cxa_begin_catch, void *object) {
 
 LOWERED(void, __cxa_end_catch, void) {
   header *h = caught;
+  if (h->real) real_end_catch();
   if (--h->handlers) return;
   caught = h->outer;
   if (h->in_flight) return;

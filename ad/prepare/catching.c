@@ -38,6 +38,11 @@ static const char *mangled(LLVMValueRef type) {
   return text_starts_with(value_name(type), type_prefix) ? value_name(type) + strlen(type_prefix) : "";
 }
 
+bool catch_is_cxx(LLVMValueRef invoke) {
+  LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(invoke));
+  return text_starts_with(value_name(LLVMGetPersonalityFn(function)), "__gxx_");
+}
+
 LLVMValueRef catch_type_thrown_by(preparer *p, LLVMValueRef function) {
   for (size_t i = 0; i < COUNT_OF(library_classes); i++) {
     if (!library_classes[i].thrower || strcmp(library_classes[i].thrower, value_name(function)) != 0)
@@ -107,11 +112,19 @@ static void search_bases(search *s, LLVMValueRef type, uint64_t offset, unsigned
 
 static bool is_pointer(LLVMValueRef type) { return mangled(type)[0] == 'P'; }
 
-static bool catches(preparer *p, LLVMValueRef pad, LLVMValueRef clause, LLVMValueRef type, uint64_t *offset) {
+static bool catches_everything(preparer *p, LLVMValueRef pad, LLVMValueRef clause) {
   bool is_filter = LLVMGetTypeKind(LLVMTypeOf(clause)) == LLVMArrayTypeKind;
   if (is_filter && LLVMGetArrayLength2(LLVMTypeOf(clause)))
     prep_refuse(p, pad, "it has a dynamic exception specification", "remove that, or use noexcept");
-  if (is_filter || LLVMIsNull(clause) || clause == type) return true;
+  return is_filter || LLVMIsNull(clause);
+}
+
+static LLVMValueRef selector_of(preparer *p, map *selectors, LLVMValueRef clause) {
+  return LLVMTypeOf(clause) == p->pointer ? catch_selector(p, selectors, clause) : LLVMConstAllOnes(p->i32);
+}
+
+static bool catches(preparer *p, LLVMValueRef pad, LLVMValueRef clause, LLVMValueRef type, uint64_t *offset) {
+  if (catches_everything(p, pad, clause) || clause == type) return true;
   if (is_pointer(type) && is_pointer(clause))
     prep_refuse(p, pad, "a thrown pointer may be converted to be caught",
                 "catch exactly the type that is thrown");
@@ -138,13 +151,33 @@ catch_match catch_choose(preparer *p, LLVMValueRef pad, value_list thrown, map *
       i++, offset = 0;
     if (i == LLVMGetNumClauses(pad)) continue;
     LLVMValueRef clause = LLVMGetClause(pad, i), is_it = LLVMBuildICmp(b, LLVMIntEQ, type, candidate, "");
-    LLVMValueRef selector =
-        LLVMTypeOf(clause) == p->pointer ? catch_selector(p, selectors, clause) : LLVMConstAllOnes(p->i32);
-    match.selector = LLVMBuildSelect(b, is_it, selector, match.selector, "");
+    match.selector = LLVMBuildSelect(b, is_it, selector_of(p, selectors, clause), match.selector, "");
     if (is_pointer(clause))
       match.value = LLVMBuildSelect(b, is_it, LLVMBuildLoad2(b, p->pointer, object, ""), match.value, "");
     else if (offset)
       match.value = LLVMBuildSelect(b, is_it, prep_offset(p, object, offset), match.value, "");
+  }
+  return match;
+}
+
+// The clauses are taken from the last, so that the first to match prevails.
+catch_match catch_choose_real(preparer *p, LLVMValueRef pad, map *selectors, LLVMValueRef real,
+                              catch_match otherwise) {
+  LLVMBuilderRef b = p->builder;
+  catch_match match = otherwise;
+  for (unsigned i = LLVMGetNumClauses(pad); i-- > 0;) {
+    LLVMValueRef clause = LLVMGetClause(pad, i);
+    LLVMValueRef arguments[] = {real,
+                                catches_everything(p, pad, clause) ? LLVMConstNull(p->pointer) : clause};
+    LLVMValueRef value =
+        prep_call_named(p, "adjit_exception_match", p->pointer, arguments, COUNT_OF(arguments));
+    LLVMValueRef caught = LLVMBuildIsNotNull(b, value, "");
+    if (is_pointer(clause)) {
+      LLVMValueRef nothing = value_add_constant(p->module, LLVMConstNull(p->pointer), "no.pointer");
+      value = LLVMBuildLoad2(b, p->pointer, LLVMBuildSelect(b, caught, value, nothing, ""), "");
+    }
+    match.selector = LLVMBuildSelect(b, caught, selector_of(p, selectors, clause), match.selector, "");
+    match.value = LLVMBuildSelect(b, caught, value, match.value, "");
   }
   return match;
 }

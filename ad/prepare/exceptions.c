@@ -2,8 +2,9 @@
 // raise it is followed by a test, which leads to the call's landing pad or out of the function. Where other
 // code may be the caller, a raised exception is thrown for real. ad/models/exceptions.c is the runtime.
 //
-// That covers what the module throws, itself or through libstdc++'s `__throw_` functions. An exception from
-// compiled code, such as the failure of `new`, passes every handler, and leaves the entry.
+// That covers what the module throws, itself or through libstdc++'s `__throw_` functions. Where a handler or
+// a destructor's effect is at stake, calls of compiled code are guarded too: see base/exceptions.h.
+#include "base/exceptions.h"
 #include "ad/prepare/catching.h"
 #include "ad/prepare/passes.h"
 #include "base/attributes.h"
@@ -13,7 +14,7 @@
 
 typedef struct {
   preparer *p;
-  bool catches;
+  bool catches, has_guards;
   value_list thrown; // type_info objects
   map raisers;       // functions that may return with the flag raised
   value_list shared; // raisers that calls through pointers may reach
@@ -21,7 +22,7 @@ typedef struct {
   LLVMBasicBlockRef way_out; // of the function being lowered
 } lowering;
 
-static const char prefix[] = "lowered.";
+static const char prefix[] = CATCH_PREFIX;
 
 static LLVMValueRef landing_pad(LLVMBasicBlockRef block) {
   LLVMValueRef first = LLVMGetFirstInstruction(block);
@@ -86,33 +87,20 @@ static LLVMValueRef find_inspection(preparer *p) {
   return call;
 }
 
-// Most programs never throw or catch, and have handlers only for the library's failures.
+// Most programs never throw or catch, and have handlers only to free memory after the library's failures.
 void prep_drop_idle_handlers(preparer *p) {
   value_list invokes = all_invokes(p);
-  if (!invokes.count || find_catch(p, invokes) || (first_call_of(p, "__cxa_throw") && !find_inspection(p)))
+  if (!invokes.count || find_catch(p, invokes) ||
+      (!find_inspection(p) && (first_call_of(p, "__cxa_throw") || catch_with_effects(p, invokes).count)))
     return;
   prep_run(p, NULL, "function(lower-invoke,unreachableblockelim)");
 }
 
-static bool is_foreign_cxx(LLVMValueRef function) {
-  static const char *const library[] = {"_ZSt", "_ZNS", "_ZNKS", "_Zn", "_ZN9__gnu_cxx"};
-  for (size_t i = 0; i < COUNT_OF(library); i++)
-    if (text_starts_with(value_name(function), library[i])) return false;
-  return LLVMIsDeclaration(function) && text_starts_with(value_name(function), "_Z");
-}
-
 static void check_catches(preparer *p, value_list invokes) {
   VEC_EACH (invoke, invokes) {
-    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(invoke)),
-                 callee = prep_callee(invoke);
-    bool is_cxx = text_starts_with(value_name(LLVMGetPersonalityFn(function)), "__gxx_");
-    if (!is_cxx && really_catches(p, invoke))
+    if (!catch_is_cxx(invoke) && really_catches(p, invoke))
       prep_refuse(p, invoke, "it catches a panic or a foreign exception",
                   "catch it outside the differentiated function");
-    if (callee && is_foreign_cxx(callee) && really_catches(p, invoke))
-      prep_refuse(p, invoke,
-                  pool_format(p->pool, "it catches what '%s' throws, which has no body", value_name(callee)),
-                  "add that function's IR to the program, or declare it noexcept");
   }
   if (find_inspection(p))
     prep_refuse(p, find_inspection(p), "it uses std::exception_ptr or counts exceptions",
@@ -154,10 +142,7 @@ static void divert(lowering *l, LLVMValueRef function) {
   }
 }
 
-static bool may_unwind(LLVMValueRef call) {
-  return (LLVMIsACallInst(call) || LLVMIsAInvokeInst(call)) &&
-         !attribute_find(call, LLVMAttributeFunctionIndex, "nounwind");
-}
+static bool is_guarded(LLVMValueRef call) { return attribute_text(call, EXCEPTION_GUARD) != NULL; }
 
 static bool may_reach(LLVMValueRef call, LLVMValueRef function) {
   return LLVMGetCalledFunctionType(call) == LLVMGlobalGetValueType(function) && !prep_callee(call) &&
@@ -165,7 +150,8 @@ static bool may_reach(LLVMValueRef call, LLVMValueRef function) {
 }
 
 static bool may_raise(const lowering *l, LLVMValueRef instruction) {
-  if (!may_unwind(instruction)) return false;
+  if (!catch_may_unwind(instruction)) return false;
+  if (is_guarded(instruction)) return true;
   if (prep_callee(instruction)) return map_get(&l->raisers, prep_callee(instruction));
   VEC_EACH (function, l->shared)
     if (may_reach(instruction, function)) return true;
@@ -216,10 +202,24 @@ static void drop_promises(LLVMValueRef function_or_call, unsigned parameters) {
   attribute_unmark(function_or_call, "noreturn");
   attribute_drop(function_or_call, LLVMAttributeReturnIndex, "noundef");
   attribute_drop(function_or_call, LLVMAttributeReturnIndex, "dereferenceable");
+  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "nonnull");
+  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "range");
+  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "nofpclass");
   for (unsigned i = 1; i <= parameters; i++) {
     attribute_drop(function_or_call, i, "returned");
     attribute_drop(function_or_call, i, "initializes");
   }
+}
+
+// A guarded call returns as a raiser does.
+static void add_guards(lowering *l, value_list invokes) {
+  value_list calls = catch_calls_to_guard(l->p, invokes);
+  VEC_EACH (call, calls) {
+    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
+    attribute_set_text(call, EXCEPTION_GUARD, "");
+    if (callee) drop_promises(callee, LLVMCountParams(callee));
+  }
+  l->has_guards = calls.count > 0;
 }
 
 static LLVMValueRef runtime(preparer *p, const char *name, LLVMTypeRef result, LLVMValueRef *arguments,
@@ -279,6 +279,7 @@ static void lower_call(lowering *l, LLVMValueRef call) {
     value_split_before(p->pool, p->builder, LLVMGetNextInstruction(call));
   }
   LLVMTypeRef truth = LLVMInt1TypeInContext(p->context);
+  if (raises && is_guarded(call)) runtime(p, "adopt", NULL, NULL, 0);
   LLVMValueRef raised = raises ? runtime(p, "is_raised", truth, NULL, 0) : LLVMConstNull(truth);
   LLVMBuildCondBr(p->builder, raised, invoke ? LLVMGetUnwindDest(invoke) : l->way_out, normal);
   if (invoke) prep_replace(invoke, call);
@@ -295,6 +296,8 @@ static void lower_pad(lowering *l, LLVMValueRef pad) {
   LLVMValueRef object = runtime(p, "object", p->pointer, NULL, 0),
                type = runtime(p, "type", p->pointer, NULL, 0);
   catch_match match = catch_choose(p, pad, l->thrown, &l->selectors, object, type);
+  if (l->has_guards)
+    match = catch_choose_real(p, pad, &l->selectors, runtime(p, "real", p->pointer, NULL, 0), match);
   if (!LLVMIsCleanup(pad)) {
     LLVMBasicBlockRef handler = LLVMGetInstructionParent(pad);
     value_split_before(p->pool, p->builder, pad);
@@ -335,38 +338,18 @@ bool prep_lower_exceptions(preparer *p) {
   value_list invokes = all_invokes(p);
   if (!invokes.count) return false;
   lowering l = {.p = p, .catches = find_catch(p, invokes)};
+  const bool rethrows_for_callers = catch_rethrows_for_callers(p);
   check_catches(p, invokes);
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
     if (LLVMIsDeclaration(f)) divert(&l, f);
+  add_guards(&l, l.catches ? invokes : catch_with_effects(p, invokes));
   find_raisers(&l);
   value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) lower_function(&l, function);
+  VEC_EACH (function, bodies)
+    if (function != p->root && (rethrows_for_callers || map_get(&l.raisers, function)))
+      catch_share_state(function);
   prep_link_models(p); // while the types that were declared for it are still there
   prep_run(p, NULL, "function(simplifycfg),globaldce");
   return true;
-}
-
-static bool only_root_uses(preparer *p, LLVMValueRef variable) {
-  value_list users = value_users(p->pool, variable);
-  VEC_EACH (user, users)
-    if ((!LLVMIsALoadInst(user) && !LLVMIsAStoreInst(user)) ||
-        LLVMGetBasicBlockParent(LLVMGetInstructionParent(user)) != p->root)
-      return false;
-  return users.count > 0;
-}
-
-// The runtime's variables are clear between calls. Once everything is inlined, they can be registers.
-void prep_localise_exception_state(preparer *p) {
-  for (LLVMValueRef g = LLVMGetFirstGlobal(p->module); g; g = LLVMGetNextGlobal(g)) {
-    if (!text_starts_with(value_name(g), prefix)) continue;
-    value_list users = value_users(p->pool, g);
-    VEC_EACH (user, users)
-      if (prep_callee(user) && text_starts_with(value_name(prep_callee(user)), "llvm.threadlocal.address"))
-        prep_replace(user, g);
-    if (!only_root_uses(p, g)) continue;
-    prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(p->root)));
-    LLVMValueRef slot = prep_slot(p, LLVMGlobalGetValueType(g), LLVMGetAlignment(g));
-    LLVMBuildStore(p->builder, LLVMGetInitializer(g), slot);
-    LLVMReplaceAllUsesWith(g, slot);
-  }
 }

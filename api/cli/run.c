@@ -14,10 +14,8 @@ static int run(const command_line *line) {
   append(&arguments, text_of("%s", line->words.at[0]));
   for (size_t i = files; i < line->words.count; i++) append(&arguments, line->words.at[i]);
   // As for the C library, a `main` with fewer parameters ignores the rest.
-  int (*start)(int, const char **, char **) =
-      (int (*)(int, const char **, char **))adjit_entry(code, ADJIT_WHOLE);
-  const int status = start((int)arguments.count, arguments.at, environ);
-  check(adjit_take_status());
+  int count = (int)arguments.count, status = 0;
+  check(adjit_call(code, ADJIT_WHOLE, &status, (void *[]){&count, (void *)&arguments.at, (void *)&environ}));
   return status;
 }
 

@@ -41,12 +41,23 @@ static void replace_dead_end(gpu_generator *g, LLVMBasicBlockRef block) {
   gpu_build_failure(g, failure.status, failure.message);
 }
 
-void gpu_number_failures(gpu_generator *g) {
-  value_list jumps = gpu_calls_of(g, "_setjmp"), rejections = gpu_calls_of(g, "adjit_rt_reject");
-  VEC_EACH (call, jumps) {
-    LLVMReplaceAllUsesWith(call, LLVMConstNull(LLVMTypeOf(call)));
-    LLVMInstructionEraseFromParent(call);
+// Nothing jumps back to the entry, and a kernel calls no compiled code whose exception it could catch.
+static void answer_with_zeros(const gpu_generator *g) {
+  static const char *const names[] = {
+      "_setjmp",           "adjit_exception_take", "adjit_exception_match", "adjit_exception_rethrow",
+      "__cxa_get_globals", "__cxa_begin_catch",    "__cxa_end_catch"};
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    value_list all = gpu_calls_of(g, names[i]);
+    VEC_EACH (call, all) {
+      if (LLVMGetFirstUse(call)) LLVMReplaceAllUsesWith(call, LLVMConstNull(LLVMTypeOf(call)));
+      LLVMInstructionEraseFromParent(call);
+    }
   }
+}
+
+void gpu_number_failures(gpu_generator *g) {
+  value_list rejections = gpu_calls_of(g, "adjit_rt_reject");
+  answer_with_zeros(g);
   for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f))
     attribute_unmark(f, "optnone");
   VEC_EACH (call, rejections) {

@@ -86,32 +86,6 @@ static LLVMValueRef start_tape(const frame *f, adjit_part part, LLVMValueRef ite
                           GPU_VALUES(arena, room, f->words[GPU_SLAB_COUNT], number, f->words[GPU_CONTROL]));
 }
 
-// An exception that reached one of the launch's threads would end the process.
-static LLVMValueRef invoke(gpu_generator *g, LLVMValueRef entry, LLVMValueRef *arguments) {
-  LLVMBasicBlockRef returned = gpu_new_block(g), thrown = gpu_new_block(g);
-  LLVMValueRef result = LLVMBuildInvoke2(g->builder, LLVMGlobalGetValueType(entry), entry, arguments,
-                                         LLVMCountParams(entry), returned, thrown, "");
-  for (unsigned i = 0; i <= LLVMCountParams(entry); i++) attribute_copy(g->pool, entry, i, result, i);
-  LLVMPositionBuilderAtEnd(g->builder, thrown);
-  LLVMContextRef context = LLVMGetModuleContext(g->module);
-  LLVMTypeRef number = LLVMInt32TypeInContext(context);
-  LLVMValueRef personality = LLVMGetNamedFunction(g->module, "__gxx_personality_v0");
-  if (!personality)
-    personality = LLVMAddFunction(g->module, "__gxx_personality_v0", LLVMFunctionType(number, NULL, 0, true));
-  LLVMValueRef pad = LLVMBuildLandingPad(
-      g->builder, LLVMStructTypeInContext(context, (LLVMTypeRef[]){g->pointer, number}, 2, false),
-      personality, 1, "");
-  LLVMAddClause(pad, LLVMConstNull(g->pointer));
-  value_build_call(g->pool, g->builder, "__cxa_begin_catch", g->pointer,
-                   GPU_VALUES(LLVMBuildExtractValue(g->builder, pad, 0, "")));
-  value_build_call(g->pool, g->builder, "__cxa_end_catch", g->nothing, NULL, 0);
-  value_build_call(g->pool, g->builder, "adjit_rt_reject", g->nothing,
-                   GPU_VALUES(LLVMBuildGlobalString(g->builder, "an item ended with an exception", "")));
-  LLVMBuildRetVoid(g->builder);
-  LLVMPositionBuilderAtEnd(g->builder, returned);
-  return result;
-}
-
 static void do_item(const frame *f, LLVMValueRef entry, adjit_part part, LLVMValueRef item) {
   gpu_generator *g = f->g;
   const size_t count = g->plan->slots.count - 1;
@@ -121,8 +95,7 @@ static void do_item(const frame *f, LLVMValueRef entry, adjit_part part, LLVMVal
            GPU_VALUES(f->words[GPU_VARIABLES], f->private_variables));
   for (unsigned i = 0; i < count; i++)
     arguments[i] = argument(f, i, LLVMTypeOf(LLVMGetParam(entry, i)), part, item);
-  LLVMValueRef result =
-      g->plan->on_host ? invoke(g, entry, arguments) : gpu_call(g, entry, arguments, LLVMCountParams(entry));
+  LLVMValueRef result = gpu_call(g, entry, arguments, LLVMCountParams(entry));
   const gpu_slot slot = g->plan->slots.at[count];
   if (!slot.size || !gpu_takes_part(slot, part)) return;
   LLVMBasicBlockRef join = gpu_begin_if(g, LLVMBuildIsNotNull(g->builder, f->words[slot.word], ""));

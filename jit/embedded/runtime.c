@@ -9,6 +9,7 @@
 #include "jit/blas/replay.c"
 #include "jit/blas/rules.c"
 #include "jit/checkpoints.c"
+#include "jit/exceptions.c"
 #include "jit/inspection.c"
 #include "jit/marker_calls.c"
 #include "jit/mpi/channels.c"

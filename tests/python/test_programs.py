@@ -55,6 +55,18 @@ def test_each_failure_has_its_exception(program, tmp_path):
         adjit.grad(opaque["f"])(1.0)
 
 
+def test_a_cpp_exception_and_a_rust_panic_are_raised(tmp_path):
+    (tmp_path / "f.cpp").write_text(
+        '#include <stdexcept>\nextern "C" double f(double x) { if (x < 0) throw std::domain_error("below"); return x; }'
+    )
+    (tmp_path / "f.rs").write_text('#[no_mangle] pub extern "C-unwind" fn f(x: f64) -> f64 { assert!(x >= 0.0); x }')
+    for name, flags, words in [("f.cpp", [], "std::domain_error: below"), ("f.rs", ["-Cpanic=unwind"], "panicked")]:
+        slope = adjit.grad(adjit.Program.from_file(tmp_path / name, flags=flags)["f"])
+        with pytest.raises(adjit.ThrownError, match=words):
+            slope(-1.0)
+        assert slope(1.0) == 1
+
+
 def test_a_failure_in_a_call_is_raised_also_once_calls_are_quick():
     source = """#include <math.h>
     double f(double x, int n) { for (int i = 0; i < n && x == x; i++) x = sin(x); return x; }"""

@@ -69,7 +69,7 @@ library.C = C
 
 local statuses = {
   "invalid_argument", "invalid_ir", "not_found", "not_differentiable", "frozen", "out_of_memory", "limit",
-  "no_device", "internal_error", "device_error", "not_finite",
+  "no_device", "internal_error", "device_error", "not_finite", "exception",
 }
 
 function library.check(status)

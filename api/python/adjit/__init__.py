@@ -20,6 +20,7 @@ from adjit._library import (
     NotDifferentiableError,
     NotFoundError,
     OutOfMemoryError,
+    ThrownError,
 )
 from adjit._maps import Mapped, vmap
 from adjit._matrices import HessianProduct, Jacobian, check_grad, hessian, hvp, jacfwd, jacobian, jacrev
@@ -49,6 +50,7 @@ __all__ = [
     "Program",
     "Pullback",
     "SparseDerivative",
+    "ThrownError",
     "as_function",
     "check_grad",
     "devices",

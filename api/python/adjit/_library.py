@@ -52,6 +52,10 @@ class DeviceError(Error):
     """A GPU or its vendor's library is missing, or reported a failure."""
 
 
+class ThrownError(Error, RuntimeError):
+    """The function threw a C++ exception that it didn't catch, or panicked in Rust."""
+
+
 # In the order of adjit_status, from 1.
 _ERRORS = (
     InvalidArgumentError,
@@ -65,6 +69,7 @@ _ERRORS = (
     Error,
     DeviceError,
     FloatingPointError,
+    ThrownError,
 )
 
 

@@ -1,0 +1,74 @@
+// Finds the cleanups that must run when compiled code throws, though nothing in the module catches. Nearly
+// every call in C++ has a cleanup, and a way out to each would cost the loops their trip counts. So those
+// that only take the library's containers apart are left out.
+#include "ad/prepare/catching.h"
+#include "base/attributes.h"
+#include "base/text.h"
+
+#include <string.h>
+
+enum { MOST_OFFSETS = 8 };
+
+static bool is_librarys(const char *name) {
+  static const char *const prefixes[] = {"_ZSt", "_ZNS", "_ZNKS", "_ZN9__gnu_cxx", "_Zd", "__cxa_"};
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (text_starts_with(name, prefixes[i])) return true;
+  return strcmp(name, "free") == 0;
+}
+
+static bool is_effectful_external(LLVMValueRef function) {
+  const char *name = value_name(function);
+  if (LLVMGetIntrinsicID(function)) return false;
+  return !is_librarys(name) || strstr(name, "basic_file") || strstr(name, "fstream"); // which flush and close
+}
+
+// A destructor's first parameter is the dying object.
+static bool is_lasting_store(LLVMValueRef store, LLVMValueRef function, bool in_pad) {
+  LLVMValueRef place = LLVMGetOperand(store, 1);
+  for (int i = 0; i < MOST_OFFSETS && value_is_offset(place); i++) place = LLVMGetOperand(place, 0);
+  if (LLVMIsAAllocaInst(place) || is_librarys(value_name(function))) return false;
+  if (LLVMIsAGlobalVariable(place)) return true;
+  if (!in_pad && place == LLVMGetFirstParam(function)) return false;
+  return LLVMGetTypeKind(LLVMTypeOf(LLVMGetOperand(store, 0))) != LLVMPointerTypeKind;
+}
+
+typedef struct {
+  preparer *p;
+  map harmless; // blocks that have been searched, or are being
+} search;
+
+static bool leads_to_effect(search *s, LLVMBasicBlockRef start, bool in_pad);
+
+static bool is_effect(search *s, LLVMValueRef instruction, LLVMValueRef function, bool in_pad) {
+  LLVMValueRef callee = prep_callee(instruction);
+  if (LLVMIsAStoreInst(instruction)) return is_lasting_store(instruction, function, in_pad);
+  if (!callee || attribute_find(callee, LLVMAttributeFunctionIndex, "noreturn")) return false;
+  return LLVMIsDeclaration(callee) ? is_effectful_external(callee)
+                                   : leads_to_effect(s, LLVMGetEntryBasicBlock(callee), false);
+}
+
+static bool leads_to_effect(search *s, LLVMBasicBlockRef start, bool in_pad) {
+  prep_blocks blocks = {0};
+  VEC_PUSH(s->p->pool, blocks, start);
+  VEC_EACH (block, blocks) {
+    if (map_get(&s->harmless, block)) continue;
+    map_put(s->p->pool, &s->harmless, block, block);
+    for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i))
+      if (is_effect(s, i, LLVMGetBasicBlockParent(block), in_pad)) return true;
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
+    for (unsigned i = 0; i < LLVMGetNumSuccessors(end); i++)
+      VEC_PUSH(s->p->pool, blocks, LLVMGetSuccessor(end, i));
+  }
+  return false;
+}
+
+value_list catch_with_effects(preparer *p, value_list invokes) {
+  search s = {.p = p};
+  value_list found = {0};
+  VEC_EACH (invoke, invokes) {
+    if (!catch_is_cxx(invoke) || !leads_to_effect(&s, LLVMGetUnwindDest(invoke), true)) continue;
+    VEC_PUSH(p->pool, found, invoke);
+    s.harmless = (map){0}; // some of those blocks lead to the effect
+  }
+  return found;
+}

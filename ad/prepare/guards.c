@@ -1,0 +1,62 @@
+// Finds the calls whose exception, thrown by compiled code, may have to pass a landing pad of the module.
+#include "ad/prepare/catching.h"
+#include "base/attributes.h"
+#include "base/text.h"
+
+static bool is_call(LLVMValueRef instruction) {
+  return LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction);
+}
+
+bool catch_may_unwind(LLVMValueRef instruction) {
+  return is_call(instruction) && !attribute_find(instruction, LLVMAttributeFunctionIndex, "nounwind");
+}
+
+// adjit's own functions throw nothing, and the lowered ones only raise the flag.
+static bool may_throw_for_real(LLVMValueRef call) {
+  if (!catch_may_unwind(call) || LLVMIsAInlineAsm(LLVMGetCalledValue(call))) return false;
+  LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
+  if (!callee) return true;
+  return LLVMIsDeclaration(callee) && !LLVMGetIntrinsicID(callee) &&
+         !attribute_find(callee, LLVMAttributeFunctionIndex, "nounwind") &&
+         !text_starts_with(value_name(callee), "adjit_") &&
+         !text_starts_with(value_name(callee), CATCH_PREFIX);
+}
+
+typedef struct {
+  preparer *p;
+  value_list calls; // that run within an invoke
+  map seen;         // those, the functions that they lead to, and the types of those through pointers
+} search;
+
+static bool is_new(search *s, void *thing) {
+  if (map_get(&s->seen, thing)) return false;
+  map_put(s->p->pool, &s->seen, thing, thing);
+  return true;
+}
+
+static void enter(search *s, LLVMValueRef function) {
+  if (!value_has_body(function) || !is_new(s, function)) return;
+  value_list all = value_instructions(s->p->pool, function);
+  VEC_EACH (i, all)
+    if (catch_may_unwind(i) && is_new(s, i)) VEC_PUSH(s->p->pool, s->calls, i);
+}
+
+static void enter_targets(search *s, LLVMValueRef call) {
+  LLVMTypeRef type = LLVMGetCalledFunctionType(call);
+  if (prep_callee(call)) enter(s, prep_callee(call));
+  if (prep_callee(call) || !is_new(s, type)) return;
+  for (LLVMValueRef f = LLVMGetFirstFunction(s->p->module); f; f = LLVMGetNextFunction(f))
+    if (f != s->p->root && LLVMGlobalGetValueType(f) == type) enter(s, f);
+}
+
+value_list catch_calls_to_guard(preparer *p, value_list invokes) {
+  search s = {.p = p};
+  VEC_EACH (invoke, invokes)
+    if (is_new(&s, invoke)) VEC_PUSH(p->pool, s.calls, invoke);
+  value_list found = {0};
+  VEC_EACH (call, s.calls) {
+    enter_targets(&s, call);
+    if (may_throw_for_real(call)) VEC_PUSH(p->pool, found, call);
+  }
+  return found;
+}
