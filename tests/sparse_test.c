@@ -200,6 +200,92 @@ TEST(a_pattern_holds_for_the_branches_taken) {
   assert_pattern(jacobian_of(vector(program, "masked"), 3, 3), "..x .x. x..");
 }
 
+// Evaluates with one handle, first where the pattern is whole, and then with `x[0]` turned to `later`.
+static adjit_status evaluate_again(matrix a, double later) {
+  adjit_sparse *sparse = NULL;
+  double *values = zeros(a.starts[a.rows], sizeof *values);
+  assert_ok(try_colour(a, &sparse));
+  const adjit_status first = adjit_sparse_evaluate(sparse, POINT(a), values);
+  const double earlier = a.x[0];
+  a.x[0] = later;
+  const adjit_status second = adjit_sparse_evaluate(sparse, POINT(a), values);
+  a.x[0] = earlier;
+  adjit_sparse_destroy(sparse);
+  assert_ok(first);
+  return second;
+}
+
+// A negative x[0] switches on one more term, of that size, whose column has the colour of one that is there.
+static const char switching[] = SOURCE(
+    volatile int taken; static double extra(const double *x, double term) {
+      return x[0] < 0 ? taken++, floor(x[0] * 1e40) / 1e40 * term : 0;
+    } //
+    void by_columns(long n, const double *x, double *y) {
+      for (long i = 0; i < n; i++) y[i] = x[i] * x[i];
+      y[5] += extra(x, x[n - 1]);
+    } void by_rows(long n, const double *x, double *y) {
+      y[0] = y[1] = 0;
+      for (long i = 0; i < n; i++) y[2 * i >= n] += x[i] * x[i];
+      y[1] += extra(x, x[3]);
+    } double curved(long n, const double *x) {
+      double sum = extra(x, x[5] * x[n - 1]);
+      for (long i = 0; i < n; i++) sum += exp(x[i]);
+      return sum;
+    });
+
+TEST(an_entry_that_hides_behind_another_of_its_colour_is_found_even_if_small) {
+  adjit_program *program = program_of(switching);
+  const matrix all[] = {detected(jacobian_of(vector(program, "by_columns"), 40, 40)),
+                        detected(jacobian_of(vector(program, "by_rows"), 2, 40)),
+                        detected(hessian_of(scalar(program, "curved"), 40))};
+  for (size_t i = 0; i < COUNT(all); i++) {
+    assert_int_equal(check_values(all[i]), 1);
+    assert_ok(evaluate_again(all[i], 2));
+    assert_fails(evaluate_again(all[i], -1), ADJIT_INVALID_ARGUMENT, "outside the pattern");
+    assert_fails(evaluate_again(all[i], -1e-12), ADJIT_INVALID_ARGUMENT, i == 1 ? "column 3" : "row ");
+    all[i].x[0] = -1e-30;
+    assert_fails(try_evaluate(all[i]).status, ADJIT_INVALID_ARGUMENT, "outside the pattern");
+  }
+}
+
+// Rows in floats, with cancellation, of any scale, and infinite. A negative x[0] gives row `flawed` one more
+// entry.
+static const char awkward[] = SOURCE(
+    long flawed; volatile int taken; volatile double big = 1e9; void f(long n, const double *x, double *y) {
+      for (long i = 1; i + 1 < n; i++) {
+        const double a = x[i - 1], b = x[i], c = x[i + 1];
+        y[i] = i % 5 == 0   ? sinf(a) * (float)b + expf(c)
+               : i % 5 == 1 ? (a + b + c) * big + sin(b) - a * big - (b + c) * big
+               : i % 5 == 2 ? 1e200 * a * b + 1e-200 * c
+               : i % 5 == 3 ? a + sqrt(b - floor(b * 0x1p60) * 0x1p-60) + c
+                            : 1e-200 * a * b * c;
+      }
+      if (x[0] < 0)
+        taken++, y[flawed] += (flawed % 5 == 2 ? 1e197 : flawed % 5 == 4 ? 1e-203 : 1e-3) * x[flawed + 10];
+    });
+
+TEST(rounding_and_infinities_neither_raise_an_alarm_nor_hide_an_entry) {
+  adjit_program *program = program_of(awkward);
+  const matrix a = detected(jacobian_of(vector(program, "f"), 200, 200));
+  assert_true(isinf(try_evaluate(a).values[a.starts[3] + 1]));
+  assert_ok(evaluate_again(a, 0.3));
+  for (long row = 50; row < 55; row++) {
+    *(long *)variable(program, "flawed") = row;
+    assert_fails(evaluate_again(a, -1), ADJIT_INVALID_ARGUMENT, format("'f': row %ld has", row));
+  }
+}
+
+TEST(checking_a_pattern_does_not_repeat_the_functions_effects) {
+  adjit_program *program = program_of(SOURCE(int calls; void f(long n, const double *x, double *y) {
+    calls++;
+    for (long i = 0; i < n; i++) y[i] += (float)x[i] * (float)calls;
+  }));
+  const matrix a = drawn(jacobian_of(vector(program, "f"), 3, 3), "x.. .x. ..x");
+  assert_close(try_evaluate(a).values[2], 1);
+  assert_int_equal(*(int *)variable(program, "calls"), 1);
+  assert_close(a.y[1], (float)a.x[1]);
+}
+
 static const char stepping[] = SOURCE(
     void f(long n, const double *x, double *y) {
       double *old = malloc(n * sizeof *old);
@@ -360,6 +446,19 @@ TEST(what_a_rule_writes_depends_on_all_that_it_reads) {
   assert_string_equal(picture_of(a), "xx... xx... ..xx. xx..x");
   check_values(a);
   check_values(detected(hessian_of(scalar(program, "g"), 3)));
+}
+
+TEST(a_rule_that_serves_only_one_lane_still_has_its_pattern_checked) {
+  adjit_program *program = with_rules("Forward, Const, Dual, Dual, None, Pure");
+  add_c(program,
+        SOURCE(void twice(long, const double *, double *); void h(long n, const double *x, double *y) {
+          twice(n, x, y);
+          if (x[0] < 0) twice(1, x + 2, y + 1);
+        }),
+        "-O2");
+  const matrix a = drawn(jacobian_of(vector(program, "h"), 3, 3), "x.. .x. ..x");
+  assert_close(try_evaluate(a).values[1], 2);
+  assert_fails(evaluate_again(a, -1), ADJIT_INVALID_ARGUMENT, "row 1 has");
 }
 
 TEST(detection_refuses_a_rule_without_extents) {

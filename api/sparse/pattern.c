@@ -1,10 +1,23 @@
 #include "api/sparse/pattern.h"
 
+#include <stdlib.h>
+
 size_t pattern_longest_row(pattern a) {
   size_t longest = 0;
   for (size_t i = 0; i < a.rows; i++)
     if (pattern_length(a, i) > longest) longest = pattern_length(a, i);
   return longest;
+}
+
+int pattern_compare_indices(const void *a, const void *b) {
+  const size_t x = *(const size_t *)a, y = *(const size_t *)b;
+  return (x > y) - (x < y);
+}
+
+size_t pattern_find(pattern a, size_t row, size_t column) {
+  const size_t *found = bsearch(&column, a.indices + a.starts[row], pattern_length(a, row), sizeof column,
+                                pattern_compare_indices);
+  return found ? (size_t)(found - a.indices) : SIZE_MAX;
 }
 
 static void check_row(pool *p, pattern a, size_t i) {

@@ -15,6 +15,9 @@ typedef struct {
 static inline size_t pattern_size(pattern a) { return a.starts[a.rows]; }
 static inline size_t pattern_length(pattern a, size_t row) { return a.starts[row + 1] - a.starts[row]; }
 size_t pattern_longest_row(pattern);
+// The number of an entry, or SIZE_MAX if the pattern lacks it.
+size_t pattern_find(pattern, size_t row, size_t column);
+int pattern_compare_indices(const void *, const void *);
 
 // Fails the job unless the caller's pattern is well formed.
 void pattern_check(pool *, pattern);

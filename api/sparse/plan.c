@@ -21,23 +21,37 @@ typedef struct {
   method how;
   pattern lines;
   colouring colours;
+  size_t width;
+  bool replays;
 } plan;
 
-static size_t passes_of(plan c) { return (c.colours.count + WIDEST - 1) / WIDEST; }
-static size_t width_of(plan c) { return (c.colours.count + passes_of(c) - 1) / passes_of(c); }
+static size_t passes_for(size_t lanes, size_t width) { return (lanes + width - 1) / width; }
+static size_t width_for(size_t lanes) { return passes_for(lanes, passes_for(lanes, WIDEST)); }
 static size_t cost_of(method how, size_t colours) {
   return how == REVERSE ? REVERSE_COST * colours : colours;
 }
 
-static bool replays(const order *o, plan c) { return passes_of(c) > 1 && o->f->has_effects; }
-
-static adjit_status compile(pool *p, const order *o, plan c) {
-  const array_recipe r = array_recipe_for(p, o->f, c.how, width_of(c), replays(o, c));
+static adjit_status compile_as(pool *p, const order *o, plan *c, size_t width, bool replays) {
+  c->width = width;
+  c->replays = replays;
+  const array_recipe r = array_recipe_for(p, o->f, c->how, width, replays);
   return array_compile(o->f, r, &o->f->options, &o->made->derivative);
 }
 
+// A check may take further runs, so a function with effects is recorded once. A custom rule may not serve
+// that, and then one whole run must give the values and the probe. Or it may serve only the colours' width,
+// and then the probe takes a pass of its own.
+static adjit_status compile(pool *p, const order *o, plan *c) {
+  const size_t colours = c->colours.count;
+  const bool effects = o->f->has_effects;
+  adjit_status status = compile_as(p, o, c, width_for(colours + 1), effects);
+  if (status == ADJIT_NOT_DIFFERENTIABLE && effects && colours < WIDEST)
+    status = compile_as(p, o, c, colours + 1, false);
+  return status == ADJIT_NOT_DIFFERENTIABLE ? compile_as(p, o, c, width_for(colours), effects) : status;
+}
+
 static plan coloured(pool *p, const pattern lines[2], method how) {
-  return (plan){how, lines[how], colour_columns(p, lines[how], lines[!how])};
+  return (plan){.how = how, .lines = lines[how], .colours = colour_columns(p, lines[how], lines[!how])};
 }
 
 // A line needs a colour for each of its entries, which mostly rules out one direction before it is coloured.
@@ -52,16 +66,19 @@ static plan plan_jacobian(pool *p, const order *o) {
     const plan other = coloured(p, lines, !likely);
     if (cost_of(other.how, other.colours.count) < cost_of(likely, best.colours.count)) best = other;
   }
-  adjit_status status = compile(p, o, best);
-  if (status == ADJIT_NOT_DIFFERENTIABLE) status = compile(p, o, best = coloured(p, lines, !best.how));
+  adjit_status status = compile(p, o, &best);
+  if (status == ADJIT_NOT_DIFFERENTIABLE) {
+    best = coloured(p, lines, !best.how);
+    status = compile(p, o, &best);
+  }
   pool_check(p, status);
   return best;
 }
 
 static plan plan_hessian(pool *p, const order *o) {
   const pattern whole = pattern_symmetric(p, o->given);
-  const plan star = {FORWARD_OVER_REVERSE, whole, colour_symmetric(p, whole)};
-  pool_check(p, compile(p, o, star));
+  plan star = {.how = FORWARD_OVER_REVERSE, .lines = whole, .colours = colour_symmetric(p, whole)};
+  pool_check(p, compile(p, o, &star));
   return star;
 }
 
@@ -71,8 +88,8 @@ typedef struct {
   size_t pass, slot;
 } place;
 
-static place place_of(const adjit_sparse *s, size_t line, size_t seed) {
-  const size_t colour = s->colour_of[seed], width = s->sweep.width;
+static place place_of(const adjit_sparse *s, size_t line, size_t colour) {
+  const size_t width = s->sweep.width;
   return (place){colour / width, (line * width) + (colour % width)};
 }
 
@@ -80,7 +97,7 @@ static place place_of(const adjit_sparse *s, size_t line, size_t seed) {
 static place place_of_entry(const adjit_sparse *s, size_t i, size_t j) {
   const bool mirrored =
       s->sweep.how == REVERSE || (s->sweep.how == FORWARD_OVER_REVERSE && s->colour_of[j] > s->colour_of[i]);
-  return place_of(s, mirrored ? j : i, mirrored ? i : j);
+  return place_of(s, mirrored ? j : i, s->colour_of[mirrored ? i : j]);
 }
 
 static void list_reads(pool *p, adjit_sparse *s, pattern a) {
@@ -100,15 +117,38 @@ static void list_reads(pool *p, adjit_sparse *s, pattern a) {
     }
 }
 
+static void cover(const adjit_sparse *s, place at) {
+  s->covered[(at.pass * s->words) + (at.slot / SLOTS_IN_WORD)] |= UINT64_C(1) << (at.slot % SLOTS_IN_WORD);
+}
+
 static void mark_covered(pool *p, adjit_sparse *s, pattern lines) {
   s->words = ((lines.rows * s->sweep.width) + SLOTS_IN_WORD - 1) / SLOTS_IN_WORD;
   s->covered = allocate(p, s->passes, s->words * sizeof *s->covered);
+  for (size_t i = 0; i < lines.rows; i++) {
+    PATTERN_EACH (k, lines, i) cover(s, place_of(s, i, s->colour_of[lines.indices[k]]));
+    cover(s, place_of(s, i, s->colours));
+  }
+}
+
+// A Hessian's pattern may have an entry only as its mirror image.
+static size_t entry_of(method how, pattern given, size_t line, size_t seed) {
+  const size_t entry = how == REVERSE ? SIZE_MAX : pattern_find(given, line, seed);
+  return entry == SIZE_MAX ? pattern_find(given, seed, line) : entry;
+}
+
+static void list_lines(pool *p, adjit_sparse *s, pattern lines, pattern given) {
+  s->lines.starts = allocate(p, lines.rows + 1, sizeof *s->lines.starts);
+  memcpy(s->lines.starts, lines.starts, (lines.rows + 1) * sizeof *s->lines.starts);
+  s->lines.seeds = allocate(p, pattern_size(lines), sizeof *s->lines.seeds);
+  if (s->sweep.how != FORWARD) s->lines.entries = allocate(p, pattern_size(lines), sizeof *s->lines.entries);
   for (size_t i = 0; i < lines.rows; i++)
     PATTERN_EACH (k, lines, i) {
-      const place at = place_of(s, i, lines.indices[k]);
-      s->covered[(at.pass * s->words) + (at.slot / SLOTS_IN_WORD)] |= UINT64_C(1)
-                                                                      << (at.slot % SLOTS_IN_WORD);
+      s->lines.seeds[k] = (uint32_t)lines.indices[k];
+      if (s->lines.entries)
+        s->lines.entries[k] = (uint32_t)entry_of(s->sweep.how, given, i, lines.indices[k]);
     }
+  s->weights = allocate(p, lines.columns, sizeof *s->weights);
+  s->tolerances = allocate(p, lines.rows, sizeof *s->tolerances);
 }
 
 static void check(pool *p, const order *o) {
@@ -127,17 +167,20 @@ static void make(pool *p, void *context) {
   adjit_sparse *s = o->made = allocate(p, 1, sizeof *s);
   const plan c = o->hessian ? plan_hessian(p, o) : plan_jacobian(p, o);
   s->sweep = sweep_of(o->f->roles, c.how, o->given.columns, o->hessian ? 1 : o->given.rows);
-  s->sweep.width = width_of(c);
-  s->sweep.runs_once = passes_of(c) == 1;
-  s->sweep.replays = replays(o, c);
+  s->sweep.width = c.width;
+  s->sweep.replays = c.replays;
   s->room = allocate(p, sweep_room(p, &s->sweep), sizeof *s->room);
   sweep_place(&s->sweep, s->room);
   s->colours = c.colours.count;
-  s->passes = passes_of(c);
+  s->passes = passes_for(s->colours + 1, c.width);
   s->colour_of = allocate(p, c.lines.columns, sizeof *s->colour_of);
   memcpy(s->colour_of, c.colours.of, c.lines.columns * sizeof *s->colour_of);
   list_reads(p, s, o->given);
   mark_covered(p, s, c.lines);
+  list_lines(p, s, c.lines, o->given);
+  sparse_prepare_probe(s);
+  s->wants_proof = c.replays || !o->f->has_effects; // as no one can then tell how many runs there are
+  s->name = pool_require(p, strdup(o->f->name));
 }
 
 static adjit_status deliver(order o, adjit_sparse **created) {
@@ -175,6 +218,12 @@ void adjit_sparse_destroy(adjit_sparse *s) {
   free(s->entries);
   free(s->read_starts);
   free(s->covered);
+  free(s->name);
+  free(s->lines.starts);
+  free(s->lines.seeds);
+  free(s->lines.entries);
+  free(s->weights);
+  free(s->tolerances);
   free(s);
 }
 

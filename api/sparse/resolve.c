@@ -113,11 +113,6 @@ static void free_sets(void *resource) {
   for (size_t i = 0; i < r->sets.count; i++) free_set(&r->sets.at[i]);
 }
 
-static int compare_indices(const void *a, const void *b) {
-  const size_t x = *(const size_t *)a, y = *(const size_t *)b;
-  return (x > y) - (x < y);
-}
-
 static pattern search_rows(resolver *r, const uint32_t *labels, size_t rows) {
   size_t *starts = POOL_ARRAY(r->pool, size_t, rows + 1);
   for (size_t i = 0; i < rows; i++) {
@@ -128,7 +123,7 @@ static pattern search_rows(resolver *r, const uint32_t *labels, size_t rows) {
   size_t *indices = POOL_ARRAY(r->pool, size_t, r->found.count);
   for (size_t k = 0; k < r->found.count; k++) indices[k] = r->found.at[k];
   for (size_t i = 0; i < rows; i++)
-    qsort(indices + starts[i], starts[i + 1] - starts[i], sizeof *indices, compare_indices);
+    qsort(indices + starts[i], starts[i + 1] - starts[i], sizeof *indices, pattern_compare_indices);
   return (pattern){rows, r->graph->inputs, starts, indices};
 }
 
