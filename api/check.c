@@ -1,12 +1,13 @@
 // Checks a derivative against differences. All active doubles are laid end to end as one state, the result
 // last, and the function is taken to map that state before a call to the state after it.
 #include "api/compile.h"
+#include "api/differences.h"
 #include "api/spec.h"
+#include "base/values.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
-
-static const double relative_step = 1e-4;
 
 typedef struct {
   size_t parameter; // or ADJIT_RESULT
@@ -27,6 +28,8 @@ typedef struct {
   VEC(region) regions;
   VEC(size_t) outputs; // positions in the state
   size_t size, input_count;
+  size_t varied;  // the position of the input that is being differenced
+  double epsilon; // of the function's narrowest arithmetic
   double *point, *state, *companion, *result;
   VEC(void *) primal_arguments, entry_arguments;
 } checker;
@@ -90,7 +93,14 @@ static void run_primal(pool *p, const checker *c) {
   pool_check(p, adjit_call(c->primal, ADJIT_WHOLE, c->result, c->primal_arguments.at));
 }
 
-static double step_at(double x) { return relative_step * fmax(1, fabs(x)); }
+// Away from the point, a failure only shows that the function's domain has ended.
+static bool try_primal(pool *p, const checker *c) {
+  const error_copy earlier = error_save();
+  const adjit_status status = adjit_call(c->primal, ADJIT_WHOLE, c->result, c->primal_arguments.at);
+  if (status == ADJIT_OUT_OF_MEMORY) pool_check(p, status);
+  error_restore(&earlier);
+  return status == ADJIT_OK;
+}
 
 // An array that is only read would add as many trivial rows as it has elements. It is tried near the point
 // too, since at the point the function may happen to write what was there.
@@ -98,8 +108,12 @@ static void find_outputs(pool *p, checker *c) {
   double *before = POOL_ARRAY(p, double, c->size);
   for (size_t near = 0; near <= 1; near++) {
     for (size_t i = 0; i < c->size; i++)
-      before[i] = c->state[i] = c->point[i] + ((double)near * step_at(c->point[i]) * sin((double)i + 1));
-    run_primal(p, c);
+      before[i] = c->state[i] =
+          c->point[i] + ((double)near * differences_first_step(c->point[i]) * sin((double)i + 1));
+    if (near)
+      try_primal(p, c);
+    else
+      run_primal(p, c);
     for (region *r = c->regions.at; r < c->regions.at + c->regions.count; r++)
       for (size_t i = 0; i < r->count; i++) r->is_output |= r->values[i] != before[r->start + i];
   }
@@ -141,20 +155,12 @@ static double *jacobian_by_derivative(pool *p, const checker *c) {
   return jacobian;
 }
 
-// Central, and of the fourth order.
-static void column_by_differences(pool *p, const checker *c, size_t input, double *column) {
-  static const struct {
-    double steps, weight;
-  } stencil[] = {{-2, 1}, {2, -1}, {-1, -8}, {1, 8}};
-  double step = step_at(c->point[input]);
-  memset(column, 0, c->outputs.count * sizeof(double));
-  for (size_t k = 0; k < COUNT_OF(stencil); k++) {
-    restart(c);
-    c->state[input] += stencil[k].steps * step;
-    run_primal(p, c);
-    for (size_t i = 0; i < c->outputs.count; i++) column[i] += stencil[k].weight * c->state[c->outputs.at[i]];
-  }
-  for (size_t i = 0; i < c->outputs.count; i++) column[i] /= 12 * step;
+static void run_varied(pool *p, void *context, double x, double *outputs) {
+  const checker *c = context;
+  restart(c);
+  c->state[c->varied] = x;
+  const bool defined = try_primal(p, c);
+  for (size_t i = 0; i < c->outputs.count; i++) outputs[i] = defined ? c->state[c->outputs.at[i]] : NAN;
 }
 
 static void locate(const checker *c, size_t position, size_t *parameter, size_t *index) {
@@ -165,18 +171,21 @@ static void locate(const checker *c, size_t position, size_t *parameter, size_t 
     }
 }
 
-static void compare(pool *p, const checker *c) {
+static void compare(pool *p, checker *c) {
+  const size_t rows = c->outputs.count;
   const double *jacobian = jacobian_by_derivative(p, c);
-  double *column = POOL_ARRAY(p, double, c->outputs.count);
+  double *centre = POOL_ARRAY(p, double, rows);
+  run_varied(p, c, c->point[c->varied], centre);
+  differencer *d = differencer_create(p, (sampled_function){run_varied, c, rows, centre, c->epsilon});
+  difference *column = POOL_ARRAY(p, difference, rows);
   adjit_discrepancy worst = {.error = -1};
   for (size_t input = 0; input < c->input_count; input++) {
-    column_by_differences(p, c, input, column);
-    for (size_t i = 0; i < c->outputs.count; i++) {
-      double derivative = jacobian[(input * c->outputs.count) + i];
-      double error = fabs(derivative - column[i]) / (1 + fabs(column[i]));
-      if (isnan(error)) error = INFINITY;
+    c->varied = input;
+    differences_at(d, c->point[input], jacobian + (input * rows), column);
+    for (size_t i = 0; i < rows; i++) {
+      const double derivative = jacobian[(input * rows) + i], error = difference_error(column[i], derivative);
       if (error <= worst.error) continue;
-      worst = (adjit_discrepancy){.derivative = derivative, .difference = column[i], .error = error};
+      worst = (adjit_discrepancy){.derivative = derivative, .difference = column[i].slope, .error = error};
       locate(c, input, &worst.input, &worst.input_index);
       locate(c, c->outputs.at[i], &worst.output, &worst.output_index);
     }
@@ -184,12 +193,30 @@ static void compare(pool *p, const checker *c) {
   *c->worst = worst;
 }
 
+// Inputs are doubles, so what depends on them gets into a float only by being narrowed.
+static bool rounds_to_float(LLVMValueRef instruction) {
+  LLVMTypeRef type = LLVMTypeOf(instruction);
+  if (LLVMGetTypeKind(type) == LLVMVectorTypeKind) type = LLVMGetElementType(type);
+  return LLVMIsAFPTruncInst(instruction) && LLVMGetTypeKind(type) == LLVMFloatTypeKind;
+}
+
+static double epsilon_of(pool *p, LLVMModuleRef module) {
+  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+    const value_list all = value_instructions(p, f);
+    VEC_EACH (instruction, all)
+      if (rounds_to_float(instruction)) return FLT_EPSILON;
+  }
+  return DBL_EPSILON;
+}
+
 static void compile_primal(pool *p, void *context) {
   checker *c = context;
   const jit_code *code = jit_route_code(c->derivative->route);
   recipe r = recipe_of(p, code);
   if (r.has_active_globals) pool_fail(p, ADJIT_INVALID_ARGUMENT, "adjit_check cannot vary an active global");
-  chain parsed = chain_parse(p, r, jit_image_copy(p, code->image, r.function));
+  LLVMValueRef function = jit_image_copy(p, code->image, r.function);
+  c->epsilon = epsilon_of(p, LLVMGetGlobalParent(function));
+  chain parsed = chain_parse(p, r, function);
   c->spec = *parsed.last;
   lay_out(p, c, parsed.differentiated);
   if (!c->input_count) pool_fail(p, ADJIT_INVALID_ARGUMENT, "there is nothing to check: no input is active");

@@ -112,8 +112,8 @@ static int check_modes(const command_line *line) {
     json_literal("passed", passed ? "true" : "false");
   }
   if (!passed && !json_wanted())
-    puts(
-        "Differences mislead near a kink or a jump, and through adjit_stop_gradient; try another point too.");
+    puts("Differences mislead through adjit_stop_gradient, and where cancellation leaves no digits; try "
+         "another point too.");
   return passed ? EXIT_SUCCESS : EXIT_MISMATCH;
 }
 
@@ -123,9 +123,9 @@ const subcommand check_command = {
     .least = 2,
     .most = SIZE_MAX,
     .summary = "compare its derivatives with finite differences",
-    .details = "Compares the whole Jacobian with central differences, and exits with 4 if an entry's error,\n"
-               "|derivative - difference| / (1 + |difference|), is too large. The function runs many "
-               "times.\n\n" ARGUMENT_HELP,
+    .details = "Compares the whole Jacobian with finite differences, and exits with 4 if an entry's relative "
+               "error,\n"
+               "beyond the differences' own, is too large. The function runs many times.\n\n" ARGUMENT_HELP,
     .examples = "  adjit check norm.c norm 3 1,2,2\n"
                 "  adjit check loss.rs loss 100 weights.npy const:data.csv --mode ReverseSplit --width 4\n",
     .options = {options, derivative_options, json_options, argument_options, source_options},
