@@ -90,6 +90,14 @@ TEST(compilers_get_the_users_flags_and_further_files) {
       1, "cannot run /no/rustc");
 }
 
+TEST(a_prefix_says_whether_a_first_row_of_numbers_is_a_header) {
+  const char *path = source_file("f.c", "double f(const double *x) { return x[0] + x[1]; }");
+  const char *data = source_file("x.csv", "0,1\n3.0,4.0\n");
+  assert_quits(ADJIT("eval", path, "f", data), 1, "put header: or noheader: in front");
+  assert_contains(ADJIT("eval", path, "f", format("header:%s", data)).output, "value: 7\n");
+  assert_contains(ADJIT("eval", path, "f", format("noheader:%s:2", data)).output, "value: 5\n");
+}
+
 TEST(check_passes_a_right_derivative_and_locates_a_wrong_entry) {
   const char *path =
       source_file("f.c", "double right(int n, const double *x) { return x[0] * x[n] * x[n]; }"

@@ -25,7 +25,7 @@ static const char *table_with(const char *bytes, size_t size, element e, table_h
 }
 
 static const char *table(const char *text, const char *columns, char decimal) {
-  return table_with(text, strlen(text), real, (table_hints){columns, decimal});
+  return table_with(text, strlen(text), real, (table_hints){.columns = columns, .decimal = decimal});
 }
 
 TEST(every_spelling_of_a_table_gives_the_same_numbers) {
@@ -45,6 +45,7 @@ TEST(every_spelling_of_a_table_gives_the_same_numbers) {
       " 1.5D+00 -2.0d0\n +3. 4E1\n",
       "1.5|\u22122\n3|\u00a040\n\x1a",
       "value\n1.5\n-2\n3\n40\n",
+      "Title\n\"\"\nvalue\n1.5\n-2\n3\n40\n",
       "1.5,\n-2,\n3,\n40\n",
       "1.5 -2 3 40",
       "\xef\xbc\x91\xef\xbc\x8e\xef\xbc\x95\n-2\n3\n40",
@@ -55,7 +56,8 @@ TEST(every_spelling_of_a_table_gives_the_same_numbers) {
   for (size_t i = 0; i < COUNT(spellings); i++)
     assert_string_equal(table(spellings[i], NULL, 0), "1.5 -2 3 40");
   static const char little[] = "\xff\xfe\xb5\0\r\0\n\0\x12\x22\x32\0", big[] = "\xfe\xff\0\x31\0\t\0\x32";
-  assert_string_equal(table_with(little, sizeof little - 1, real, (table_hints){"\xc2\xb5", 0}), "-2");
+  assert_string_equal(table_with(little, sizeof little - 1, real, (table_hints){.columns = "\xc2\xb5"}),
+                      "-2");
   assert_string_equal(table_with(big, sizeof big - 1, real, (table_hints){0}), "1 2");
 }
 
@@ -92,6 +94,46 @@ TEST(an_ambiguous_or_broken_table_is_refused_with_its_line) {
       {"", "holds no numbers"}};
   for (size_t i = 0; i < COUNT(cases); i++) assert_contains(table(cases[i][0], NULL, 0), cases[i][1]);
   assert_contains(table_with("PK\3\4\0", 5, real, (table_hints){0}), "archive");
+}
+
+static const char *table_as(const char *text, const char *columns, first_row first) {
+  return table_with(text, strlen(text), real, (table_hints){columns, 0, first});
+}
+
+TEST(a_header_of_numbers_is_neither_read_nor_dropped_unless_the_user_says_which) {
+  static const char *const cases[][2] = {{"0,1\n1.5,-2.0\n3.0,40.0\n", "0 1"},
+                                         {"0\n1.5\n-2.0\n3.0\n40.0\n", "0"},
+                                         {"A title\n0;1\n1,5;-2\n3;40\n", "0 1"},
+                                         {"2020,2021\n1.5,-2.0\n3.0,40.0\n", "2020 2021"},
+                                         {"7 2\n1.5e+00 -2.0e+00\n3.0e+00 4.0e+01\n", "7 2"},
+                                         {"\"7\",\"5\"\n1.5,-2\n3,40\n", "7 5"}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    assert_contains(table(cases[i][0], NULL, 0), "may be data, or a header of numbers");
+    assert_string_equal(table_as(cases[i][0], NULL, FIRST_ROW_HEADER), "1.5 -2 3 40");
+    assert_string_equal(table_as(cases[i][0], NULL, FIRST_ROW_DATA), format("%s 1.5 -2 3 40", cases[i][1]));
+  }
+  assert_contains(table(",2020,2021\n0,1.5,-2\n", "2,3", 0), "line 1: ',2020,2021' may be data");
+  assert_string_equal(table_as(",2020,2021\n0,1.5,-2\n", NULL, FIRST_ROW_HEADER), "1.5 -2");
+  assert_contains(table("a,0,1\nb,2,3\n", "2,3", 0), "may be data");
+  assert_string_equal(table_as("x,y\n1.5,-2\n", NULL, FIRST_ROW_HEADER), "1.5 -2");
+  static const char *const data[] = {"x,y\n0,1\n2,3\n", "[[0, 1],\n [2, 3]]", "0,1,2,3\n"};
+  for (size_t i = 0; i < COUNT(data); i++) assert_string_equal(table(data[i], NULL, 0), "0 1 2 3");
+}
+
+TEST(an_index_is_left_out_if_it_has_no_name_and_is_otherwise_in_doubt) {
+  static const char *const unnamed[] = {",0\n0,1.5\n1,-2\n2,3\n3,40\n", ",,x,y\n0,0,1.5,-2\n0,1,3,40\n",
+                                        ",Unnamed: 0,x,y\n0,0,1.5,-2\n1,1,3,40\n",
+                                        ",p,p\n,x,y\nt,,\n0,1.5,-2\n1,3,40\n", "t,x\n,m\n1.5,-2\n3,40\n"};
+  for (size_t i = 0; i < COUNT(unnamed); i++) assert_string_equal(table(unnamed[i], NULL, 0), "1.5 -2 3 40");
+  static const char *const named[] = {"t,x,y\n0,1.5,-2\n1,3,40\n", "t,0,1\n5,1.5,-2\n9,3,40\n",
+                                      "index,x,y\n5,1.5,-2\n9,3,40\n", "V1 V2\n1 1.5 -2\n2 3 40\n",
+                                      "\"V1\" \"V2\"\n\"a\" 1.5 -2\n\"b\" 3 40\n"};
+  for (size_t i = 0; i < COUNT(named); i++) {
+    assert_contains(table(named[i], NULL, 0), "write FILE:2-");
+    assert_string_equal(table(named[i], "2-", 0), "1.5 -2 3 40");
+  }
+  assert_string_equal(table(named[0], "3,1-2", 0), "-2 0 1.5 40 1 3");
+  assert_contains(table(named[0], "2-4", 0), "no column '2-4'");
 }
 
 TEST(a_decimal_mark_settles_the_doubt) {

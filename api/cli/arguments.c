@@ -89,7 +89,10 @@ static char decimal_mark(const command_line *line) {
 // A word is a file only if it isn't numbers.
 static array read_array(const command_line *line, const char *text, element e, size_t position) {
   array a;
-  bool is_marked = take_prefix(&text, "@");
+  const first_row first = take_prefix(&text, "header:")     ? FIRST_ROW_HEADER
+                          : take_prefix(&text, "noheader:") ? FIRST_ROW_DATA
+                                                            : FIRST_ROW_UNKNOWN;
+  bool is_marked = take_prefix(&text, "@") || first != FIRST_ROW_UNKNOWN;
   if (!is_marked && read_inline(text, e, &a)) return a;
   char *path = text_of("%s", text);
   char *columns = exists(path) ? NULL : strrchr(path, ':');
@@ -97,9 +100,10 @@ static array read_array(const command_line *line, const char *text, element e, s
   if (!is_marked && !looks_like_path(path)) quit(EXIT_USAGE, "argument %zu: %s", position, a.error);
   size_t size = 0;
   const char *bytes = read_file(path, &size);
-  if (is_npy(bytes, size) && columns) quit(EXIT_USAGE, "argument %zu: a .npy file is taken whole", position);
+  if (is_npy(bytes, size) && (columns || first == FIRST_ROW_HEADER))
+    quit(EXIT_USAGE, "argument %zu: a .npy file is taken whole", position);
   if (is_npy(bytes, size) ? read_npy(bytes, size, e, &a)
-                          : read_table(bytes, size, e, (table_hints){columns, decimal_mark(line)}, &a))
+                          : read_table(bytes, size, e, (table_hints){columns, decimal_mark(line), first}, &a))
     return a;
   quit(EXIT_FAILURE, "argument %zu: %s: %s", position, path, a.error);
 }

@@ -40,7 +40,8 @@ extern const option argument_options[];
   "ARG is one for each parameter:\n"                                                                         \
   "  2.5  1,2,3  [1,2,3]        a number or an array\n"                                                      \
   "  x.npy  x.csv  x.txt  -     an array from a file or from standard input, row by row\n"                   \
-  "  x.csv:price  x.csv:2,3     some of its columns, by name or from 1\n"                                    \
+  "  x.csv:price  x.csv:2,4-    some of its columns, by name or from 1\n"                                    \
+  "  header:x.csv               a file whose first row of numbers is a header; noheader: if it is data\n"    \
   "  zeros:100                  an array for the function to write\n"                                        \
   "  const:ARG                  data, with no derivative\n"                                                  \
   "  f32:ARG                    an array whose type the code leaves in doubt: f32 f64 f80 i8 i16 i32 i64\n"

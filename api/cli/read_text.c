@@ -1,21 +1,22 @@
 #include "api/cli/read_text.h"
 
 #include <ctype.h>
+#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_BYTES = 1 << 29 }; // so that a cell's length fits an int
 
-// Halves of a surrogate pair are encoded one by one: they can only be in names.
-static size_t from_utf16(const unsigned char *bytes, size_t size, bool big_endian, char *text) {
-  char *end = text;
-  for (size_t i = 0; i + 1 < size; i += 2) {
-    unsigned unit = bytes[i + big_endian] | (unsigned)bytes[i + !big_endian] << 8;
-    if (unit >= 0x800) *end++ = (char)(0xe0 | unit >> 12);
-    if (unit >= 0x80) *end++ = (char)(unit >= 0x800 ? 0x80 | (unit >> 6 & 63) : 0xc0 | unit >> 6);
-    *end++ = (char)(unit >= 0x80 ? 0x80 | (unit & 63) : unit);
-  }
-  return (size_t)(end - text);
+// The byte-order mark tells iconv the order. False if the bytes aren't UTF-16 after all.
+static bool from_utf16(const char *bytes, size_t *size, char *text) {
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if ((intptr_t)converter == -1) return false;
+  char *from = (char *)bytes, *to = text;
+  size_t room = 2 * *size;
+  const size_t result = iconv(converter, &from, size, &to, &room);
+  iconv_close(converter);
+  *size = (size_t)(to - text);
+  return result != SIZE_MAX;
 }
 
 static void simplify(char *text) {
@@ -36,8 +37,12 @@ static void simplify(char *text) {
     if (*replacement) *to++ = *replacement;
   }
   *to = '\0';
-  bool is_list = text[strspn(text, " \t\n")] == '['; // as Python, NumPy and JSON print one
-  for (to = text; is_list && (to = strpbrk(to, "[]"));) *to = ' ';
+}
+
+bool text_unwrap_list(char *text) {
+  if (text[strspn(text, " \t\n")] != '[') return false;
+  while ((text = strpbrk(text, "[]"))) *text = ' ';
+  return true;
 }
 
 char *text_decode(const char *bytes, size_t size, array *failure) {
@@ -46,11 +51,12 @@ char *text_decode(const char *bytes, size_t size, array *failure) {
     array_fail(failure, "it is too large to read as text; save it as .npy");
     return NULL;
   }
+  bool decoded = true;
   if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-    size = from_utf16((const unsigned char *)bytes, size, *bytes == '\xfe', text);
+    decoded = from_utf16(bytes, &size, text);
   else if (size)
     memcpy(text, bytes, size);
-  if (strlen(text) == size) {
+  if (decoded && strlen(text) == size) {
     simplify(text);
     return text;
   }

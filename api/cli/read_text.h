@@ -7,6 +7,8 @@
 // UTF-8 with '\n' for every line end, and ASCII for typographic spaces, digits and signs. The caller frees
 // it. Null after a failure.
 char *text_decode(const char *bytes, size_t size, array *failure);
+// Blanks out the brackets if the text is a list, as Python, NumPy and JSON print one, and says whether it is.
+bool text_unwrap_list(char *text);
 
 typedef struct {
   const char *at; // without its quotes and the blanks around it

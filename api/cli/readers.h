@@ -20,9 +20,13 @@ typedef struct {
 bool is_npy(const char *bytes, size_t size);
 bool read_npy(const char *bytes, size_t size, element, array *);
 
+// What a first row of numbers is.
+typedef enum { FIRST_ROW_UNKNOWN, FIRST_ROW_HEADER, FIRST_ROW_DATA } first_row;
+
 typedef struct {
-  const char *columns; // names or numbers from 1, with commas; null for all
+  const char *columns; // names, numbers from 1 or ranges such as 2-5 and 2-, with commas; null for all
   char decimal;        // '.' or ',', or 0 if the file must show it
+  first_row first;
 } table_hints;
 
 // CSV and its relatives.
