@@ -52,7 +52,9 @@ static bool has_operands(const ad_blas *b, const ir_inst *call) {
     LLVMTypeRef type = call->operands[i]->type;
     if (i < b->count ? !fits(b, b->letters[i], type) : !b->by_reference || !ir_is_integer(type)) return false;
   }
-  return !b->letters[b->count] || fits(b, b->letters[b->count], LLVMTypeOf(call->origin));
+  LLVMTypeRef result = LLVMTypeOf(call->origin);
+  if (b->letters[b->count]) return fits(b, b->letters[b->count], result);
+  return LLVMGetTypeKind(result) == LLVMVoidTypeKind || ir_is_integer(result);
 }
 
 static ir_inst *element(ad_context *ad, LLVMTypeRef type) {
@@ -70,7 +72,7 @@ const ad_outside *ad_blas_row(ad_context *ad, const ir_inst *call) {
   memset(roles, '-', b->count + 1);
   for (unsigned i = 0; i < b->count; i++)
     if (strchr("CFPi", b->letters[i])) roles[i] = strchr("CF", b->letters[i]) ? 'f' : 'w';
-  b->row = (ad_outside){routines[b->routine].name, AD_BLAS, roles};
+  b->row = (ad_outside){.names = routines[b->routine].name, .kind = AD_BLAS, .arguments = roles};
   for (int i = 0; i < RT_BLAS_OPERANDS; i++)
     b->read[i] = element(ad, b->real), b->written[i] = element(ad, b->real);
   b->integer = element(ad, ad->i32);

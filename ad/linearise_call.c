@@ -6,7 +6,7 @@
 #include "ad/lift.h"
 #include "ad/linearise.h"
 #include "ad/mpi/mpi.h"
-#include "ad/outside.h"
+#include "ad/ports.h"
 
 static void add_companions(ad_context *ad, ir_inst *user, const ir_inst *formal, ir_companions actual) {
   const ad_form form = ad_form_of(ad, formal->slot, formal->type);
@@ -92,6 +92,7 @@ static void linearise_inactive(ad_context *ad, ir_inst *call) {
       ir_after(ad, branch);
     }
   }
+  ad_clear_overwritten(ad, call);
   ad_linearise_message(ad, call);
 }
 

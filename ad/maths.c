@@ -159,10 +159,10 @@ const ad_math *ad_math_of_opcode(LLVMOpcode opcode) {
 static bool has_shape(const ad_math *row, LLVMTypeRef function) {
   LLVMTypeRef result = LLVMGetReturnType(function), types[3];
   unsigned count = LLVMCountParamTypes(function);
-  if (!ir_is_float(result) || count != strlen(row->operands)) return false;
+  if (!ir_is_float(result) || count != strlen(row->operands) || LLVMIsFunctionVarArg(function)) return false;
   LLVMGetParamTypes(function, types);
   for (unsigned i = 0; i < count; i++)
-    if (row->operands[i] == 'f' ? types[i] != result : ir_is_pointer(types[i])) return false;
+    if (row->operands[i] == 'f' ? types[i] != result : !ir_is_integer(types[i])) return false;
   return true;
 }
 

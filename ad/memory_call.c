@@ -4,7 +4,7 @@
 #include "ad/lift.h"
 #include "ad/memory.h"
 #include "ad/mpi/mpi.h"
-#include "ad/outside.h"
+#include "ad/ports.h"
 
 #include <string.h>
 
@@ -117,6 +117,7 @@ static void trace_inactive(ad_context *ad, ir_inst *call) {
     found |= result && strchr("tpb", role);
   }
   if (!found) trace_foreign_results(ad, call);
+  ad_trace_overwritten(ad, call);
   ad_trace_message(ad, call);
 }
 

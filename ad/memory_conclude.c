@@ -1,6 +1,6 @@
 // Draws the conclusions of the memory analysis, and refuses what would lose a derivative.
 #include "ad/memory.h"
-#include "ad/outside.h"
+#include "ad/ports.h"
 #include "ad/prepare/passes.h"
 #include "ad/rules/rules.h"
 #include "base/text.h"
@@ -130,16 +130,7 @@ static void check_outside(ad_context *ad, ir_inst *call) {
                 i + 1, value_name(ad_callee_of(call)));
   for (unsigned i = 0; call->outside->kind == AD_BLAS && i + 1 < call->count; i++)
     if (ad_role_of(call->outside, i) == 'f') check_write(ad, call, call->operands[i]);
-  for (unsigned i = 0; call->outside->kind == AD_INACTIVE && i + 1 < call->count; i++) {
-    const char role = ad_role_of(call->outside, i);
-    if ((role != 'f' && role != 'n') || !ir_is_pointer(call->operands[i]->type)) continue;
-    const ad_cell *first = ad_cell_of(ad, call->operands[i], ad->i8);
-    VEC_EACH (cell, ad_ref_of(ad, call->operands[i]).node->cells)
-      if (ad_has_tangent(&cell->slot) && (role == 'f' || cell == first))
-        AD_REFUSE(ad, call->origin,
-                  "'%s' writes over active values; read into a buffer of its own, and copy from there",
-                  value_name(ad_callee_of(call)));
-  }
+  if (call->outside->kind == AD_INACTIVE) ad_check_ports(ad, call);
 }
 
 static bool is_active_address(ad_context *ad, ir_inst *inst) {

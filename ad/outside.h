@@ -3,6 +3,7 @@
 #define AD_OUTSIDE_H
 
 #include "ad/ir.h"
+#include "base/taint.h"
 
 typedef enum {
   AD_INACTIVE,   // no derivative passes through it
@@ -23,12 +24,33 @@ typedef enum {
   AD_MOVE,
   AD_FILL,
   AD_ARENA,
+  AD_UNKNOWN, // in all but its ports
 } ad_outside_kind;
 
+enum { AD_RESULT = -1 };
+
+// Where a call takes data from, or puts them. Arguments are numbered from 1, and 0 is none.
+typedef struct {
+  rt_medium medium;
+  int at;          // the argument that is its address, or AD_RESULT
+  int count, unit; // the arguments whose product is its size
+  int64_t fixed;   // its size, without those
+  enum {
+    AD_WHOLE,
+    AD_AS_RETURNED, // the result says how many of the `count` were written
+    AD_AS_COUNTED,  // `gcount` of the first argument does
+    AD_UP_TO,       // `count` is where it ends
+  } extent;
+  // The rest is found for each call.
+  int assignment; // it is written only if the result is at least this
+  bool converts;
+} ad_port;
+
 typedef struct ad_outside {
-  const char *names; // separated by spaces; `*` matches anything, and `?` any one letter
+  // Separated by spaces. `*` matches anything, `?` any one letter, and `#` some digits.
+  const char *names;
   ad_outside_kind kind;
-  // A letter for each argument, the last of which serves all further ones.
+  // A letter for each argument, the last of which serves all further ones. Null is "-".
   //   -  not touched, or only read      w  text or integers are written there
   //   f  floats may be written there    p  the result may point into it
   //   b  both `w` and `p`               e  a pointer into the first argument is written there
@@ -39,6 +61,18 @@ typedef struct ad_outside {
   // For AD_REFUSED, the reason. For AD_RULED, `d` if the rule covers it and `-` if not, for each scalar of
   // the arguments and then of the result.
   const char *arguments;
+  // Patterns for its type, as in "l(pi.)", or null for any. A function of another type isn't this one.
+  //   v  void     p  a pointer    f  a float       i  32 bits    l  64 bits    b  any other integer
+  //   s  a struct or a vector     .  variadic      ~  any run of `v`, pointers and integers
+  const char *type;
+  ad_port from, to;
+  ad_port opens;       // what the stream that it returns reads and writes
+  int keeps;           // an argument that becomes a stream's buffer
+  int format;          // the argument that says what printf reads, or scanf writes
+  bool converts;       // between numbers and text, rather than copying
+  bool replaces;       // a stream's contents, rather than adding to them
+  bool no_numbers;     // its pointers lead to text and the library's own structures
+  bool has_late_model; // which is linked only if active numbers pass through it: see ad/models/model.h
 } ad_outside;
 
 // The user's row or ours. Ours apply only to declarations.

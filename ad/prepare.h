@@ -31,5 +31,7 @@
 // also keep their `byval` parameters, which they only read, and calls through pointers still pass those. A
 // function with the attribute AD_OPAQUE is never inlined, and nothing is concluded from its body.
 LLVMValueRef ad_prepare(pool *, LLVMModuleRef, LLVMValueRef function, unsigned disabled);
+// From now on, preparing this module links the late models too: see ad/models/model.h.
+void ad_ask_for_late_models(LLVMModuleRef);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/exceptions.h"
 #include "base/messages.h"
 #include "base/runtime.h"
+#include "base/taint.h"
 #include "base/team.h"
 #include "jit/adapters.h"
 #include "jit/code.h"
@@ -49,6 +50,8 @@ static const struct {
   OWN(adjit_rt_mpi_expect), OWN(adjit_rt_mpi_posted), OWN(adjit_rt_mpi_received),
   OWN(adjit_rt_mpi_status), OWN(adjit_rt_escalate), OWN(adjit_rt_split_open), OWN(adjit_rt_split_enter),
   OWN(adjit_rt_split_replay), OWN(adjit_rt_split_close), OWN(adjit_rt_callback),
+  OWN(adjit_rt_taint_open), OWN(adjit_rt_taint_of), OWN(adjit_rt_taint_set), OWN(adjit_rt_taint_link),
+  OWN(adjit_rt_taint_use), OWN(adjit_rt_taint_check),
   OWN(adjit_rt_blas_before), OWN(adjit_rt_blas_after), OWN(adjit_rt_blas_replay),
   OWN(adjit_exception_keep), OWN(adjit_exception_take), OWN(adjit_exception_match), OWN(adjit_exception_rethrow),
   OWN(adjit_stop_gradient), OWN(adjit_stop_gradientf), OWN(adjit_stop_gradientl),

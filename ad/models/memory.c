@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <wchar.h>
 
 enum { PAGE_BYTES = 4096 };
 
@@ -64,4 +65,37 @@ MODEL(void *, reallocarray, void *block, size_t count, size_t size) {
   if (!__builtin_mul_overflow(count, size, &bytes)) return realloc(block, bytes);
   errno = ENOMEM;
   return NULL;
+}
+
+MODEL(wchar_t *, wmemcpy, wchar_t *to, const wchar_t *from, size_t count) {
+  return memcpy(to, from, count * sizeof *to);
+}
+
+MODEL(wchar_t *, wmemmove, wchar_t *to, const wchar_t *from, size_t count) {
+  return memmove(to, from, count * sizeof *to);
+}
+
+MODEL(wchar_t *, wmempcpy, wchar_t *to, const wchar_t *from, size_t count) {
+  return model_wmemcpy(to, from, count) + count;
+}
+
+MODEL(wchar_t *, wmemset, wchar_t *to, wchar_t value, size_t count) {
+  for (size_t i = 0; i < count; i++) to[i] = value;
+  return to;
+}
+
+#define CHECKED_WIDE(name, type)                                                                             \
+  MODEL(wchar_t *, __##name##_chk, wchar_t *to, type from, size_t count, size_t room) {                      \
+    return model_##name(to, from, checked(count, room));                                                     \
+  }
+
+CHECKED_WIDE(wmemcpy, const wchar_t *)
+CHECKED_WIDE(wmemmove, const wchar_t *)
+CHECKED_WIDE(wmempcpy, const wchar_t *)
+CHECKED_WIDE(wmemset, wchar_t)
+
+MODEL(void *, memccpy, void *to, const void *from, int last, size_t size) {
+  const char *found = memchr(from, last, size);
+  char *end = model_mempcpy(to, from, found ? (size_t)(found - (const char *)from) + 1 : size);
+  return found ? end : NULL;
 }

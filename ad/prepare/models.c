@@ -2,6 +2,7 @@
 // `model.f`, and it reaches the function itself as `real.f`. An address that is taken stays the function's.
 // The models of flang's runtime are `model.fortran.f`, and are called in a way of their own.
 #include "ad/models/models.h"
+#include "ad/prepare.h"
 #include "ad/prepare/fortran.h"
 #include "base/dispose.h"
 #include "base/text.h"
@@ -11,6 +12,7 @@
 #include <string.h>
 
 static const char model_prefix[] = "model.", real_prefix[] = "real.", fortran_prefix[] = "fortran.";
+static const char late_prefix[] = "late.", late_flag[] = "adjit.late_models";
 
 static value_list replaceable_calls(preparer *p, LLVMValueRef function) {
   value_list replaceable = {0}, calls = prep_calls_of(p, function);
@@ -49,12 +51,13 @@ static bool redirect(preparer *p, LLVMValueRef function, LLVMModuleRef library, 
   LLVMValueRef model = LLVMGetNamedFunction(library, name);
   if (!model) return false;
   LLVMTypeRef type = LLVMGlobalGetValueType(model);
-  if (*family ? !fortran_model_fits(model, function) : type != LLVMGlobalGetValueType(function)) return false;
+  const bool fortran = family == fortran_prefix;
+  if (fortran ? !fortran_model_fits(model, function) : type != LLVMGlobalGetValueType(function)) return false;
   model = LLVMGetNamedFunction(p->module, name);
   if (!model) model = LLVMAddFunction(p->module, name, type);
   value_list calls = replaceable_calls(p, function);
   VEC_EACH (call, calls) {
-    if (*family)
+    if (fortran)
       fortran_call_model(p, call, model);
     else
       prep_set_callee(call, model);
@@ -96,5 +99,14 @@ static bool link_family(preparer *p, const char *family) {
   return changed;
 }
 
-bool prep_link_models(preparer *p) { return link_family(p, ""); }
+void ad_ask_for_late_models(LLVMModuleRef module) {
+  LLVMGetOrInsertNamedMetadata(module, late_flag, strlen(late_flag));
+}
+
+bool prep_link_models(preparer *p) {
+  const bool late =
+      LLVMGetNamedMetadata(p->module, late_flag, strlen(late_flag)) && link_family(p, late_prefix);
+  return link_family(p, "") || late;
+}
+
 bool fortran_link_models(preparer *p) { return link_family(p, fortran_prefix); }

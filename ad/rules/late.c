@@ -112,7 +112,7 @@ const ad_outside *ad_late_rule(ad_context *ad, LLVMValueRef call) {
   *rule = (ad_rule){.kind = AD_RULED, .mode = ad->spec->mode, .width = ad->spec->width};
   rule->parameters = parameters;
   ad_chosen_rule *chosen = POOL_NEW(ad->pool, ad_chosen_rule);
-  *chosen = (ad_chosen_rule){.row = {"callback", AD_RULED, ad_roles_of(ad, rule, function)},
+  *chosen = (ad_chosen_rule){.row = {"callback", AD_RULED, .arguments = ad_roles_of(ad, rule, function)},
                              .rule = rule,
                              .function = function,
                              .keeps_tape = true};

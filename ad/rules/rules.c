@@ -113,8 +113,8 @@ const char *ad_roles_of(ad_context *ad, const ad_rule *rule, LLVMValueRef functi
 
 static ad_chosen_rule *choose(ad_context *ad, const ad_rule *rule, LLVMValueRef function) {
   ad_chosen_rule *chosen = POOL_NEW(ad->pool, ad_chosen_rule);
-  *chosen =
-      (ad_chosen_rule){.row = {rule->function, rule->kind, rule->roles}, .rule = rule, .function = function};
+  *chosen = (ad_chosen_rule){
+      .row = {rule->function, rule->kind, .arguments = rule->roles}, .rule = rule, .function = function};
   if (rule->kind == AD_RULED) chosen->row.arguments = ad_roles_of(ad, rule, function);
   for (size_t k = 0; k < AD_RULE_PARTS; k++) {
     if (!rule->parts[k]) continue;

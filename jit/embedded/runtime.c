@@ -19,6 +19,8 @@
 #include "jit/mpi/pairs.c"
 #include "jit/mpi/session.c"
 #include "jit/polygamma.c"
+#include "jit/taint.c"
+#include "jit/taint_places.c"
 #include "jit/tape.c"
 #include "jit/tape_mirror.c"
 #include "jit/tape_notes.c"

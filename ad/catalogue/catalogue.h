@@ -1,0 +1,23 @@
+// The rows of ad/outside.h for each library, and the words that they are written in.
+#ifndef AD_CATALOGUE_CATALOGUE_H
+#define AD_CATALOGUE_CATALOGUE_H
+
+#include "ad/outside.h"
+
+// Each ends with a row that has no names.
+extern const ad_outside ad_libc_rows[], ad_cxx_rows[], ad_fortran_rows[];
+
+// clang-format off
+#define AT(kind, argument) {.medium = RT_##kind, .at = (argument)}
+#define SIZED(kind, argument, length) {.medium = RT_##kind, .at = (argument), .count = (length)}
+#define FIXED(kind, argument, size) {.medium = RT_##kind, .at = (argument), .fixed = (size)}
+// It has room for `length` bytes, and the result says how many were written.
+#define FILLED(kind, argument, length) \
+  {.medium = RT_##kind, .at = (argument), .count = (length), .extent = AD_AS_RETURNED}
+#define BETWEEN(kind, first, last) {.medium = RT_##kind, .at = (first), .count = (last), .extent = AD_UP_TO}
+#define DESCRIPTOR(argument) {.medium = RT_DESCRIPTOR, .count = (argument)}
+#define STANDARD_INPUT {.medium = RT_DESCRIPTOR, .fixed = 0}
+#define STANDARD_OUTPUT {.medium = RT_DESCRIPTOR, .fixed = 1}
+// clang-format on
+
+#endif

@@ -1,0 +1,351 @@
+// Builds the graph of where bytes may go, and finds the paths from an active number back to a useful one. It
+// ignores order and offsets, as the run decides.
+#include "ad/round_trips.h"
+
+#include <string.h>
+
+enum {
+  EITHER = RT_AS_TEXT | RT_AS_BYTES,
+  NUMERIC = 4, // only ever wanted: an integer that goes into a useful float
+  EVERYTHING = EITHER | NUMERIC
+};
+
+typedef struct {
+  ad_vertex *from, *to;
+  unsigned mask;
+} edge;
+
+typedef struct {
+  ad_context *ad;
+  ir_function *function; // the one being read
+  map vertices;
+  VEC(edge) edges;
+  VEC(ad_step *) steps;
+  ad_vertex files;
+  ad_vertex aliases; // joins the nodes of text that may be the same memory
+} graph;
+
+static ad_vertex *vertex_of(graph *g, const void *value_or_node) {
+  ad_vertex *vertex = map_get(&g->vertices, value_or_node);
+  if (!vertex) map_put(g->ad->pool, &g->vertices, value_or_node, vertex = POOL_NEW(g->ad->pool, ad_vertex));
+  return vertex;
+}
+
+static void add_edge(graph *g, ad_vertex *from, ad_vertex *to, unsigned mask) {
+  VEC_PUSH(g->ad->pool, g->edges, ((edge){from, to, mask}));
+}
+
+static void join(graph *g, ad_vertex *a, ad_vertex *b, unsigned mask) {
+  add_edge(g, a, b, mask);
+  add_edge(g, b, a, mask);
+}
+
+// Nothing tainted gets into an array of numbers without being a use, so its loops are never tracked.
+static bool is_all_numbers(const ad_node *node) {
+  bool numbers = node->cells.count > 0;
+  VEC_EACH (cell, node->cells) numbers &= ad_is_plain_float(&cell->slot) && cell->slot.useful;
+  return numbers && !(node->flags & AD_FOREIGN && !node->name);
+}
+
+static ad_vertex *vertex_of_port(graph *g, ir_inst *inst, ad_port port) {
+  if (port.medium == RT_VALUE) return vertex_of(g, ad_numbered(inst, port.at));
+  const ad_nodes nodes = ad_nodes_of_port(g->ad, inst, port);
+  const bool is_stream = ad_is_stream(port.medium), is_library = ad_row_of(inst);
+  ad_vertex *all = is_stream ? &g->files : POOL_NEW(g->ad->pool, ad_vertex);
+  if (port.medium == RT_MESSAGE) join(g, all, &g->aliases, RT_AS_TEXT);
+  VEC_EACH (node, nodes) {
+    if (is_all_numbers(node)) continue;
+    join(g, all, vertex_of(g, node), EVERYTHING);
+    const bool is_text =
+        is_library ? !is_stream : inst->op == IR_COPY && node->flags & (AD_VARIABLE | AD_AMBIENT);
+    if (is_text && node->flags & AD_SHARED) join(g, vertex_of(g, node), &g->aliases, RT_AS_TEXT);
+  }
+  return all;
+}
+
+// Whether an integer is some of the bits of an active float.
+static bool is_active_bits(const ir_inst *value, int depth) {
+  if (!value->slot || !value->slot->active) return false;
+  if (ad_is_plain_float(value->slot)) return true;
+  for (unsigned i = 0; depth && (value->op == IR_CAST || value->op == IR_BINARY) && i < value->count; i++)
+    if (is_active_bits(value->operands[i], depth - 1)) return true;
+  return false;
+}
+
+// Rust's formatting, like any that is in the IR, leaves digits that depend on the number's bits.
+static bool is_digit_of(const ir_inst *inst, bool made) {
+  if (inst->op != IR_BINARY) return false;
+  const ir_inst *by = inst->operands[1];
+  if (made) return (inst->number == LLVMAdd || inst->number == LLVMOr) && ir_is(by, '0');
+  return (inst->number == LLVMAdd && ir_is(by, -'0')) || (inst->number == LLVMAnd && ir_is(by, 15)) ||
+         ((inst->number == LLVMSub || inst->number == LLVMXor) && ir_is(by, '0'));
+}
+
+static bool makes_active_digit(const ir_inst *inst) {
+  return is_digit_of(inst, true) && inst->slot && inst->slot->active;
+}
+
+static ad_end source_of(ad_context *ad, ir_inst *call, ad_port port) {
+  enum { DEPTH = 4 };
+  const unsigned form = port.converts ? RT_AS_TEXT : RT_AS_BYTES;
+  if (port.medium == RT_VALUE)
+    return (ad_end){.port = port, .forms = is_active_bits(ad_numbered(call, port.at), DEPTH) ? form : 0};
+  if (port.medium == RT_TEXT || port.medium == RT_NUMERAL || (port.medium == RT_OBJECT && !port.converts))
+    return (ad_end){.port = port};
+  const ad_numbers numbers = ad_numbers_in_port(ad, call, port);
+  if (ad_is_stream(port.medium)) return (ad_end){port, NULL, numbers.active ? RT_AS_BYTES : 0, true};
+  return (ad_end){port, NULL, numbers.active ? form : 0, !port.converts && !numbers.surely_active};
+}
+
+static unsigned forms_used(ad_context *ad, ir_inst *inst, ad_port port) {
+  if (ad_is_stream(port.medium)) return 0;
+  if (port.medium != RT_VALUE) {
+    const ad_numbers numbers = ad_numbers_in_port(ad, inst, port);
+    if (!numbers.useful) return 0;
+    return port.converts || (numbers.surely_useful && ad_row_of(inst)) ? EITHER : RT_AS_BYTES;
+  }
+  const ad_slot *slot = ad_numbered(inst, port.at)->slot;
+  if (!slot || !slot->useful || !ad_row_of(inst)) return 0;
+  return !port.converts ? RT_AS_BYTES : slot->kinds & AD_FLOATS ? EITHER : 0;
+}
+
+static ad_step *new_step(graph *g, ir_inst *inst) {
+  ad_step *step = POOL_NEW(g->ad->pool, ad_step);
+  *step = (ad_step){.inst = inst, .function = g->function};
+  VEC_PUSH(g->ad->pool, g->steps, step);
+  return step;
+}
+
+static void add_source(graph *g, ad_step *step, ad_end end) {
+  end.vertex = vertex_of_port(g, step->inst, end.port);
+  step->vertex.holds |= end.forms;
+  add_edge(g, end.vertex, &step->vertex, EVERYTHING);
+  VEC_PUSH(g->ad->pool, step->from, end);
+}
+
+static void add_use(graph *g, ad_step *step, unsigned forms) {
+  step->vertex.wanted |= forms;
+  VEC_PUSH(g->ad->pool, step->to, ((ad_end){.vertex = POOL_NEW(g->ad->pool, ad_vertex), .forms = forms}));
+}
+
+// A number that has been parsed is text no more, but Fortran's descriptors don't show what they describe.
+static void add_destination(graph *g, ad_step *step, ad_port port) {
+  const unsigned used = forms_used(g->ad, step->inst, port);
+  if (used) add_use(g, step, used);
+  if (port.converts && step->from.count && step->from.at[0].port.medium != RT_VALUE &&
+      !ad_is_stream(port.medium) && port.medium != RT_DESCRIBED)
+    return;
+  const ad_end end = {.port = port, .vertex = vertex_of_port(g, step->inst, port)};
+  add_edge(g, &step->vertex, end.vertex, EVERYTHING & ~used);
+  VEC_PUSH(g->ad->pool, step->to, end);
+}
+
+static void add_move(graph *g, ir_inst *inst, ad_port from, ad_port to) {
+  ad_step *step = new_step(g, inst);
+  if (from.medium) add_source(g, step, (ad_end){.port = from});
+  add_destination(g, step, to);
+}
+
+static bool is_carrier(const ad_context *ad, const ir_inst *value) {
+  return value->type && ir_is_integer(value->type) && value->type != ad->i1;
+}
+
+static ad_port value_port(int number) { return (ad_port){.medium = RT_VALUE, .at = number}; }
+static ad_port object_port(int number) { return (ad_port){.medium = RT_OBJECT, .at = number}; }
+
+static ad_port accessed(const ad_context *ad, const ir_inst *value) {
+  return (ad_port){.medium = RT_CHARACTERS, .at = 1, .fixed = ir_size(ad, value->type)};
+}
+
+// A stream's own buffer is the one place where a float may be loaded that nothing was seen to store.
+static void read_load(graph *g, ir_inst *load) {
+  const ad_node *node = ad_node_of(load->operands[0]);
+  if (is_carrier(g->ad, load)) add_move(g, load, accessed(g->ad, load), value_port(AD_RESULT));
+  if (!ir_is_float(load->type) || !load->slot->useful || (node->flags & AD_ORIGINS) != AD_FOREIGN) return;
+  ad_step *step = new_step(g, load);
+  add_source(g, step, (ad_end){.port = accessed(g->ad, load)});
+  add_use(g, step, RT_AS_BYTES);
+}
+
+static void read_arithmetic(graph *g, ir_inst *inst) {
+  if (!is_carrier(g->ad, inst)) {
+    if (inst->op == IR_CAST && ir_is_float(inst->type) && inst->slot && inst->slot->useful)
+      vertex_of(g, inst->operands[0])->wanted |= NUMERIC;
+    return;
+  }
+  ad_step *step = new_step(g, inst);
+  for (unsigned i = 0; i < inst->count; i++)
+    if (is_carrier(g->ad, inst->operands[i]) && inst->operands[i]->op != IR_CONSTANT)
+      add_source(
+          g, step,
+          (ad_end){.port = value_port((int)i + 1), .forms = makes_active_digit(inst) ? RT_AS_TEXT : 0});
+  add_destination(g, step, value_port(AD_RESULT));
+}
+
+static void read_defined(graph *g, ir_inst *call) {
+  const ir_function *callee = call->callee;
+  for (size_t i = 0; i < callee->parameters.count; i++)
+    if (call->operands[i]->op != IR_CONSTANT)
+      add_edge(g, vertex_of(g, call->operands[i]), vertex_of(g, callee->parameters.at[i]), EVERYTHING);
+  AD_EACH_RESULT(result, call)
+  add_edge(g, vertex_of(g, callee->body.last->operands[result->number]), vertex_of(g, result), EVERYTHING);
+}
+
+// A function that nothing is known of may parse what it is given, into its result or into a variable for the
+// purpose. It may copy it anywhere. The user's word is taken for one that is declared inactive.
+static void read_unknown(graph *g, ir_inst *call) {
+  ad_step *step = new_step(g, call);
+  unsigned used = 0;
+  for (int i = 1; i < (int)call->count; i++) {
+    const ad_node *node =
+        ir_is_pointer(call->operands[i - 1]->type) ? ad_node_of(call->operands[i - 1]) : NULL;
+    if (!node) continue;
+    add_source(g, step, (ad_end){.port = object_port(i)});
+    if (ad_numbers_in_port(g->ad, call, (ad_port){.medium = RT_BYTES, .at = i, .fixed = 1}).surely_useful)
+      used |= node->flags & AD_STACK && node->cells.count == 1 && !node->stride ? EITHER : RT_AS_BYTES;
+  }
+  AD_EACH_RESULT(result, call) {
+    if (ir_is_float(result->type) && result->slot && result->slot->useful) used = EITHER;
+    if (ad_node_of(result)) add_edge(g, &step->vertex, vertex_of(g, ad_node_of(result)), EVERYTHING);
+  }
+  if (used) add_use(g, step, used);
+}
+
+// Until it has its model, it may move anything that it is given to anywhere else that it can reach.
+static void read_unmodelled(graph *g, ir_inst *call) {
+  ad_vertex *all = &new_step(g, call)->vertex;
+  for (int i = AD_RESULT; i < (int)call->count; i++) {
+    const ir_inst *value = ad_numbered(call, i);
+    if (value && value->type == g->ad->i8 && value->op != IR_CONSTANT)
+      add_edge(g, vertex_of(g, value), all, EVERYTHING);
+    if (!value || !ir_is_pointer(value->type)) continue;
+    const ad_port string = {.medium = RT_STRING, .at = i};
+    join(g, all, vertex_of_port(g, call, string), EVERYTHING);
+    if (ad_numbers_in_port(g->ad, call, object_port(i)).useful ||
+        ad_numbers_in_port(g->ad, call, string).useful)
+      all->wanted |= RT_AS_BYTES;
+  }
+}
+
+static void read_library(graph *g, ir_inst *call) {
+  const ad_outside *row = call->outside;
+  if (row->keeps) {
+    join(g, &g->files, vertex_of_port(g, call, (ad_port){.medium = RT_STRING, .at = row->keeps}), EVERYTHING);
+    vertex_of_port(g, call, (ad_port){.medium = RT_STREAMBUF, .at = row->keeps});
+  }
+  if (row->opens.medium) join(g, &g->files, vertex_of_port(g, call, row->opens), EVERYTHING);
+  if (row->has_late_model && !row->to.medium) {
+    read_unmodelled(g, call);
+    return;
+  }
+  ad_step *step = new_step(g, call);
+  const ad_ports sources = ad_sources_of(g->ad, call), destinations = ad_destinations_of(g->ad, call);
+  VEC_EACH (port, sources) add_source(g, step, source_of(g->ad, call, port));
+  VEC_EACH (port, destinations) add_destination(g, step, port);
+}
+
+static void read_opaque(graph *g, ir_inst *inst) {
+  if (ad_row_of(inst))
+    read_library(g, inst);
+  else if (inst->number == AD_CALLS_DEFINED)
+    read_defined(g, inst);
+  else if (inst->number == AD_CALLS_UNKNOWN ||
+           (inst->number == AD_CALLS_POINTER && !ad_passes_activity(g->ad, inst)))
+    read_unknown(g, inst);
+}
+
+static void read_instruction(graph *g, ir_inst *inst) {
+  const ad_port first = {.medium = RT_CHARACTERS, .at = 1, .count = 3},
+                second = {.medium = RT_CHARACTERS, .at = 2, .count = 3};
+  switch (inst->op) {
+  case IR_LOAD: read_load(g, inst); break;
+  case IR_STORE:
+    if (is_carrier(g->ad, inst->operands[1]))
+      add_move(g, inst, value_port(2), accessed(g->ad, inst->operands[1]));
+    break;
+  case IR_COPY: add_move(g, inst, second, first); break;
+  case IR_FILL: add_move(g, inst, (ad_port){0}, first); break;
+  case IR_SET:
+    if (is_carrier(g->ad, inst->operands[1])) add_move(g, inst, value_port(2), value_port(1));
+    break;
+  case IR_GET:
+  case IR_BINARY:
+  case IR_CAST:
+  case IR_SELECT: read_arithmetic(g, inst); break;
+  case IR_OPAQUE: read_opaque(g, inst); break;
+  default: break;
+  }
+}
+
+static bool spread(unsigned *to, unsigned more) {
+  const bool grows = more & ~*to;
+  *to |= more;
+  return grows;
+}
+
+static void propagate(graph *g) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (size_t i = 0, count = g->edges.count; i < 2 * count; i++) {
+      const edge e = g->edges.at[i < count ? i : (2 * count) - 1 - i];
+      changed |= spread(&e.to->holds, e.from->holds & e.mask);
+      changed |= spread(&e.from->wanted, e.to->wanted & e.mask);
+    }
+  }
+}
+
+// A parser that is in the IR shows itself where it takes a digit's value for a useful number.
+static void add_parsers(graph *g) {
+  VEC_EACH (step, g->steps)
+    if (is_digit_of(step->inst, false) && step->vertex.wanted & NUMERIC) add_use(g, step, RT_AS_TEXT);
+}
+
+static bool writes_numbers(ad_context *ad, ir_inst *inst) {
+  if (!ad_row_of(inst)) return makes_active_digit(inst);
+  const ad_ports sources = ad_sources_of(ad, inst);
+  VEC_EACH (port, sources)
+    if (source_of(ad, inst, port).forms) return true;
+  return false;
+}
+
+// Other integers than bytes and constants don't overwrite text, unless they were loaded from some.
+static bool needs_tracking(const graph *g, const ad_step *step) {
+  const ir_inst *inst = step->inst;
+  if (ad_is_live(&step->vertex) || (ad_row_of(inst) && inst->outside->opens.medium && ad_is_live(&g->files)))
+    return true;
+  if (inst->op == IR_STORE && inst->operands[1]->type != g->ad->i8 && inst->operands[1]->op != IR_CONSTANT)
+    return false;
+  VEC_EACH (end, step->to)
+    if (ad_is_live(end.vertex)) return true;
+  return false;
+}
+
+static bool has_late_model(const ir_inst *inst) { return ad_row_of(inst) && inst->outside->has_late_model; }
+
+ad_round_trips ad_find_round_trips(ad_context *ad) {
+  ad_round_trips trips = {0};
+  bool any = false;
+  VEC_EACH (function, ad->functions)
+    IR_WALK (inst, &function->body) {
+      if (inst->flags & IR_DOOMED) continue;
+      any = any || writes_numbers(ad, inst);
+      if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips.unmodelled = inst;
+    }
+  if (!any) return trips;
+  graph *g = POOL_NEW(ad->pool, graph);
+  g->ad = ad;
+  VEC_EACH (function, ad->functions) {
+    g->function = function;
+    IR_WALK (inst, &function->body)
+      if (!(inst->flags & IR_DOOMED)) read_instruction(g, inst);
+  }
+  propagate(g);
+  add_parsers(g);
+  propagate(g);
+  VEC_EACH (step, g->steps) {
+    if (!needs_tracking(g, step)) continue;
+    if (has_late_model(step->inst) && !step->inst->outside->to.medium) trips.unmodelled = step->inst;
+    VEC_PUSH(ad->pool, trips.steps, step);
+  }
+  return trips;
+}

@@ -1,0 +1,41 @@
+// What the two files behind base/taint.h share.
+#ifndef JIT_TAINT_H
+#define JIT_TAINT_H
+
+#include "base/taint.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+// What a record is about.
+typedef struct {
+  enum {
+    TAINT_NOTHING,
+    TAINT_LINE,
+    TAINT_FILE,
+    TAINT_SOCKETS,
+    TAINT_UNIT,
+    TAINT_STRANGERS,
+    TAINT_HANDLE
+  } kind;
+  uint64_t numbers[3];
+} taint_key;
+
+typedef struct {
+  const char *start;
+  size_t size;
+} taint_range;
+
+// Where the contents of a medium are. A Fortran unit has two keys, and a C++ file has a key and a buffer.
+typedef struct {
+  taint_range memory;
+  taint_key keys[2];
+  bool is_buffer;     // `memory` only has a copy of some of the file
+  const void *handle; // a FILE or a statement that stands for whatever it was linked to
+  const void *streambuf;
+} taint_place;
+
+// Not for RT_VECTORS or RT_ANY_MEMORY, which are in many places.
+taint_place taint_locate(rt_medium, const char *address, int64_t size);
+
+#endif
