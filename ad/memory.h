@@ -30,7 +30,8 @@ typedef struct ad_memory {
   const char *unseen_global;     // an active one that the module lacks
   unsigned ambient_floats;       // the kinds of the active numbers that variables are seen to hold
   bool ambient_written, ambient_active, ambient_useful;
-  bool communicates; // numbers go through MPI
+  bool communicates;            // it has a session of MPI's runtime
+  bool moves_floats, polls_mpi; // some datatype may be of floats; some request may end unseen
 } ad_memory;
 
 // Whether some struct has `float`s among wider members, or the code is such that it wouldn't show. Asked

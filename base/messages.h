@@ -1,6 +1,7 @@
 // What generated code and the runtime agree on for MPI. The program's own calls stay as they are. A message
 // of floats has a counterpart that carries its derivative, whatever either side knows of its activity: the
-// datatype is all that both are sure to see alike.
+// datatype is all that both are sure to see alike. A message of bytes may be one of floats at its other end,
+// so it is described to the runtime too.
 #ifndef BASE_MESSAGES_H
 #define BASE_MESSAGES_H
 
@@ -31,6 +32,7 @@ typedef int rt_mpi_deleter(rt_handle communicator, int key, void *value, void *)
   X(Get_elements_x,       const void *, rt_handle, int64_t *) \
   X(Isend,                const void *, int, rt_handle, int, int, rt_handle, rt_handle *) \
   X(Probe,                int, int, rt_handle, void *) \
+  X(Iprobe,               int, int, rt_handle, int *, void *) \
   X(Recv,                 void *, int, rt_handle, int, int, rt_handle, void *) \
   X(Test,                 rt_handle *, int *, void *) \
   X(Request_get_status,   rt_handle, int *, void *) \
@@ -54,6 +56,7 @@ typedef int rt_mpi_deleter(rt_handle communicator, int key, void *value, void *)
   X(comm_null,     0x04000000, "ompi_mpi_comm_null", 0) \
   X(sum,           0x58000003, "ompi_mpi_op_sum",    0) \
   X(bitwise_or,    0x58000008, "ompi_mpi_op_bor",    0) \
+  X(boolean,       0x4c00013f, "ompi_mpi_c_bool",    0) \
   X(byte,          0x4c00010d, "ompi_mpi_byte",      0)
 
 // The datatypes that have derivatives, with the bytes of a scalar and of an element. Plain ones come first.
@@ -102,6 +105,7 @@ typedef struct {
 // One of the program's calls. Each member is one word, and those that the routine lacks are zero.
 typedef struct {
   int64_t pattern, root;
+  int64_t optional; // it moves only bytes, and is ignored unless its communicator has a copy already
   rt_handle communicator, operation;
   const char *place; // names the call, for messages
   rt_mpi_buffer sent, received;

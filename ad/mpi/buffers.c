@@ -12,6 +12,14 @@ bool mpi_may_hold_floats(const mpi_buffer *buffer) {
   return buffer->start && mpi_type_of(buffer->type).kind <= MPI_OF_NUMBERS;
 }
 
+static bool may_hold_bytes(const mpi_buffer *buffer) {
+  return buffer->start && mpi_type_of(buffer->type).kind == MPI_OF_OTHER;
+}
+
+bool mpi_may_move_bytes(const mpi_call *call) {
+  return may_hold_bytes(&call->sent) || may_hold_bytes(&call->received);
+}
+
 // MPI_IN_PLACE is a small number in either library.
 bool mpi_is_in_place(const ir_inst *start) {
   return start->op == IR_CAST && start->number == LLVMIntToPtr && ir_is_number(start->operands[0], NULL);

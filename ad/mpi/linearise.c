@@ -37,6 +37,9 @@ static ir_inst *describe(ad_context *ad, const mpi_call *call) {
   put(ad, to, offsetof(rt_mpi_call, place),
       mpi_private_constant(ad, LLVMConstStringInContext2(ad->llvm, place, strlen(place), false)), false);
   put(ad, to, offsetof(rt_mpi_call, pattern), ir_i64(ad, call->routine->pattern), false);
+  const bool optional =
+      !ad->memory->moves_floats || (call->routine->pattern == RT_MPI_PAIR && !mpi_may_move_floats(call));
+  put(ad, to, offsetof(rt_mpi_call, optional), ir_i64(ad, optional), false);
   put(ad, to, offsetof(rt_mpi_call, root), call->root, true);
   put(ad, to, offsetof(rt_mpi_call, communicator), call->communicator, false);
   put(ad, to, offsetof(rt_mpi_call, operation), call->operation, false);
@@ -75,17 +78,26 @@ static void check_result(ad_context *ad, const mpi_call *call) {
   }
 }
 
+// Where floats move, any collective is a chance to copy its communicator.
+static bool is_described(const ad_context *ad, const mpi_call *call) {
+  const rt_mpi_pattern pattern = call->routine->pattern;
+  if (pattern == RT_MPI_WAIT || mpi_may_move_floats(call) ||
+      (pattern != RT_MPI_PAIR && ad->memory->moves_floats))
+    return true;
+  return mpi_may_move_bytes(call) && !(call->requests && call->received.start && ad->memory->polls_mpi);
+}
+
 void ad_linearise_message(ad_context *ad, ir_inst *inst) {
   const mpi_call call = ad->memory->communicates ? mpi_read_call(ad, inst) : (mpi_call){0};
   if (!call.routine) return;
   const rt_mpi_pattern pattern = call.routine->pattern;
-  check_result(ad, &call);
+  if (ad->memory->moves_floats) check_result(ad, &call);
   const ir_cursor after = ad->cursor;
   ir_before(ad, inst);
   // Whatever this rank's first message is, another's may have a derivative.
-  if (pattern == RT_MPI_PAIR && !mpi_is_known_at_entry(ad, call.communicator))
+  if (pattern == RT_MPI_PAIR && ad->memory->moves_floats && !mpi_is_known_at_entry(ad, call.communicator))
     mpi_join(ad, call.communicator);
-  if (pattern == RT_MPI_PAIR && !mpi_may_move_floats(&call)) return;
+  if (!is_described(ad, &call)) return;
   if (pattern == RT_MPI_WAIT) {
     ir_inst *count = call.request_count ? ir_resize(ad, call.request_count, ad->i64, true) : ir_i64(ad, 1);
     add_step(ad, "adjit_rt_mpi_wait", IR_OPERANDS(count, call.requests));

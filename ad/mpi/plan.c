@@ -25,12 +25,26 @@ static void check_call(ad_context *ad, const mpi_call *call) {
               call->routine->name);
 }
 
+// Integers have no counterpart, so nothing could tell that they were sent as floats.
+static void check_integers(ad_context *ad, const mpi_call *call) {
+  if (call->received.start && mpi_type_of(call->received.type).kind == MPI_OF_INTEGERS &&
+      mpi_facts_of(ad, &call->received) & RT_MPI_USEFUL)
+    AD_REFUSE(ad, call->inst->origin,
+              "'%s' receives integers, which the code uses as floats; use MPI_DOUBLE or MPI_FLOAT",
+              call->routine->name);
+}
+
+// Null if a derivative can communicate here.
+static const char *obstacle_in(const ad_context *ad) {
+  return ad->nested                 ? "a higher derivative"
+         : ad->request->items       ? "a map"
+         : ad->request->is_callback ? "a callback that is differentiated at run time"
+         : ad_shadow_count(ad) > 1  ? "enzyme_width"
+                                    : NULL;
+}
+
 static void check_context(ad_context *ad, const mpi_call *call) {
-  const char *obstacle = ad->nested                 ? "a higher derivative"
-                         : ad->request->items       ? "a map"
-                         : ad->request->is_callback ? "a callback that is differentiated at run time"
-                         : ad_shadow_count(ad) > 1  ? "enzyme_width"
-                                                    : NULL;
+  const char *obstacle = obstacle_in(ad);
   if (obstacle)
     AD_REFUSE(ad, call->inst->origin,
               "'%s' may move active values, and has no rule for %s; communicate outside the function, or "
@@ -38,14 +52,11 @@ static void check_context(ad_context *ad, const mpi_call *call) {
               call->routine->name, obstacle);
 }
 
-static void check_completions(ad_context *ad) {
+static const ir_inst *unseen_completion(const ad_context *ad) {
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body)
-      if (mpi_completes_unseen(inst))
-        AD_REFUSE(
-            ad, inst->origin,
-            "'%s' may complete a receive of active values, and has no rule; use MPI_Wait or MPI_Waitall",
-            value_name(ad_callee_of(inst)));
+      if (mpi_completes_unseen(inst)) return inst;
+  return NULL;
 }
 
 // A function that only communicates has no derivative of its own, but the other ranks wait for its part.
@@ -110,16 +121,25 @@ void ad_plan_messages(ad_context *ad) {
       const mpi_call call = mpi_read_call(ad, inst);
       if (call.routine) VEC_PUSH(ad->pool, all, call);
     }
+  const ir_inst *poll = all.count ? unseen_completion(ad) : NULL;
   LLVMTypeRef handle = NULL;
   VEC_EACH (call, all) {
     check_call(ad, &call);
+    if (mpi_may_move_bytes(&call) && !obstacle_in(ad)) handle = call.communicator->type;
     if (!mpi_may_move_floats(&call)) continue;
     check_context(ad, &call);
-    if (call.requests && call.received.start) check_completions(ad);
+    if (call.requests && call.received.start && poll)
+      AD_REFUSE(ad, poll->origin,
+                "'%s' may complete a receive of active values, and has no rule; use MPI_Wait or MPI_Waitall",
+                value_name(ad_callee_of(poll)));
     handle = call.communicator->type;
+    ad->memory->moves_floats = true;
   }
   if (!handle) return;
+  VEC_EACH (call, all)
+    if (ad->memory->moves_floats) check_integers(ad, &call);
   ad->memory->communicates = true;
+  ad->memory->polls_mpi = poll != NULL;
   involve_communication(ad);
   add_session(ad, &all, handle);
 }

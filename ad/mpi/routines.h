@@ -48,6 +48,7 @@ bool mpi_may_hold_floats(const mpi_buffer *);
 static inline bool mpi_may_move_floats(const mpi_call *call) {
   return mpi_may_hold_floats(&call->sent) || mpi_may_hold_floats(&call->received);
 }
+bool mpi_may_move_bytes(const mpi_call *);  // or anything else that is neither floats nor integers
 bool mpi_is_in_place(const ir_inst *start); // for certain
 unsigned mpi_facts_of(ad_context *, const mpi_buffer *);
 

@@ -80,12 +80,16 @@ static void hold_channel(rt_mpi_session *s, messages_channel *channel) {
   s->holds = hold;
 }
 
-messages_channel *messages_channel_of(rt_mpi_session *s, rt_handle communicator) {
-  const int key = channel_key(s->mpi);
+messages_channel *messages_find_channel(const rt_mpi *mpi, rt_handle communicator) {
   messages_channel *channel = NULL;
   int found = 0;
-  messages_check(s->mpi->Comm_get_attr(communicator, key, (void *)&channel, &found));
-  if (!found) channel = new_channel(s->mpi, communicator, key);
+  messages_check(mpi->Comm_get_attr(communicator, channel_key(mpi), (void *)&channel, &found));
+  return found ? channel : NULL;
+}
+
+messages_channel *messages_channel_of(rt_mpi_session *s, rt_handle communicator) {
+  messages_channel *channel = messages_find_channel(s->mpi, communicator);
+  if (!channel) channel = new_channel(s->mpi, communicator, channel_key(s->mpi));
   hold_channel(s, channel);
   return channel;
 }

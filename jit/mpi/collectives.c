@@ -7,7 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NOT_A_SUM = MESSAGES_FAILED << 1, REDUCE_SCATTER = RT_MPI_ALLGATHER + 1 };
+enum {
+  NOT_A_SUM = MESSAGES_FAILED << 1,
+  UNLIKE_TYPES = NOT_A_SUM << 1,
+  REDUCE_SCATTER = RT_MPI_ALLGATHER + 1
+};
 
 // How many blocks a rank puts in or gets out.
 typedef enum { ONE, ONE_AT_ROOT, ALL, ALL_AT_ROOT } extent;
@@ -48,10 +52,6 @@ static int run_pattern(const rt_mpi_step *step, int pattern, const char *from, c
   }
 }
 
-static void clear_output(rt_mpi_session *s, const rt_mpi_step *step) {
-  if (step->out.shadow) memset(step->out.shadow, 0, step->out.bytes * s->width);
-}
-
 // Through copies, as the two parts may be one. A rank that has failed puts in NaNs.
 static void apply_collective(rt_mpi_session *s, const rt_mpi_step *step) {
   const messages_part from = s->reverse ? step->out : step->in, to = s->reverse ? step->in : step->out;
@@ -59,7 +59,7 @@ static void apply_collective(rt_mpi_session *s, const rt_mpi_step *step) {
   char *copies = messages_allocate(given + taken);
   if (from.shadow) memcpy(copies, from.shadow, given);
   if (s->failure) memset(copies, UCHAR_MAX, given);
-  clear_output(s, step);
+  messages_clear_output(s, step);
   const int code = run_pattern(step, s->reverse ? patterns[step->pattern].transpose : (int)step->pattern,
                                copies, copies + given, block_bytes(step) * s->width);
   if (to.shadow) messages_add(to.shadow, copies + given, taken, step->scalar);
@@ -67,9 +67,8 @@ static void apply_collective(rt_mpi_session *s, const rt_mpi_step *step) {
   messages_check(code);
 }
 
-// In place, a rank's one block is in its other buffer. Sets `type`, and the step's scalar.
-static messages_part find_part(rt_mpi_session *s, rt_mpi_step *step, const rt_mpi_call *call, bool in,
-                               rt_handle *type) {
+// In place, a rank's one block is in its other buffer. Sets the step's scalar and contents.
+static messages_part find_part(rt_mpi_session *s, rt_mpi_step *step, const rt_mpi_call *call, bool in) {
   const extent own = in ? patterns[step->pattern].in : patterns[step->pattern].out,
                other = in ? patterns[step->pattern].out : patterns[step->pattern].in;
   const int blocks = blocks_of(step, own);
@@ -83,14 +82,18 @@ static messages_part find_part(rt_mpi_session *s, rt_mpi_step *step, const rt_mp
   if (!scalar)
     messages_check_untyped(s, step->place, in ? part : (messages_part){0}, in ? (messages_part){0} : part);
   if (!scalar) part.shadow = NULL;
-  if (scalar) step->scalar = scalar;
-  *type = buffer->type;
+  step->scalar |= scalar;
+  const messages_contents contents = messages_contents_of(s->mpi, buffer->type);
+  if (contents > step->contents) step->contents = contents;
+  // Bytes may be passed on, so nothing tells whether they are used.
+  if (!in && contents == MESSAGES_OF_BYTES) part.facts |= RT_MPI_USEFUL | UNLIKE_TYPES;
   return part;
 }
 
 // The union of all ranks' facts. A rank that has only derived datatypes learns the scalar from the others.
 static unsigned agree(rt_mpi_session *s, rt_mpi_step *step, bool sums) {
-  unsigned facts = (step->in.facts & RT_MPI_ACTIVE) | (step->out.facts & (RT_MPI_USEFUL | MESSAGES_LOST));
+  unsigned facts =
+      (step->in.facts & RT_MPI_ACTIVE) | (step->out.facts & (RT_MPI_USEFUL | MESSAGES_LOST | UNLIKE_TYPES));
   if (facts & RT_MPI_ACTIVE && !step->in.shadow) facts |= MESSAGES_LOST;
   facts |= (s->failure ? MESSAGES_FAILED : 0) | (sums ? 0 : NOT_A_SUM);
   const unsigned kind = ((unsigned)s->width << 1) | s->reverse;
@@ -99,6 +102,7 @@ static unsigned agree(rt_mpi_session *s, rt_mpi_step *step, bool sums) {
   messages_check(
       s->mpi->Allreduce(own, all, sizeof own, s->mpi->byte, s->mpi->bitwise_or, step->channel->copy));
   step->scalar = all[1];
+  if (step->scalar == (sizeof(float) | sizeof(double))) all[0] |= UNLIKE_TYPES;
   if (!(all[2] & all[3])) return all[0];
   messages_fail_later(s, step->place, messages_unlike);
   return MESSAGES_FAILED;
@@ -107,6 +111,7 @@ static unsigned agree(rt_mpi_session *s, rt_mpi_step *step, bool sums) {
 static const char *fault_of(unsigned facts) {
   if (facts & MESSAGES_FAILED) return messages_failed_elsewhere;
   if (!(facts & RT_MPI_ACTIVE) || !(facts & RT_MPI_USEFUL)) return NULL;
+  if (facts & UNLIKE_TYPES) return messages_unlike_types;
   if (facts & NOT_A_SUM)
     return "it reduces active values by another operation than MPI_SUM; gather them and reduce them in plain "
            "code, or apply adjit_stop_gradient";
@@ -115,26 +120,28 @@ static const char *fault_of(unsigned facts) {
 
 // Returns whether the step has anything to do.
 static bool plan_collective(rt_mpi_session *s, rt_mpi_step *step, const rt_mpi_call *call) {
+  if (step->channel->is_inter && call->optional) return false;
   if (step->channel->is_inter)
     adjit_rt_fail(
         ADJIT_NOT_DIFFERENTIABLE,
         "an MPI collective on an intercommunicator has no derivative; merge it with MPI_Intercomm_merge");
-  rt_handle type = 0;
-  step->in = find_part(s, step, call, true, &type);
-  step->out = find_part(s, step, call, false, &type);
-  if (!block_bytes(step) || !messages_holds_floats(s->mpi, type)) return false;
-  if (block_bytes(step) * s->width > INT_MAX)
+  step->in = find_part(s, step, call, true);
+  step->out = find_part(s, step, call, false);
+  if (!block_bytes(step) || !step->contents) return false;
+  if (step->contents == MESSAGES_OF_FLOATS && block_bytes(step) * s->width > INT_MAX)
     adjit_rt_fail(ADJIT_LIMIT,
                   "the derivative of an MPI collective's block has 2 GiB or more; split the call");
   const unsigned facts = agree(s, step, !call->operation || call->operation == s->mpi->sum);
   const char *fault = fault_of(facts);
   if (fault) messages_fail_later(s, step->place, fault);
-  step->apply = !fault && facts & RT_MPI_ACTIVE && facts & RT_MPI_USEFUL ? apply_collective : clear_output;
+  step->apply =
+      !fault && facts & RT_MPI_ACTIVE && facts & RT_MPI_USEFUL ? apply_collective : messages_clear_output;
   return true;
 }
 
 rt_mpi_step *adjit_rt_mpi_collective(const rt_mpi_call *call) {
-  rt_mpi_session *s = messages_session();
+  rt_mpi_session *s = messages_session_for(call);
+  if (!s) return NULL;
   rt_mpi_step *step = messages_new_step(s, call);
   step->pattern = (rt_mpi_pattern)call->pattern;
   step->root = (int)call->root;

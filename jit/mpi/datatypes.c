@@ -24,19 +24,26 @@ static recipe recipe_of(const rt_mpi *mpi, rt_handle type) {
   return r;
 }
 
+bool messages_is_derived(const rt_mpi *mpi, rt_handle type) {
+  return !scalar_bytes(mpi, type) && recipe_of(mpi, type).types;
+}
+
 // A derived datatype may match a plain one at the other end, which expects a derivative.
-bool messages_holds_floats(const rt_mpi *mpi, rt_handle type) {
-  if (scalar_bytes(mpi, type)) return true;
+messages_contents messages_contents_of(const rt_mpi *mpi, rt_handle type) {
+  if (scalar_bytes(mpi, type)) return MESSAGES_OF_FLOATS;
   const recipe r = recipe_of(mpi, type);
-  if (!r.types) return false;
+  int64_t size = 0;
+  messages_check(mpi->Type_size_x(type, &size));
+  if (!r.types) return size == 1 && type != mpi->boolean ? MESSAGES_OF_BYTES : MESSAGES_OF_NEITHER;
   intptr_t *words = messages_allocate(sizeof *words * ((size_t)r.types + r.addresses + r.integers));
   const int code = mpi->Type_get_contents(type, r.integers, r.addresses, r.types,
                                           (int *)(words + r.types + r.addresses), words + r.types, words);
-  bool found = false;
+  messages_contents found = MESSAGES_OF_NEITHER;
   for (int i = 0; !code && i < r.types; i++) {
     rt_handle member = messages_handle_at(mpi, words, (size_t)i);
-    found |= messages_holds_floats(mpi, member);
-    if (recipe_of(mpi, member).types) mpi->Type_free(&member);
+    const messages_contents own = messages_contents_of(mpi, member);
+    if (own > found) found = own;
+    if (messages_is_derived(mpi, member)) mpi->Type_free(&member);
   }
   free(words);
   messages_check(code);

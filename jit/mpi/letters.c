@@ -58,8 +58,43 @@ messages_letter *messages_collect(const rt_mpi_session *s, const rt_mpi_step *st
   for (messages_letter **link = &step->envelope->early;; link = &(*link)->next) {
     if (!*link) receive_letter(step, link);
     messages_letter *letter = *link;
-    if (letter->header.number != step->number || letter->header.reverse != s->reverse) continue;
+    if (!(letter->header.purposes & MESSAGES_CARRIES) || letter->header.number != step->number ||
+        letter->header.reverse != s->reverse)
+      continue;
     *link = letter->next;
     return letter;
   }
+}
+
+static bool has_letter(const rt_mpi_step *step) {
+  int found = 0;
+  messages_check(
+      step->channel->mpi.Iprobe(step->peer, step->tag, step->channel->copy, &found, &(messages_status){0}));
+  return found;
+}
+
+// Bytes may be received outside any derivative, so an announcement of other bytes is stale. They may be sent
+// from outside too, so their receiver can't wait. An announcement leaves before its message, and is there by
+// now.
+struct messages_header messages_take_announcement(const rt_mpi_step *step) {
+  const bool waits = step->contents == MESSAGES_OF_FLOATS;
+  for (messages_letter **link = &step->envelope->early; *link || waits || has_letter(step);) {
+    if (!*link) receive_letter(step, link);
+    messages_letter *letter = *link;
+    const struct messages_header header = letter->header;
+    const bool announces = header.purposes & MESSAGES_ANNOUNCES,
+               of_floats = header.contents == MESSAGES_OF_FLOATS,
+               matches = header.size == step->out.bytes &&
+                         (!header.checksum || !step->checksum || header.checksum == step->checksum);
+    if (announces && of_floats && !matches && !waits) break;
+    letter->header.purposes &= MESSAGES_CARRIES;
+    if (letter->header.purposes) {
+      link = &letter->next;
+    } else {
+      *link = letter->next;
+      free(letter);
+    }
+    if (announces && (matches || of_floats)) return header;
+  }
+  return (struct messages_header){0};
 }

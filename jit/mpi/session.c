@@ -9,6 +9,8 @@ const char messages_lost[] =
     "active values are received into constant memory, or through a derived datatype, "
     "and are used; give that memory a shadow, and receive MPI_DOUBLE or MPI_FLOAT";
 const char messages_unlike[] = "the ranks' derivatives differ in their direction or their width";
+const char messages_unlike_types[] =
+    "active values are sent and received with unlike datatypes; use MPI_DOUBLE, or MPI_FLOAT, at both ends";
 const char messages_failed_elsewhere[] = "the derivative has failed on another rank";
 
 rt_mpi_session *adjit_rt_mpi_open(const rt_mpi *mpi, int32_t width, int32_t reverse, int32_t replays) {
@@ -25,10 +27,22 @@ rt_mpi_session *messages_session(void) {
   return s;
 }
 
+// Bytes may go anywhere, even from a parallel region or to a rank that is in no derivative.
+rt_mpi_session *messages_session_for(const rt_mpi_call *call) {
+  if (!call->optional) return messages_session();
+  rt_mpi_session *s = adjit_rt_tape()->messages;
+  return s && call->communicator && call->communicator != s->mpi->comm_null &&
+                 messages_find_channel(s->mpi, call->communicator)
+             ? s
+             : NULL;
+}
+
 void adjit_rt_mpi_close(void) {
   rt_mpi_session *s = messages_session();
-  if (!s->pending) return;
-  messages_fail_later(s, s->pending->place, "the function returns before it has waited for this receive");
+  const rt_mpi_step *step = s->pending;
+  while (step && step->contents != MESSAGES_OF_FLOATS) step = step->next;
+  if (!step) return;
+  messages_fail_later(s, step->place, "the function returns before it has waited for this receive");
   adjit_rt_mpi_settle(s);
 }
 
@@ -67,6 +81,10 @@ rt_mpi_step *messages_new_step(rt_mpi_session *s, const rt_mpi_call *call) {
   if (s->spare) s->spare = step->next;
   *step = (rt_mpi_step){.channel = messages_channel_of(s, call->communicator), .place = call->place};
   return step;
+}
+
+void messages_clear_output(rt_mpi_session *s, const rt_mpi_step *step) {
+  if (step->out.shadow) memset(step->out.shadow, 0, step->out.bytes * s->width);
 }
 
 void messages_discard(rt_mpi_session *s, rt_mpi_step *step) {

@@ -12,14 +12,20 @@ typedef union {
   uint64_t alignment;
 } messages_status;
 
-// A derivative on its way from one rank to another.
+// What a datatype is made of. Each may also have what comes before it.
+typedef enum { MESSAGES_OF_NEITHER, MESSAGES_OF_BYTES, MESSAGES_OF_FLOATS } messages_contents;
+
+// A letter announces one of the program's messages, or carries its derivative, or both.
+enum { MESSAGES_ANNOUNCES = 1, MESSAGES_CARRIES = 2 };
+
 typedef struct messages_letter {
   struct messages_letter *next;
   rt_handle request;
   size_t bytes; // of the derivatives, which there may be none of
   struct messages_header {
-    uint64_t number, checksum; // of the program's message
-    uint32_t width, reverse, facts, unused;
+    uint64_t number, checksum, size; // of the program's message
+    uint32_t width, facts;
+    uint16_t reverse, purposes, contents, scalar;
   } header;
   char derivatives[];
 } messages_letter;
@@ -58,15 +64,16 @@ struct rt_mpi_step {
   const char *place;
   messages_part in, out;
   size_t scalar; // 4 or 8, or 0 for a derived datatype
+  messages_contents contents;
   // Of a collective.
   rt_mpi_pattern pattern;
   int root;
   // Of a pair.
   int peer, tag;
-  const char *start;
+  const char *start; // null if the message may have gaps
   rt_handle request;
   bool has_arrived;
-  messages_envelope *envelope; // null if the message is empty
+  messages_envelope *envelope; // null if the message is empty, or is bytes at both ends
   uint64_t number, checksum;
 };
 
@@ -83,8 +90,10 @@ struct rt_mpi_session {
 
 // session.c
 rt_mpi_session *messages_session(void);
+rt_mpi_session *messages_session_for(const rt_mpi_call *); // null if the call is to be ignored
 rt_mpi_step *messages_new_step(rt_mpi_session *, const rt_mpi_call *);
 rt_mpi_step *messages_finish(rt_mpi_session *, rt_mpi_step *); // applies it, or returns it for the replay
+void messages_clear_output(rt_mpi_session *, const rt_mpi_step *);
 void messages_discard(rt_mpi_session *, rt_mpi_step *);
 // The rank goes on to the end of the entry, so that no other waits for it in vain.
 void messages_fail_later(rt_mpi_session *, const char *place, const char *failure);
@@ -93,6 +102,7 @@ void *messages_allocate(size_t bytes);
 rt_handle messages_handle_at(const rt_mpi *, const void *handles, size_t index);
 
 // channels.c
+messages_channel *messages_find_channel(const rt_mpi *, rt_handle communicator); // null if it has none yet
 messages_channel *messages_channel_of(rt_mpi_session *, rt_handle communicator);
 messages_envelope *messages_envelope_of(messages_channel *, int peer, int tag);
 
@@ -100,10 +110,14 @@ messages_envelope *messages_envelope_of(messages_channel *, int peer, int tag);
 messages_letter *messages_new_letter(size_t bytes);
 void messages_post(const rt_mpi_step *, messages_letter *); // never waits, and frees it in the end
 messages_letter *messages_collect(const rt_mpi_session *, const rt_mpi_step *);
+// Takes the announcement of a message that has arrived. One of floats waits for it. One of bytes may have
+// none, and then the result has no purposes.
+struct messages_header messages_take_announcement(const rt_mpi_step *);
 void messages_flush(const rt_mpi *);
 
 // datatypes.c
-bool messages_holds_floats(const rt_mpi *, rt_handle type);
+messages_contents messages_contents_of(const rt_mpi *, rt_handle type);
+bool messages_is_derived(const rt_mpi *, rt_handle type);
 // Describes `blocks` times the buffer's count of elements, from block `first` on, and sets `scalar`.
 messages_part messages_part_of(const rt_mpi *, const rt_mpi_buffer *, size_t width, int first, int blocks,
                                size_t *scalar);
@@ -111,6 +125,6 @@ messages_part messages_part_of(const rt_mpi *, const rt_mpi_buffer *, size_t wid
 void messages_check_untyped(rt_mpi_session *, const char *place, messages_part in, messages_part out);
 void messages_add(char *to, const char *from, size_t bytes, size_t scalar);
 
-extern const char messages_lost[], messages_unlike[], messages_failed_elsewhere[];
+extern const char messages_lost[], messages_unlike[], messages_unlike_types[], messages_failed_elsewhere[];
 
 #endif

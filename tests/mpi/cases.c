@@ -272,6 +272,88 @@ CASE(through_a_variable) {
   bend(y, kept, N);
 }
 
+// Constants go as bytes and arrive as numbers, or the other way round, between active messages of their
+// envelope.
+CASE(constants_with_unlike_datatypes) {
+  enum { LONG = 3000 };
+  static const double constants[LONG] = {2, 3};
+  double unused[LONG];
+  char packed[sizeof(double[2])];
+  double got = 0;
+  int bytes = 0;
+  MPI_Request requests[3];
+  bend(y, x, N);
+  MPI_Pack(constants, 2, MPI_DOUBLE, packed, sizeof packed, &bytes, WORLD);
+  MPI_Sendrecv(packed, bytes, MPI_PACKED, next(), 0, y, 2, MPI_DOUBLE, previous(), 0, WORLD, IGNORE);
+  MPI_Irecv(&got, sizeof got, MPI_CHAR, previous(), 0, WORLD, &requests[0]);
+  MPI_Irecv(unused, LONG, MPI_DOUBLE, previous(), 0, WORLD, &requests[1]);
+  MPI_Irecv(y + 2, 1, MPI_DOUBLE, previous(), 0, WORLD, &requests[2]);
+  MPI_Send(constants + 1, 1, MPI_DOUBLE, next(), 0, WORLD);
+  MPI_Send(constants, sizeof constants, MPI_BYTE, next(), 0, WORLD);
+  MPI_Send(x, 1, MPI_DOUBLE, next(), 0, WORLD);
+  MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
+  if (rank())
+    MPI_Bcast(y + 3, 2, MPI_DOUBLE, 0, WORLD);
+  else
+    MPI_Bcast(packed, bytes, MPI_PACKED, 0, WORLD);
+  for (int i = 0; i < N; i++) y[i] *= got * x[i];
+}
+
+// The profiling interface stands for code that is in no derivative.
+CASE(bytes_to_and_from_other_code) {
+  char text[3][5] = {""};
+  MPI_Request request;
+  MPI_Send("one", 4, MPI_CHAR, next(), 0, WORLD);
+  PMPI_Recv(text[0], 5, MPI_CHAR, previous(), 0, WORLD, IGNORE);
+  PMPI_Send("four", 5, MPI_CHAR, next(), 0, WORLD);
+  MPI_Recv(text[1], 5, MPI_CHAR, previous(), 0, WORLD, IGNORE);
+  MPI_Irecv(text[2], 5, MPI_CHAR, previous(), 0, WORLD, &request);
+  MPI_Send("ten", 4, MPI_CHAR, next(), 0, WORLD);
+  for (int done = 0; !done;) MPI_Test(&request, &done, IGNORE);
+  MPI_Sendrecv(x, N, MPI_DOUBLE, next(), 0, y, N, MPI_DOUBLE, previous(), 0, WORLD, IGNORE);
+  y[0] *= text[0][0] - text[1][0] + text[2][0];
+}
+
+CASE(numbers_received_as_bytes) {
+  double got = 0;
+  if (rank() == 0) MPI_Send(x, 1, MPI_DOUBLE, 1, 0, WORLD);
+  if (rank() == 1) MPI_Recv(&got, sizeof got, MPI_BYTE, 0, 0, WORLD, IGNORE);
+  y[0] = got * x[0];
+}
+CASE(doubles_received_as_floats) {
+  float got[2];
+  MPI_Sendrecv(x, 1, MPI_DOUBLE, next(), 0, got, 2, MPI_FLOAT, previous(), 0, WORLD, IGNORE);
+  y[0] = got[1];
+}
+CASE(numbers_broadcast_to_bytes) {
+  double own = x[0], got = 0;
+  if (rank())
+    MPI_Bcast(&got, sizeof got, MPI_BYTE, 0, WORLD);
+  else
+    MPI_Bcast(&own, 1, MPI_DOUBLE, 0, WORLD);
+  y[0] = got * own;
+}
+CASE(numbers_received_as_integers) {
+  double got = 0;
+  MPI_Sendrecv(x, 1, MPI_DOUBLE, next(), 0, &got, 1, MPI_INT64_T, previous(), 0, WORLD, IGNORE);
+  y[0] = got;
+}
+
+// main.c gives these to different ranks.
+CASE(only_sends) {
+  if (rank() == 0) MPI_Send(x, 1, MPI_DOUBLE, 1, 0, WORLD);
+  y[0] = x[0];
+}
+CASE(only_receives_numbers) {
+  y[1] = x[1];
+  if (rank() == 1) MPI_Recv(y, 1, MPI_DOUBLE, 0, 0, WORLD, IGNORE);
+}
+CASE(only_receives_bytes) {
+  double got = 0;
+  if (rank() == 1) MPI_Recv(&got, sizeof got, MPI_BYTE, 0, 0, WORLD, IGNORE);
+  y[0] = got * x[0];
+}
+
 CASE(a_maximum) { MPI_Allreduce(x, y, N, MPI_DOUBLE, MPI_MAX, WORLD); }
 CASE(an_operation_that_the_run_reveals) { MPI_Allreduce(x, y, N, MPI_DOUBLE, maximum, WORLD); }
 CASE(no_rule) { MPI_Alltoall(x, 2, MPI_DOUBLE, y, 2, MPI_DOUBLE, WORLD); }
@@ -336,6 +418,12 @@ const test_case cases[] = {
     {NAMED(a_communicator_in_a_struct)},
     {NAMED(messages_overwrite_what_the_replay_needs)},
     {NAMED(through_a_variable)},
+    {NAMED(constants_with_unlike_datatypes)},
+    {NAMED(bytes_to_and_from_other_code)},
+    {NAMED(numbers_received_as_bytes), .failure = "unlike datatypes"},
+    {NAMED(doubles_received_as_floats), .failure = "unlike datatypes", .only_mode = "Reverse"},
+    {NAMED(numbers_broadcast_to_bytes), .failure = "unlike datatypes", .only_mode = "Reverse"},
+    {NAMED(numbers_received_as_integers), .refusal = "which the code uses as floats"},
     {NAMED(a_maximum), .refusal = "'MPI_Allreduce' reduces active values by another operation"},
     {NAMED(no_rule), .refusal = "'MPI_Alltoall'"},
     {NAMED(numbers_as_bytes), .refusal = "its datatype has no derivative"},

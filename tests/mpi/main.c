@@ -214,6 +214,21 @@ static void check_unlike_widths_fail(const char *name) {
   adjit_derivative_destroy(derivative);
 }
 
+// Rank 0 sends to rank 1, which must fail. So must a sender that waits for an adjoint.
+static void check_unlike_ends_fail(const char *sender_mode, const char *receiver, const char *mode,
+                                   const char *words) {
+  const test_case c = {.name = rank ? receiver : "only_sends"};
+  const configuration how = {rank ? mode : sender_mode, 1, false};
+  adjit_derivative *derivative = NULL;
+  state s;
+  require(compile(&c, &how, &derivative));
+  const adjit_status status = run(derivative, &how, &s);
+  expect((status != ADJIT_OK) == (rank == 1 || (rank == 0 && is_reverse(&how))), &c, &how,
+         "its status is wrong");
+  expect(rank != 1 || strstr(adjit_last_error(), words), &c, &how, adjit_last_error());
+  adjit_derivative_destroy(derivative);
+}
+
 static void load_programs(const char *cache) {
   adjit_engine *engine = NULL;
   require(adjit_engine_create(NULL, &engine));
@@ -262,6 +277,10 @@ int main(int count, char **words) {
   check_higher_orders_are_refused();
   check_unlike_widths_fail("sends_that_rely_on_buffering");
   check_unlike_widths_fail("collectives");
+  check_unlike_ends_fail("Forward", "only_receives_bytes", "Forward", "unlike datatypes");
+  check_unlike_ends_fail("Reverse", "only_receives_bytes", "Reverse", "unlike datatypes");
+  check_unlike_ends_fail("Reverse", "only_receives_numbers", "Forward", "their direction");
+  check_unlike_ends_fail("Forward", "only_receives_numbers", "Reverse", "their direction");
   const double all_failures = sum_over_ranks(failures);
   if (rank == 0)
     printf("%d cases in %d configurations, %g failures\n", checked, CONFIGURATIONS, all_failures);
