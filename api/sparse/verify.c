@@ -13,7 +13,7 @@
 
 // A line's tolerance starts at the first, and grows only with rounding errors that a proof has vouched for.
 // The second is reached by arithmetic in floats.
-static const float least_tolerance = 16 * DBL_EPSILON, most_tolerance = 64 * FLT_EPSILON;
+static const float least_tolerance = 16 * (float)DBL_EPSILON, most_tolerance = 64 * FLT_EPSILON;
 
 // Multiples of the golden ratio keep any two weights apart, and the power keeps a stencil from cancelling
 // them.
