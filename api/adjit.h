@@ -303,7 +303,7 @@ void adjit_sparse_destroy(adjit_sparse *);
 // How many products with a vector make up the matrix.
 size_t adjit_sparse_colours(const adjit_sparse *);
 // A ready call, which gives one value for each of the pattern's entries, in their order. It fails with
-// ADJIT_INVALID_ARGUMENT where it sees that the pattern lacks an entry, but it can't see every such lack.
+// ADJIT_INVALID_ARGUMENT if the function has a derivative at this point that the pattern lacks.
 adjit_status adjit_sparse_evaluate(adjit_sparse *, void **arguments, double *values);
 
 // One entry of a Jacobian: of element `output_index` of parameter `output` (or ADJIT_RESULT), with respect to
@@ -311,7 +311,9 @@ adjit_status adjit_sparse_evaluate(adjit_sparse *, void **arguments, double *val
 typedef struct {
   size_t output, output_index, input, input_index;
   double derivative, difference;
-  double error; // |derivative - difference| / (1 + |difference|), or infinity if that is no number
+  // By how much |derivative - difference| exceeds the difference's own uncertainty, relative to
+  // |difference| + min(1, max(|derivative|, |difference|)); or infinity if either isn't finite.
+  double error;
 } adjit_discrepancy;
 
 // Compares the whole Jacobian that a derivative gives, in any mode, width and order, with finite differences,
@@ -335,6 +337,11 @@ const char *adjit_device_model(const adjit_device *);
 // Memory that must be freed before the device is destroyed.
 adjit_status adjit_device_allocate(adjit_device *, size_t bytes, void **memory);
 adjit_status adjit_device_free(adjit_device *, void *memory);
+// For arrays that another library fills. The first waits for all of the process's work on the device. The
+// second waits for a CUstream or a hipStream_t, where NULL and 1 mean the legacy default stream, and 2 this
+// thread's default stream. On "cpu" they do nothing.
+adjit_status adjit_device_wait(adjit_device *);
+adjit_status adjit_device_wait_for_stream(adjit_device *, void *native_stream);
 
 // A stream does its work in order, and serves one thread at a time. Destroying it waits for that work.
 adjit_status adjit_stream_create(adjit_device *, adjit_stream **);
@@ -363,7 +370,8 @@ typedef struct {
 } adjit_array;
 
 // `arguments` has an array for each of the entry's parameters but the tape, companions included. `result` may
-// be NULL, and `tape` is unless the mode is split. With any array on the host, the work is done on return.
+// be NULL, and `tape` is unless the mode is split. With any array on the host, the work is done on return. An
+// array that is `on_device` must be one that this GPU can reach, and not another GPU's.
 adjit_status adjit_map_launch(adjit_map *, adjit_stream *, adjit_part, size_t items,
                               const adjit_array *result, const adjit_array *arguments, adjit_map_tape *tape);
 // Later launches of `from` run the code of `to`, which must have the same target, spec, signature and shared

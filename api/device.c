@@ -31,6 +31,16 @@ adjit_status adjit_device_free(adjit_device *device, void *memory) {
   return gpu_release(device, memory);
 }
 
+adjit_status adjit_device_wait(adjit_device *device) {
+  REQUIRE(device);
+  return device->vendor ? device->vendor->driver->wait_for_all(device->context) : ADJIT_OK;
+}
+
+adjit_status adjit_device_wait_for_stream(adjit_device *device, void *native_stream) {
+  REQUIRE(device);
+  return device->vendor ? device->vendor->driver->wait(device->context, native_stream) : ADJIT_OK;
+}
+
 adjit_status adjit_stream_create(adjit_device *device, adjit_stream **stream) {
   REQUIRE_OUTPUT(stream);
   REQUIRE(device);

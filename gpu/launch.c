@@ -66,6 +66,29 @@ static void check_arrays(gpu_launch *l) {
                name_of(l, common_index));
 }
 
+// Where atomics are undefined, the items sum into a copy, as they do for an array of the host's.
+static void locate_array(gpu_launch *l, size_t index, gpu_slot slot) {
+  const adjit_device *device = l->stream->device;
+  const char *vendor = device->vendor->name;
+  gpu_memory memory;
+  pool_check(l->pool, device->vendor->driver->locate(device->context, l->arrays[index].data, &memory));
+  if (memory.access == GPU_OF_ANOTHER)
+    REJECT(l, "%s is on %s:%d, but the map runs on %s:%zu; copy it there, or run the map on that device",
+           name_of(l, index), vendor, memory.owner, vendor, device->index);
+  if (memory.access == GPU_UNREACHABLE)
+    REJECT(l,
+           "%s is said to be on %s:%zu, but that device can't reach its address; pass it as an array of the "
+           "host's",
+           name_of(l, index), vendor, device->index);
+  if (memory.access == GPU_FINE_GRAINED && slot.shared && slot.written && !slot.holds_pointers)
+    l->arrays[index].on_device = false;
+}
+
+static void locate_arrays(gpu_launch *l) {
+  VEC_EACH (slot, l->kernel->plan.slots)
+    if (l->arrays[slot_index].on_device && l->arrays[slot_index].bytes) locate_array(l, slot_index, slot);
+}
+
 static void check_device(const gpu_launch *l) {
   const adjit_device *device = l->stream->device;
   if (device->vendor != l->kernel->vendor)
@@ -179,6 +202,7 @@ void gpu_run(gpu_launch *l) {
   check_device(l);
   check_part(l);
   if (l->items) check_arrays(l);
+  if (l->items && l->kernel->vendor) locate_arrays(l);
   if (l->part == ADJIT_RECORD) start_recording(l);
   if (l->part == ADJIT_REPLAY) {
     check_recording(l);

@@ -17,6 +17,8 @@
 #include "jit/llvm.h"
 
 #define GPU_KERNEL "adjit_kernel"
+// A kernel with this attribute may add to any memory. Any other adds only where `gpu_memory` allows it.
+#define GPU_ADDS_ANYWHERE "adjit-adds-anywhere"
 enum { GPU_BLOCK = 128 }; // threads
 
 typedef struct {
@@ -42,6 +44,19 @@ typedef struct {
   size_t threads;  // how many can be resident at once
 } gpu_facts;
 
+// What lies at an address, as one device sees it.
+typedef enum {
+  GPU_USABLE,       // its own memory, or memory that it shares with the host
+  GPU_FINE_GRAINED, // the same, but the hardware's floating-point atomics are undefined there
+  GPU_OF_ANOTHER,   // another GPU's
+  GPU_UNREACHABLE   // the host's alone, or nothing
+} gpu_access;
+
+typedef struct {
+  gpu_access access;
+  int owner; // the number of that other GPU
+} gpu_memory;
+
 typedef struct {
   // ADJIT_NO_DEVICE, naming what is missing, unless there is at least one.
   adjit_status (*count)(size_t *);
@@ -51,12 +66,17 @@ typedef struct {
   adjit_status (*room)(gpu_context *, size_t *free_bytes);
   adjit_status (*allocate)(gpu_context *, size_t bytes, void **); // ADJIT_OUT_OF_MEMORY if it is full
   adjit_status (*release)(gpu_context *, void *);
+  // Each launch calls it for each array, so it must be quick.
+  adjit_status (*locate)(gpu_context *, const void *address, gpu_memory *);
   adjit_status (*create_queue)(gpu_context *, gpu_queue **);
   void (*destroy_queue)(gpu_context *, gpu_queue *);
   // These two and `launch` are queued. Either side of a copy may be the host's or the device's.
   adjit_status (*copy)(gpu_context *, gpu_queue *, void *to, const void *from, size_t bytes);
   adjit_status (*clear)(gpu_context *, gpu_queue *, void *, size_t bytes);
+  // A queue is the vendor's own handle of a stream, so this one may be another library's. Null and 1 stand
+  // for the legacy default stream, and 2 for this thread's.
   adjit_status (*wait)(gpu_context *, gpu_queue *);
+  adjit_status (*wait_for_all)(gpu_context *); // of the process's streams on the device
   adjit_status (*load)(gpu_context *, gpu_bytes code, gpu_function **);
   void (*unload)(gpu_context *, gpu_function *);
   // `values[i]` points to the `sizes[i]` bytes of the kernel's parameter i.

@@ -82,6 +82,8 @@
   X(const char *, adjit_device_model, (const adjit_device *)) \
   X(adjit_status, adjit_device_allocate, (adjit_device *, size_t, void **)) \
   X(adjit_status, adjit_device_free, (adjit_device *, void *)) \
+  X(adjit_status, adjit_device_wait, (adjit_device *)) \
+  X(adjit_status, adjit_device_wait_for_stream, (adjit_device *, void *)) \
   X(adjit_status, adjit_stream_create, (adjit_device *, adjit_stream **)) \
   X(void, adjit_stream_destroy, (adjit_stream *)) \
   X(adjit_status, adjit_stream_copy, (adjit_stream *, void *, const void *, size_t)) \

@@ -20,20 +20,20 @@ const gpu_chip *amd_chip(pool *p, const char *name) { return gpu_find_chip(p, ch
   "  %value = call i32 @llvm.amdgcn." name "()\n"                                                            \
   "  ret i32 %value\n"                                                                                       \
   "}\n"
-// Without those two promises, most chips would loop over a compare-and-swap.
-#define ADD(type)                                                                                            \
+#define ADD(type, promises)                                                                                  \
   "define void @device_add." type "(ptr addrspace(1) %address, " type " %value) {\n"                         \
-  "  atomicrmw fadd ptr addrspace(1) %address, " type " %value syncscope(\"agent\") monotonic,\n"            \
-  "      !amdgpu.no.fine.grained.memory !{}, !amdgpu.ignore.denormal.mode !{}\n"                             \
+  "  atomicrmw fadd ptr addrspace(1) %address, " type " %value syncscope(\"agent\") monotonic" promises "\n" \
   "  ret void\n"                                                                                             \
   "}\n"
+// Without these two promises, most chips loop over a compare-and-swap, which is right on any memory.
+#define PROMISES ", !amdgpu.no.fine.grained.memory !{}, !amdgpu.ignore.denormal.mode !{}"
+static const char quick_additions[] = ADD("double", PROMISES) ADD("float", PROMISES);
+static const char additions_anywhere[] = ADD("double", "") ADD("float", "");
 
 // clang-format off
 static const char primitives[] =
     REGISTER("device_block", "workgroup.id.x")
     REGISTER("device_thread_in_block", "workitem.id.x")
-    ADD("double")
-    ADD("float")
     // The dispatch packet has the number of threads at byte 12.
     "define i32 @device_blocks() {\n"
     "  %packet = call ptr addrspace(4) @llvm.amdgcn.dispatch.ptr()\n"
@@ -123,7 +123,8 @@ static void finish(const gpu_job *job, LLVMValueRef kernel) {
   LLVMSetVisibility(kernel, LLVMProtectedVisibility);
   fix_block_size(job, kernel);
   set_options(job);
-  attribute_set_text(kernel, "amdgpu-unsafe-fp-atomics", "true"); // an older LLVM's form of ADD's promises
+  if (strstr(job->target->primitives, PROMISES)) // an older LLVM has them in another form
+    attribute_set_text(kernel, "amdgpu-unsafe-fp-atomics", "true");
   // A call would need a stack, and would cost every kernel the registers of the calling convention.
   for (LLVMValueRef f = LLVMGetFirstFunction(job->module); f; f = LLVMGetNextFunction(f))
     if (f != kernel) gpu_always_inline(f);
@@ -135,7 +136,6 @@ const gpu_target amd_target = {
     .initialise = initialise,
     .convention = LLVMAMDGPUKERNELCallConv,
     .output = LLVMObjectFile,
-    .primitives = primitives,
     .maths = {"ROCm's ocml.bc", "ADJIT_OCML",
               (const char *const[]){AMD_PLACES("amdgcn/bitcode/ocml.bc"),
                                     AMD_PLACES("lib/amdgcn/bitcode/ocml.bc"),
@@ -145,7 +145,10 @@ const gpu_target amd_target = {
     .finish = finish};
 
 static gpu_binary build(pool *p, LLVMModuleRef kernel, const char *chip, const char *function) {
-  gpu_job job = {p, &amd_target, chip, "", amd_chip(p, chip)->family == AMD_GFX9 ? 64 : 32, function, kernel};
+  const bool anywhere = attribute_text(LLVMGetNamedFunction(kernel, GPU_KERNEL), GPU_ADDS_ANYWHERE) != NULL;
+  gpu_target target = amd_target;
+  target.primitives = pool_format(p, "%s%s", primitives, anywhere ? additions_anywhere : quick_additions);
+  gpu_job job = {p, &target, chip, "", amd_chip(p, chip)->family == AMD_GFX9 ? 64 : 32, function, kernel};
   gpu_bytes relocatable = gpu_translate(&job);
   return (gpu_binary){amd_link(p, &relocatable, 1), relocatable};
 }

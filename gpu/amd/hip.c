@@ -21,6 +21,7 @@ static gpu_library library = {
 
 struct gpu_context {
   int device;
+  bool reads_pageable_memory;
 };
 
 struct gpu_function {
@@ -79,7 +80,7 @@ static adjit_status open_device(size_t index, gpu_facts *facts, gpu_context **op
   snprintf(facts->model, sizeof facts->model, "%s", is.name);
   facts->threads = (size_t)is.multiProcessorCount * (size_t)is.maxThreadsPerMultiProcessor;
   if (!(*opened = malloc(sizeof **opened))) return error_out_of_memory();
-  (*opened)->device = (int)index;
+  **opened = (gpu_context){(int)index, is.pageableMemoryAccess != 0};
   return ADJIT_OK;
 }
 
@@ -97,6 +98,27 @@ static adjit_status allocate(gpu_context *c, size_t bytes, void **memory) {
   if (status && got) hip.hipFree(got);
   *memory = status ? NULL : got;
   return status;
+}
+
+// For an address that it doesn't know, HIP 5 fails, and later versions give no device pointer. Only a plain
+// hipMalloc is sure to be coarse-grained: its block has no flags, and no address on the host.
+static adjit_status locate(gpu_context *c, const void *address, gpu_memory *memory) {
+  hip_pointer_attributes is = {0};
+  const hipError_t error = hip.hipPointerGetAttributes(&is, address);
+  if (error != hipErrorInvalidValue) TRY(check("hipPointerGetAttributes", error));
+  if (error) hip.hipGetLastError();
+  *memory = (gpu_memory){GPU_FINE_GRAINED, is.device};
+  if (error || !is.devicePointer) {
+    if (!c->reads_pageable_memory) memory->access = GPU_UNREACHABLE;
+  } else if (is.hostPointer || is.isManaged) {
+    // Registered memory may have another address on the device.
+    if (is.devicePointer != address && !c->reads_pageable_memory) memory->access = GPU_UNREACHABLE;
+  } else if (is.device != c->device) {
+    memory->access = GPU_OF_ANOTHER;
+  } else if (!is.allocationFlags) {
+    memory->access = GPU_USABLE;
+  }
+  return ADJIT_OK;
 }
 
 // Memory, streams and modules know their device, so these three need no current one.
@@ -138,8 +160,14 @@ static adjit_status clear(gpu_context *c, gpu_queue *queue, void *memory, size_t
   return status;
 }
 
+// HIP 5 knows the legacy stream only as null, and would take 1 for an address.
 static adjit_status wait_for(gpu_context *c, gpu_queue *queue) {
-  ON_DEVICE(c, CALL(hipStreamSynchronize, (hipStream_t)queue));
+  ON_DEVICE(c, CALL(hipStreamSynchronize, (uintptr_t)queue == 1 ? NULL : (hipStream_t)queue));
+  return status;
+}
+
+static adjit_status wait_for_all(gpu_context *c) {
+  ON_DEVICE(c, check("hipDeviceSynchronize", hip.hipDeviceSynchronize()));
   return status;
 }
 
@@ -210,11 +238,13 @@ const gpu_driver amd_driver = {.count = count,
                                .room = room,
                                .allocate = allocate,
                                .release = release,
+                               .locate = locate,
                                .create_queue = create_queue,
                                .destroy_queue = destroy_queue,
                                .copy = copy,
                                .clear = clear,
                                .wait = wait_for,
+                               .wait_for_all = wait_for_all,
                                .load = load,
                                .unload = unload,
                                .launch = launch};

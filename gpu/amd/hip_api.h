@@ -13,18 +13,29 @@ typedef struct {
   int multiProcessorCount, l2CacheSize, maxThreadsPerMultiProcessor;
   int also_skipped[12];
   char gcnArchName[256];
-  char rest[140];
+  char skipped_last[132];
+  int pageableMemoryAccess, pageableMemoryAccessUsesHostPageTables;
 } hip_properties;
+
+typedef struct {
+  unsigned type; // whose values changed in HIP 6
+  int device;
+  void *devicePointer, *hostPointer;
+  int isManaged;
+  unsigned allocationFlags;
+} hip_pointer_attributes;
 
 #ifndef HIP_VERSION
 typedef unsigned hipError_t, hipMemcpyKind;
 typedef hip_properties hipDeviceProp_t;
+typedef hip_pointer_attributes hipPointerAttribute_t;
 typedef struct ihipStream_t *hipStream_t;
 typedef struct ihipModule_t *hipModule_t;
 typedef struct ihipModuleSymbol_t *hipFunction_t;
 #endif
 
 #define HIP_CONSTANTS(X)                                                                                     \
+  X(hipErrorInvalidValue, 1)                                                                                 \
   X(hipErrorOutOfMemory, 2)                                                                                  \
   X(hipMemcpyDefault, 4)
 
@@ -40,6 +51,8 @@ typedef struct ihipModuleSymbol_t *hipFunction_t;
   X(hipError_t, hipGetDeviceProperties, hipDeviceProp_t *, int)                                              \
   X(hipError_t, hipGetDevice, int *)                                                                         \
   X(hipError_t, hipSetDevice, int)                                                                           \
+  X(hipError_t, hipDeviceSynchronize, void)                                                                  \
+  X(hipError_t, hipPointerGetAttributes, hipPointerAttribute_t *, const void *)                              \
   X(hipError_t, hipMemGetInfo, size_t *, size_t *)                                                           \
   X(hipError_t, hipMalloc, void **, size_t)                                                                  \
   X(hipError_t, hipFree, void *)                                                                             \

@@ -3,6 +3,7 @@
 #include "gpu/generator/generate.h"
 
 #include "ad/items.h"
+#include "base/attributes.h"
 #include "gpu/vendor.h"
 #include "jit/emit.h"
 #include "jit/passes.h"
@@ -31,6 +32,10 @@ static void finish_for_gpu(gpu_generator *g) {
   gpu_flatten(g);
   gpu_hoist_sums(g);
   gpu_shrink_stack(g);
+  // A launch can ask the driver about its arrays, but not about what lies behind the pointers in them.
+  VEC_EACH (slot, g->plan->slots)
+    if (slot.shared && slot.written && slot.holds_pointers)
+      attribute_set_text(g->kernel, GPU_ADDS_ANYWHERE, "true");
   g->plan->uses_arena = LLVMGetFirstUse(LLVMGetParam(g->kernel, GPU_ARENA)) != NULL;
   if (g->plan->uses_arena && g->irreversible)
     GPU_REFUSE(g,

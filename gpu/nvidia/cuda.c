@@ -22,6 +22,7 @@ static gpu_library library = {.need = {"NVIDIA's driver, libcuda.so.1,", "ADJIT_
 struct gpu_context {
   CUdevice device;
   CUcontext context;
+  int ordinal, reads_pageable_memory;
 };
 
 struct gpu_function {
@@ -87,9 +88,11 @@ static adjit_status open_device(size_t index, gpu_facts *facts, gpu_context **op
   size_t devices = 0;
   TRY(count(&devices));
   if (index >= devices) return error_set(ADJIT_NO_DEVICE, "there is no cuda:%zu among %zu", index, devices);
-  gpu_context c = {0};
+  gpu_context c = {.ordinal = (int)index};
   TRY(CALL(cuDeviceGet, &c.device, (int)index));
   TRY(describe(c.device, facts));
+  TRY(CALL(cuDeviceGetAttribute, &c.reads_pageable_memory, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
+           c.device));
   TRY(CALL(cuDevicePrimaryCtxRetain, &c.context, c.device));
   if (!(*opened = malloc(sizeof c))) {
     cuda.cuDevicePrimaryCtxRelease_v2(c.device);
@@ -128,6 +131,20 @@ static adjit_status release(gpu_context *c, void *memory) {
   return leave(CALL(cuMemFree_v2, (CUdeviceptr)memory));
 }
 
+// These attributes need no current context, and are zero for an address that the driver doesn't know.
+static adjit_status locate(gpu_context *c, const void *address, gpu_memory *memory) {
+  CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                 CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  unsigned type = 0, managed = 0;
+  *memory = (gpu_memory){.access = GPU_USABLE};
+  void *answers[] = {&type, &managed, &memory->owner};
+  TRY(CALL(cuPointerGetAttributes, COUNT_OF(asked), asked, answers, (CUdeviceptr)address));
+  if (!type && !c->reads_pageable_memory) memory->access = GPU_UNREACHABLE;
+  if (type == CU_MEMORYTYPE_DEVICE && !managed && memory->owner != c->ordinal)
+    memory->access = GPU_OF_ANOTHER;
+  return ADJIT_OK;
+}
+
 static void destroy_queue(gpu_context *c, gpu_queue *queue) {
   QUIETLY(c, cuStreamDestroy_v2, (CUstream)queue);
 }
@@ -160,6 +177,11 @@ static adjit_status clear(gpu_context *c, gpu_queue *queue, void *memory, size_t
 static adjit_status wait_for(gpu_context *c, gpu_queue *queue) {
   TRY(enter(c));
   return leave(CALL(cuStreamSynchronize, (CUstream)queue));
+}
+
+static adjit_status wait_for_all(gpu_context *c) {
+  TRY(enter(c));
+  return leave(check("cuCtxSynchronize", cuda.cuCtxSynchronize()));
 }
 
 static adjit_status compile(gpu_bytes code, gpu_function *f) {
@@ -209,11 +231,13 @@ const gpu_driver nvidia_driver = {.count = count,
                                   .room = room,
                                   .allocate = allocate,
                                   .release = release,
+                                  .locate = locate,
                                   .create_queue = create_queue,
                                   .destroy_queue = destroy_queue,
                                   .copy = copy,
                                   .clear = clear,
                                   .wait = wait_for,
+                                  .wait_for_all = wait_for_all,
                                   .load = load,
                                   .unload = unload,
                                   .launch = launch};

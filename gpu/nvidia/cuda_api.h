@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #ifndef CUDA_VERSION
-typedef unsigned CUresult, CUdevice_attribute, CUjit_option;
+typedef unsigned CUresult, CUdevice_attribute, CUjit_option, CUpointer_attribute;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
@@ -21,6 +21,11 @@ typedef struct CUfunc_st *CUfunction;
   X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                                  \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                                        \
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                                        \
+  X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 88)                                                          \
+  X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                                     \
+  X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                                      \
+  X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                                  \
+  X(CU_MEMORYTYPE_DEVICE, 2)                                                                                 \
   X(CU_JIT_ERROR_LOG_BUFFER, 5)                                                                              \
   X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                                   \
   X(CU_STREAM_DEFAULT, 0)
@@ -37,6 +42,8 @@ typedef struct CUfunc_st *CUfunction;
   X(CUresult, cuDevicePrimaryCtxRelease_v2, CUdevice)                                                        \
   X(CUresult, cuCtxPushCurrent_v2, CUcontext)                                                                \
   X(CUresult, cuCtxPopCurrent_v2, CUcontext *)                                                               \
+  X(CUresult, cuCtxSynchronize, void)                                                                        \
+  X(CUresult, cuPointerGetAttributes, unsigned, CUpointer_attribute *, void **, CUdeviceptr)                 \
   X(CUresult, cuMemGetInfo_v2, size_t *, size_t *)                                                           \
   X(CUresult, cuMemAlloc_v2, CUdeviceptr *, size_t)                                                          \
   X(CUresult, cuMemFree_v2, CUdeviceptr)                                                                     \

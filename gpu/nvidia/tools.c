@@ -43,6 +43,7 @@ static gpu_bytes contents_of(pool *p, int file) {
 typedef struct {
   gpu_bytes output;
   const char *messages;
+  bool failed;
 } results;
 
 static results run(pool *p, const gpu_need *tool, const char *const *command, gpu_bytes input) {
@@ -57,17 +58,29 @@ static results run(pool *p, const gpu_need *tool, const char *const *command, gp
   if (error) fail(p, tool->name, error);
   // If the host reaps its children itself, the status is lost, and the output has to tell.
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  results got = {contents_of(p, files[1]), contents_of(p, files[2]).start};
-  if (status || !got.output.size) pool_fail(p, ADJIT_DEVICE_ERROR, "%s failed: %s", tool->name, got.messages);
+  const gpu_bytes output = contents_of(p, files[1]);
+  return (results){output, contents_of(p, files[2]).start, status || !output.size};
+}
+
+static results succeeded(pool *p, const gpu_need *tool, results got) {
+  if (got.failed) pool_fail(p, ADJIT_DEVICE_ERROR, "%s failed: %s", tool->name, got.messages);
   return got;
 }
 
 #define INPUT "/proc/self/fd/0"
 #define OUTPUT "/proc/self/fd/1"
 
-static results assemble(pool *p, const char *program, gpu_binary binary, const char *chip) {
-  return run(p, &ptxas, (const char *const[]){program, "-v", "-arch", chip, "-o", OUTPUT, INPUT, NULL},
-             binary.code);
+// Each release of ptxas takes only some chips, and PTX up to its own version. Where it can't serve, the code
+// is still right for a driver that can, so the results have `failed` and the reason as their messages.
+static results assemble(pool *p, gpu_binary binary, const char *chip) {
+  const char *program = gpu_find_file(p, &ptxas);
+  if (!program) return (results){.messages = "ptxas was not found", .failed = true};
+  results got = run(p, &ptxas, (const char *const[]){program, "-v", "-arch", chip, "-o", OUTPUT, INPUT, NULL},
+                    binary.code);
+  if (!got.failed || !(strstr(got.messages, "'gpu-name'") || strstr(got.messages, "Unsupported .version")))
+    return succeeded(p, &ptxas, got);
+  got.messages = pool_format(p, "%s doesn't support %s", program, chip);
+  return got;
 }
 
 // The number in front of `words`, in what ptxas says of the kernel.
@@ -81,20 +94,21 @@ static long figure(pool *p, const char *messages, const char *words) {
 
 const char *nvidia_report(pool *p, gpu_binary binary, const char *chip) {
   const char *start = pool_format(p, "target: %s\ncode: %zu bytes of PTX\n", chip, binary.code.size);
-  const char *program = gpu_find_file(p, &ptxas);
-  if (!program)
-    return pool_format(p, "%snote: registers and scratch are unknown, as ptxas was not found\n", start);
-  const char *messages = assemble(p, program, binary, chip).messages;
+  const results got = assemble(p, binary, chip);
+  const char *messages = got.messages;
+  if (got.failed)
+    return pool_format(p, "%snote: registers and scratch are unknown, as %s\n", start, messages);
   return pool_format(p, "%sregisters: %ld\nscratch: %ld\nspilled: %ld\n", start,
                      figure(p, messages, " registers"), figure(p, messages, " bytes stack frame"),
                      figure(p, messages, " bytes spill stores"));
 }
 
 const char *nvidia_disassemble(pool *p, gpu_binary binary, const char *chip) {
-  const char *assembler = gpu_find_file(p, &ptxas), *program = gpu_find_file(p, &nvdisasm);
-  if (!assembler || !program)
-    return pool_format(p, "// This is PTX. Machine code needs %s, which was not found.\n%s",
-                       (assembler ? nvdisasm : ptxas).name, binary.code.start);
-  gpu_bytes cubin = assemble(p, assembler, binary, chip).output;
-  return run(p, &nvdisasm, (const char *const[]){program, "-c", INPUT, NULL}, cubin).output.start;
+  const char *program = gpu_find_file(p, &nvdisasm);
+  results cubin = assemble(p, binary, chip);
+  if (cubin.failed || !program)
+    return pool_format(p, "// This is PTX. There is no machine code, as %s.\n%s",
+                       cubin.failed ? cubin.messages : "nvdisasm was not found", binary.code.start);
+  const results listing = run(p, &nvdisasm, (const char *const[]){program, "-c", INPUT, NULL}, cubin.output);
+  return succeeded(p, &nvdisasm, listing).output.start;
 }

@@ -1,6 +1,7 @@
 """vmap, on each device that is present."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import adjit
 import numpy as np
@@ -69,8 +70,30 @@ def test_another_library_s_array_is_read_where_it_is(layer, device):
             mapped(A, Foreign(interface))
         return
     assert_allclose(mapped(A, Foreign(interface)), np.sin(XS) @ A.T)
+    for stream in None, 1, 2:
+        with ThreadPoolExecutor(1) as new_thread:
+            assert_allclose(
+                new_thread.submit(mapped, A, Foreign(interface | {"stream": stream})).result(), np.sin(XS) @ A.T
+            )
     with pytest.raises(ValueError, match="C-contiguous"):
         mapped(A, Foreign(interface | {"strides": (8, 8 * 1001)}))
+
+
+def test_another_library_s_array_is_waited_for_once_before_it_is_read(program, device, monkeypatch):
+    cube, placed, calls = adjit.vmap(program["cube"], device=device), device.put([2.0]), []
+    cube(placed)
+    call = adjit._library.call
+    monkeypatch.setattr(adjit._library, "call", lambda name, *operands: calls.append(name) or call(name, *operands))
+    like_jax = Foreign({})
+    like_jax.block_until_ready = lambda: calls.append("block_until_ready")
+    for owner, wait in (
+        (Foreign({}), "device_wait"),
+        (Foreign({"stream": 2}), "device_wait_for_stream"),
+        (like_jax, "block_until_ready"),
+    ):
+        calls.clear()
+        assert cube(type(placed)(device, placed.address, (1,), placed.dtype, owner)) == 8
+        assert calls[:2] == [wait, "map_launch"]
 
 
 def test_lists_no_items_and_pickles(program):

@@ -63,9 +63,7 @@ def opened(name: str) -> Device:
 class DeviceArray:
     """A contiguous array in a device's memory. `Device.put` makes one, and np.asarray copies it back."""
 
-    def __init__(
-        self, device: Device, address: int, shape: tuple[int, ...], dtype: DType, owner: object = None
-    ) -> None:
+    def __init__(self, device: Device, address: int, shape: tuple[int, ...], dtype: DType, owner: Any = None) -> None:
         self.device, self.address, self.shape, self.dtype, self._owner = device, address, shape, dtype, owner
 
     @property
@@ -77,6 +75,17 @@ class DeviceArray:
         if self.device.target == "cpu":
             raise AttributeError("the cpu device's memory is the host's")
         return {"shape": self.shape, "typestr": self.dtype.str, "data": (self.address, False), "version": 3}
+
+    def _wait_for_producer(self) -> None:
+        """Waits until the library that owns the array has filled it."""
+        if self._owner is None:
+            return
+        if hasattr(self._owner, "block_until_ready"):  # JAX may not even have queued its work yet
+            self._owner.block_until_ready()
+        elif (stream := self._owner.__cuda_array_interface__.get("stream")) is not None:
+            _library.call("device_wait_for_stream", self.device._handle, stream)
+        else:  # PyTorch names no stream, and may have used any
+            _library.call("device_wait", self.device._handle)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -90,16 +99,6 @@ class DeviceArray:
 
     def __repr__(self) -> str:
         return f"<DeviceArray {self.dtype}{list(self.shape)} on {self.device.name}>"
-
-
-def _wait_for_producer(device: Device, stream: int | None, label: str) -> None:
-    """PyTorch names no stream, and works on the default one, which the interface numbers 1."""
-    if device.target.startswith("sm_"):
-        status = ctypes.CDLL("libcuda.so.1").cuStreamSynchronize(ctypes.c_void_p(stream or 1))
-    else:
-        status = ctypes.CDLL(None).hipDeviceSynchronize() if hasattr(ctypes.CDLL(None), "hipDeviceSynchronize") else 0
-    if status:
-        raise _library.DeviceError(f"{label}: waiting for the stream that makes it failed with status {status}")
 
 
 def resident(value: object, device: Device, label: str) -> DeviceArray | None:
@@ -117,5 +116,4 @@ def resident(value: object, device: Device, label: str) -> DeviceArray | None:
     strides = interface.get("strides") or dense
     if interface.get("mask") or any(n > 1 and a != b for n, a, b in zip(shape, strides, dense, strict=True)):
         raise ValueError(f"{label} is on a device, so it must be C-contiguous, with no mask")
-    _wait_for_producer(device, interface.get("stream"), label)
     return DeviceArray(device, interface["data"][0], shape, dtype, value)

@@ -149,6 +149,7 @@ class Mapped(Function):
             )
         if parameter.dtype is not None and not is_alike(batch.dtype, parameter.dtype):
             raise TypeError(f"{label} is on a device, so it must be {parameter.dtype}, not {batch.dtype}")
+        batch._wait_for_producer()
         return batch
 
     def _frame(self, item: Kernel, parameters: Sequence[Parameter], arguments: Sequence[Any]) -> Frame:
