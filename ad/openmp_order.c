@@ -3,6 +3,7 @@
 // that number's turn. So critical sections are replayed in the order in which they ran, or in its reverse.
 #include "ad/memory.h"
 #include "ad/openmp.h"
+#include "base/reach.h"
 #include "base/team.h"
 #include "base/text.h"
 
@@ -42,12 +43,41 @@ static const meeting meetings[] = {
     {"__cxa_guard_", BOTH, 0, NULL},
 };
 
+static const meeting *meeting_named(LLVMValueRef function) {
+  for (const meeting *row = meetings; row < meetings + COUNT_OF(meetings); row++)
+    if (LLVMIsDeclaration(function) && text_starts_with(value_name(function), row->prefix)) return row;
+  return NULL;
+}
+
 static const meeting *meeting_of(const ir_inst *inst) {
   LLVMValueRef callee = inst->op == IR_OPAQUE && !(inst->flags & IR_DOOMED) ? ad_callee_of(inst) : NULL;
-  for (const meeting *row = meetings; callee && row < meetings + COUNT_OF(meetings); row++)
-    if (LLVMIsDeclaration(callee) && text_starts_with(value_name(callee), row->prefix))
-      return row->lock < inst->count - 1 || !row->release ? row : NULL;
-  return NULL;
+  const meeting *row = callee ? meeting_named(callee) : NULL;
+  return row && (row->lock < inst->count - 1 || !row->release) ? row : NULL;
+}
+
+static bool has_ordered_atomic(pool *p, LLVMValueRef function) {
+  const value_list body = value_instructions(p, function);
+  VEC_EACH (inst, body) {
+    const bool has_ordering = LLVMIsALoadInst(inst) || LLVMIsAStoreInst(inst) || LLVMIsAAtomicRMWInst(inst) ||
+                              LLVMIsAFenceInst(inst);
+    if (has_ordering ? LLVMGetOrdering(inst) > LLVMAtomicOrderingMonotonic
+                     : LLVMIsAAtomicCmpXchgInst(inst) &&
+                           LLVMGetCmpXchgSuccessOrdering(inst) > LLVMAtomicOrderingMonotonic)
+      return true;
+  }
+  return false;
+}
+
+// The body of a function that is inactive, or has a rule, isn't replayed. So its call stands for its waits.
+static bool hides_meeting(const ad_context *ad, const ir_inst *inst) {
+  LLVMValueRef callee = inst->op == IR_OPAQUE && !(inst->flags & IR_DOOMED) ? ad_callee_of(inst) : NULL;
+  if (!callee || !map_get(&ad->rules, callee)) return false;
+  reach_search search = {.pool = ad->pool};
+  reach_value(&search, callee);
+  reach_all(&search);
+  VEC_EACH (value, search.found)
+    if (LLVMIsAFunction(value) && (meeting_named(value) || has_ordered_atomic(ad->pool, value))) return true;
+  return false;
 }
 
 static bool is_update(const ir_inst *inst) {
@@ -170,7 +200,8 @@ static void involve_meetings(const orderer *o) {
     VEC_EACH (function, o->functions)
       IR_WALK (inst, &function->body) {
         if (function->involved) break;
-        changed |= function->involved = meeting_of(inst) || ordering_of(inst) > LLVMAtomicOrderingMonotonic ||
+        changed |= function->involved = meeting_of(inst) || hides_meeting(o->ad, inst) ||
+                                        ordering_of(inst) > LLVMAtomicOrderingMonotonic ||
                                         (callee_of(inst) && callee_of(inst)->involved);
       }
   }
@@ -276,7 +307,8 @@ static void order_function(orderer *o, ir_function *function) {
   ir_list points = {0};
   map done = {0};
   IR_WALK (inst, &function->body)
-    if (meeting_of(inst) || (in_team && (ordering_of(inst) || is_late_callback(o, inst))))
+    if (meeting_of(inst) ||
+        (in_team && (ordering_of(inst) || is_late_callback(o, inst) || hides_meeting(ad, inst))))
       VEC_PUSH(ad->pool, points, inst);
   while (points.count) { // backwards, so that an exchange comes before its load
     ir_inst *inst = points.at[--points.count];
@@ -284,6 +316,7 @@ static void order_function(orderer *o, ir_function *function) {
     ad->origin = inst->origin;
     if (is_late_callback(o, inst)) make_exclusive(o, inst, inst);
     if (ordering_of(inst) && !map_get(&done, inst)) order_atomic(o, inst, &done);
+    if (!row && hides_meeting(ad, inst)) take_turns(o, inst, BOTH);
     if (row && in_team) take_turns(o, inst, row->traits);
     if (row && (in_team || row->traits & ANYWHERE)) release_on_failure(ad, inst, row);
     ir_after(ad, inst);

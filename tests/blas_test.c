@@ -192,6 +192,17 @@ TEST(a_constant_matrix_may_be_factorised_for_an_active_right_hand_side) {
                             0, 0, 3);
 }
 
+TEST(an_infinite_element_in_a_row_that_is_not_used_adds_no_nan) {
+  const char *source = SOURCE(double f(long n, long m, const double *x) {
+    double a[64], y[8];
+    for (int i = 0; i < 64; i++) a[i] = i < n ? x[i] : INFINITY;
+    cblas_dgemv(CblasRowMajor, CblasNoTrans, 2, n, x[0], a, n, x, 1, 0, y, 1);
+    cblas_dscal(2, x[1], y, 1);
+    return y[0];
+  });
+  for (long n = 2; n <= 8; n *= 4) assert_right_in_all_modes(source, n, 0, 8);
+}
+
 TEST(the_callers_unchanged_matrix_is_not_copied) {
   enum { N = 64 };
   adjit_options *options = new_options();

@@ -209,6 +209,30 @@ TEST(a_custom_rule_has_shared_adjoints_to_itself) {
   assert_close(gradient_of(compile(program, "f", reverse), 60, 4, 1).slopes[0], 60);
 }
 
+// Thread 1's replay is slow, so without the barrier thread 0 would take the adjoint of `shared` too early.
+TEST(a_barrier_in_an_inactive_function_orders_the_replay) {
+  static const char source[] = SOURCE(
+      int omp_get_thread_num(void); __attribute__((weak)) void meet(void) {
+        _Pragma("omp barrier")
+      } double f(long n, long m, const double *x) {
+        double shared = 0, result = 0;
+        _Pragma("omp parallel num_threads(2)") {
+          const int own = omp_get_thread_num();
+          if (own == 0) shared = x[0] * x[0];
+          meet();
+          if (own == 1) result = shared;
+          for (long i = 0; own == 1 && i < n; i++) result *= 1 + x[m];
+        }
+        return result;
+      });
+  adjit_program *program = parallel(source);
+  assert_ok(adjit_program_add_inactive(program, "meet"));
+  double dx[2] = {0};
+  WHOLE(compile(program, "f", reverse), double, long, long, double *, double *,
+        double *)(300000, 1, (double[]){3, 0}, dx, VALUE(double, 1));
+  assert_close(dx[0], 6);
+}
+
 TEST(a_callback_from_another_program_is_replayed_in_order) {
   static const char callback[] =
       SOURCE(void scale(double *product, double factor) { _Pragma("omp critical") product[0] *= factor; });

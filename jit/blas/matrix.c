@@ -5,6 +5,7 @@
 #include "jit/blas/library.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,6 +42,7 @@ static blas_array column_array(const rt_blas_site *c, matrix x) {
 // Libraries disagree about an increment of 0.
 static bool is_increment(int64_t step) { return step && llabs(step) <= INT_MAX; }
 
+// Unlike the library, it keeps a zero derivative zero beside a factor that isn't finite.
 static double sweep_by_hand(const rt_blas_site *c, sweep_kind kind, matrix to, double factor, matrix from) {
   char *y = element_at(c, to, 0, 0), *x = element_at(c, from, 0, 0);
   const int64_t size = element_size(c);
@@ -49,9 +51,10 @@ static double sweep_by_hand(const rt_blas_site *c, sweep_kind kind, matrix to, d
     char *target = y + (i * to.down * size);
     const double value = read_real(c, x + (i * from.down * size));
     if (kind == SWEEP_FIND_NONZERO && value != 0) return 1;
-    if (kind == SWEEP_MULTIPLY) sum += read_real(c, target) * value;
-    if (kind == SWEEP_ADD) write_real(c, target, read_real(c, target) + (factor * value));
-    if (kind == SWEEP_SCALE || kind == SWEEP_COPY) write_real(c, target, factor == 0 ? 0 : factor * value);
+    if (kind == SWEEP_MULTIPLY && read_real(c, target) != 0) sum += read_real(c, target) * value;
+    if (kind == SWEEP_ADD && value != 0) write_real(c, target, read_real(c, target) + (factor * value));
+    if (kind == SWEEP_SCALE || kind == SWEEP_COPY)
+      write_real(c, target, factor == 0 || value == 0 ? 0 : factor * value);
   }
   return sum;
 }
@@ -61,6 +64,7 @@ static double sweep_column(const rt_blas_site *c, sweep_kind kind, matrix to, do
   const int64_t size = element_size(c);
   const blas_array x = column_array(c, from), y = column_array(c, to);
   const bool clears = kind == SWEEP_SCALE && factor == 0, packed = to.down == 1 && from.down == 1;
+  double sum = 0;
   if (packed && kind == SWEEP_FIND_NONZERO && read_real(c, x.at) == 0 &&
       memcmp(x.at, (char *)x.at + size, (n - 1) * size) == 0)
     return 0;
@@ -68,7 +72,8 @@ static double sweep_column(const rt_blas_site *c, sweep_kind kind, matrix to, do
     memset(y.at, 0, n * size);
   else if (packed && kind == SWEEP_COPY)
     memcpy(y.at, x.at, n * size);
-  else if (clears || kind == SWEEP_FIND_NONZERO || !is_increment(to.down) || !is_increment(from.down))
+  else if (clears || kind == SWEEP_FIND_NONZERO || !isfinite(factor) || !is_increment(to.down) ||
+           !is_increment(from.down))
     return sweep_by_hand(c, kind, to, factor, from);
   else if (kind == SWEEP_ADD)
     library_axpy(c, n, factor, x, y);
@@ -77,8 +82,8 @@ static double sweep_column(const rt_blas_site *c, sweep_kind kind, matrix to, do
   else if (kind == SWEEP_COPY)
     library_copy(c, n, x, y);
   else
-    return library_dot(c, n, x, y);
-  return 0;
+    sum = library_dot(c, n, x, y);
+  return isnan(sum) ? sweep_by_hand(c, kind, to, factor, from) : sum;
 }
 
 static bool is_one_column(matrix x) {
@@ -196,6 +201,35 @@ void blas_add_product(const rt_blas_site *c, matrix to, double factor, matrix le
   if (!left.mirrored || !add_symmetric_product(c, sum, factor, left, right))
     add_plain_product(c, sum, factor, made_plain(c, left), right);
   if (!is_plain(to)) blas_add(c, to, 1, sum);
+}
+
+// It errs towards false, for huge elements.
+static bool is_finite(const rt_blas_site *c, matrix x) { return isfinite(blas_inner_product(c, x, x)); }
+
+static void add_product_by_hand(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
+  const matrix sum = blas_zeros(c, to);
+  left = made_plain(c, left), right = made_plain(c, right);
+  for (int64_t j = 0; j < to.columns; j++)
+    for (int64_t k = 0; k < right.rows; k++) {
+      const double derivative = read_real(c, element_at(c, right, k, j));
+      if (derivative != 0)
+        blas_add(c, block_of(sum, 0, j, to.rows, 1), derivative, block_of(left, 0, k, to.rows, 1));
+    }
+  blas_add(c, to, factor, sum);
+}
+
+// Either the primal or the product shows whether the library may meet 0 × ∞, so the smaller is looked at.
+void blas_add_varied_product(const rt_blas_site *c, matrix to, double factor, matrix primal,
+                             matrix derivative) {
+  enum { PASSES_OVER_PRODUCT = 4 };
+  const bool by_product = PASSES_OVER_PRODUCT * to.columns < primal.columns;
+  const matrix product = by_product ? blas_zeros(c, to) : to;
+  const bool single = derivative.rows * derivative.columns == 1; // and so not zero
+  bool safe = by_product || single || (isfinite(factor) && is_finite(c, primal));
+  if (safe) blas_add_product(c, product, factor, primal, derivative);
+  if (by_product) safe = is_finite(c, product);
+  if (by_product && safe) blas_add(c, to, 1, product);
+  if (!safe) add_product_by_hand(c, to, factor, primal, derivative);
 }
 
 void blas_apply_triangle(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {

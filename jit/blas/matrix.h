@@ -83,10 +83,13 @@ matrix blas_zeros(const rt_blas_site *, matrix like);
 matrix blas_copy(const rt_blas_site *, matrix);
 
 bool blas_is_zero(const rt_blas_site *, matrix);
-double blas_inner_product(const rt_blas_site *, matrix, matrix);
-void blas_scale(const rt_blas_site *, matrix, double factor); // by 0 even if it held NaN
+double blas_inner_product(const rt_blas_site *, matrix, matrix); // a zero of the first wins over anything
+void blas_scale(const rt_blas_site *, matrix, double factor);    // by 0 even if it held NaN
 void blas_add(const rt_blas_site *, matrix to, double factor, matrix from);
 void blas_add_product(const rt_blas_site *, matrix to, double factor, matrix left, matrix right);
+// The same, where a zero of the derivative wins over any element of the primal.
+void blas_add_varied_product(const rt_blas_site *, matrix to, double factor, matrix primal,
+                             matrix derivative);
 // Multiplies `x` from the left by a triangle, or by its inverse. One without its DIAGONAL has ones there.
 void blas_apply_triangle(const rt_blas_site *, matrix x, matrix triangle, bool inverse);
 // LAPACK's interchanges of rows, or their inverse.

@@ -41,7 +41,7 @@ static void take_step(const rt_blas_site *c, const blas_step *step, matrix to, m
   switch (step->kind) {
   case STEP_SCALE: blas_scale(c, to, step->factor); break;
   case STEP_ADD: blas_add(c, target, step->factor, source); break;
-  case STEP_PRODUCT: blas_add_product(c, target, step->factor, primal, source); break;
+  case STEP_PRODUCT: blas_add_varied_product(c, target, step->factor, primal, source); break;
   case STEP_ALONG: {
     void *scalar = element_at(c, from, 0, 0);
     if (c->reverse)
