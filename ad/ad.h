@@ -110,6 +110,8 @@ typedef enum {
 typedef struct {
   unsigned contents; // ad_contents bits
   bool read, written;
+  bool written_first;  // in the order of the code, something else touches it before anything loads from it
+  bool compared;       // a pointer into it is tested for equality with one into other memory
   bool written_beyond; // memory that its pointers lead to is written
   unsigned element;    // if it is an array of floats or of doubles, the size of one
   size_t integer_size; // 0 unless its integers all have one size

@@ -27,9 +27,43 @@ static unsigned element_of(ad_ref ref, unsigned contents) {
   return size;
 }
 
+// The first instruction, in the order of the code, that touches the node. `seen` has the functions visited.
+static const ir_inst *first_access(ad_context *ad, const ir_function *function, const ad_node *node,
+                                   map *seen) {
+  if (map_get(seen, function)) return NULL;
+  map_put(ad->pool, seen, function, (void *)function);
+  IR_WALK (inst, &function->body) {
+    const bool descends = inst->op == IR_OPAQUE && inst->number == AD_CALLS_DEFINED;
+    const ir_inst *within = descends ? first_access(ad, inst->callee, node, seen) : NULL;
+    if (within) return within;
+    if (descends || (inst->op != IR_OPAQUE && (inst->op < IR_LOAD || inst->op > IR_FILL))) continue;
+    for (unsigned i = 0; i < (inst->op == IR_STORE ? 1 : inst->count); i++)
+      if (ad_node_of(inst->operands[i]) == node) return inst;
+  }
+  return NULL;
+}
+
+static bool is_written_first(ad_context *ad, const ad_node *node) {
+  const ir_inst *first = node->flags & AD_WRITTEN ? first_access(ad, ad_root(ad), node, &(map){0}) : NULL;
+  return first && first->op != IR_LOAD && !(first->op == IR_COPY && ad_node_of(first->operands[1]) == node);
+}
+
+static bool is_compared(ad_context *ad, const ad_node *node) {
+  VEC_EACH (function, ad->functions)
+    IR_WALK (inst, &function->body) {
+      if (inst->op != IR_COMPARE || (inst->number != LLVMIntEQ && inst->number != LLVMIntNE)) continue;
+      const ir_inst *left = inst->operands[0], *right = inst->operands[1];
+      if (ir_is(left, 0) || ir_is(right, 0) || ad_node_of(left) == ad_node_of(right)) continue;
+      if (ad_node_of(left) == node || ad_node_of(right) == node) return true;
+    }
+  return false;
+}
+
 static ad_pointee describe(ad_context *ad, ad_ref ref) {
   ad_pointee pointee = {.read = ref.node->flags & AD_READ,
                         .written = ref.node->flags & AD_WRITTEN,
+                        .written_first = is_written_first(ad, ref.node),
+                        .compared = is_compared(ad, ref.node),
                         .written_beyond = is_written_beyond(ad, ref.node)};
   VEC_EACH (cell, ref.node->cells) {
     unsigned contents = cell->slot.kinds ? cell->slot.kinds & (AD_HOLDS_OTHER_FLOAT - 1) : AD_HOLDS_INTEGER;

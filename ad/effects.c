@@ -5,6 +5,8 @@
 #include "base/attributes.h"
 #include "base/text.h"
 
+enum { NOT_ITS_OWN = AD_FOREIGN | AD_VARIABLE | AD_AMBIENT };
+
 // LLVM's `memory` attribute has two bits for each kind of memory, of which the higher stands for writes.
 static bool never_writes(LLVMValueRef function) {
   LLVMAttributeRef memory = attribute_find(function, LLVMAttributeFunctionIndex, "memory");
@@ -29,10 +31,13 @@ static bool is_harmless(LLVMValueRef function) {
 
 static bool opaque_has_effect(ad_context *ad, ir_inst *inst) {
   if (inst->number == AD_CALLS_DEFINED || inst->number == AD_ATOMIC_UPDATE) return false;
+  if (inst->number ==
+      AD_CALLS_POINTER) // each function that it is known to reach has a call of its own by now
+    return ad_ref_of(ad, inst->operands[inst->count - 1]).node->flags & NOT_ITS_OWN;
   const ad_outside_kind kind = inst->number == AD_CALLS_OUTSIDE ? inst->outside->kind : AD_INACTIVE;
   if (kind == AD_BLAS || kind == AD_ALLOCATE) return false;
   if (kind == AD_RELEASE || kind == AD_REALLOCATE)
-    return ad_ref_of(ad, inst->operands[0]).node->flags & (AD_FOREIGN | AD_VARIABLE | AD_AMBIENT);
+    return ad_ref_of(ad, inst->operands[0]).node->flags & NOT_ITS_OWN;
   LLVMValueRef callee = ad_callee_of(inst);
   return callee ? !is_harmless(callee) : LLVMIsACallInst(inst->origin) != NULL;
 }

@@ -170,6 +170,8 @@ typedef struct {
   bool read, written;
   size_t integer_size; // of the integers there; 0 if there are none, or they differ
   const char *name;    // a parameter's in the IR, or ""; clang keeps it with -fno-discard-value-names
+  bool written_first;  // the code writes there above any read, as it does an output or scratch memory
+  bool compared;       // the code tests whether a pointer into it equals another
 } adjit_type;
 
 // Doesn't freeze the program.

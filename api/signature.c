@@ -47,6 +47,8 @@ static void describe_type(pool *p, LLVMModuleRef module, LLVMTypeRef type, const
       .holds = kinds_of(pointee.contents),
       .read = pointee.read,
       .written = pointee.written,
+      .written_first = pointee.written_first,
+      .compared = pointee.compared,
       .integer_size = pointee.integer_size,
       .text = strdup(text),
       .name = strdup(name)};

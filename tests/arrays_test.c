@@ -147,9 +147,13 @@ TEST(a_signature_says_whether_a_function_may_be_run_again) {
         return unknown(x);
       } void calls_back(void (*f)(void)) { f(); } int watches(volatile int *p) {
         return *p;
+      } static int (*const table[])(void) = {rand, getchar};
+      int (*chosen)(void) = rand; int looks_up(int i) { return table[i](); } int follows(void) {
+        return chosen();
       } long times(void) { return __builtin_ia32_rdtsc(); }));
-  static const char *const names[] = {"pure",  "counts", "points",     "reaches", "draws", "prints",
-                                      "frees", "calls",  "calls_back", "watches", "times"};
+  static const char *const names[] = {"pure",   "counts",   "points", "reaches",    "draws",
+                                      "prints", "frees",    "calls",  "calls_back", "watches",
+                                      "times",  "looks_up", "follows"};
   for (size_t i = 0; i < COUNT(names); i++) {
     adjit_signature *signature = NULL;
     assert_ok(adjit_program_describe(program, names[i], &signature));
