@@ -38,6 +38,20 @@ end
 
 local function argument_name(f, i) return ("argument %d of %s"):format(i, f.name) end
 
+-- A table that is passed twice is one array, so that what is written through one parameter shows through the other.
+local function share_tables(f, slots)
+  for i, written in ipairs(slots) do
+    for j, other in ipairs(written.table and written.type.written and slots or {}) do
+      if rawequal(other.table, written.table) then
+        if other.type.element ~= written.type.element then
+          fail("invalid_argument", "%s is written, and is argument %d too, of another type", argument_name(f, i), j)
+        end
+        other.data = written.data
+      end
+    end
+  end
+end
+
 -- A call has a slot for each argument and then one for the result, and a companion for each active one.
 local function begin_call(f, arguments, count)
   if count ~= #f.parameters then
@@ -46,6 +60,7 @@ local function begin_call(f, arguments, count)
   end
   local call = {f = f, slots = {}, companions = {}, result = count + 1}
   for i, t in ipairs(f.parameters) do call.slots[i] = values.slot(t, arguments[i], argument_name(f, i)) end
+  share_tables(f, call.slots)
   if not f.result.is_void then call.slots[call.result] = values.slot(f.result, 0, "the result") end
   return call
 end
@@ -132,19 +147,38 @@ function Function.__call(f, ...)
   if call.slots[call.result] then return values.get(call.slots[call.result]) end
 end
 
-local function inputs_of(f, argnums, most)
-  expect("function of a program", f, "what is differentiated")
-  local inputs = type(argnums) == "table" and {unpack(argnums)} or {argnums}
-  for i, t in ipairs(argnums == nil and f.parameters or {}) do
-    if t.is_real and #inputs < most then inputs[#inputs + 1] = i end
+local function all_inputs(f)
+  local inputs = {}
+  for i, t in ipairs(f.parameters) do
+    if t.is_real then inputs[#inputs + 1] = i end
   end
+  return inputs
+end
+
+-- An array that is only written is an output. One that is written before it is read may be scratch memory.
+local function first_input(f)
+  local first
+  for _, i in ipairs(all_inputs(f)) do
+    local t = f.parameters[i]
+    if first and f.parameters[first].written_first and t.is_array and not t.written then
+      local what = argument_name(f, first)
+      fail("invalid_argument", "%s is written as well as read; give argnums, as %d or %d", what, first, i)
+    end
+    first = first or (t.read or not t.written) and i
+  end
+  return {first or nil}
+end
+
+local function inputs_of(f, argnums, default)
+  expect("function of a program", f, "what is differentiated")
+  local inputs = argnums == nil and default(f) or type(argnums) == "table" and {unpack(argnums)} or {argnums}
   for _, i in ipairs(inputs) do expect_argument(f, i) end
   if #inputs == 0 then fail("invalid_argument", "%s has no argument to differentiate by", f.name) end
   return inputs
 end
 
 function adjit.value_and_grad(f, argnums)
-  local inputs = inputs_of(f, argnums, 1)
+  local inputs = inputs_of(f, argnums, first_input)
   if not f.result.is_real then fail("invalid_argument", "%s returns %s; use vjp, not grad", f.name, f.result.text) end
   return function(...)
     local call = begin_call(f, {...}, select("#", ...))
@@ -176,7 +210,7 @@ function adjit.jvp(f, arguments, tangents)
 end
 
 function adjit.vjp(f, arguments, argnums)
-  local inputs = inputs_of(f, argnums, math.huge)
+  local inputs = inputs_of(f, argnums, all_inputs)
   expect("table", arguments, "the list of arguments")
   local call = begin_call(f, arguments, #arguments)
   for _, i in ipairs(inputs) do activate(call, i) end

@@ -19,6 +19,10 @@ local program = adjit.from_c([=[
   double refused(double x) { return unknown(x); }
   struct pair { int count; double weight; };
   double weigh(const struct pair *p, double x) { return p->count * p->weight * x; }
+  double doubled(double *a, const double *b) { a[0] *= 2; return b[0] * b[0]; }
+  double counted(int *a, const double *b) { return ++a[0] * b[0]; }
+  double kept(double *y, const double *x) { return *y = x[0] * x[0]; }
+  double worked(double *w, const double *x) { w[0] = x[0] * x[0]; return w[(int)x[1]]; }
 ]=], {"-DSCALE=3"})
 
 local function assert_close(got, wanted)
@@ -71,6 +75,20 @@ function tests.written_arrays_are_the_outputs()
   assert_close(outputs, {{6}, {4}})
   assert_close(pullback({{1}, {10}}), 43)
   assert_close(adjit.grad(program.through)(2, {0, 0}), 12)
+end
+
+function tests.a_table_that_is_passed_twice_is_one_array()
+  local x = {1}
+  assert(program.doubled(x, x) == 4 and x[1] == 2)
+  assert_fails("invalid_argument", "argument 1 of doubled is written, and overlaps", adjit.grad(program.doubled), x, x)
+  assert_fails("invalid_argument", "is argument 2 too, of another type", program.counted, x, x)
+  assert_close(adjit.grad(program.doubled, 2)({1}, {3}), {6})
+end
+
+function tests.the_default_input_is_no_output_and_no_scratch_memory()
+  assert_close(adjit.grad(program.kept)({0}, {3}), {6})
+  assert_fails("invalid_argument", "give argnums, as 1 or 2", adjit.grad, program.worked)
+  assert_close(adjit.grad(program.worked, 2)({0}, {3, 0}), {6, 0})
 end
 
 function tests.a_pullback_outlives_its_program_and_serves_many_seeds()

@@ -15,6 +15,8 @@ typedef struct {
   unsigned holds;
   bool read, written;
   size_t integer_size;
+  const char *name;
+  bool written_first;
 } adjit_type;
 
 const char *adjit_version(void);

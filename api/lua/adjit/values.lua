@@ -22,6 +22,7 @@ end
 -- What this module needs of an adjit_type. `element` is nil if only the FFI can give such a value.
 function values.type_of(described)
   local t = {text = ffi.string(described.text), is_void = described.kind == VOID, written = described.written}
+  t.read, t.written_first = described.read, described.written_first
   t.is_array = described.kind == POINTER
   t.element = t.is_array and pointee_name(described) or element_name(described.kind, tonumber(described.size))
   t.is_real = t.element == "float" or t.element == "double"
