@@ -1,15 +1,19 @@
 // Numba's wrappers of BLAS and LAPACK, for `@`, np.dot and part of np.linalg. Matrices are in
 // Fortran's order. `kind` is always a constant, so that only one of each model's branches stays.
 #include "ad/models/model.h"
+#include "api/adjit.h"
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 typedef ptrdiff_t count;
 
 // Has no body, so that adjit names it when it refuses.
 int complex_algebra(char kind, ...) __asm__("Numba's complex linear algebra");
+
+_Noreturn void fail(int32_t status, const char *message) __asm__("adjit_rt_fail");
 
 INLINE bool is_real(char kind) { return kind == 'd' || kind == 's'; }
 
@@ -148,6 +152,18 @@ MODEL(int, numba_xgesv, char kind, count n, count sides, void *system, count lea
 MODEL(int, numba_xxgetrf, char kind, count m, count n, void *a, count leading, int *pivots) {
   if (!is_real(kind)) return complex_algebra(kind, a);
   return m == n ? factorise((rows){kind, a, n, leading}, pivots) : -1;
+}
+
+// Python gives getrf this name in code that takes determinants. Where a pivot is zero Numba returns a
+// constant, although the derivative there is the adjugate, which needn't be zero.
+MODEL(int, numba_xxgetrf_for_det, char kind, count m, count n, void *a, count leading, int *pivots) {
+  if (!is_real(kind)) return complex_algebra(kind, a);
+  if (m != n) return -1;
+  if (factorise((rows){kind, a, n, leading}, pivots))
+    fail(ADJIT_NOT_DIFFERENTIABLE,
+         "np.linalg.det or slogdet met a matrix that is exactly singular, where Numba "
+         "returns a constant; expand the determinant as a sum of products instead");
+  return 0;
 }
 
 MODEL(int, numba_ez_xxgetri, char kind, count n, void *data, count leading, int *pivots) {

@@ -40,7 +40,7 @@ static bool take_pointer(slot *s, PyObject *value) {
     s->value.pointer = PyLong_AsVoidPtr(value);
     return !PyErr_Occurred();
   }
-  if (PyObject_GetBuffer(value, &s->view, PyBUF_C_CONTIGUOUS) < 0) return false;
+  if (PyObject_GetBuffer(value, &s->view, PyBUF_STRIDES) < 0) return false;
   s->value.pointer = s->view.buf;
   return true;
 }
@@ -76,13 +76,13 @@ static bool fill(const frame *f, PyObject *values) {
   return taken == given;
 }
 
-static bool tripped_a_guard(const frame *f) {
+static long long left_in_guard(const frame *f) {
   for (Py_ssize_t i = 0; i < f->count; i++) {
-    uint64_t bits = 0;
+    long long bits = 0;
     memcpy(&bits, &f->slots[i].cell, sizeof bits);
-    if (f->codes[i] == '!' && bits) return true;
+    if (f->codes[i] == '!' && bits) return bits;
   }
-  return false;
+  return 0;
 }
 
 static PyObject *gather_one(const frame *f, Py_ssize_t index) {
@@ -117,7 +117,8 @@ static PyObject *run(const frame *f, PyObject *const *operands) {
   PyEval_RestoreThread(thread);
   if (PyErr_Occurred()) return NULL; // the function used Python's own API, as Numba's may
   if (status != ADJIT_OK) return PyObject_CallFunction(operands[CHECK], "i", (int)status);
-  return tripped_a_guard(f) ? Py_NewRef(Py_NotImplemented) : gather(f, operands[OUTPUTS]);
+  const long long report = left_in_guard(f);
+  return report ? PyLong_FromLongLong(report) : gather(f, operands[OUTPUTS]);
 }
 
 static PyObject *call(PyObject *module, PyObject *const *operands, Py_ssize_t count) {

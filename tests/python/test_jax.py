@@ -1,6 +1,7 @@
 import adjit
 import jax
 import jax.numpy as jnp
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -39,14 +40,17 @@ def test_unused_and_integer_outputs(program):
     assert quartic(X)[2] == 2
 
 
-def test_the_backward_pass_replays_unless_its_tape_had_to_go(doubles):
-    program = adjit.Program.from_c("int calls; double f(double x) { calls++; return x + x * x / 1000; }")
-    step, calls = adjit.to_jax(program["f"]), program.variable("calls", np.int32)
+@pytest.mark.parametrize("effect", ["calls++;", ""])
+def test_a_long_scan_has_a_function_s_effects_once_for_each_step(doubles, effect):
+    program = adjit.Program.from_c(f"int calls; double f(double x) {{ {effect} return x + x * x / 1000; }}")
 
-    def slope(f, steps):
-        return float(jax.grad(lambda x: jax.lax.scan(lambda x, _: (f(x), None), x, length=steps)[0])(1.0))
+    def slope(f):
+        return float(jax.grad(lambda x: jax.lax.scan(lambda x, _: (f(x), None), x, length=40)[0])(1.0))
 
-    for steps, runs in (10, 10), (40, 48):
-        calls[...] = 0
-        assert slope(step, steps) == pytest.approx(slope(lambda x: x + x * x / 1000, steps), rel=1e-12)
-        assert calls == runs
+    assert slope(adjit.to_jax(program["f"])) == pytest.approx(slope(lambda x: x + x * x / 1000), rel=1e-12)
+    assert program.variable("calls", np.int32) == (40 if effect else 0)
+
+
+def test_a_tuple_reaches_numba_as_one():
+    function = adjit.to_jax(numba.njit(lambda p, shape: (p + p)[2] * p[1] * np.ones(shape).sum()))
+    assert jax.grad(lambda a: function((a, 5.0), (2, 3)))(1.0) == 30

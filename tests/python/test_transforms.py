@@ -56,8 +56,35 @@ def test_derivatives_leave_what_the_function_writes_alone(program):
     assert_array_equal(adjit.jacrev(program["square"])(3, x), np.diag(2 * X))
     assert_array_equal(adjit.jvp(program["square"], (3, x), (None, X)), [X**2, 2 * X**2])
     assert_allclose(adjit.jacobian(program["layer"], "x")(2, 3, A, x, y), A * np.cos(X))
-    assert_array_equal(adjit.grad(program["quartic"])(3, x, x, x, [0]), 4 * X**3)
+    assert_array_equal(adjit.grad(program["quartic"])(3, x, x.copy(), x.copy(), [0]), 4 * X**3)
     assert (list(x), list(y)) == (list(X), [7, 7])
+
+
+def test_a_written_array_mustn_t_overlap_another_unless_the_function_is_declared(program):
+    x = np.arange(4.0)
+    with pytest.raises(ValueError, match="'y', which the function writes, overlaps 'x'"):
+        adjit.jacobian(program["layer"])(2, 2, np.eye(2), x[:2], x[1:3])
+    with pytest.raises(ValueError, match="'y', which the function writes, overlaps 'x'"):
+        program["layer"](2, 2, np.eye(2), x[::2], x[:2])
+    add = adjit.Program.from_c("void f(const double *x, double *y) { y[0] += x[1], y[1] += x[0]; }")["f"]
+    assert_array_equal(add.declare("x[2], y[2] -> y")(x[1:3], x[1:3]), [3, 3])
+
+
+def test_one_array_passed_twice_is_refused_where_that_changes_the_value():
+    source = "double f(const double *x, const double *y) { return x == y ? 0 : x[0] * y[0]; }"
+    with pytest.raises(ValueError, match="'x' is the same array as 'y', and the function tests for that"):
+        adjit.grad(adjit.Program.from_c(source)["f"])(X, X)
+
+
+def test_views_that_are_only_read_stay_in_one_array():
+    source = "double f(const double *x, const double *last) { return x[0] * x[0] * (last - x); }"
+    assert_array_equal(adjit.grad(adjit.Program.from_c(source)["f"])(X, X[2:]), [4, 0, 0])
+
+
+def test_scratch_memory_that_comes_first_needs_argnums():
+    source = "double f(double *work, const double *x, int i) { work[0] = x[0] * x[0]; return work[i]; }"
+    with pytest.raises(TypeError, match="'work' is written as well as read"):
+        adjit.grad(adjit.Program.from_c(source)["f"])([0.0], X, 0)
 
 
 def test_other_outputs_come_along_as_aux(program):

@@ -3,15 +3,17 @@
 import ast
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
+from adjit import _fortran
 from adjit._kernel import RESULT, Frame, Slots, leaves
-from adjit._parameters import FLOAT64, DType, Parameter, to_argument
+from adjit._memory import refuse_overlap
+from adjit._parameters import FLOAT64, DType, Order, Parameter, to_argument
 
 _ITEM = re.compile(r"\s*(\w+)\s*(?::\s*(\w+)\s*)?(?:\[([^\]]*)\]\s*)?(?:,|$)")
 _ARITHMETIC = ast.Expression, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Name, ast.Load, ast.Constant
@@ -71,6 +73,9 @@ class Layout:
     outputs: Slots
     extents: dict[int, tuple[str, ...]]
     allocated: tuple[int, ...] = ()  # outputs and scratch; any other parameter that is no input is a size
+    order: Order | None = "C"  # of matrices; None for Fortran's functions, where the arguments show it
+    is_declared: bool = False
+    has_effects: bool = True  # on anything but its arguments
 
     @functools.cached_property
     def labels(self) -> list[str]:
@@ -111,20 +116,49 @@ class Layout:
         """The arguments that extents use."""
         return [slot for slot in self.inputs if self.parameters[slot].name in self.used_names]
 
-    def frame(self, arguments: Sequence[Any]) -> Frame:
+    @functools.cached_property
+    def _may_overlap(self) -> bool:
+        """A declared function takes values, so it makes no difference to it where they lie."""
+        return not self.is_declared and any(parameter.written for parameter in self.parameters)
+
+    def frame(self, arguments: Sequence[Any], convert: Callable[..., Any] = to_argument) -> Frame:
+        labels = self.labels
+        matrices = {} if self.order else _fortran.matrices_among(arguments, [labels[slot] for slot in self.inputs])
+        order = self.order or _fortran.order_of(matrices)
         frame = [None] * len(self.parameters) + [blank(self.result)]
         for slot, argument in zip(self.inputs, arguments, strict=True):
-            frame[slot] = to_argument(self.parameters[slot], argument, self.labels[slot])
-        if not self.extents:
-            return frame
+            frame[slot] = convert(self.parameters[slot], argument, labels[slot], order)
+        if self._may_overlap:
+            self._refuse_overlap(arguments, frame, in_place=convert is not to_argument)
+        if self.extents:
+            self._complete(frame, order)
+        if matrices and order == "F":
+            _fortran.refuse_doubt(matrices, self._integers_in(frame), self.is_declared)
+        return frame
+
+    def _refuse_overlap(self, arguments: Sequence[Any], frame: Frame, in_place: bool) -> None:
+        """Raw pointers are passed as they are, so they matter only beside an array that is copied."""
+        given = [
+            (parameter.name, argument, parameter.written and type(value) is np.ndarray)
+            for parameter, argument, value in zip(self.parameters, arguments, frame, strict=False)
+            if parameter.pointer and (type(value) is np.ndarray or not in_place)
+        ]
+        refuse_overlap(self.title, given)
+
+    def _integers_in(self, frame: Frame) -> list[int]:
+        """The numbers that may be extents, in the order of the parameters."""
+        values = (v for p, v in zip(self.parameters, frame, strict=False) if not (p.pointer and type(v) is int))
+        return [int(a.item()) for a in map(np.asarray, values) if a.size == 1 and a.dtype.kind in "iu"]
+
+    def _complete(self, frame: Frame, order: Order) -> None:
+        """Fills in the sizes, the outputs and the scratch memory."""
         known = self._measure(frame)
         for slot in self.sizes:
             frame[slot] = to_argument(self.parameters[slot], known[self.parameters[slot].name], self.labels[slot])
         for slot in self.allocated:
             if min(shape := self.shape(slot, known), default=0) < 0:
                 raise ValueError(f"{self.labels[slot]} would have the shape {shape}")
-            frame[slot] = np.zeros(shape, self.parameters[slot].dtype)
-        return frame
+            frame[slot] = np.zeros(shape, self.parameters[slot].dtype, order)
 
 
 def _retyped(parameter: Parameter, item: _Item) -> Parameter:
@@ -186,7 +220,7 @@ def declared(title: str, given: Sequence[Parameter], result: Parameter | None, t
         extents = dict.fromkeys(allocated, ()) | extents
         visible = [replace(p, written=False) if slot in work else p for slot, p in enumerate(parameters)]
         outputs = default_outputs(visible, result) if not arrow else listed[0] if len(listed) == 1 else listed
-        layout = Layout(title, tuple(parameters), result, inputs, outputs, extents, allocated)
+        layout = Layout(title, tuple(parameters), result, inputs, outputs, extents, allocated, is_declared=True)
         _check(layout)
     except ValueError as error:
         raise ValueError(f"in the declaration of {title}(): {error}") from None

@@ -3,15 +3,16 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from adjit import _rules
-from adjit._declaration import Layout, blank, declared
-from adjit._kernel import RESULT, Kernel, Quick
-from adjit._parameters import address_of, presented, to_argument, to_destination
+from adjit._declaration import Layout, declared
+from adjit._kernel import RESULT, Kernel, Quick, Room, leaves
+from adjit._parameters import Order, Parameter, address_of, presented, to_argument, to_destination
 from adjit._pickles import reduced
 from adjit._pointers import Address
 
@@ -33,13 +34,33 @@ class Function:
         self._names = list(signature.parameters)
         self._quick: Quick | None = None
 
-    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...]) -> Kernel:
+    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], room: Room = "measured") -> Kernel:
         """The code for such arguments. Those at the positions `active` are going to be differentiated."""
         raise NotImplementedError
 
     def _floating(self, arguments: Sequence[Any]) -> list[int]:
         """The positions of the arguments that can have a derivative."""
         raise NotImplementedError
+
+    def _first(self, arguments: Sequence[Any]) -> int | None:
+        """The position that is differentiated unless `argnums` says otherwise. Raises if that is in doubt."""
+        raise NotImplementedError
+
+    def _in_doubt(self, one: int, why: str, other: int) -> TypeError:
+        name, rival = self._names[one], self._names[other]
+        return TypeError(
+            f"{self.__name__}(): argument '{name}' {why}, so the derivative may be wanted with respect to it or to "
+            f"'{rival}'; say which with argnums={one} or argnums={other}"
+        )
+
+    def _refuse_buffer(self, kernel: Kernel, first: int, later: Iterable[int]) -> None:
+        """An array that is both read and written may be the state of a step, but also an output or scratch memory."""
+        parameters = [kernel.parameters[slot] for slot in kernel.inputs]
+        outputs = map(kernel.parameter, leaves(kernel.outputs))
+        gives_array = any(output.pointer and output.floating and not output.cell for output in outputs)
+        for other in later if parameters[first].written_first or (parameters[first].written and gives_array) else ():
+            if parameters[other].pointer and not parameters[other].written:
+                raise self._in_doubt(first, "is written as well as read", other)
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         if self._quick and not named and (answer := self._quick(arguments)) is not NotImplemented:
@@ -51,7 +72,7 @@ class Function:
 
     def _evaluate(self, arguments: Sequence[Any]) -> Any:
         """The outputs, as the transformations see them. The arguments stay as they are."""
-        kernel = self._kernel(arguments, ())
+        kernel = self._kernel(arguments, (), "open")
         frame = kernel.frame(arguments)
         self._quick = kernel.quick
         kernel.run(frame)
@@ -90,15 +111,18 @@ class Selection:
             raise ValueError(f"argnums must name at least one argument, and none twice, but is {argnums!r}")
 
     def positions(self, arguments: Sequence[Any]) -> tuple[int, ...]:
-        positions = self.given or tuple(self.function._floating(arguments)[: None if self.every else 1])
-        if not positions:
+        if positions := self.given or (tuple(self.function._floating(arguments)) if self.every else ()):
+            return positions
+        if (first := self.function._first(arguments)) is None:
             raise TypeError(f"{self.function.__name__}() has no floating-point argument, so it has no derivative")
-        return positions
+        return (first,)
 
-    def resolve(self, arguments: Sequence[Any], more: tuple[int, ...] = ()) -> tuple[Kernel, tuple[int, ...]]:
+    def resolve(
+        self, arguments: Sequence[Any], more: tuple[int, ...] = (), room: Room = "measured"
+    ) -> tuple[Kernel, tuple[int, ...]]:
         """The kernel for these arguments, and the slots of the picked ones."""
         positions = self.positions(arguments)
-        kernel = self.function._kernel(arguments, positions + more)
+        kernel = self.function._kernel(arguments, positions + more, room)
         slots = tuple([kernel.inputs[position] for position in positions])
         for slot in slots:
             if not kernel.parameters[slot].floating:
@@ -110,11 +134,17 @@ def signature_of(names: Sequence[str]) -> inspect.Signature:
     return inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names])
 
 
+def _in_place(parameter: Parameter, value: object, label: str, order: Order) -> Any:
+    return (to_destination if parameter.written else to_argument)(parameter, value, label, order)
+
+
 class Compiled(Function):
     """A function of a program. `program[name]` makes one."""
 
-    def __init__(self, program: "Program", name: str, declaration: tuple[str, str] | None = None) -> None:
-        self.program, self._declaration = program, declaration
+    def __init__(
+        self, program: "Program", name: str, declaration: tuple[str, str] | None = None, order: Order | None = None
+    ) -> None:
+        self.program, self._declaration, self._order = program, declaration, order
         self.__name__ = name
         self._describe()
         super().__init__(name, signature_of([self._layout.parameters[slot].name for slot in self._layout.inputs]))
@@ -123,7 +153,8 @@ class Compiled(Function):
         program, name = self.program, self.__name__
         layout = program._layout(name)
         if self._declaration:
-            layout = declared(name, layout.parameters, layout.result, *self._declaration)
+            own = declared(name, layout.parameters, layout.result, *self._declaration)
+            layout = replace(own, order=self._order or layout.order, has_effects=layout.has_effects)
         self._layout: Layout = layout
         self._version = program._version
         self._own = Kernel(
@@ -135,10 +166,11 @@ class Compiled(Function):
             layout.inputs,
             layout.outputs,
             layout.frame,
+            lambda: layout.has_effects,
             frozenset(layout.integers),
         )
 
-    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...]) -> Kernel:
+    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], room: Room = "measured") -> Kernel:
         if self._version != self.program._version:  # more IR may show more of what the function does
             self._describe()
         return self._own
@@ -152,33 +184,34 @@ class Compiled(Function):
         ]
         return [i for i, p in enumerate(parameters) if p.floating and arrays[i] and (p.read or not p.pointer)]
 
+    def _first(self, arguments: Sequence[Any]) -> int | None:
+        floating = self._floating(arguments)
+        if len(floating) > 1 and not self._declaration:
+            # Fortran passes numbers by address too, and those are no rivals.
+            arrays = [p for p in floating[1:] if not np.isscalar(arguments[p])]
+            self._refuse_buffer(self._own, floating[0], arrays)
+        return floating[0] if floating else None
+
     def _call(self, arguments: Sequence[Any]) -> Any:
         if self._declaration:
             return self._evaluate(arguments)
-        kernel, labels = self._kernel(arguments, ()), self._layout.labels
-        frame = [
-            (to_destination if parameter.written else to_argument)(parameter, argument, label)
-            for parameter, argument, label in zip(kernel.parameters, arguments, labels, strict=True)
-        ]
-        arrays = [slot for slot, parameter in enumerate(kernel.parameters) if type(frame[slot]) is np.ndarray]
-        for slot in (slot for slot in arrays if kernel.parameters[slot].written):
-            for other in arrays:
-                if other != slot and np.may_share_memory(frame[slot], frame[other]):
-                    name = kernel.parameters[other].name
-                    raise ValueError(f"{labels[slot]}, which the function writes, overlaps '{name}'; pass a copy")
-        frame.append(blank(kernel.result))
+        kernel = self._kernel(arguments, ())
+        frame = self._layout.frame(arguments, _in_place)
         self._quick = kernel.quick
         kernel.run(frame)
         return presented(frame[RESULT])
 
-    def declare(self, signature: str, *, scratch: str = "") -> "Compiled":
+    def declare(self, signature: str, *, scratch: str = "", order: Order | None = None) -> "Compiled":
         """The same function with a signature of Python's kind, such as "a[m, n], x[n] -> y[m]".
 
         It takes the arguments before the arrow and checks their shapes. Integer parameters that are their extents
         are filled in. It allocates and returns the arrays after the arrow, where `return` is the function's own
-        result, and allocates those in `scratch`. It never changes its arguments.
+        result, and allocates those in `scratch`. It never changes its arguments. With the `order` "F" the
+        function gets every array with its first index running fastest, as in Fortran, and with "C" its last.
         """
-        return Compiled(self.program, self.__name__, (signature, scratch))
+        if order not in (None, "C", "F"):
+            raise ValueError(f"order must be 'C', 'F' or None, not {order!r}")
+        return Compiled(self.program, self.__name__, (signature, scratch), order)
 
     def defjvp(self, rule: _rules.JvpRule) -> _rules.JvpRule:
         """Gives every call in the program the forward rule `rule(primals, tangents) -> (output, its tangent)`."""
@@ -196,7 +229,7 @@ class Compiled(Function):
         self.program._edit(_rules.add_vjp, self._layout, forward, backward)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced(Compiled, self.program, self.__name__, self._declaration)
+        return reduced(Compiled, self.program, self.__name__, self._declaration, self._order)
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,13 +1,14 @@
 """A residual of JAX's must be an array, so it is a ticket for a pullback that waits here.
 
-Nothing says when a ticket is dropped, so only the latest pullbacks are kept, and an older one is recorded again.
+Nothing says when a ticket is dropped, so only the latest pullbacks are kept, and an older one is recorded again. A
+function that has effects mustn't run again, so many more of its pullbacks are kept, and one that has gone is an error.
 """
 
 import functools
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,33 +16,60 @@ from jax.custom_derivatives import SymbolicZero
 
 from adjit._function import Function
 from adjit._kernel import leaves, nested
+from adjit._parameters import nested_as, nesting_of
 from adjit._transforms import Pullback, vjp
 
 _MOST_WAITING = 32
-_TRACED = object()
+_MOST_BYTES, _LEAST_BYTES = 2**30, 2**14  # of all the waiting pullbacks that have effects, and of each
 _TICKET = jax.ShapeDtypeStruct((2,), np.uint32)  # 64 bits, whether or not JAX has them enabled
 
 
+class _Traced(NamedTuple):
+    nesting: Any  # of the tuples and lists that JAX gets as one array
+
+
+def _weight(pullback: Pullback) -> int:
+    return max(pullback._size(), _LEAST_BYTES)
+
+
 class _Pullbacks:
-    def __init__(self) -> None:
-        self._numbers = itertools.count()
+    def __init__(self, name: str) -> None:
+        self._name, self._numbers = name, itertools.count()
         self._waiting: dict[int, Pullback] = {}
-        self._last_used: dict[int, Pullback] = {}  # jacrev comes back to it for each row
+        self._used: dict[int, Pullback] = {}  # jacrev comes back to the last for each row
+        self._bytes = 0  # of those that wait
+        self._has_effects = False
         self._lock = threading.Lock()
+
+    def _take(self, number: int) -> Pullback | None:
+        if pullback := self._waiting.pop(number, None):
+            self._bytes -= _weight(pullback)
+        return pullback
 
     def leave(self, pullback: Pullback) -> Any:
         with self._lock:
             number = next(self._numbers)
             self._waiting[number] = pullback
-            self._waiting.pop(number - _MOST_WAITING, None)
+            self._bytes += _weight(pullback)
+            self._has_effects |= pullback._derivative.primal.has_effects()
+            while len(self._waiting) > _MOST_WAITING and (self._bytes > _MOST_BYTES or not self._has_effects):
+                self._take(next(iter(self._waiting)))
         return np.array([number], np.uint64).view(np.uint32)
 
     def claim(self, ticket: Any, record: Callable[[], Pullback]) -> Pullback:
         number = int(np.array(ticket).view(np.uint64)[0])
         with self._lock:
-            pullback = self._waiting.pop(number, None) or self._last_used.get(number)
+            pullback = self._take(number) or self._used.pop(number, None)
+        if not pullback and self._has_effects:
+            raise RuntimeError(
+                f"to_jax({self._name}) has dropped the recording that this backward pass needs, and can't run the "
+                "function again, as it has effects such as output or random draws; take fewer steps, or use adjit.vjp"
+            )
         pullback = pullback or record()
-        self._last_used = {number: pullback}
+        with self._lock:
+            self._used[number] = pullback
+            while len(self._used) > (_MOST_WAITING if self._has_effects else 1):
+                del self._used[next(iter(self._used))]
         return pullback
 
 
@@ -64,10 +92,10 @@ def _host(function: Callable[..., Any], types: Any, *operands: Any) -> Any:
 
 def _custom(function: Function, pullbacks: _Pullbacks, statics: tuple[Any, ...]) -> Callable[..., Any]:
     """The function of those arguments that aren't static."""
-    positions = [position for position, static in enumerate(statics) if static is _TRACED]
+    positions = [position for position, static in enumerate(statics) if isinstance(static, _Traced)]
 
     def joined(arrays: Sequence[Any]) -> list[Any]:
-        given = dict(zip(positions, arrays, strict=True))
+        given = {p: nested_as(statics[p].nesting, array) for p, array in zip(positions, arrays, strict=True)}
         return [given.get(position, static) for position, static in enumerate(statics)]
 
     def output_types(arrays: Sequence[Any]) -> Any:
@@ -112,15 +140,21 @@ def _custom(function: Function, pullbacks: _Pullbacks, statics: tuple[Any, ...])
     return jitted
 
 
+def _is_static(value: Any) -> bool:
+    """Integers may be sizes, which JAX must know when it traces."""
+    if type(value) is tuple:
+        return all(map(_is_static, value))
+    return value is None or isinstance(value, int | np.integer | str | bytes)
+
+
 def wrap(function: Function) -> Callable[..., Any]:
-    specialised = functools.lru_cache(maxsize=64)(functools.partial(_custom, function, _Pullbacks()))
+    specialised = functools.lru_cache(maxsize=64)(functools.partial(_custom, function, _Pullbacks(function.__name__)))
 
     def call(*arguments: Any, **named: Any) -> Any:
         bound = function._bind(arguments, named)
-        # Integers may be sizes, which JAX must know when it traces.
-        statics = tuple(a if a is None or isinstance(a, int | np.integer | str | bytes) else _TRACED for a in bound)
+        statics = tuple(a if _is_static(a) else _Traced(nesting_of(a)) for a in bound)
         return specialised(statics)(
-            *(jax.numpy.asarray(a) for a, s in zip(bound, statics, strict=True) if s is _TRACED)
+            *(jax.numpy.asarray(a) for a, s in zip(bound, statics, strict=True) if isinstance(s, _Traced))
         )
 
     call.__name__ = function.__name__

@@ -9,13 +9,15 @@ import ctypes
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from adjit import _library, _native
 from adjit._callbacks import calling_back
+from adjit._memory import zeros_with_lanes
 from adjit._parameters import FLOAT64, Array, Parameter, presented
+from adjit._returned import Returned, contents
 
 if TYPE_CHECKING:
     from adjit._program import Program
@@ -24,6 +26,9 @@ RESULT = -1
 Frame: TypeAlias = list[Any]
 Slots: TypeAlias = "int | tuple[Slots, ...]"
 Quick: TypeAlias = Callable[[tuple[Any, ...]], Any]
+# Who allocates the arrays that a function returns. "measured": the frame, after a run that shows their shapes. "open":
+# the function, so they have no shapes until it has run. "scalar": the same, but the first output has one element.
+Room: TypeAlias = Literal["measured", "open", "scalar"]
 
 
 def leaves(slots: Slots) -> list[int]:
@@ -97,10 +102,12 @@ class Kernel:
     inputs: tuple[int, ...]  # the slot of each argument
     outputs: Slots
     frame: Callable[[Sequence[Any]], Frame]  # checks the arguments; all that will be written is the frame's own
+    has_effects: Callable[[], bool]  # on anything but its arguments
     shaping: frozenset[int] = frozenset()  # the inputs whose values are the extents of arrays
     specs: tuple[str, ...] = ()  # which lead from the function to this entry
     load: Callable[["Kernel"], Runner] = Entry
     summed: frozenset[int] = frozenset()  # the outputs of which the caller gets the sum over the first axis
+    is_current: Callable[[], bool] | None = None  # false once the function has been compiled anew
     _derivatives: dict[object, "Derivative"] = field(default_factory=dict, init=False)
 
     def parameter(self, slot: int) -> Parameter:
@@ -135,17 +142,52 @@ class Kernel:
         codes = [p.code if slot in self.inputs else p.cell for slot, p in enumerate(self.parameters)]
         if not {*codes} <= {*"dil01!"} or entry.result_code not in "d-" or self.outputs == ():
             return None
-        return entry.bound("".join(codes), self.outputs)
+        call = entry.bound("".join(codes), self.outputs)
+        if not (is_current := self.is_current):
+            return call
+
+        def guarded(arguments: tuple[Any, ...]) -> Any:
+            answer = call(arguments) if is_current() else NotImplemented
+            if type(answer) is int:  # only Numba's functions have a guard
+                self.checks[0][1](np.array(answer))
+            return answer
+
+        return guarded
+
+    @functools.cached_property
+    def returned(self) -> list[int]:
+        return [slot for slot, parameter in enumerate(self.parameters) if parameter.returned]
+
+    def is_repeatable(self, frame: Frame) -> bool:
+        """Whether no one can tell how often `fresh` copies of the frame are run."""
+        writes_callers = any(p.written and type(v) is int for p, v in zip(self.parameters, frame, strict=False))
+        return not (writes_callers or self.has_effects())
 
     def run(self, frame: Frame, part: int = _library.WHOLE, tape: Tape | None = None) -> None:
+        returned = self.returned if part != _library.REPLAY else ()
+        for slot in returned:
+            frame[slot].fill(0)  # what an earlier run left has an owner already
         self.runner.run(frame, part, tape)
+        for slot in returned:
+            frame[slot].adopt()
         for slot, check in self.checks:
             check(frame[slot])
+
+    def agree(self, one: Frame, other: Frame) -> bool:
+        """Whether two frames can be seen to give the same outputs, but for rounding."""
+        if not self.is_repeatable(one):
+            return False
+        outputs = []
+        for frame in self.fresh(one), self.fresh(other):
+            self.run(frame)
+            outputs.append(np.concatenate([np.ravel(contents(frame[slot])) for slot in leaves(self.outputs)]))
+        rounding = np.finfo(np.result_type(outputs[0], np.float32)).resolution * 1000
+        return outputs[0].shape == outputs[1].shape and np.allclose(outputs[0], outputs[1], rounding, 0, equal_nan=True)
 
     def fresh(self, frame: Frame) -> Frame:
         """A frame that can be run while this one stays as it is."""
         written = [parameter.written for parameter in self.parameters] + [True]
-        return [v.copy() if w and type(v) is np.ndarray else v for v, w in zip(frame, written, strict=True)]
+        return [v.copy("K") if w and type(v) is np.ndarray else v for v, w in zip(frame, written, strict=True)]
 
     def addresses(self, frame: Frame) -> "ctypes.Array[ctypes.c_void_p]":
         """The `arguments` of adjit_call, which are valid for as long as the frame is."""
@@ -161,10 +203,10 @@ class Kernel:
         return addresses
 
     def output_shape(self, slot: int, value: Any) -> tuple[int, ...]:
-        return tuple(getattr(value, "shape", ())[slot in self.summed :])
+        return tuple(getattr(contents(value), "shape", ())[slot in self.summed :])
 
     def output(self, slot: int, value: Any) -> Any:
-        return np.asarray(value.sum(axis=0)) if slot in self.summed else value
+        return np.asarray(value.sum(axis=0)) if slot in self.summed else contents(value)
 
     def answer(self, frame: Frame) -> Any:
         return None if self.outputs == () else nested(self.outputs, lambda s: presented(self.output(s, frame[s])))
@@ -179,6 +221,10 @@ def _companion_of(parameter: Parameter, written: bool) -> Parameter:
     return replace(parameter, pointer=True, written=written, shape=(), cell="0" if is_double else "")
 
 
+def _start_together(one: Array, other: Array) -> bool:
+    return bool(np.may_share_memory(one, other) and one.ctypes.data == other.ctypes.data)
+
+
 class Derivative:
     """One spec applied to a kernel, and where the values and companions then are in the entry's frames.
 
@@ -188,6 +234,7 @@ class Derivative:
     def __init__(self, primal: Kernel, mode: str, slots: tuple[int, ...], width: int | None) -> None:
         if width is not None and not (isinstance(width, int | np.integer) and width > 0):
             raise ValueError(f"width must be a positive integer, not {width!r}")
+        self.forward = mode.startswith("Forward")
         self.primal, self.mode, self.slots, self.lanes = primal, mode, slots, () if width is None else (int(width),)
         # Active values may travel through any array of floats that is written.
         carriers = [s for s, p in enumerate(primal.parameters) if p.written and p.floating and (p.dtype or p.floats)]
@@ -208,7 +255,7 @@ class Derivative:
         self._rivals = [(s, other) for s in slots if s in borrowed for other in borrowed if other != s]
 
     def _is_written(self, slot: int) -> bool:
-        if self.mode == "Forward":
+        if self.forward:
             return slot == RESULT or self.primal.parameters[slot].written
         return slot != RESULT
 
@@ -216,9 +263,7 @@ class Derivative:
         def activity(slot: int) -> str:
             if slot not in self.active:
                 return "Const" if slot != RESULT or self.primal.result else "None"
-            word = (
-                "Dual" if self.mode == "Forward" else "Duplicated" if self.primal.parameter(slot).pointer else "Active"
-            )
+            word = "Dual" if self.forward else "Duplicated" if self.primal.parameter(slot).pointer else "Active"
             return word + result_suffix * (slot == RESULT)
 
         slots = (*range(len(self.primal.parameters)), RESULT)
@@ -227,17 +272,33 @@ class Derivative:
     def _zeros_for(self, slot: int, value: Any) -> Array:
         if isinstance(value, float):
             return np.zeros(self.lanes, FLOAT64)
+        if type(value) is Returned:
+            return value.companion(self.lanes)
         if not hasattr(value, "shape"):
             raise TypeError(f"{self.primal.label(slot)} has a derivative, so it must be an array, not a pointer")
         if value.dtype.kind != "f" and slot in self.slots and (self.lanes or not value.dtype.names):
             raise TypeError(f"{self.primal.label(slot)} must be an array of floats here, not of {value.dtype}")
-        return np.zeros(value.shape + self.lanes, value.dtype)
+        return zeros_with_lanes(value, self.lanes)
+
+    def _separate(self, frame: Frame) -> None:
+        """Where code finds that two pointers are equal it may read through either, and so mix their derivatives."""
+        kernel = self.primal
+        for slot, other in self._rivals:
+            if not (
+                type(frame[slot]) is type(frame[other]) is np.ndarray and _start_together(frame[slot], frame[other])
+            ):
+                continue
+            together, frame[slot] = [*frame], frame[slot].copy("K")
+            if kernel.parameters[slot].compared and not kernel.agree(together, frame):
+                raise ValueError(
+                    f"{kernel.label(slot)} is the same array as '{kernel.parameters[other].name}', and the function "
+                    "tests for that, so it has no derivative with respect to one of them; pass a copy"
+                )
 
     def extend(self, frame: Frame) -> Frame:
         """The entry's frame for one of the function's, with zeros for companions."""
-        for slot, other in self._rivals:
-            if type(frame[slot]) is type(frame[other]) is np.ndarray and np.may_share_memory(frame[slot], frame[other]):
-                frame[slot] = frame[slot].copy()
+        if self._rivals:
+            self._separate(frame)
         extended = [None] * (len(self.kernel.parameters) + 1)
         for slot, place in self.places.items():
             extended[place] = frame[slot]

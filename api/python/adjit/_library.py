@@ -83,6 +83,8 @@ class Type(ctypes.Structure):
         ("written", c_bool),
         ("integer_size", c_size_t),
         ("name", c_char_p),
+        ("written_first", c_bool),
+        ("compared", c_bool),
     )
 
 

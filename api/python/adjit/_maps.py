@@ -14,8 +14,8 @@ import numpy as np
 from adjit import _library
 from adjit._devices import Device, DeviceArray, opened, resident
 from adjit._function import Differentiable, Function, as_function
-from adjit._kernel import RESULT, Entry, Frame, Kernel, Tape, leaves
-from adjit._parameters import Array, Parameter, as_array, is_alike, is_literal, to_array
+from adjit._kernel import RESULT, Entry, Frame, Kernel, Room, Tape, leaves
+from adjit._parameters import Array, Order, Parameter, as_array, is_alike, is_literal, nested_as, nesting_of, to_array
 from adjit._pickles import reduced
 
 InAxes: TypeAlias = int | Sequence[int | None]
@@ -66,6 +66,26 @@ def _raise_on_gpu(failures: Array) -> None:
         )
 
 
+def _first_of(batch: Array, argument: Any, axis: int) -> Any:
+    """Python's own numbers stay so, and so do the tuples that are a list's items."""
+    if not is_literal(argument):
+        return batch[0]
+    return batch[0].tolist() if axis else nested_as(nesting_of(argument[0]), batch[0].tolist())
+
+
+def _order_of(item: Any) -> Order:
+    return "F" if type(item) is np.ndarray and not item.flags.c_contiguous else "C"
+
+
+def _items_last(batch: Array, order: Order) -> Array:
+    """In Fortran's order it is the last axis along which each item lies in one piece."""
+    return np.moveaxis(batch, 0, -1) if order == "F" else batch
+
+
+def _items_first(batch: Array, order: Order) -> Array:
+    return np.moveaxis(batch, -1, 0) if order == "F" else batch
+
+
 class Mapped(Function):
     """What `vmap` gives."""
 
@@ -105,13 +125,16 @@ class Mapped(Function):
             if isinstance(batch, DeviceArray) or (axis is not None and not len(batch)):
                 item.append(np.zeros(batch.shape[axis is not None :], batch.dtype))  # only its form matters
             else:
-                item.append(batch if axis is None else batch[0].tolist() if is_literal(argument) else batch[0])
+                item.append(batch if axis is None else _first_of(batch, argument, axis))
         return item
 
     def _floating(self, arguments: Sequence[Any]) -> list[int]:
         return self._item._floating(self._first_item(arguments))
 
-    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...]) -> Kernel:
+    def _first(self, arguments: Sequence[Any]) -> int | None:
+        return self._item._first(self._first_item(arguments))
+
+    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], room: Room = "measured") -> Kernel:
         item = self._item._kernel(self._first_item(arguments), active)
         return self._kernels.get(item) or self._kernels.setdefault(item, self._mapped(item))
 
@@ -138,11 +161,14 @@ class Mapped(Function):
             summed=frozenset(leaves(item.outputs) if self._summed else ()),
         )
 
-    def _converted(self, parameter: Parameter, position: int, argument: Any) -> Any:
+    def _converted(self, parameter: Parameter, position: int, argument: Any, order: Order) -> Any:
         batch, label = self._batch(position, argument), self._labels[position]
         if not isinstance(batch, DeviceArray):
-            array = to_array(parameter, batch.tolist() if is_literal(argument) else batch, label)
-            return array.copy() if parameter.written else array
+            batch = _items_last(batch, order)
+            array = to_array(parameter, batch.tolist() if is_literal(argument) else batch, label, order)
+            return _items_first(array.copy(order) if parameter.written else array, order)
+        if order == "F":
+            raise ValueError(f"{label} is on a device, and so in C's order, but the function takes it in Fortran's")
         if parameter.written or not (parameter.pointer or parameter.batched):
             raise ValueError(
                 f"{label} must be on the host, as it is {'written' if parameter.written else 'a shared number'}"
@@ -157,7 +183,7 @@ class Mapped(Function):
         whole = set()
         for position, (slot, argument) in enumerate(zip(item.inputs, arguments, strict=True)):
             if self._axes[position] is not None or resident(argument, self.device, self._labels[position]):
-                frame[slot] = self._converted(parameters[slot], position, argument)
+                frame[slot] = self._converted(parameters[slot], position, argument, _order_of(frame[slot]))
                 whole.add(slot)
             elif parameters[slot].pointer and isinstance(frame[slot], int):
                 raise TypeError(f"{self._labels[position]} must be an array, as a device needs its size")
@@ -168,7 +194,9 @@ class Mapped(Function):
         (items,) = {*counts.values()}
         for slot in (*(s for s, p in enumerate(parameters) if p.batched and s not in whole), RESULT):
             one = np.asarray(False if frame[slot] is None else frame[slot])
-            frame[slot] = np.zeros((items, *one.shape), one.dtype)
+            order = _order_of(one)
+            shape = (*one.shape, items) if order == "F" else (items, *one.shape)
+            frame[slot] = _items_first(np.zeros(shape, one.dtype, order), order)
             if one.tobytes().strip(b"\0"):
                 frame[slot][...] = one
         return frame

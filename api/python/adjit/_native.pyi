@@ -5,12 +5,13 @@ from typing import Any
 #
 # `codes` has a letter for each parameter, then one for the result. These take the next of `values`:
 #   d  a float        i, l  an int of 32 or 64 bits        v  a buffer that holds the value
-#   p  a pointer: a contiguous buffer, or an address
+#   p  a pointer: a buffer without gaps, in any order, or an address
 # These are pointers to a double of the call's own:
 #   0, 1  which starts as that number                      !  a guard, whose bits must stay zero
 # A result is a float for `d`, None for `-`, and otherwise bytes.
 #
-# Gives NotImplemented if the values don't fit the codes, or a guard has changed. A failure's status goes to `check`.
+# Gives NotImplemented, and calls nothing, if the values don't fit the codes. Gives a guard's bits as an int if they
+# have changed. A failure's status goes to `check`.
 def call(
     check: Callable[[int], None], derivative: int, part: int, codes: bytes, outputs: object, values: tuple[Any, ...], /
 ) -> Any: ...

@@ -4,6 +4,7 @@ Numba's is `status f(result *, exception **, arguments...)`, in which an array i
 Python object, its count, its item size, its data, its shape and its strides.
 """
 
+import functools
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 # What the adapter leaves behind its last parameter, unless that is an exception's address.
-FAILED, SHAPE_CHANGED = 1, 2
+FAILED, SHAPE_CHANGED, NO_MEMORY = 1, 2, 3
 
 _BLOCK, _COUNT, _DATA, _SHAPE, _STRIDES = 0, 2, 4, 5, 6
 _RETURNED_NONE = -2
@@ -43,6 +44,7 @@ class Value:
     ndim: int | None = None  # None unless it is an array
     layout: str = "C"
     pointer: bool = False
+    open: bool = False  # a returned array that goes into a new block, as `Returned` expects
 
     @property
     def is_memory(self) -> bool:
@@ -85,14 +87,15 @@ class Adapter:
         if value.ndim is None:
             type_ = "ptr" if value.pointer else value.element
             return [f"{type_} {self._parameter(type_)}"]
-        # An array that is written is a copy of the call's own.
+        # An array that is written is a copy of the call's own. Those of no one layout come in C's order.
         data, shape = self._parameter("ptr noalias"), [self._parameter("i64") for _ in range(value.ndim)]
         count, strides = "1", list[str]()
-        for extent in reversed(shape):
-            strides.insert(0, self._let(f"mul nsw i64 {count}, {value.dtype.itemsize}"))
+        step = 1 if value.layout == "F" else -1
+        for extent in shape[::step]:
+            strides.append(self._let(f"mul nsw i64 {count}, {value.dtype.itemsize}"))
             count = self._let(f"mul nsw i64 {count}, {extent}")
         head = ["ptr null", "ptr null", f"i64 {count}", f"i64 {value.dtype.itemsize}", f"ptr {data}"]
-        return head + [f"i64 {number}" for number in shape + strides]
+        return head + [f"i64 {number}" for number in shape + strides[::step]]
 
     def _source(self, value: Value, array: str, index: str, shape: list[str]) -> str:
         """The address of the element that is number `index` in C's order."""
@@ -106,22 +109,34 @@ class Adapter:
             index = self._let(f"udiv i64 {index}, {shape[axis]}")
         return data
 
+    def _check_shape(self, shape: list[str], n: int) -> None:
+        fits = "true"
+        for extent in shape:
+            same = self._let(f"icmp eq i64 {extent}, {self._parameter('i64')}")
+            fits = self._let(f"and i1 {fits}, {same}")
+        self._lines.append(f"br i1 {fits}, label %start{n}, label %changed")
+
+    def _allocate(self, value: Value, words: str, count: str, shape: list[str], n: int) -> str:
+        size = self._let(f"add i64 {self._let(f'mul i64 {count}, {value.dtype.itemsize}')}, {value.dtype.itemsize}")
+        block = self._let(f"call ptr @malloc(i64 {size})")  # never empty, so null means failure
+        self._lines.append(f"store ptr {block}, ptr {words}")
+        for word, extent in enumerate(shape, 1):
+            self._lines.append(f"store i64 {extent}, ptr {self._let(f'getelementptr i64, ptr {words}, i64 {word}')}")
+        self._lines.append(f"br i1 {self._let(f'icmp ne ptr {block}, null')}, label %start{n}, label %exhausted")
+        return block
+
     def _store(self, value: Value, part: str, n: int) -> None:
         to = self._parameter("ptr noalias")
         if value.ndim is None:
             self._lines.append(f"store {part}, ptr {to}")
             return
-        shape, fits = [self._parameter("i64") for _ in range(value.ndim)], "true"
-        for axis, extent in enumerate(shape):
-            same = self._let(f"icmp eq i64 {extent}, {self._let(f'extractvalue {part}, {_SHAPE}, {axis}')}")
-            fits = self._let(f"and i1 {fits}, {same}")
+        shape = [self._let(f"extractvalue {part}, {_SHAPE}, {axis}") for axis in range(value.ndim)]
         count = self._let(f"extractvalue {part}, {_COUNT}")
-        self._lines += [
-            f"br i1 {fits}, label %start{n}, label %changed",
-            f"start{n}:",
-            f"br label %test{n}",
-            f"test{n}:",
-        ]
+        if value.open:
+            to = self._allocate(value, to, count, shape, n)
+        else:
+            self._check_shape(shape, n)
+        self._lines += [f"start{n}:", f"br label %test{n}", f"test{n}:"]
         index = self._let(f"phi i64 [0, %start{n}], [%next{n}, %copy{n}]")
         self._lines += [
             f"br i1 {self._let(f'icmp slt i64 {index}, {count}')}, label %copy{n}, label %end{n}",
@@ -133,6 +148,7 @@ class Adapter:
         self._lines += [f"br label %test{n}", f"end{n}:"]
         self._lines.append(f"call void @NRT_decref(ptr {self._let(f'extractvalue {part}, {_BLOCK}')})")
 
+    @functools.cached_property
     def _text(self) -> str:
         whole = f"{{{', '.join(value.stored_type for value in self.returned) or 'ptr'}}}"
         self._lines += [f"%returned = alloca {whole}", "%exception = alloca ptr", "store ptr null, ptr %exception"]
@@ -162,10 +178,13 @@ class Adapter:
             "changed:",
             f"store ptr inttoptr (i64 {SHAPE_CHANGED} to ptr), ptr {failure}",
             give_up,
+            "exhausted:",
+            f"store ptr inttoptr (i64 {NO_MEMORY} to ptr), ptr {failure}",
+            give_up,
         ]
         return "\n".join([f"define {result} @{self.name}({', '.join(self._parameters)}) {{", *self._lines, "}"])
 
-    def joined_to(self, ir: str) -> str:
+    def joined_to(self, ir: str, frees: bool) -> str:
         """A module of Numba's, with the adapter."""
         ir = re.sub(r"^define [^@\n]*@NRT_(in|de)cref\(.*?^}", "", ir, flags=re.MULTILINE | re.DOTALL)
         ir = re.sub(r"^declare [^@\n]*@NRT_(incref|decref|MemInfo_call_dtor)\(.*", "", ir, flags=re.MULTILINE)
@@ -173,8 +192,9 @@ class Adapter:
             [
                 ir,
                 "declare void @NRT_MemInfo_call_dtor(ptr)",
+                "" if re.search(r"^declare [^@\n]*@malloc\(", ir, re.MULTILINE) else "declare ptr @malloc(i64)",
                 _COUNTING.format(name="incref", step=1, frees="false"),
-                _COUNTING.format(name="decref", step=-1, frees="%unused"),
-                self._text(),
+                _COUNTING.format(name="decref", step=-1, frees="%unused" if frees else "false"),
+                self._text,
             ]
         )

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from adjit import _library
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
+Order: TypeAlias = Literal["C", "F"]
 
 FLOAT64: DType = np.dtype(np.float64)
 _FLOATS: dict[int, DType] = {
@@ -40,6 +41,9 @@ class Parameter:
     shape: tuple[int, ...] = ()  # of a small struct that travels by value
     batched: bool = False  # under vmap, it differs between items
     cell: str = ""  # the code of _native.call that can stand for it, if it points to one double of our own
+    written_first: bool = False  # in the order of the code, before it is read
+    compared: bool = False  # the code tests whether it is the same memory as another
+    returned: bool = False  # its value is a `Returned`
     check: Callable[[Array], None] | None = None  # raises what the function reported here
 
     @property
@@ -62,7 +66,9 @@ def _pointer_to(name: str, type_: _library.Type) -> Parameter:
     if kinds == [_library.INTEGER] and type_.integer_size in (1, 2, 4, 8):
         dtype = np.dtype(f"i{type_.integer_size}")
     floats = tuple(_FLOATS[kind] for kind in kinds if kind in _FLOATS) if kinds else None
-    return Parameter(name, dtype, True, type_.read, type_.written, floats)
+    return Parameter(
+        name, dtype, True, type_.read, type_.written, floats, written_first=type_.written_first, compared=type_.compared
+    )
 
 
 def described(function: str, name: str, type_: _library.Type) -> Parameter:
@@ -111,14 +117,14 @@ def is_alike(given: DType, wanted: DType) -> bool:
     return given == wanted or given.names is not None
 
 
-def cast(array: Array, dtype: DType, label: str, literal: bool) -> Array:
+def cast(array: Array, dtype: DType, label: str, literal: bool, order: Order = "C") -> Array:
     """Converts without loss, except that Python's own floats may be rounded, as in NumPy."""
     kind = array.dtype.kind
     if np.can_cast(array.dtype, dtype) or (literal and (kind == dtype.kind == "f" or not array.size)):
-        return array.astype(dtype, order="C")
+        return array.astype(dtype, order=order)
     if kind not in "iu":
         raise TypeError(f"{label} must be {dtype}, not {array.dtype}")
-    converted = array.astype(dtype, order="C")
+    converted = array.astype(dtype, order=order)
     if not np.array_equal(converted, array) and not (literal and dtype.kind == "f"):
         hint = f"; if the type is unsigned, pass np.u{dtype}" if dtype.kind == "i" else ""
         raise OverflowError(f"{label} has a value that {dtype} can't hold{hint}")
@@ -127,6 +133,20 @@ def cast(array: Array, dtype: DType, label: str, literal: bool) -> Array:
 
 def is_literal(value: object) -> bool:
     return isinstance(value, list | tuple | int | float)
+
+
+def nesting_of(value: object) -> Any:
+    """The kind of each tuple and list within a value, which an array doesn't keep. It can be hashed."""
+    return (type(value), *map(nesting_of, value)) if isinstance(value, list | tuple) else None
+
+
+def nested_as(nesting: Any, array: Any) -> Any:
+    """An array's rows and numbers, in such tuples and lists."""
+    if nesting is None:
+        return array
+    kind, *inner = nesting
+    parts = [*map(nested_as, inner, array)]
+    return kind(*parts) if hasattr(kind, "_fields") else kind(parts)
 
 
 def to_scalar(parameter: Parameter, value: object, label: str) -> Any:
@@ -162,7 +182,7 @@ def _to_string(parameter: Parameter, value: str | bytes, label: str) -> Array:
     return np.frombuffer((value.encode() if isinstance(value, str) else value) + b"\0", np.int8)
 
 
-def to_array(parameter: Parameter, value: object, label: str) -> Array:
+def to_array(parameter: Parameter, value: object, label: str, order: Order = "C") -> Array:
     """`value` itself where the code can read that, and otherwise a converted copy."""
     if isinstance(value, str | bytes):
         return _to_string(parameter, value, label)
@@ -170,22 +190,22 @@ def to_array(parameter: Parameter, value: object, label: str) -> Array:
     if parameter.dtype is None:
         _check_untyped(parameter, array, value, label)
     elif array.dtype is not parameter.dtype and not is_alike(array.dtype, parameter.dtype):
-        return cast(array, parameter.dtype, label, is_literal(value))
+        return cast(array, parameter.dtype, label, is_literal(value), order)
     flags = array.flags
-    return array if flags.c_contiguous and flags.aligned else array.copy()
+    return array if flags[order] and flags.aligned else array.copy(order)
 
 
-def to_argument(parameter: Parameter, value: object, label: str) -> Any:
+def to_argument(parameter: Parameter, value: object, label: str, order: Order = "C") -> Any:
     """A number, an array or an address. An array that the function writes is a copy."""
     if not parameter.pointer:
         return to_scalar(parameter, value, label)
     if type(value) is not np.ndarray and (address := 0 if value is None else address_of(value)) is not None:
         return address
-    array = to_array(parameter, value, label)
-    return array.copy() if parameter.written else array
+    array = to_array(parameter, value, label, order)
+    return array.copy(order) if parameter.written else array
 
 
-def to_destination(parameter: Parameter, value: Any, label: str) -> Any:
+def to_destination(parameter: Parameter, value: Any, label: str, order: Order) -> Any:
     """The caller's own memory, for a function to write."""
     if (address := 0 if value is None else address_of(value)) is not None:
         return address
@@ -197,10 +217,10 @@ def to_destination(parameter: Parameter, value: Any, label: str) -> Any:
             raise TypeError(f"{label} must be a NumPy array, not a {type(value).__name__}") from None
     if parameter.dtype is not None and not is_alike(value.dtype, parameter.dtype):
         raise TypeError(f"{label} must be {parameter.dtype}, not {value.dtype}")
-    for need, met in (("writable", "W"), ("C-contiguous", "C"), ("aligned", "A")):
+    for need, met in (("writable", "W"), (f"{order}-contiguous", order), ("aligned", "A")):
         if not value.flags[met]:
             raise ValueError(f"{label} must be {need}")
-    return to_array(parameter, value, label)
+    return to_array(parameter, value, label, order)
 
 
 def shaped(value: object, shape: tuple[int, ...], dtype: DType, label: str) -> Array:

@@ -13,7 +13,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike
 
-from adjit import _command, _library, _pointers, _rules
+from adjit import _command, _fortran, _library, _pointers, _rules
 from adjit._declaration import Layout, default_outputs, prototype
 from adjit._function import Compiled
 from adjit._library import CompileError, Handle
@@ -248,8 +248,24 @@ class Program:
             parameters = tuple(described(name, *pair) for pair in zip(names, types, strict=True))
             result = None if last.kind == _library.VOID else described(name, "return", last)
             outputs = default_outputs(parameters, result)
-            self._layouts[name] = Layout(name, parameters, result, tuple(range(len(types))), outputs, {})
+            self._layouts[name] = Layout(
+                name,
+                parameters,
+                result,
+                tuple(range(len(types))),
+                outputs,
+                extents={},
+                order=None if self._is_fortran(name) else "C",
+                has_effects=_library.invoke(ctypes.c_bool, "signature_has_effects", signature),
+            )
         return self._layouts[name]
+
+    def _is_fortran(self, name: str) -> bool:
+        modules = [operands[0] for change, operands in self._edits if change in (_add_source, _add_ir)]
+        flangs = [ir for ir in modules if _fortran.is_flangs(ir)]
+        if len(flangs) == len(modules):
+            return bool(flangs)
+        return any(name in Program.from_ir(ir) for ir in flangs)
 
     def _compiled(self, name: str, specs: tuple[str, ...]) -> Handle:
         if (name, specs) not in self._derivatives:

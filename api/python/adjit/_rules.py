@@ -98,7 +98,8 @@ class _Call:
         size = int(np.prod(shape)) * parameter.dtype.itemsize
         if size and not address:
             raise ValueError(f"{self.layout.title}(): '{parameter.name}' is a null pointer")
-        return np.ndarray(shape, parameter.dtype, memoryview((ctypes.c_char * size).from_address(address or 1)))
+        memory = memoryview((ctypes.c_char * size).from_address(address or 1))
+        return np.ndarray(shape, parameter.dtype, memory, order=self.layout.order or "C")
 
     def view(self, slot: int, addresses: dict[int, Any]) -> Array:
         return self._view(

@@ -63,6 +63,15 @@ def _pattern_of(given: Any, symmetric: bool) -> _Pattern:
     return _Pattern(marks.shape, marks.indptr.astype(np.uintp), marks.indices.astype(np.uintp))
 
 
+def _is_by_columns(value: Any) -> bool:
+    return type(value) is np.ndarray and not value.flags.c_contiguous
+
+
+def _places(value: Any) -> Array:
+    """Where each element lies in memory, listed in C's order."""
+    return np.arange(np.size(value)).reshape(np.shape(value), order="F" if _is_by_columns(value) else "C").ravel()
+
+
 def _copied(address: ctypes.c_void_p, count: int) -> Array:
     return np.array(memoryview((ctypes.c_size_t * count).from_address(address.value or 0)), np.uintp)
 
@@ -110,6 +119,21 @@ class _Problem:
     def sizes(self, shape: tuple[int, int]) -> tuple[int, ...]:
         return shape[:1] if self.kind == "hessian" else shape[::-1]
 
+    def renumbered(self, matrix: Any, frame: Frame, for_library: bool = False) -> Any:
+        """The library numbers elements as they lie in memory, and the caller flattens arrays in C's order."""
+        if not self.needs_renumbering(frame):
+            return matrix
+        rows, columns = (
+            _places(frame[self.input if self.kind == "hessian" else self.output]),
+            _places(frame[self.input]),
+        )
+        if for_library:
+            rows, columns = np.argsort(rows), np.argsort(columns)
+        return matrix[rows][:, columns].sorted_indices()
+
+    def needs_renumbering(self, frame: Frame) -> bool:
+        return _is_by_columns(frame[self.input]) or _is_by_columns(frame[self.output])
+
     def call(self, name: str, handle: Handle, frame: Frame, *operands: object) -> None:
         frame = self.kernel.fresh(frame)
         with calling_back([]):
@@ -138,7 +162,7 @@ class _Problem:
         values = np.empty(len(pattern.columns))
         with self.lock:
             self.call("sparse_evaluate", self.colouring(pattern), frame, values.ctypes.data)
-        return pattern.matrix(values)
+        return self.renumbered(pattern.matrix(values), frame)
 
 
 class SparseDerivative:
@@ -163,6 +187,8 @@ class SparseDerivative:
     def _pattern(self, problem: _Problem, frame: Frame) -> _Pattern:
         if self._given and self._given.shape != (shape := problem.shape(frame)):
             raise ValueError(f"the pattern has the shape {self._given.shape}, but {self!r} has {shape}")
+        if self._given and problem.needs_renumbering(frame):
+            return _pattern_of(problem.renumbered(self._given.marks(), frame, for_library=True), symmetric=False)
         return self._given or problem.detect(frame)
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
@@ -175,7 +201,7 @@ class SparseDerivative:
         It shows dependence, not which values are zero, and holds only for the branches taken and the indices used.
         """
         problem, frame = self._resolve(arguments, named)
-        return problem.detect(frame).marks()
+        return problem.renumbered(problem.detect(frame).marks(), frame)
 
     def colours(self, /, *arguments: Any, **named: Any) -> int:
         """How many products with a vector a call with these arguments takes."""

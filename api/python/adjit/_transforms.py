@@ -1,5 +1,6 @@
 """The transformations that take one pass: each seeds the companions of an entry, runs it, and reads them."""
 
+import ctypes
 import threading
 import weakref
 from collections.abc import Sequence
@@ -10,9 +11,10 @@ import numpy as np
 
 from adjit import _library
 from adjit._function import Argnums, Differentiable, Function, Selection, as_function
-from adjit._kernel import RESULT, Derivative, Frame, Kernel, Slots, nested, paired
+from adjit._kernel import RESULT, Derivative, Frame, Kernel, Room, Slots, nested, paired
 from adjit._parameters import Array, presented, shaped
 from adjit._pickles import reduced
+from adjit._returned import contents
 
 
 def _without_aux(kernel: Kernel, has_aux: bool) -> tuple[Slots, Slots]:
@@ -36,8 +38,11 @@ class Gradient(Function):
     def _floating(self, arguments: Sequence[Any]) -> list[int]:
         return self._primal._floating(arguments)
 
-    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...]) -> Kernel:
-        key = self._selection.resolve(arguments, active)
+    def _first(self, arguments: Sequence[Any]) -> int | None:
+        return self._primal._first(arguments)
+
+    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], room: Room = "measured") -> Kernel:
+        key = self._selection.resolve(arguments, active, "measured" if room == "measured" else "scalar")
         return self._kernels.get(key) or self._kernels.setdefault(key, self._derive(*key))
 
     def _derive(self, primal: Kernel, slots: tuple[int, ...]) -> Kernel:
@@ -133,7 +138,7 @@ def jvp(
     given = {position: tangent for position, tangent in zip(named, tangents, strict=True) if tangent is not None}
     if not given:
         raise TypeError("jvp needs a tangent that isn't None")
-    kernel, slots = Selection(primal, tuple(given)).resolve(arguments)
+    kernel, slots = Selection(primal, tuple(given)).resolve(arguments, room="open")
     derivative = kernel.derivative("Forward", slots, width)
     frame = derivative.extend(kernel.frame(arguments))
     for slot, tangent in zip(slots, given.values(), strict=True):
@@ -149,29 +154,50 @@ def jvp(
     return derivative.answer(frame), nested(kernel.outputs, tangent_of)
 
 
-class Pullback:
-    """A recorded call. It takes the output's cotangent, and gives the arguments', any number of times."""
+class Recording:
+    """One run of the function under a split derivative, whose entry's frame is given."""
 
-    def __init__(self, derivative: Derivative, frame: Frame, outputs: Slots, wanted: Sequence[int | None]) -> None:
-        self._derivative, self._frame, self._outputs, self._wanted = derivative, frame, outputs, wanted
-        self._lock = threading.Lock()
+    def __init__(self, derivative: Derivative, frame: Frame) -> None:
+        self._derivative, self._frame = derivative, frame
         self._tape = derivative.take_tape()
         weakref.finalize(self, derivative.return_tape, self._tape).atexit = False
         derivative.kernel.run(frame, _library.RECORD, self._tape)
 
+    def _cleared(self) -> dict[int, Array]:
+        """The companions, by the function's slots, for the caller to seed."""
+        companions = {slot: contents(self._frame[place]) for slot, place in self._derivative.companions.items()}
+        for companion in companions.values():
+            companion.fill(0)
+        return companions
+
+    def _size(self) -> int:
+        """The bytes of the frame, and of the tape unless that is a map's."""
+        is_own = self._derivative.kernel.runner.tape_kind == "tape"
+        tape = _library.invoke(ctypes.c_size_t, "tape_size", self._tape.handle) if is_own else 0
+        return tape + sum(getattr(contents(value), "nbytes", 0) for value in self._frame)
+
+    def _replay(self) -> None:
+        self._derivative.kernel.run(self._frame, _library.REPLAY, self._tape)
+
+
+class Pullback(Recording):
+    """A recorded call. It takes the output's cotangent, and gives the arguments', any number of times."""
+
+    def __init__(self, derivative: Derivative, frame: Frame, outputs: Slots, wanted: Sequence[int | None]) -> None:
+        self._outputs, self._wanted, self._lock = outputs, wanted, threading.Lock()
+        super().__init__(derivative, frame)
+
     def __call__(self, cotangent: Any) -> tuple[Any, ...]:
         derivative, frame, primal = self._derivative, self._frame, self._derivative.primal
-        companions = {slot: frame[place] for slot, place in derivative.companions.items()}
         with self._lock:
-            for companion in companions.values():
-                companion.fill(0)
+            companions = self._cleared()
             for slot, value in paired(self._outputs, cotangent, "the cotangent"):
                 if value is not None and slot in primal.floating_outputs:
                     shape = primal.output_shape(slot, frame[derivative.places[slot]])
                     _seed(companions[slot], value, shape, derivative.lanes, f"{primal.label(slot)}'s cotangent")
-            derivative.kernel.run(frame, _library.REPLAY, self._tape)
+            self._replay()
             return tuple(
-                None if s is None else _lanes_first(companions[s].copy(), derivative.lanes) for s in self._wanted
+                None if s is None else _lanes_first(companions[s].copy("K"), derivative.lanes) for s in self._wanted
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -200,7 +226,7 @@ def vjp(
     """
     primal = as_function(function)
     arguments = primal._bind(primals)
-    kernel, slots = Selection(primal, argnums, every=True).resolve(arguments)
+    kernel, slots = Selection(primal, argnums, every=True).resolve(arguments, room="open")
     derivative = kernel.derivative("ReverseSplit", slots, width)
     frame = derivative.extend(kernel.frame(arguments))
     outputs, aux = _without_aux(kernel, has_aux)

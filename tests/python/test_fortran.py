@@ -1,0 +1,93 @@
+"""Which way round Fortran gets a matrix, against NumPy's products."""
+
+import pickle
+
+import adjit
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+A = np.asfortranarray([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
+X = np.array([1.0, -2.0, 3.0])
+BY_A = np.eye(2)[:, :, None] * X  # the Jacobian of A @ X
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    path = tmp_path_factory.mktemp("fortran") / "m.f90"
+    path.write_text("""
+    subroutine mv(m, n, a, x, y) bind(c)
+      real(8) :: a(m, n), x(n), y(m)
+      do i = 1, m
+        y(i) = sum(a(i, :) * x)
+      end do
+    end
+    subroutine scale(m, n, a, b) bind(c)
+      real(8) :: a(m, n), b(m, n)
+      do i = 1, m
+        b(i, :) = i * a(i, :)**2
+      end do
+    end""")
+    return adjit.Program.from_file(path).add_c("double second(const double *a) { return a[1]; }")
+
+
+@pytest.mark.parametrize(
+    "a",
+    [
+        A,
+        A.astype(np.int32),
+        np.asfortranarray(np.repeat(A, 2, axis=0))[::2],
+        A.T.copy().T,
+        A.T.copy(),  # its transpose in C's order is the same memory
+        A.ravel("F"),
+    ],
+)
+def test_a_matrix_reaches_fortran_as_it_lies(mixed, a):
+    y = np.zeros(2)
+    mixed["mv"](2, 3, a, X, y)
+    assert_array_equal(y, A @ X)
+
+
+def test_c_keeps_its_own_order_in_the_same_program(mixed):
+    assert mixed["second"](A) == A[0, 1]
+
+
+def test_derivatives_have_the_matrix_s_indices(mixed):
+    mv, arguments, v = mixed["mv"], (2, 3, A, X, np.zeros(2)), np.arange(6.0).reshape(2, 3)
+    for mode in "forward", "reverse":
+        assert_array_equal(adjit.jacobian(mv, mode=mode)(*arguments), BY_A)
+    assert_array_equal(adjit.jvp(mv, arguments, [v], argnums=2)[1], v @ X)
+    assert_array_equal(adjit.vjp(mv, *arguments, argnums=2)[1]([1, 10])[0], np.outer([1, 10], X))
+    assert_array_equal(adjit.sparse_jacobian(mv)(*arguments).toarray(), BY_A.reshape(2, 6))
+    pattern = adjit.sparse_jacobian(mv).pattern(*arguments)
+    assert_array_equal(pattern.toarray(), BY_A.reshape(2, 6) != 0)
+    assert_array_equal(adjit.sparse_jacobian(mv, pattern=pattern)(*arguments).toarray(), BY_A.reshape(2, 6))
+
+
+def test_a_matrix_is_written_in_fortran_s_order(mixed):
+    b, rows = np.zeros_like(A), np.array([[1], [2]])
+    mixed["scale"](2, 3, A, b)
+    assert_array_equal(b, rows * A**2)
+    value, pullback = adjit.vjp(mixed["scale"].declare("arg2[arg0, arg1] -> arg3[arg0, arg1]"), A)
+    assert_array_equal([value, pullback(A.copy("C"))[0]], [b, 2 * b])
+
+
+def test_a_declared_order_serves_every_layout_and_a_map(mixed):
+    scale = mixed["scale"].declare("arg2[arg0, arg1] -> arg3[arg0, arg1]", order="F")
+    expected = [[1], [2]] * A**2
+    for a in A, A.copy("C"), A.tolist():
+        assert_array_equal(pickle.loads(pickle.dumps(scale))(a), expected)
+    batch = np.array([A, 2 * A])
+    value, tangent = adjit.jvp(adjit.vmap(scale), [batch], [batch])
+    assert_array_equal([value, tangent / 2], [[expected, 4 * expected]] * 2)
+    by_rows = mixed["scale"].declare("arg2[arg1, arg0] -> arg3[arg1, arg0]", order="C")
+    assert_array_equal(by_rows(A.copy("C").T), expected.T)
+
+
+def test_an_order_that_is_in_doubt_is_refused(mixed):
+    with pytest.raises(ValueError, match="'arg2' may be meant as Fortran's matrix or as its transpose"):
+        mixed["mv"](2, 3, A.copy("C").T, X, np.zeros(2))
+    with pytest.raises(ValueError, match="'arg2' may be meant"):
+        mixed["mv"].declare("arg2[arg1, arg0], arg3[arg1] -> arg4[arg0]")(A.T.copy("F"), X)
+    with pytest.raises(ValueError, match="'arg3' is in C's order while another is in Fortran's"):
+        mixed["scale"](2, 3, A, np.zeros((2, 3)))
