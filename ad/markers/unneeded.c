@@ -145,9 +145,10 @@ static void substitute(ad_context *ad, LLVMValueRef input, ir_inst *parameter, i
   VEC_EACH (write, s.writes)
     if (only_written) map_put(ad->pool, writes, write, write);
   if (!only_written && ad->nested) return; // the next order couldn't follow scratch memory
-  ir_inst *const *first = primal.at;
-  while ((*first)->op == IR_PARAMETER) first++;
-  ir_before(ad, *first);
+  size_t first = 0;
+  while (first < primal.count && primal.at[first]->op == IR_PARAMETER) first++;
+  if (first == primal.count) return; // it never returns
+  ir_before(ad, primal.at[first]);
   ir_inst *stand_in = (only_written ? shadow_unless_read : scratch_if_null)(ad, parameter);
   stand_in->slot = parameter->slot;
   stand_in->with = parameter->with;

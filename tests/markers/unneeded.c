@@ -21,9 +21,10 @@ static void scale(double *to, const double *from, double factor, int n) {
   *to = factor * *from;
 }
 static void calls(const double *x, double *r) {
-  double own[3] = {0};
+  double *own = calloc((size_t)x[1], sizeof *own);
   scale(own, x, x[1], (int)x[0]);
   scale(r, own, 1, (int)x[1]);
+  free(own);
 }
 
 static void accumulates(const double *x, double *r) {
