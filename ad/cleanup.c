@@ -31,7 +31,8 @@ void ad_free_on_failure(ad_context *ad) {
     if (release && allocates) {
       ir_after(ad, inst);
       ir_runtime(ad, "adjit_rt_hold", NULL,
-                 IR_OPERANDS(inst, release->operands[release->count - 1], ad_size_of_allocation(ad, inst)));
+                 IR_OPERANDS(inst, release->operands[release->count - 1], ad_size_of_allocation(ad, inst),
+                             ir_i64(ad, 0)));
     } else if (release) {
       ir_before(ad, inst);
       ir_runtime(ad, "adjit_rt_let_go", NULL, 1, inst->operands);

@@ -1,4 +1,5 @@
 // The entries: they have the public calling convention, make a tape current, and are where a failure lands.
+#include "ad/items.h"
 #include "ad/lift.h"
 #include "ad/lower.h"
 #include "base/attributes.h"
@@ -117,16 +118,25 @@ static void fail(const entry *e) {
   finish_with_scalars(e, NULL);
 }
 
+static LLVMValueRef room_for_watch(const ad_context *ad) {
+  if (ad_is_for_gpu(ad)) return LLVMConstNull(ad->pointer);
+  return LLVMBuildAlloca(ad->builder, LLVMArrayType2(ad->i64, sizeof(rt_watch) / sizeof(uint64_t)), "");
+}
+
 static LLVMValueRef enter(const entry *e) {
   ad_context *ad = e->ad;
   LLVMValueRef tape = e->part == ADJIT_WHOLE ? LLVMConstNull(ad->pointer) : LLVMGetLastParam(e->function);
   LLVMValueRef identity = LLVMConstInt(ad->i64, ad->request->identity, false);
   const char *runtime =
       ad->request->marker && e->part != ADJIT_WHOLE ? "adjit_rt_split_enter" : "adjit_rt_enter";
-  LLVMValueRef head = ad_call(ad, runtime, ad->pointer, AD_VALUES(tape, number(ad, e->part), identity));
+  LLVMValueRef head =
+      ad_call(ad, runtime, ad->pointer, AD_VALUES(tape, number(ad, e->part), identity, room_for_watch(ad)));
   LLVMBasicBlockRef entered = ad_begin_if(ad, LLVMBuildIsNull(ad->builder, head, ""));
   fail(e);
   ad_end_if(ad, entered);
+  if (!ad_is_for_gpu(ad))
+    LLVMBuildStore(ad->builder, LLVMBuildGlobalString(ad->builder, ad->request->function, ""),
+                   ad_field(ad, head, offsetof(rt_head, function)));
   LLVMValueRef jumped =
       ad_call(ad, "_setjmp", ad->i32, AD_VALUES(ad_field(ad, head, offsetof(rt_head, exit))));
   attribute_mark(jumped, "returns_twice");
@@ -175,6 +185,7 @@ static void call_source(const entry *e) {
 static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
   ad_context *ad = e->ad;
   const unsigned count = LLVMCountParams(ad->source);
+  with_tape |= ad_check_stack(ad, body, with_tape || ad_is_callback(ad));
   LLVMValueRef head = with_tape && !ad_is_callback(ad) ? enter(e) : NULL,
                frame = head ? ad_field(ad, head, offsetof(rt_head, frame)) : LLVMGetLastParam(e->function);
   LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, LLVMCountParams(body)), *next = arguments;

@@ -55,6 +55,8 @@ void ad_batch_calls(ad_context *);
 void ad_chunk_lanes(ad_context *);
 
 void ad_lower(ad_context *);
+// Has what `body` reaches check the stack, if that is free or needed. Returns whether it did.
+bool ad_check_stack(ad_context *, LLVMValueRef body, bool has_tape);
 // Adds the entries with the public calling convention, and returns one of them.
 LLVMValueRef ad_add_entries(ad_context *);
 // Defines the operations that were left as calls.

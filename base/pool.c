@@ -30,6 +30,7 @@ struct pool {
   adjit_status status;
   jmp_buf *exit;
   jump_watch watch;
+  jump_link link;
 };
 
 typedef struct {
@@ -66,7 +67,7 @@ static void finish(pool *p) {
 // A job that calls an entry may be left by the host's `longjmp`, or by an exception.
 adjit_status pool_run(void (*job)(pool *, void *), void *context) {
   __attribute__((cleanup(finish))) pool p = {0};
-  jump_watch_begin(&p.watch, drain, &p);
+  jump_watch_begin(&p.watch, &p.link, drain, &p);
   attempt(&(errand){.pool = &p, .job = job, .context = context});
   return p.status;
 }

@@ -12,16 +12,22 @@
 // The start of every adjit_tape. Generated code allocates by moving `top`, as long as it stays below `limit`.
 typedef struct {
   char *top, *limit;
-  void *frame;    // a recording's outermost residuals
-  jmp_buf exit;   // set by the entry that is running
-  void *seat;     // the thread's place in a team, if the tape is its own there
-  void *messages; // the session of a derivative that uses MPI
+  void *frame;          // a recording's outermost residuals
+  jmp_buf exit;         // set by the entry that is running
+  void *seat;           // the thread's place in a team, if the tape is its own there
+  void *messages;       // the session of a derivative that uses MPI
+  const char *function; // whose entry is running, for messages
 } rt_head;
 
 enum { RT_ALIGNMENT = 16 };
 
+// Room in an entry's frame, by which the runtime sees the host jump over it.
+typedef struct {
+  uint64_t words[5];
+} rt_watch;
+
 // Makes `tape` current, or for ADJIT_WHOLE one of the thread's own. Null, with the status set, on failure.
-rt_head *adjit_rt_enter(adjit_tape *tape, int32_t part, uint64_t identity);
+rt_head *adjit_rt_enter(adjit_tape *tape, int32_t part, uint64_t identity, rt_watch *);
 // `succeeded` is 0 after a failure or an exception, which leave no recording.
 void adjit_rt_leave(int32_t succeeded);
 rt_head *adjit_rt_tape(void);
@@ -33,15 +39,25 @@ void adjit_rt_reject(const char *message);
 void *adjit_rt_grow(size_t bytes);
 // Gives back everything allocated since `top` was `mark`.
 void adjit_rt_rewind(char *mark);
+typedef void rt_release(void *block, size_t size, size_t alignment);
 // Calls `release(block, size, alignment)` when the tape is next emptied. Null and the tape's own memory
 // are ignored.
-void adjit_rt_free_later(void *block, void (*release)(void *, size_t, size_t), size_t size, size_t alignment);
-// Between these two, a failure calls `release(block, size, 0)`.
-void adjit_rt_hold(void *block, void (*release)(void *, size_t, size_t), size_t size);
+void adjit_rt_free_later(void *block, rt_release *release, size_t size, size_t alignment);
+// Between these two, an entry that doesn't succeed makes the same call. Any block may be let go.
+void adjit_rt_hold(void *block, rt_release *release, size_t size, size_t alignment);
 void adjit_rt_let_go(const void *block);
+// Comes before the allocation of a shadow, and fails if it is large and filling it would kill the process.
+enum { RT_LARGE_SHADOW_BYTES = 32 << 20 };
+void adjit_rt_check_room(size_t bytes);
 // The size of a block's shadow, which is `malloc`'s if `on_heap`, and otherwise has its size RT_ALIGNMENT
 // before it.
 size_t adjit_rt_block_size(char *shadow, int32_t on_heap);
+
+// A second stack, for large blocks: see ad/spill.c. `count` is a number of blocks.
+void *adjit_rt_push(size_t bytes, size_t alignment);
+void adjit_rt_pop(size_t count);
+// LLVM's "probe-stack" function, which has a convention of its own: see ad/stack.c.
+void adjit_rt_probe(void);
 
 // Pointers have passed through this shadow, and must be wiped before adjoints are summed there. Each order
 // of derivative wipes its own.
@@ -101,7 +117,7 @@ _Noreturn void adjit_rt_escalate(const char *message);
 // A tape that the program holds. `key` tells the derivative, and `shadows` is a digest of their addresses.
 typedef struct rt_split rt_split;
 rt_split *adjit_rt_split_open(uint64_t key, uint64_t shadows);
-rt_head *adjit_rt_split_enter(rt_split *, int32_t part, uint64_t identity);
+rt_head *adjit_rt_split_enter(rt_split *, int32_t part, uint64_t identity, rt_watch *);
 adjit_fn adjit_rt_split_replay(const rt_split *, uint64_t key, uint64_t shadows);
 void adjit_rt_split_close(rt_split *);
 

@@ -119,15 +119,27 @@ static void *add_copies(void *context) {
   return NULL;
 }
 
+static void join(worker *w) {
+  if (w->started) pthread_join(w->thread, NULL);
+  w->started = false;
+}
+
 // The first is the caller's thread, which also stands in for any that can't be started.
 static void run_all(worker *workers, size_t count, void *(*job)(void *)) {
   for (size_t i = 1; i < count; i++)
     workers[i].started = pthread_create(&workers[i].thread, NULL, job, &workers[i]) == 0;
   for (size_t i = 0; i < count; i++)
     if (workers[i].started)
-      pthread_join(workers[i].thread, NULL);
+      join(&workers[i]);
     else
       job(&workers[i]);
+}
+
+// The others are still at work if the host has jumped out of one of the caller's items.
+static void dismiss(void *context) {
+  worker *workers = context;
+  *workers->failed = true;
+  for (size_t i = 1; i < workers->count; i++) join(&workers[i]);
 }
 
 static size_t count_adders(const gpu_launch *l, size_t workers) {
@@ -162,6 +174,7 @@ void gpu_run_on_host(gpu_launch *l) {
   l->words[GPU_VARIABLES] = (uintptr_t)l->variables;
   const size_t threads = l->stream->device->facts.threads, count = l->items < threads ? l->items : threads;
   worker *workers = hire(l, count);
+  pool_defer(l->pool, dismiss, workers);
   run_all(workers, count, work);
   for (size_t i = 0; i < count; i++)
     if (workers[i].status != ADJIT_OK) pool_fail(l->pool, workers[i].status, "%s", workers[i].message);

@@ -86,6 +86,7 @@ jit_code *jit_code_retain(jit_code *code) {
 
 void jit_code_release(jit_code *code) {
   if (!code || --code->references) return;
+  tape_reclaim((uintptr_t)code);
   jit_upgrade_abandon(code->upgrade);
   jit_code_release(code->successor);
   jit_callbacks_release(code);
@@ -114,9 +115,9 @@ void jit_tape_destroy(jit_tape *tape) {
   free(tape);
 }
 
-rt_head *jit_tape_enter(jit_tape *tape, int32_t part, jit_code *identity) {
-  if (part == ADJIT_WHOLE || !tape) return adjit_rt_enter(NULL, part, (uintptr_t)identity);
-  rt_head *head = adjit_rt_enter(tape->tape, part, (uintptr_t)identity);
+rt_head *jit_tape_enter(jit_tape *tape, int32_t part, jit_code *identity, rt_watch *place) {
+  if (part == ADJIT_WHOLE || !tape) return adjit_rt_enter(NULL, part, (uintptr_t)identity, place);
+  rt_head *head = adjit_rt_enter(tape->tape, part, (uintptr_t)identity, place);
   if (head && tape->recorder != identity) { // only now is the old recording gone
     jit_code_release(tape->recorder);
     tape->recorder = jit_code_retain(identity);

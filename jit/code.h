@@ -52,6 +52,6 @@ typedef struct {
 adjit_status jit_tape_create(jit_tape **);
 void jit_tape_destroy(jit_tape *); // takes null
 // What generated code gets for adjit_rt_enter.
-rt_head *jit_tape_enter(jit_tape *, int32_t part, jit_code *identity);
+rt_head *jit_tape_enter(jit_tape *, int32_t part, jit_code *identity, rt_watch *);
 
 #endif

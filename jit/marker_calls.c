@@ -31,8 +31,8 @@ rt_split *adjit_rt_split_open(uint64_t key, uint64_t shadows) {
   escalate(ADJIT_OUT_OF_MEMORY, "there is no memory left for the tape");
 }
 
-rt_head *adjit_rt_split_enter(rt_split *split, int32_t part, uint64_t identity) {
-  return adjit_rt_enter(split ? split->tape : NULL, part, identity);
+rt_head *adjit_rt_split_enter(rt_split *split, int32_t part, uint64_t identity, rt_watch *place) {
+  return adjit_rt_enter(split ? split->tape : NULL, part, identity, place);
 }
 
 adjit_fn adjit_rt_split_replay(const rt_split *split, uint64_t key, uint64_t shadows) {

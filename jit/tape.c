@@ -1,17 +1,10 @@
 // A tape is a stack of chunks that never move, and that it keeps when it is emptied, so that a warm call
 // allocates nothing.
-#include "jit/tape.h"
-
-#include "base/error.h"
 #include "jit/tape_state.h"
-#include "jit/team.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 
-enum { FIRST_CHUNK_BYTES = 16 << 10 };
+enum { FIRST_CHUNK_BYTES = 16 << 10, LARGE_CHUNK_BYTES = 4 << 20 };
 
 // A branch's thread takes this to change its lists of chunks and branches, or to look at another tape's.
 static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -23,11 +16,6 @@ void lock_tree(const adjit_tape *tape) {
 void unlock_tree(const adjit_tape *tape) {
   if (tape->trunk) pthread_mutex_unlock(&tree_lock);
 }
-
-static _Thread_local struct {
-  adjit_tape *current, *own;
-  adjit_status status;
-} thread;
 
 adjit_status tape_create(adjit_tape **tape) {
   *tape = calloc(1, sizeof **tape);
@@ -42,7 +30,7 @@ static size_t room_of(const adjit_tape *tape) {
   return size < tape->limit ? tape->limit - size : 0;
 }
 
-size_t tape_room(void) { return room_of(thread.current); }
+size_t tape_room(void) { return room_of(current_tape()); }
 
 // Generated code checks only `head.limit`, so that stops short where the tape's own limit does.
 static void clip(adjit_tape *tape) {
@@ -51,9 +39,9 @@ static void clip(adjit_tape *tape) {
 }
 
 void adjit_rt_limit(size_t bytes, const char *message) {
-  thread.current->limit = bytes;
-  thread.current->excuse = message;
-  clip(thread.current);
+  current_tape()->limit = bytes;
+  current_tape()->excuse = message;
+  clip(current_tape());
 }
 
 static void move_to(adjit_tape *tape, chunk *to) {
@@ -63,33 +51,45 @@ static void move_to(adjit_tape *tape, chunk *to) {
   clip(tape);
 }
 
-static void empty(adjit_tape *tape) {
-  for (size_t i = 0; i < tape->branch_count; i++) empty(tape->branches[i]);
+void tape_empty(adjit_tape *tape) {
+  for (size_t i = 0; i < tape->branch_count; i++) tape_empty(tape->branches[i]);
+  if (tape->scratch) tape_empty(tape->scratch);
   for (const note *n = tape->frees; n; n = n->older) n->release(n->block, n->size, n->alignment);
   tape_mirror_release(&tape->mirrors);
-  tape->frees = tape->pointers = tape->shadows = tape->undone = tape->held = NULL;
+  tape->frees = tape->pointers = tape->shadows = tape->undone = NULL;
+  tape->pushed = NULL;
   tape->identity = tape->limit = 0;
   move_to(tape, tape->first);
 }
 
-static void free_chunks(chunk **from) {
-  while (*from) {
-    chunk *next = (*from)->next;
-    free(*from);
-    *from = next;
+static void free_chunks(chunk *c) {
+  while (c) {
+    chunk *next = c->next;
+    tape_return_memory(c, c->size);
+    c = next;
   }
 }
 
+void tape_shrink(adjit_tape *tape) {
+  while (tape->branch_count) tape_destroy(tape->branches[--tape->branch_count]);
+  free((void *)tape->branches);
+  tape_destroy(tape->scratch);
+  free_chunks(tape->first);
+  tape_free_held(&tape->held);
+  tape->branches = NULL;
+  tape->scratch = NULL;
+  tape->first = NULL;
+  tape->largest = 0;
+  tape->grower = 0;
+  tape->unwanted = false;
+  move_to(tape, NULL);
+}
+
 void tape_destroy(adjit_tape *tape) {
-  while (tape) {
-    adjit_tape *spare = tape->spare;
-    empty(tape);
-    while (tape->branch_count) tape_destroy(tape->branches[--tape->branch_count]);
-    free((void *)tape->branches);
-    free_chunks(&tape->first);
-    free(tape);
-    tape = spare;
-  }
+  if (!tape) return;
+  tape_empty(tape);
+  tape_shrink(tape);
+  free(tape);
 }
 
 static size_t own_size(const adjit_tape *tape) {
@@ -105,130 +105,47 @@ size_t tape_size(const adjit_tape *tape) {
   return size;
 }
 
-adjit_status tape_take_status(void) {
-  adjit_status status = thread.status;
-  thread.status = ADJIT_OK;
-  return status;
-}
-
-void tape_put_back_status(adjit_status status) { thread.status = status; }
-
-static pthread_key_t thread_key;
-static bool has_thread_key;
-
-static void release_own_tapes(void *unused) {
-  (void)unused;
-  tape_destroy(thread.own);
-  thread.own = NULL;
-}
-
-__attribute__((constructor)) static void watch_threads(void) {
-  has_thread_key = pthread_key_create(&thread_key, release_own_tapes) == 0;
-}
-
-__attribute__((destructor)) static void stop_watching_threads(void) {
-  if (has_thread_key) pthread_key_delete(thread_key);
-  if (!thread.current) release_own_tapes(NULL);
-}
-
-// A thread has one tape for each level of calls within calls.
-static adjit_status take_own_tape(adjit_tape **tape) {
-  adjit_tape **link = &thread.own;
-  while (*link && (*link)->busy) link = &(*link)->spare;
-  if (!*link) {
-    if (has_thread_key && pthread_setspecific(thread_key, &thread) != 0) return error_out_of_memory();
-    TRY(tape_create(link));
+// Settles for less where memory doesn't allow what is wanted.
+static adjit_status new_chunk(size_t least, size_t wanted, chunk **fresh) {
+  if (least > PTRDIFF_MAX / 2 || wanted > PTRDIFF_MAX / 2) return ADJIT_OUT_OF_MEMORY;
+  for (size_t size = wanted > least ? wanted : least;; size = size / 2 > least ? size / 2 : least) {
+    const adjit_status status = tape_obtain_memory(sizeof **fresh + size, (void **)fresh);
+    if (status == ADJIT_OK) **fresh = (chunk){.size = size & ~(size_t)(RT_ALIGNMENT - 1)};
+    if (status == ADJIT_OK || size == least) return status;
   }
-  *tape = *link;
+}
+
+// A short tape doubles. A large chunk is touched at once, so a long tape grows by a quarter, and by a whole
+// number of blocks like this one.
+static size_t next_size(const adjit_tape *tape, size_t least) {
+  const size_t size = own_size(tape), step = size / 4 > LARGE_CHUNK_BYTES ? size / 4 : LARGE_CHUNK_BYTES;
+  if (size < LARGE_CHUNK_BYTES) return size + least + (tape->small ? 0 : FIRST_CHUNK_BYTES);
+  return step - (step % least) + least;
+}
+
+// Puts a chunk in the place of those from `link` on, which are too small.
+static adjit_status replace_chunks(adjit_tape *tape, chunk **link, size_t bytes) {
+  chunk *old = *link, *fresh = NULL;
+  lock_tree(tape);
+  *link = NULL;
+  unlock_tree(tape);
+  free_chunks(old);
+  if (bytes > PTRDIFF_MAX) return ADJIT_OUT_OF_MEMORY;
+  const size_t least = bytes + RT_ALIGNMENT, room = room_of(tape), wanted = next_size(tape, least);
+  TRY(new_chunk(least, wanted < room ? wanted : room, &fresh));
+  lock_tree(tape);
+  *link = fresh;
+  unlock_tree(tape);
   return ADJIT_OK;
 }
 
-static adjit_status check_tape(const adjit_tape *tape, adjit_part part, uint64_t identity) {
-  if (!tape) return error_set(ADJIT_INVALID_ARGUMENT, "the tape is NULL; make one with adjit_tape_create");
-  if (tape->busy) return error_set(ADJIT_INVALID_ARGUMENT, "the tape is in use by another call");
-  if (part == ADJIT_RECORD || tape->identity == identity) return ADJIT_OK;
-  return error_set(ADJIT_INVALID_ARGUMENT,
-                   "the tape %s; call this derivative's ADJIT_RECORD entry on it first",
-                   tape->identity ? "was recorded by another derivative" : "holds no recording");
-}
-
-static void start_replay(const adjit_tape *tape) {
-  const bool first = tape->part == ADJIT_RECORD;
-  for (const note *n = tape->undone; n; n = n->older)
-    memcpy(first ? n->copy : n->block, first ? n->block : n->copy, n->size);
-  tape_mirror_clear(tape->mirrors);
-}
-
-rt_head *adjit_rt_enter(adjit_tape *tape, int32_t part, uint64_t identity) {
-  adjit_status status =
-      part == ADJIT_WHOLE ? take_own_tape(&tape) : check_tape(tape, (adjit_part)part, identity);
-  if (status != ADJIT_OK || !tape) {
-    thread.status = status;
-    return NULL;
-  }
-  if (part == ADJIT_RECORD) empty(tape);
-  if (part == ADJIT_REPLAY) start_replay(tape);
-  tape->identity = identity;
-  tape->part = (adjit_part)part;
-  tape->busy = true;
-  tape->starved = false;
-  tape->outer = thread.current;
-  thread.current = tape;
-  return &tape->head;
-}
-
-void adjit_rt_leave(int32_t succeeded) {
-  adjit_tape *tape = thread.current;
-  if (tape->part == ADJIT_WHOLE || !succeeded) empty(tape);
-  tape->held = NULL;
-  tape->busy = false;
-  thread.current = tape->outer;
-}
-
-rt_head *adjit_rt_tape(void) { return &thread.current->head; }
-
-void adjit_rt_reject(const char *message) {
-  thread.status = error_set(ADJIT_INVALID_ARGUMENT, "%s", message);
-}
-
-void adjit_rt_fail(int32_t status, const char *message) {
-  thread.status = error_set((adjit_status)status, "%s", message);
-  team_release_locks(true);
-  for (const note *n = thread.current->held; n; n = n->older) n->release(n->block, n->size, 0);
-  _longjmp(thread.current->head.exit, 1);
-}
-
-// A long tape is read once, in short runs, and would miss in the page tables on nearly every one. This is
-// only advice, which a system without huge pages turns down.
-static void ask_for_huge_pages(char *start, size_t size) {
-  enum { HUGE_PAGE = 2 << 20 };
-  const size_t gap = -(uintptr_t)start % HUGE_PAGE;
-  if (size >= gap + HUGE_PAGE) madvise(start + gap, (size - gap) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-}
-
-// Doubles the tape where memory allows, and settles for less where it doesn't.
-static chunk *new_chunk(size_t least, size_t wanted) {
-  if (least > PTRDIFF_MAX / 2 || wanted > PTRDIFF_MAX / 2) return NULL;
-  for (size_t size = wanted > least ? wanted : least;; size = size / 2 > least ? size / 2 : least) {
-    chunk *fresh = malloc(sizeof *fresh + size);
-    if (fresh) {
-      ask_for_huge_pages(fresh->bytes, size);
-      fresh->next = NULL;
-      fresh->size = size & ~(size_t)(RT_ALIGNMENT - 1);
-    }
-    if (fresh || size == least) return fresh;
-  }
-}
-
 static void *grow(adjit_tape *tape, size_t bytes) {
-  const size_t room = room_of(tape), doubled = own_size(tape) + bytes + (tape->small ? 0 : FIRST_CHUNK_BYTES);
+  const size_t room = room_of(tape);
   tape->at_limit = tape->limit && (bytes >= room || room - bytes < RT_ALIGNMENT);
   if (tape->at_limit) return NULL;
   chunk **link = tape->current ? &tape->current->next : &tape->first;
-  lock_tree(tape);
-  if (*link && (*link)->size <= bytes) free_chunks(link);
-  if (!*link && bytes < PTRDIFF_MAX) *link = new_chunk(bytes + RT_ALIGNMENT, doubled < room ? doubled : room);
-  unlock_tree(tape);
+  const adjit_status status = *link && (*link)->size > bytes ? ADJIT_OK : replace_chunks(tape, link, bytes);
+  if (status != ADJIT_OK) tape->shortage = status;
   if (!*link) return NULL;
   if (tape->current) tape->current->used = (size_t)(tape->head.top - tape->current->bytes);
   move_to(tape, *link);
@@ -236,9 +153,9 @@ static void *grow(adjit_tape *tape, size_t bytes) {
   return (*link)->bytes;
 }
 
-static _Noreturn void fail_to_grow(void) {
-  if (thread.current->at_limit) adjit_rt_fail(ADJIT_LIMIT, thread.current->excuse);
-  adjit_rt_fail(ADJIT_OUT_OF_MEMORY, "there is no memory left for the tape");
+static _Noreturn void fail_to_grow(const adjit_tape *tape) {
+  if (tape->at_limit) adjit_rt_fail(ADJIT_LIMIT, tape->excuse);
+  tape_fail_for_memory(tape->shortage);
 }
 
 static void *try_to_take(adjit_tape *tape, size_t bytes) {
@@ -248,24 +165,23 @@ static void *try_to_take(adjit_tape *tape, size_t bytes) {
   return block;
 }
 
-void *adjit_rt_grow(size_t bytes) {
-  void *block = try_to_take(thread.current, bytes);
-  if (!block) fail_to_grow();
+void *tape_take(adjit_tape *tape, size_t bytes) {
+  void *block = try_to_take(tape, bytes);
+  if (!block) fail_to_grow(tape);
   return block;
 }
+
+void *adjit_rt_grow(size_t bytes) { return tape_take(current_tape(), bytes); }
 
 void *tape_allocate(size_t bytes) {
-  void *block = thread.current ? try_to_take(thread.current, bytes) : NULL;
-  if (thread.current) thread.current->starved |= !block;
+  adjit_tape *tape = current_tape();
+  void *block = tape ? try_to_take(tape, bytes) : NULL;
+  if (tape) tape->starved |= !block;
   return block;
 }
 
-bool tape_is_current(void) { return thread.current != NULL; }
-
-uint64_t tape_identity(void) { return root_of(thread.current)->identity; }
-
 void adjit_rt_check_rule(void) {
-  if (thread.current->starved) fail_to_grow();
+  if (current_tape()->starved) fail_to_grow(current_tape());
 }
 
 static bool add_branches(adjit_tape *tape, size_t count) {
@@ -279,7 +195,7 @@ static bool add_branches(adjit_tape *tape, size_t count) {
 }
 
 adjit_tape *const *tape_branch(size_t count) {
-  adjit_tape *tape = thread.current;
+  adjit_tape *tape = current_tape();
   if (count > tape->branch_count) {
     lock_tree(tape);
     const bool added = add_branches(tape, count);
@@ -297,26 +213,11 @@ adjit_tape *const *tape_branch(size_t count) {
   return tape->branches;
 }
 
-adjit_status tape_run_branch(adjit_tape *branch, void (*work)(void *), void *context) {
-  const adjit_status before = thread.status;
-  branch->starved = false;
-  branch->outer = thread.current;
-  thread.current = branch;
-  if (_setjmp(branch->head.exit) != 0) {
-    const adjit_status status = thread.status;
-    thread.status = before;
-    thread.current = branch->outer;
-    return status;
-  }
-  work(context);
-  thread.current = branch->outer;
-  return ADJIT_OK;
-}
+void tape_join(void) { clip(current_tape()); }
 
-void tape_join(void) { clip(thread.current); }
+void adjit_rt_rewind(char *mark) { tape_rewind(current_tape(), mark); }
 
-void adjit_rt_rewind(char *mark) {
-  adjit_tape *tape = thread.current;
+void tape_rewind(adjit_tape *tape, char *mark) {
   if (!mark) { // the tape had no chunk yet
     move_to(tape, tape->first);
     return;

@@ -3,12 +3,17 @@
 #define JIT_TAPE_H
 
 #include <adjit.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 adjit_status tape_create(adjit_tape **);
 void tape_destroy(adjit_tape *);      // takes null
 void tape_start_small(adjit_tape *);  // for one of very many
 size_t tape_size(const adjit_tape *); // the bytes that its recording occupies
+
+// Frees the memory that any thread's own tapes keep for this derivative, or for all if that is 0. Returns
+// whether there was any. A tape that another derivative is using gives it up when that entry ends.
+bool tape_reclaim(uint64_t identity);
 
 // Memory on the current tape, for code that must not be jumped over. Null if there is no tape, or no memory.
 void *tape_allocate(size_t bytes);

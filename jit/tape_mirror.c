@@ -10,36 +10,34 @@
 
 struct tape_mirror {
   tape_mirror *older;
-  uintptr_t start, end;
+  address_range primal;
   size_t width;
   char *shadow;
 };
 
-static size_t shadow_bytes(const tape_mirror *m) { return (m->end - m->start) * m->width; }
+static size_t shadow_bytes(const tape_mirror *m) { return (m->primal.high - m->primal.low) * m->width; }
 
 // One object may span adjacent mappings, so a run of them with the same permissions counts as one.
-static adjit_status find_mapping(uintptr_t address, tape_mirror *m) {
+adjit_status tape_mapping_of(uintptr_t address, address_range *found) {
+  *found = (address_range){0};
   FILE *maps = fopen("/proc/self/maps", "re");
-  if (!maps)
-    return error_set(ADJIT_OUT_OF_MEMORY, "/proc/self/maps is needed to shadow memory, and is unreadable");
+  if (!maps) return ADJIT_OUT_OF_MEMORY;
+  address_range run = {0};
   char *line = NULL, writable = 0;
   size_t capacity = 0;
   while (getline(&line, &capacity, maps) > 0) {
     char *rest = NULL;
     uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-    bool continues = start == m->end && rest[2] == writable;
-    if (!continues && address < m->end) break;
-    if (!continues) m->start = start;
-    m->end = end;
+    bool continues = start == run.high && rest[2] == writable;
+    if (!continues && address < run.high) break;
+    if (!continues) run.low = start;
+    run.high = end;
     writable = rest[2];
   }
   free(line);
   (void)fclose(maps);
+  if (range_holds(run, address)) *found = run;
   return ADJIT_OK;
-}
-
-static bool covers(const tape_mirror *m, uintptr_t address) {
-  return m->start <= address && address < m->end;
 }
 
 static adjit_status add_mirror(tape_mirror **list, tape_mirror m) {
@@ -58,14 +56,15 @@ static adjit_status add_mirror(tape_mirror **list, tape_mirror m) {
 adjit_status tape_mirror_find(tape_mirror **list, const char *primal, size_t width, char **shadow) {
   uintptr_t address = (uintptr_t)primal;
   const tape_mirror *m = *list;
-  while (m && !covers(m, address)) m = m->older;
-  *shadow = m ? m->shadow + ((address - m->start) * m->width) : NULL;
+  while (m && !range_holds(m->primal, address)) m = m->older;
+  *shadow = m ? m->shadow + ((address - m->primal.low) * m->width) : NULL;
   if (m || !primal || !width) return ADJIT_OK;
   tape_mirror fresh = {.width = width};
   int saved = errno;
-  TRY(find_mapping(address, &fresh));
+  if (tape_mapping_of(address, &fresh.primal) != ADJIT_OK)
+    return error_set(ADJIT_OUT_OF_MEMORY, "/proc/self/maps is needed to shadow memory, and is unreadable");
   errno = saved;
-  if (!covers(&fresh, address)) return ADJIT_OK;
+  if (!fresh.primal.high) return ADJIT_OK;
   TRY(add_mirror(list, fresh));
   return tape_mirror_find(list, primal, width, shadow);
 }

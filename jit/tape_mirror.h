@@ -3,11 +3,16 @@
 #ifndef JIT_TAPE_MIRROR_H
 #define JIT_TAPE_MIRROR_H
 
+#include "base/thread_stack.h"
+
 #include <adjit.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 typedef struct tape_mirror tape_mirror;
+
+// The range is empty if the address isn't mapped, or on failure, which sets no message.
+adjit_status tape_mapping_of(uintptr_t address, address_range *);
 
 // Adds a mirror to the list if need be, unless the width is 0. The shadow is null if there is none.
 adjit_status tape_mirror_find(tape_mirror **, const char *primal, size_t width, char **shadow);

@@ -6,17 +6,15 @@
 #include <malloc.h>
 #include <string.h>
 
-static adjit_tape *current(void) { return (adjit_tape *)adjit_rt_tape(); }
-
 static void add_note(note **list, note contents) {
   contents.older = *list;
   *list = memcpy(adjit_rt_grow(sizeof contents), &contents, sizeof contents);
 }
 
 static bool is_mirrored(const void *shadow) {
-  lock_tree(current());
-  const bool mirrored = tape_mirror_holds(root_of(current())->mirrors, shadow);
-  unlock_tree(current());
+  lock_tree(current_tape());
+  const bool mirrored = tape_mirror_holds(root_of(current_tape())->mirrors, shadow);
+  unlock_tree(current_tape());
   return mirrored;
 }
 
@@ -27,9 +25,9 @@ static bool holds(const adjit_tape *tape, const void *address) {
 }
 
 static bool is_on_tape(const void *address) {
-  lock_tree(current());
-  const bool found = holds(root_of(current()), address);
-  unlock_tree(current());
+  lock_tree(current_tape());
+  const bool found = holds(root_of(current_tape()), address);
+  unlock_tree(current_tape());
   return found;
 }
 
@@ -41,25 +39,15 @@ size_t adjit_rt_block_size(char *shadow, int32_t on_heap) {
   return size;
 }
 
-void adjit_rt_free_later(void *block, void (*release)(void *, size_t, size_t), size_t size,
-                         size_t alignment) {
+void adjit_rt_free_later(void *block, rt_release *release, size_t size, size_t alignment) {
   if (!block || is_on_tape(block) || is_mirrored(block)) return;
-  add_note(&current()->frees,
+  add_note(&current_tape()->frees,
            (note){.block = block, .size = size, .alignment = alignment, .release = release});
-}
-
-void adjit_rt_hold(void *block, void (*release)(void *, size_t, size_t), size_t size) {
-  if (block) add_note(&current()->held, (note){.block = block, .size = size, .release = release});
-}
-
-void adjit_rt_let_go(const void *block) {
-  note **link = &current()->held;
-  while (*link && (*link)->block != block) link = &(*link)->older;
-  if (*link) *link = (*link)->older;
+  adjit_rt_let_go(block);
 }
 
 void adjit_rt_note_pointers(void *shadow, size_t bytes, int32_t level) {
-  add_note(&current()->pointers, (note){.block = shadow, .size = bytes, .level = level});
+  add_note(&current_tape()->pointers, (note){.block = shadow, .size = bytes, .level = level});
 }
 
 static void wipe_pointers(const adjit_tape *tape, int32_t level) {
@@ -69,21 +57,21 @@ static void wipe_pointers(const adjit_tape *tape, int32_t level) {
 }
 
 void adjit_rt_wipe_pointers(int32_t level) {
-  wipe_pointers(current(), level);
-  tape_mirror_clear(current()->mirrors);
+  wipe_pointers(current_tape(), level);
+  tape_mirror_clear(current_tape()->mirrors);
 }
 
 void adjit_rt_note_undone(char *block, size_t bytes) {
   if (block)
-    add_note(&current()->undone, (note){.block = block, .size = bytes, .copy = adjit_rt_grow(bytes)});
+    add_note(&current_tape()->undone, (note){.block = block, .size = bytes, .copy = adjit_rt_grow(bytes)});
 }
 
 void adjit_rt_note_shadow(const char *primal, size_t bytes, char *shadow) {
-  add_note(&current()->shadows, (note){.block = shadow, .size = bytes, .primal = primal});
+  add_note(&current_tape()->shadows, (note){.block = shadow, .size = bytes, .primal = primal});
 }
 
 char *adjit_rt_find_shadow(const char *primal, size_t width, int32_t create) {
-  adjit_tape *root = root_of(current());
+  adjit_tape *root = root_of(current_tape());
   bool at_an_end = false;
   for (const note *n = root->shadows; n; n = n->older) {
     if (n->size && within(primal, n->primal, n->size - 1))
@@ -95,9 +83,9 @@ char *adjit_rt_find_shadow(const char *primal, size_t width, int32_t create) {
                   "a variable points just past an active one, and may mean that or its "
                   "neighbour; pass the memory as an argument");
   char *shadow = NULL;
-  lock_tree(current());
+  lock_tree(current_tape());
   const adjit_status status = tape_mirror_find(&root->mirrors, primal, create ? width : 0, &shadow);
-  unlock_tree(current());
+  unlock_tree(current_tape());
   if (status != ADJIT_OK) adjit_rt_fail(ADJIT_OUT_OF_MEMORY, error_message());
   return shadow;
 }

@@ -101,8 +101,8 @@ static void start_replay(recording *r) {
   r->replayed = true;
 }
 
-rt_head *adjit_rt_enter(adjit_tape *tape, int32_t part, uint64_t identity) {
-  (void)tape;
+rt_head *adjit_rt_enter(adjit_tape *tape, int32_t part, uint64_t identity, rt_watch *place) {
+  (void)tape, (void)place;
   (void)identity; // the host has checked
   running = part;
   if (part == ADJIT_RECORD) adjit_rt_allocate(sizeof(recording));

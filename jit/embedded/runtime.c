@@ -3,6 +3,7 @@
 
 // NOLINTBEGIN(bugprone-suspicious-include): one module, from the library's own sources
 #include "base/error.c"
+#include "base/thread_stack.c"
 #include "jit/blas/library.c"
 #include "jit/blas/matrix.c"
 #include "jit/blas/recorder.c"
@@ -12,6 +13,7 @@
 #include "jit/exceptions.c"
 #include "jit/inspection.c"
 #include "jit/marker_calls.c"
+#include "jit/memory_room.c"
 #include "jit/mpi/channels.c"
 #include "jit/mpi/collectives.c"
 #include "jit/mpi/datatypes.c"
@@ -22,8 +24,14 @@
 #include "jit/taint.c"
 #include "jit/taint_places.c"
 #include "jit/tape.c"
+#include "jit/tape_entry.c"
+#include "jit/tape_held.c"
+#include "jit/tape_memory.c"
 #include "jit/tape_mirror.c"
 #include "jit/tape_notes.c"
+#include "jit/tape_own.c"
+#include "jit/tape_scratch.c"
+#include "jit/tape_stack.c"
 #include "jit/team.c"
 #include "jit/team_locks.c"
 // NOLINTEND(bugprone-suspicious-include)
