@@ -245,7 +245,7 @@ def _element(kernel: Kernel, frame: Frame, slot: int, index: int) -> str:
 def check_grad(function: Differentiable, *arguments: Any, argnums: Argnums = None, tolerance: float = 1e-6) -> float:
     """Compares both modes' Jacobians with finite differences, for all floating-point arguments or for `argnums`.
 
-    Gives the worst |derivative - difference| / (1 + |difference|), and raises AssertionError if that is above the
+    Gives the worst relative error, beyond the differences' own, and raises AssertionError if that is above the
     tolerance. What is differentiated must be float64.
     """
     primal = as_function(function)
