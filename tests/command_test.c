@@ -90,6 +90,19 @@ TEST(compilers_get_the_users_flags_and_further_files) {
       1, "cannot run /no/rustc");
 }
 
+TEST(an_array_in_fortrans_order_reaches_fortran_as_it_is_and_c_by_rows) {
+  static const char header[] = "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 2), }\n";
+  char file[128] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, sizeof header - 1};
+  const char *end = stpcpy(stpcpy(file + 10, header), "\1\3\2\4"); // [[1, 2], [3, 4]]
+  const char *matrix = file_holding("a.npy", file, (size_t)(end - file));
+  static const char second[] = "define double @f(ptr %a) {\n%p = getelementptr double, ptr %a, i64 1\n"
+                               "%x = load double, ptr %p\nret double %x\n}\n";
+  const char *fortran =
+      source_file("f.ll", format("%s!llvm.ident = !{!0}\n!0 = !{!\"flang version %s\"}", second, "22.1.0"));
+  assert_contains(ADJIT("eval", fortran, "f", matrix).output, "value: 3\n");
+  assert_contains(ADJIT("eval", source_file("c.ll", second), "f", matrix).output, "value: 2\n");
+}
+
 TEST(a_prefix_says_whether_a_first_row_of_numbers_is_a_header) {
   const char *path = source_file("f.c", "double f(const double *x) { return x[0] + x[1]; }");
   const char *data = source_file("x.csv", "0,1\n3.0,4.0\n");

@@ -102,7 +102,7 @@ static array read_array(const command_line *line, const char *text, element e, s
   const char *bytes = read_file(path, &size);
   if (is_npy(bytes, size) && (columns || first == FIRST_ROW_HEADER))
     quit(EXIT_USAGE, "argument %zu: a .npy file is taken whole", position);
-  if (is_npy(bytes, size) ? read_npy(bytes, size, e, &a)
+  if (is_npy(bytes, size) ? (loaded_fortran() ? read_npy_as_stored : read_npy)(bytes, size, e, &a)
                           : read_table(bytes, size, e, (table_hints){columns, decimal_mark(line), first}, &a))
     return a;
   quit(EXIT_FAILURE, "argument %zu: %s: %s", position, path, a.error);

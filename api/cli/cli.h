@@ -113,6 +113,8 @@ char *read_ir(const command_line *, const char *path, size_t *size);
 const char *link_runtime(const char *path, const char *ir, size_t size);
 // A program of these files and of those that `source_options` name. It lasts until the command ends.
 adjit_program *load_program(const command_line *, const char *const *paths, size_t count);
+// Whether flang made the last of those files.
+bool loaded_fortran(void);
 
 // guard.c
 

@@ -95,7 +95,7 @@ static bool read_elements(const char *bytes, size_t size, const layout *l, eleme
   return true;
 }
 
-bool read_npy(const char *bytes, size_t size, element e, array *a) {
+static bool read_file_as(const char *bytes, size_t size, element e, bool by_rows, array *a) {
   enum { VERSION = sizeof mark - 1, LENGTH = VERSION + 2 };
   *a = (array){0};
   if (!is_npy(bytes, size) || size < LENGTH + 4) return array_fail(a, "it is no .npy file, or is truncated");
@@ -110,11 +110,19 @@ bool read_npy(const char *bytes, size_t size, element e, array *a) {
 
   const char *type = value_of(header, "descr");
   const char *order = value_of(header, "fortran_order");
-  layout l = {.fortran_order = *order == 'T'};
+  layout l = {.fortran_order = by_rows && *order == 'T'};
   if (*type && !read_type(type, &l))
     return array_fail(a, "its elements, of type '%.*s', aren't plain numbers; save it after .astype(float)",
                       *type == '[' ? 1 : (int)strcspn(type, "'\""), type);
   if (!*type || (*order != 'T' && *order != 'F') || !read_shape(value_of(header, "shape"), &l))
     return array_fail(a, "its header is damaged");
   return read_elements(bytes + start + length, size - start - length, &l, e, a);
+}
+
+bool read_npy(const char *bytes, size_t size, element e, array *a) {
+  return read_file_as(bytes, size, e, true, a);
+}
+
+bool read_npy_as_stored(const char *bytes, size_t size, element e, array *a) {
+  return read_file_as(bytes, size, e, false, a);
 }

@@ -19,6 +19,8 @@ typedef struct {
 
 bool is_npy(const char *bytes, size_t size);
 bool read_npy(const char *bytes, size_t size, element, array *);
+// In the file's own order, which may be Fortran's.
+bool read_npy_as_stored(const char *bytes, size_t size, element, array *);
 
 // What a first row of numbers is.
 typedef enum { FIRST_ROW_UNKNOWN, FIRST_ROW_HEADER, FIRST_ROW_DATA } first_row;

@@ -184,10 +184,16 @@ const char *link_runtime(const char *path, const char *ir, size_t size) {
   return run_compiler(&flang, command) ? library : NULL; // or else a missing symbol will be named
 }
 
+static bool is_fortran; // the file that was added last
+
+bool loaded_fortran(void) { return is_fortran; }
+
 static void add_source(adjit_program *program, const command_line *line, const char *path) {
   size_t size = 0;
   const char *bytes = read_ir(line, path, &size);
   check(adjit_program_add_ir(program, bytes, size, path));
+  is_fortran = memmem(bytes, size, "flang version ", strlen("flang version ")) ||
+               memmem(bytes, size, "flang-new version ", strlen("flang-new version "));
   const char *runtime = link_runtime(path, bytes, size);
   if (runtime) open_library(runtime);
   if (memmem(bytes, size, "__kmpc_", strlen("__kmpc_")) && !dlsym(RTLD_DEFAULT, "__kmpc_fork_call"))
