@@ -158,7 +158,8 @@ char *read_ir(const command_line *line, const char *path, size_t *size) {
   if (!l) return read_file(path, size);
   if (access(path, R_OK) != 0) quit(EXIT_FAILURE, "cannot read %s: %s", path, strerror(errno));
   const char *ir = text_of("%s/source.bc", scratch_folder());
-  const bool for_enzyme = l->compiler == &clang && file_contains(path, "enzyme");
+  const bool for_enzyme =
+      l->compiler == &clang && (file_contains(path, "enzyme_") || file_contains(path, "enzyme::"));
   compile_source(line, l, path, ir, for_enzyme);
   if (l->compiler == &clang && !for_enzyme && file_contains(ir, "__enzyme_")) // only its headers say so
     compile_source(line, l, path, ir, true);
