@@ -1,6 +1,7 @@
 // The pipeline. A higher derivative is the same pipeline again, on what the last run left in the module.
 #include "ad/ad.h"
 
+#include "ad/arguments.h"
 #include "ad/checkpoint.h"
 #include "ad/describe.h"
 #include "ad/explain.h"
@@ -86,6 +87,8 @@ static void differentiate(ad_context *ad) {
   ad_linearise(ad);
   ad_prune(ad);
   ad_refuse_forbidden(ad);
+  ad_check_arguments(ad);
+  ad_check_aliases(ad);
   ad_keep_memory_for_gradients(ad);
   if (ad_has_replay(ad) && !ad->nested) ad_free_on_failure(ad);
   if (!ad->nested && ad_may(ad, AD_REGROUP)) ad_hoist_reciprocals(ad);
@@ -99,6 +102,7 @@ static void differentiate(ad_context *ad) {
   if (!ad->nested && !ad->request->items) tune_for_host(ad);
   ad_chunk_lanes(ad);
   ad_expand_definitions(ad);
+  ad_include_checks(ad);
   ad_lower(ad);
   ad_mark_teams(ad);
 }
@@ -146,7 +150,7 @@ static void run_request(pool *p, void *context) {
   ad_marker *marker = j->request->marker;
   const unsigned inner = ad_resolve_markers(p, j->module, j->request);
   if (marker) marker->levels = inner + 1;
-  const ad_context fresh = new_context(p, j->module, j->request);
+  ad_context fresh = new_context(p, j->module, j->request);
   ad_start_explanation(p, j->request->explanation, fresh.source);
   LLVMValueRef function = ad_specialise(p, fresh.source, j->request);
   for (unsigned level = 0; level < j->request->order; level++) {
@@ -156,6 +160,7 @@ static void run_request(pool *p, void *context) {
     ad.level = inner + level;
     ad.nested = level + 1 < j->request->order || (marker && marker->nested);
     if (ad.spec->mode != AD_PRIMAL) differentiate(&ad);
+    fresh.checks = ad.checks;
     if (!ad.nested) ad_fork_teams(&ad);
     function = ad_add_entries(&ad);
     if (ad.nested)

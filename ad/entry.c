@@ -96,10 +96,22 @@ static void finish_with_scalars(const entry *e, LLVMValueRef results) {
   finish(e, LLVMGetTypeKind(e->result) == LLVMVoidTypeKind ? NULL : ad_pack(e->ad, e->result, &values));
 }
 
+// The checks of the arguments come before a tape is taken.
+static bool only_checks_call(const ad_context *ad, LLVMValueRef function) {
+  for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
+    LLVMValueRef user = LLVMIsAInstruction(LLVMGetUser(use));
+    bool in_check = false;
+    VEC_EACH (check, ad->checks)
+      in_check |= user && LLVMGetBasicBlockParent(LLVMGetInstructionParent(user)) == check->lowered;
+    if (!in_check) return false;
+  }
+  return true;
+}
+
 static bool uses_tape(const ad_context *ad) {
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f && !ad->nested; f = LLVMGetNextFunction(f))
     if (LLVMGetFirstUse(f) && text_starts_with(value_name(f), "adjit_rt_") &&
-        strcmp(value_name(f), "adjit_rt_polygamma") != 0)
+        strcmp(value_name(f), "adjit_rt_polygamma") != 0 && !only_checks_call(ad, f))
       return true;
   return ad_is_split(ad);
 }
@@ -120,7 +132,13 @@ static void fail(const entry *e) {
 
 static LLVMValueRef room_for_watch(const ad_context *ad) {
   if (ad_is_for_gpu(ad)) return LLVMConstNull(ad->pointer);
-  return LLVMBuildAlloca(ad->builder, LLVMArrayType2(ad->i64, sizeof(rt_watch) / sizeof(uint64_t)), "");
+  LLVMBasicBlockRef here = LLVMGetInsertBlock(ad->builder),
+                    first = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(here));
+  LLVMPositionBuilder(ad->builder, first, LLVMGetFirstInstruction(first));
+  LLVMValueRef room =
+      LLVMBuildAlloca(ad->builder, LLVMArrayType2(ad->i64, sizeof(rt_watch) / sizeof(uint64_t)), "");
+  LLVMPositionBuilderAtEnd(ad->builder, here);
+  return room;
 }
 
 static LLVMValueRef enter(const entry *e) {
@@ -145,6 +163,54 @@ static LLVMValueRef enter(const entry *e) {
   fail(e);
   ad_end_if(ad, ready);
   return head;
+}
+
+static void check_arguments(const entry *e) {
+  ad_context *ad = e->ad;
+  LLVMValueRef check = ad->checks.count ? ad->checks.at[ad->checks.count - 1]->lowered : NULL;
+  if (!check) return;
+  LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, LLVMCountParams(check)), *next = arguments;
+  for (unsigned i = 0; i < LLVMCountParams(e->function) - (e->part != ADJIT_WHOLE); i++)
+    ad_unpack(ad, LLVMGetParam(e->function, i), &next);
+  *next = number(ad, e->part);
+  LLVMValueRef rejected = LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(check), check, arguments,
+                                         LLVMCountParams(check), "");
+  if (ad->request->marker) return; // its check never returns from a rejection
+  LLVMBasicBlockRef accepted = ad_begin_if(ad, LLVMBuildExtractValue(ad->builder, rejected, 0, ""));
+  finish_with_scalars(e, NULL);
+  ad_end_if(ad, accepted);
+}
+
+static LLVMValueRef digest_of_shadows(const entry *e) {
+  ad_context *ad = e->ad;
+  LLVMValueRef digest = LLVMConstNull(ad->i64), factor = LLVMConstInt(ad->i64, 0x9e3779b97f4a7c15, false);
+  for (unsigned i = 0; i < LLVMCountParams(ad->source); i++) {
+    if (!count_companions(ad, i) || !ir_is_pointer(LLVMTypeOf(e->parameters[i]))) continue;
+    LLVMValueRef address =
+        LLVMBuildPtrToInt(ad->builder, LLVMGetParam(e->function, e->companions[i]), ad->i64, "");
+    digest = LLVMBuildAdd(ad->builder, LLVMBuildMul(ad->builder, digest, factor, ""), address, "");
+  }
+  return digest;
+}
+
+// The tape holds addresses within the record's shadows. A marker and a map compare theirs by themselves.
+static void check_shadows(const entry *e, LLVMValueRef head) {
+  ad_context *ad = e->ad;
+  if (e->part == ADJIT_WHOLE || ad->request->marker || ad->request->items) return;
+  LLVMValueRef digest = digest_of_shadows(e), place = ad_field(ad, head, offsetof(rt_head, shadows));
+  if (e->part == ADJIT_RECORD) {
+    LLVMBuildStore(ad->builder, digest, place);
+    return;
+  }
+  LLVMValueRef recorded = LLVMBuildLoad2(ad->builder, ad->i64, place, "");
+  LLVMBasicBlockRef same = ad_begin_if(ad, LLVMBuildICmp(ad->builder, LLVMIntNE, digest, recorded, ""));
+  LLVMValueRef message = LLVMBuildGlobalString(
+      ad->builder, "the replay was given other shadows than its record; pass the same ones, or record again",
+      "");
+  ad_call(ad, "adjit_rt_reject", NULL, 1, &message);
+  leave(ad, true);
+  finish_with_scalars(e, NULL);
+  ad_end_if(ad, same);
 }
 
 // An exception passes through, and the tape is left on its way.
@@ -185,9 +251,11 @@ static void call_source(const entry *e) {
 static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
   ad_context *ad = e->ad;
   const unsigned count = LLVMCountParams(ad->source);
+  check_arguments(e);
   with_tape |= ad_check_stack(ad, body, with_tape || ad_is_callback(ad));
   LLVMValueRef head = with_tape && !ad_is_callback(ad) ? enter(e) : NULL,
                frame = head ? ad_field(ad, head, offsetof(rt_head, frame)) : LLVMGetLastParam(e->function);
+  if (head) check_shadows(e, head);
   LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, LLVMCountParams(body)), *next = arguments;
   if (e->part == ADJIT_REPLAY) *next++ = LLVMBuildLoad2(ad->builder, ad->pointer, frame, "");
   for (unsigned i = 0; i < count; i++) ad_unpack(ad, e->parameters[i], &next);

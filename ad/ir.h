@@ -45,6 +45,7 @@ enum { IR_PURE = 1, IR_EFFECT = 2, IR_LINEAR = 4 };
   X(CONTINUE,   0)                     /* condition; ends the body of a loop that has no count */ \
   X(RETURN,     IR_EFFECT) \
   X(FAIL,       IR_EFFECT)             /* ends the entry with the message `text`; unreachable without one */ \
+  X(REJECT,     IR_EFFECT)             /* returns true from a check of arguments, with the message `text` if any */ \
   X(NONZERO,    0)                     /* whether a linear value is, in any lane; with `number`, a NaN */ \
   X(T_ZERO,     IR_LINEAR | IR_PURE) \
   X(T_ADD,      IR_LINEAR | IR_PURE) \
@@ -183,6 +184,7 @@ struct ad_context {
   unsigned chunk;        // the lanes that a loop over lanes takes at a time; 0 if there are no such loops
   LLVMValueRef source;   // the function as its caller knows it
   VEC(ir_function *) functions; // the root comes first
+  VEC(ir_function *) checks;    // of the entry's arguments, for each order so far: see ad/arguments.h
   map lifted, constants;
   map rules; // from a function to the ad_outside that the user gave it
   struct ad_memory *memory;

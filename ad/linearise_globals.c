@@ -48,7 +48,15 @@ static ir_inst *own_shadow(ad_context *ad, ir_inst *global, bool by_address) {
                     : ad_new_shadow(ad, bytes, ad_ref_of(ad, global).node, !ad_is_split(ad));
 }
 
-// The code would treat the same memory as active through the argument, and as constant by its name.
+static bool hands_on_activity(const ad_node *from, const ad_node *to) {
+  bool stored = false, used = false;
+  VEC_EACH (cell, from->cells) stored |= cell->written && cell->slot.active && cell->slot.kinds & AD_FLOATS;
+  VEC_EACH (cell, to->cells) used |= cell->read && cell->slot.useful;
+  return from != to && stored && used;
+}
+
+// The code would treat the same memory as active through the argument, and as constant by its name, or the
+// other way round.
 static void check_not_passed(ad_context *ad, ir_inst *global) {
   const ad_node *node = ad_node_of(global);
   unsigned kinds = 0;
@@ -58,15 +66,19 @@ static void check_not_passed(ad_context *ad, ir_inst *global) {
     return;
   ir_inst *passed = ir_bool(ad, false);
   VEC_EACH (parameter, ad_root(ad)->parameters) {
-    if (!parameter->with.shadow) continue;
+    const ad_node *own = ir_is_pointer(parameter->type) ? ad_node_of(parameter) : NULL;
+    if (!parameter->with.shadow && !(own && (hands_on_activity(own, node) || hands_on_activity(node, own))))
+      continue;
     ir_inst *start = ir_bits(ad, global), *offset = ir_binary(ad, LLVMSub, ir_bits(ad, parameter), start);
     passed = ir_binary(ad, LLVMOr, passed, ir_compare(ad, LLVMIntULT, offset, size_of_global(ad, global)));
   }
-  ad_fail_if(ad, passed,
-             ad_message(ad, NULL,
-                        "an active argument points into the variable '%s', which the code also uses by name; "
-                        "make it an active global as well, with the same shadow",
-                        value_name(global->origin)));
+  ad_fail_if(
+      ad, passed,
+      ad_message(
+          ad, NULL,
+          "an argument points into the variable '%s', which the code also uses by name, and active values "
+          "pass between them; make the variable an active global, and give the argument the same shadow",
+          value_name(global->origin)));
 }
 
 void ad_shadow_globals(ad_context *ad) {

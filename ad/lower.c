@@ -49,6 +49,22 @@ void ad_lower_failure(ad_lowerer *l, adjit_status status, const char *message) {
   LLVMBuildUnreachable(l->b);
 }
 
+// A marker has no status to give.
+static void lower_rejection(ad_lowerer *l, const char *message) {
+  ad_context *ad = l->ad;
+  if (message) {
+    LLVMValueRef text = LLVMBuildGlobalString(l->b, message, "");
+    attribute_mark(ad_call(ad, ad->request->marker ? "adjit_rt_escalate" : "adjit_rt_reject", NULL, 1, &text),
+                   "cold");
+  }
+  LLVMValueRef yes = LLVMConstAllOnes(ad->i1);
+  if (ad->request->marker)
+    LLVMBuildUnreachable(l->b);
+  else
+    LLVMBuildRet(l->b, LLVMConstStructInContext(ad->llvm, &yes, 1, false));
+  LLVMPositionBuilderAtEnd(l->b, ad_new_block(ad));
+}
+
 static LLVMValueRef with_flags(LLVMValueRef value, const ir_inst *inst) {
   if (!LLVMIsAInstruction(value)) return value;
   if (inst->op == IR_OFFSET) {
@@ -259,6 +275,7 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
   case IR_IF: lower_if(l, inst, v[0]); return NULL;
   case IR_LOOP: return lower_loop(l, inst, inst->count ? v[0] : NULL);
   case IR_RETURN: return lower_return(l, inst, v);
+  case IR_REJECT: lower_rejection(l, inst->text); return NULL;
   case IR_FAIL:
     ad_lower_failure(l, inst->number ? (adjit_status)inst->number : ADJIT_NOT_DIFFERENTIABLE, inst->text);
     LLVMPositionBuilderAtEnd(l->b, ad_new_block(ad));

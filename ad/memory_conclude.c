@@ -1,4 +1,5 @@
 // Draws the conclusions of the memory analysis, and refuses what would lose a derivative.
+#include "ad/arguments.h"
 #include "ad/memory.h"
 #include "ad/ports.h"
 #include "ad/prepare/passes.h"
@@ -187,6 +188,7 @@ static bool has_companions(const ir_inst *inst) {
 
 static bool is_involved(ad_context *ad, ir_inst *inst) {
   if (inst->flags & IR_DOOMED) return false;
+  if (ad_may_alias_argument(ad, inst)) return true;
   for (unsigned i = 0; i < inst->count; i++)
     if (has_companions(inst->operands[i])) return true;
   if (inst->op == IR_OPAQUE && (inst->number == AD_CALLS_POINTER ||

@@ -15,6 +15,7 @@ typedef struct {
   void *frame;          // a recording's outermost residuals
   jmp_buf exit;         // set by the entry that is running
   void *seat;           // the thread's place in a team, if the tape is its own there
+  uint64_t shadows;     // a digest of the addresses of those that the record was given
   void *messages;       // the session of a derivative that uses MPI
   const char *function; // whose entry is running, for messages
 } rt_head;

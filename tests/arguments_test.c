@@ -1,0 +1,204 @@
+// Calls whose addresses break the calling convention fail with a status, and those that only look so are
+// right.
+#include "tests/support/support.h"
+
+#define RESULT(derivative, ...) (adjit_call(derivative, ADJIT_WHOLE, NULL, ARGUMENTS(__VA_ARGS__)))
+#define assert_rejected(status, words) assert_fails(status, ADJIT_INVALID_ARGUMENT, words)
+#define assert_aliased(status) assert_fails(status, ADJIT_NOT_DIFFERENTIABLE, "a variable held")
+
+static const char *const array_and_data[] = {"Reverse, Const, Duplicated, Const, Active",
+                                             "Forward, Const, Dual, Const, Dual",
+                                             "Reverse, 3, Const, Duplicated, Const, Active"};
+
+// Of `double f(long n, double *x, double *data)`.
+static adjit_status try_call(adjit_derivative *d, long n, double *x, double *dx, double *data) {
+  return RESULT(d, &n, POINTER(x), POINTER(dx), POINTER(data), POINTER(((double[]){1, 1, 1})));
+}
+
+static adjit_program *scaling(void) {
+  return program_of(SOURCE(double f(long n, double *x, const double *data) {
+    double sum = 0;
+    for (long i = 0; i < n; i++) x[i] *= x[i], sum += x[i] * data[i];
+    return sum;
+  }));
+}
+
+TEST(const_memory_that_is_also_active_and_written_is_rejected_before_any_effect) {
+  adjit_program *program = scaling();
+  for (size_t i = 0; i < COUNT(array_and_data); i++) {
+    double x = 2, dx[3] = {0};
+    assert_rejected(try_call(compile(program, "f", array_and_data[i]), 1, &x, dx, &x), "parameters 2 and 3");
+    assert_close(x, 2);
+  }
+}
+
+TEST(active_memory_may_not_be_overwritten_through_a_const_pointer) {
+  adjit_program *program = program_of(SOURCE(double f(long n, const double *x, double *data) {
+    memset(data, 0, n * sizeof *data);
+    return x[0];
+  }));
+  double x = 2, dx = 0;
+  assert_rejected(try_call(compile(program, "f", array_and_data[0]), 1, &x, &dx, &x), "only one of them");
+}
+
+TEST(memory_that_is_only_read_may_be_both_active_and_const) {
+  adjit_program *program = program_of("double f(long n, const double *x, const double *data) {"
+                                      "  return x[n - 1] * data[0]; }");
+  double x = 3, dx = 0;
+  assert_ok(try_call(compile(program, "f", array_and_data[0]), 1, &x, &dx, &x));
+  assert_close(dx, 3);
+}
+
+TEST(a_struct_may_be_passed_twice_for_different_members) {
+  adjit_program *program = program_of("struct s { double state, rate; };"
+                                      "double f(long n, struct s *a, const struct s *b) {"
+                                      "  return a->state *= b->rate; }");
+  double s[] = {2, 5}, ds[2] = {0};
+  assert_ok(try_call(compile(program, "f", array_and_data[0]), 1, s, ds, s));
+  assert_close(ds[0], 5);
+}
+
+TEST(empty_and_unused_arrays_may_have_any_address) {
+  double x = 2, dx = 0;
+  adjit_derivative *d = compile(scaling(), "f", array_and_data[0]);
+  assert_ok(try_call(d, 0, &x, &x, &x));
+  assert_ok(try_call(d, 0, NULL, NULL, NULL));
+  adjit_program *optional = program_of(SOURCE(double f(const int *weighted, double *x, const double *weight) {
+    return *x *= *weighted ? *weight : 3;
+  }));
+  d = compile(optional, "f", array_and_data[0]);
+  assert_ok(try_call(d, (long)&(int){0}, &x, &dx, &x));
+  assert_close(dx, 3);
+  assert_rejected(try_call(d, (long)&(int){1}, &x, &dx, &x), "the same memory");
+}
+
+TEST(active_values_may_not_pass_between_two_const_pointers) {
+  adjit_program *program = program_of(SOURCE(double f(double x, double *out, const double *in) {
+    *out = x * x;
+    return *in * x;
+  }));
+  adjit_derivative *d = compile(program, "f", "Reverse, Active, Const, Const, Active");
+  double x = 2, dx = 0, work[2] = {0, 7}, seed = 1;
+  assert_rejected(RESULT(d, &x, POINTER(&dx), POINTER(work), POINTER(work), POINTER(&seed)),
+                  "same Const memory");
+  assert_ok(RESULT(d, &x, POINTER(&dx), POINTER(work), POINTER(work + 1), POINTER(&seed)));
+  assert_close(dx, 7);
+}
+
+TEST(active_values_may_not_pass_between_a_const_pointer_and_a_variable) {
+  adjit_program *program = program_of("double kept[2];"
+                                      "double f(long n, const double *x, double *data) {"
+                                      "  *data = *x * *x; return kept[1] * *x; }");
+  double x = 2, dx = 0, *kept = variable(program, "kept");
+  assert_fails(try_call(compile(program, "f", array_and_data[0]), 1, &x, &dx, kept + 1),
+               ADJIT_NOT_DIFFERENTIABLE, "'kept'");
+}
+
+TEST(a_companion_may_be_neither_null_nor_primal_memory) {
+  adjit_program *program = scaling();
+  for (size_t i = 0; i < COUNT(array_and_data); i++) {
+    adjit_derivative *d = compile(program, "f", array_and_data[i]);
+    double x = 2, dx[3] = {0}, data = 3;
+    assert_rejected(try_call(d, 1, &x, NULL, &data), "parameter 2 is NULL");
+    assert_rejected(try_call(d, 1, &x, &x, &data), "is the memory of parameter 2");
+    assert_rejected(try_call(d, 1, &x, &data, &data), "is the memory of parameter 3");
+    assert_rejected(RESULT(d, VALUE(long, 1), POINTER(&x), POINTER(dx), POINTER(&data), POINTER(NULL)),
+                    "the result is NULL");
+  }
+}
+
+TEST(a_direction_may_be_the_point_itself) {
+  adjit_derivative *d =
+      compile(program_of("double f(const double *x) { return *x * *x; }"), "f", "Forward, Dual, Dual");
+  double x = 3, slope = 0;
+  assert_ok(RESULT(d, POINTER(&x), POINTER(&x), POINTER(&slope)));
+  assert_close(slope, 18);
+}
+
+TEST(written_arrays_share_both_memory_and_shadow_or_neither) {
+  adjit_program *program =
+      program_of("void f(const double *x, double *y) { y[0] = x[0] * x[0]; y[1] = x[0]; }");
+  adjit_derivative *d = compile(program, "f", "Forward, Dual, Dual, None");
+  double x[] = {3, 0}, y[2], dx[] = {1, 0}, dy[2];
+  assert_rejected(RESULT(d, POINTER(x), POINTER(dx), POINTER(x), POINTER(dy)), "both or neither");
+  assert_rejected(RESULT(d, POINTER(x), POINTER(dx), POINTER(y), POINTER(dx)), "both or neither");
+  assert_ok(RESULT(d, POINTER(x), POINTER(dx), POINTER(x), POINTER(dx)));
+  assert_close(dx[1], 6);
+}
+
+TEST(a_higher_order_checks_the_arguments_of_the_first) {
+  adjit_derivative *d = differentiate(compile(scaling(), "f", array_and_data[0]),
+                                      "Forward, Const, Dual, Dual, Const, Const, Const");
+  double x = 2, v = 1, ddx = 0, data = 3, seed = 1;
+  assert_rejected(RESULT(d, VALUE(long, 1), POINTER(&x), POINTER(&v), POINTER(NULL), POINTER(&ddx),
+                         POINTER(&data), POINTER(&seed)),
+                  "parameter 2 is NULL");
+}
+
+TEST(a_replay_with_other_shadows_is_rejected_and_keeps_the_recording) {
+  adjit_derivative *d = compile(program_of("double f(const double *a, const double *b) { return *a * *b; }"),
+                                "f", "ReverseSplit, Duplicated, Duplicated, Active");
+  adjit_tape *tape = new_tape();
+  double a = 2, b = 5, da = 0, db = 0, seed = 1;
+  assert_ok(
+      adjit_call(d, ADJIT_RECORD, NULL,
+                 ARGUMENTS(POINTER(&a), POINTER(&da), POINTER(&b), POINTER(&db), POINTER(NULL), &tape)));
+  assert_rejected(
+      adjit_call(d, ADJIT_REPLAY, NULL,
+                 ARGUMENTS(POINTER(&a), POINTER(&db), POINTER(&b), POINTER(&da), POINTER(&seed), &tape)),
+      "shadows");
+  assert_ok(
+      adjit_call(d, ADJIT_REPLAY, NULL,
+                 ARGUMENTS(POINTER(NULL), POINTER(&da), POINTER(NULL), POINTER(&db), POINTER(&seed), &tape)));
+  assert_close(da, 5);
+  assert_close(db, 2);
+}
+
+TEST(a_variable_that_points_into_an_active_argument_fails_wherever_they_meet) {
+  enum { N = 4, START = 8 };
+  adjit_program *program = program_of("double *held; double f(long n, const double *x, const double *data) {"
+                                      "  double sum = 0;"
+                                      "  for (long i = 0; i < n; i++) sum += x[i] * held[i];"
+                                      "  return sum; }");
+  double **held = variable(program, "held"), *pool = zeros(20, sizeof *pool), dx[N * 3] = {0};
+  for (size_t i = 0; i < COUNT(array_and_data); i++) {
+    adjit_derivative *d = compile(program, "f", array_and_data[i]);
+    for (int shift = -N - 1; shift <= N + 1; shift++) {
+      *held = pool + START + shift;
+      const adjit_status status = try_call(d, N, pool + START, dx, NULL);
+      if (shift > -N && shift < N)
+        assert_aliased(status);
+      else
+        assert_ok(status);
+    }
+  }
+}
+
+TEST(such_a_pointer_is_followed_through_memory_and_into_callees) {
+  adjit_program *program = program_of("struct node { struct node *next; double *at; } *list;"
+                                      "static double product(const struct node *n) {"
+                                      "  return n ? sin(product(n->next)) * *n->at : 1; }"
+                                      "double f(long n, const double *x, const double *data) {"
+                                      "  return *x * product(list); }");
+  adjit_derivative *d = compile(program, "f", array_and_data[0]);
+  double x = 2, dx = 0, other = 3;
+  void *last[] = {NULL, &other}, *first[] = {(void *)last, &other};
+  *(void **)variable(program, "list") = (void *)first;
+  assert_ok(try_call(d, 1, &x, &dx, NULL));
+  assert_close(dx, 3 * sin(3 * sin(1)));
+  last[1] = &x;
+  assert_aliased(try_call(d, 1, &x, &dx, NULL));
+}
+
+TEST(a_variable_may_be_set_to_the_argument_within_the_call_but_not_kept_for_the_next) {
+  adjit_program *program =
+      program_of("double *volatile held; double f(long n, double *x, const double *data) {"
+                 "  if (n) held = x;"
+                 "  return x[0] * held[0]; }");
+  adjit_derivative *d = compile(program, "f", array_and_data[0]);
+  double x = 3, dx = 0;
+  assert_ok(try_call(d, 1, &x, &dx, NULL));
+  assert_ok(try_call(d, 1, &x, &dx, NULL));
+  assert_close(dx, 12);
+  assert_aliased(try_call(d, 0, &x, &dx, NULL));
+}
