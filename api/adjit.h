@@ -83,8 +83,8 @@ adjit_status adjit_options_set_vector_maths(adjit_options *, bool allowed);
 // For debugging: an entry fails with ADJIT_NOT_FINITE at the first derivative that is infinite or NaN, and
 // the message names its source line.
 adjit_status adjit_options_set_check_finite(adjit_options *, bool checked);
-// For an engine: each module that is added to its programs is first read by a forked helper process, so that
-// damaged bytes give ADJIT_INVALID_IR where they could crash LLVM's reader.
+// For an engine: whether every module that is added to its programs is first read by a helper process, or
+// none is. By default those from adjit_program_add_file and adjit_program_add_stored_ir are.
 adjit_status adjit_options_set_read_in_helper(adjit_options *, bool apart);
 // Turns off optimisations of the derivative, named in a list with commas. The results stay the same.
 adjit_status adjit_options_disable(adjit_options *, const char *names);
@@ -108,8 +108,11 @@ adjit_status adjit_program_create(adjit_engine *, adjit_program **);
 // its IR defines are its own, and start afresh. A rule's finaliser waits for the copy too.
 adjit_status adjit_program_copy(adjit_program *, adjit_program **copy);
 void adjit_program_destroy(adjit_program *);
-// Links in a module of text IR or bitcode. `label` (or NULL) names it in messages.
+// These link in a module of text IR or bitcode. `label` (or NULL) names it in messages. For a file, and for
+// bytes that have been stored or sent, a helper process reads the module first, so that damage gives
+// ADJIT_INVALID_IR where it could crash LLVM's reader. The last is for IR that the host has just made.
 adjit_status adjit_program_add_file(adjit_program *, const char *path);
+adjit_status adjit_program_add_stored_ir(adjit_program *, const void *bytes, size_t size, const char *label);
 adjit_status adjit_program_add_ir(adjit_program *, const void *bytes, size_t size, const char *label);
 // Adds one of the process's own functions, with all that it calls: see docs/function-pointers.md. Its IR
 // comes from the bitcode that its file embeds, and its variables stay the host's. A function of libm, an

@@ -24,7 +24,8 @@ struct adjit_options {
   ad_binding *bindings;
   size_t binding_count;
   size_t tape_limit;
-  bool inputs_unchanged, vector_maths, checks_finite, tiered, reads_apart;
+  bool inputs_unchanged, vector_maths, checks_finite, tiered;
+  enum { HELPER_FOR_FILES, HELPER_ALWAYS, HELPER_NEVER } helper; // that reads a module first
   jit_disk cache;
   unsigned disabled;                  // ad_optimisation bits
   const struct ad_items *items;       // only in a map's own copy

@@ -139,7 +139,7 @@ adjit_status adjit_options_set_check_finite(adjit_options *options, bool checked
 
 adjit_status adjit_options_set_read_in_helper(adjit_options *options, bool apart) {
   REQUIRE(options);
-  options->reads_apart = apart;
+  options->helper = apart ? HELPER_ALWAYS : HELPER_NEVER;
   return ADJIT_OK;
 }
 

@@ -45,6 +45,7 @@ typedef struct {
   adjit_program *program;
   const char *path; // or else `source`
   jit_source source;
+  bool was_stored; // and so may be damaged
   jit_symbol symbol;
 } addition;
 
@@ -67,21 +68,37 @@ adjit_status program_change(adjit_program *program, void (*job)(pool *, void *),
 static void add_module(pool *p, void *context) {
   const addition *added = context;
   jit_source source = added->path ? jit_read_file(p, added->path) : added->source;
-  if (added->program->engine->options.reads_apart) source = jit_read_apart(p, source);
+  const adjit_options *options = &added->program->engine->options;
+  if (options->helper == HELPER_ALWAYS || (options->helper == HELPER_FOR_FILES && added->was_stored))
+    source = jit_read_apart(p, source, options->helper == HELPER_ALWAYS);
   jit_read_into(p, added->program->context, &added->program->module, source);
 }
 
 adjit_status adjit_program_add_file(adjit_program *program, const char *path) {
   REQUIRE(program);
   REQUIRE(path);
-  return program_change(program, add_module, &(addition){.program = program, .path = path});
+  return program_change(program, add_module,
+                        &(addition){.program = program, .path = path, .was_stored = true});
+}
+
+static adjit_status add_bytes(adjit_program *program, const void *bytes, size_t size, const char *label,
+                              bool was_stored) {
+  const jit_source source = {bytes, size, label ? label : "the IR"};
+  return program_change(program, add_module,
+                        &(addition){.program = program, .source = source, .was_stored = was_stored});
+}
+
+adjit_status adjit_program_add_stored_ir(adjit_program *program, const void *bytes, size_t size,
+                                         const char *label) {
+  REQUIRE(program);
+  REQUIRE(bytes);
+  return add_bytes(program, bytes, size, label, true);
 }
 
 adjit_status adjit_program_add_ir(adjit_program *program, const void *bytes, size_t size, const char *label) {
   REQUIRE(program);
   REQUIRE(bytes);
-  return program_change(program, add_module,
-                        &(addition){.program = program, .source = {bytes, size, label ? label : "the IR"}});
+  return add_bytes(program, bytes, size, label, false);
 }
 
 static void add_symbol(pool *p, void *context) {

@@ -29,6 +29,7 @@
   X(adjit_status, adjit_program_copy, (adjit_program *, adjit_program **)) \
   X(void, adjit_program_destroy, (adjit_program *)) \
   X(adjit_status, adjit_program_add_file, (adjit_program *, const char *)) \
+  X(adjit_status, adjit_program_add_stored_ir, (adjit_program *, const void *, size_t, const char *)) \
   X(adjit_status, adjit_program_add_ir, (adjit_program *, const void *, size_t, const char *)) \
   X(adjit_status, adjit_program_add_pointer, (adjit_program *, adjit_fn, const char **)) \
   X(adjit_status, adjit_program_add_symbol, (adjit_program *, const char *, void *)) \

@@ -1,7 +1,9 @@
 // What a host may do to the library, and hand to it, without coming to harm.
 #include "tests/support/support.h"
 
+#include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -26,7 +28,7 @@ static adjit_program *wary_program(void) {
   return program_in_own_engine(options);
 }
 
-TEST(a_helper_contains_bitcode_with_flipped_bits) {
+TEST(stored_bitcode_with_flipped_bits_is_contained_by_default) {
   const outcome sound =
       bitcode_of("double f(int n, double *x) { while (n--) *x *= sin(x[n]); return *x; }", "-O2 -g");
   unsigned short generator[3] = {1};
@@ -35,8 +37,10 @@ TEST(a_helper_contains_bitcode_with_flipped_bits) {
     unsigned char *bytes = memcpy(zeros(sound.output_size, 1), sound.output, sound.output_size);
     for (int i = 0; i < 3; i++)
       bytes[nrand48(generator) % sound.output_size] ^= 1U << (nrand48(generator) % 8);
-    adjit_program *program = wary_program();
-    const adjit_status status = adjit_program_add_ir(program, bytes, sound.output_size, "model.bc");
+    adjit_program *program = program_in_own_engine(NULL);
+    const adjit_status status =
+        trial % 2 ? adjit_program_add_file(program, file_holding("model.bc", bytes, sound.output_size))
+                  : adjit_program_add_stored_ir(program, bytes, sound.output_size, "model.bc");
     if (status != ADJIT_OK) assert_fails(status, ADJIT_INVALID_IR, "");
     refused += status != ADJIT_OK;
     adjit_program_destroy(program);
@@ -45,9 +49,9 @@ TEST(a_helper_contains_bitcode_with_flipped_bits) {
 }
 
 TEST(a_helpers_crash_is_an_error_whatever_the_host_does_with_its_children) {
-  enum { DEPTH = 1 << 20 }; // LLVM's parser recurses
-  char *text = zeros(DEPTH + 32, 1);
-  memset(stpcpy(text, "%t = type "), '{', DEPTH);
+  // LLVM aborts on invalid IR that has this flag, which the escape hides from adjit.
+  static const char text[] = "define i8 @f() { %a = add i8 %a, 1 ret i8 %a }\n"
+                             "!llvm.module.flags = !{!0}\n!0 = !{i32 2, !\"Debug\\20Info Version\", i32 3}";
   for (int ignoring = 0; ignoring < 2; ignoring++) {
     adjit_program *program = wary_program();
     adjit_derivative *d = NULL;
@@ -62,6 +66,38 @@ TEST(a_helpers_crash_is_an_error_whatever_the_host_does_with_its_children) {
     adjit_derivative_destroy(d);
     adjit_program_destroy(program);
   }
+}
+
+static atomic_int disturbances;
+static void note_fork(void) { disturbances++; }
+static void note_signal(int number) { disturbances += number > 0; }
+
+TEST(the_host_does_not_notice_a_helper) {
+  const char *path = source_file("cube.ll", cube);
+  assert_int_equal(pthread_atfork(note_fork, NULL, NULL), 0);
+  (void)signal(SIGCHLD, note_signal);
+  assert_ok(adjit_program_add_file(empty_program(), path));
+  (void)signal(SIGCHLD, SIG_DFL);
+  assert_int_equal(disturbances, 0);
+  assert_int_equal(waitpid(-1, NULL, WNOHANG | __WALL), -1);
+}
+
+static void *read_modules(void *failures) {
+  for (int i = 0; i < 10; i++) {
+    adjit_engine *engine = NULL;
+    adjit_program *program = NULL;
+    *(int *)failures += adjit_engine_create(NULL, &engine) || adjit_program_create(engine, &program) ||
+                        adjit_program_add_stored_ir(program, cube, strlen(cube), NULL);
+    adjit_program_destroy(program);
+    adjit_engine_destroy(engine);
+  }
+  return NULL;
+}
+
+TEST(helpers_work_while_other_threads_take_the_locks_that_they_need) {
+  int failures[4] = {0};
+  on_threads(read_modules, failures, COUNT(failures), sizeof *failures);
+  for (size_t i = 0; i < COUNT(failures); i++) assert_int_equal(failures[i], 0);
 }
 
 TEST(handles_may_be_destroyed_in_every_order) {

@@ -7,12 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static _Thread_local long until_failure; // or 0
 static _Thread_local bool armed;
+static pid_t host; // a helper process has only a copy of the count
 
 static bool fails(void) {
-  if (!armed || !until_failure) return false;
+  if (!armed || !until_failure || getpid() != host) return false;
   if (--until_failure) return false;
   errno = ENOMEM;
   return true;
@@ -51,6 +53,7 @@ static void fail_each_allocation(void (*story)(const char *ir), const char *sour
   const outcome bitcode = bitcode_of(source, "-O1");
   const char *path = file_holding("model.bc", bitcode.output, bitcode.output_size);
   refusals = 0;
+  host = getpid();
   long n = 0;
   do {
     until_failure = ++n;

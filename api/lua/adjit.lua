@@ -233,7 +233,7 @@ end
 -- Every key of a program is one of its functions, so its handle lives in the metatable.
 local function program_of(modules, labels)
   local program = create("program", function(place) return C.adjit_program_create(engine, place) end)
-  for i, ir in ipairs(modules) do check(C.adjit_program_add_ir(program, ir, #ir, labels[i])) end
+  for i, ir in ipairs(modules) do check(C.adjit_program_add_stored_ir(program, ir, #ir, labels[i])) end
   return setmetatable({}, {
     __index = function(functions, name)
       expect("string", name, "a function's name")

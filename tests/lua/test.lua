@@ -135,6 +135,15 @@ function tests.errors_have_a_status_and_name_their_cause()
   assert_fails("not_found", "no function named 'square'", function() return program.square end)
   assert_fails("not_found", "/no/such.c", adjit.from_file, "/no/such.c")
   assert_fails("invalid_ir", "source.ll:1:", adjit.from_ir, "define oops")
+  assert_fails("invalid_ir", "reader crashed", adjit.from_ir, [[
+    define i8 @f() { %a = add i8 %a, 1 ret i8 %a } ; LLVM aborts on invalid IR that has this flag
+    !llvm.module.flags = !{!0} !0 = !{i32 2, !"Debug\20Info Version", i32 3}
+  ]])
+  assert_fails("exception", "threw an exception of the type int", adjit.from_c([[
+    extern char _ZTIi;
+    void *__cxa_allocate_exception(long), __cxa_throw(void *, void *, void *);
+    void throws(void) { __cxa_throw(__cxa_allocate_exception(4), &_ZTIi, 0); }
+  ]]).throws)
   assert_fails("invalid_ir", "does not compile", adjit.from_c, "#error this message is expected")
   assert_fails("not_differentiable", "source.c:14", adjit.grad(program.refused), 1)
   assert_fails("invalid_argument", "takes 1 argument, not 2", program.cube, 1, 2)

@@ -55,6 +55,17 @@ def test_each_failure_has_its_exception(program, tmp_path):
         adjit.grad(opaque["f"])(1.0)
 
 
+def test_ir_that_crashes_its_reader_is_an_error_also_in_a_pickle():
+    # LLVM aborts on invalid IR that has this flag, which the escape hides from adjit.
+    sound = "define i8 @f(i8 %b) { %a = add i8 %b, 1 ret i8 %a }"
+    sound += r'!llvm.module.flags = !{!0} !0 = !{i32 2, !"Debug\20Info Version", i32 3}'
+    with pytest.raises(adjit.CompileError, match="reader crashed"):
+        adjit.Program.from_ir(sound.replace("%b, 1", "%a, 1"))
+    pickled = pickle.dumps(adjit.Program.from_ir(sound))
+    with pytest.raises(adjit.CompileError, match="reader crashed"):
+        pickle.loads(pickled.replace(b"%b, 1", b"%a, 1"))
+
+
 def test_a_cpp_exception_and_a_rust_panic_are_raised(tmp_path):
     (tmp_path / "f.cpp").write_text(
         '#include <stdexcept>\nextern "C" double f(double x) { if (x < 0) throw std::domain_error("below"); return x; }'

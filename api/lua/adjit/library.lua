@@ -25,7 +25,7 @@ int adjit_engine_create(const adjit_options *, adjit_engine **);
 void adjit_engine_destroy(adjit_engine *);
 int adjit_program_create(adjit_engine *, adjit_program **);
 void adjit_program_destroy(adjit_program *);
-int adjit_program_add_ir(adjit_program *, const void *, size_t, const char *);
+int adjit_program_add_stored_ir(adjit_program *, const void *, size_t, const char *);
 int adjit_program_describe(adjit_program *, const char *, adjit_signature **);
 void adjit_signature_destroy(adjit_signature *);
 size_t adjit_signature_count(const adjit_signature *);

@@ -66,7 +66,7 @@ def _add_source(program: "Program", ir: bytes, runtime: bytes, label: str) -> No
 
 
 def _add_ir(program: "Program", ir: bytes, label: str) -> None:
-    _library.call("program_add_ir", program._handle, ir, len(ir), label)
+    _library.call("program_add_stored_ir", program._handle, ir, len(ir), label)
 
 
 def _add_pointer(program: "Program", address: _pointers.Address) -> None:
@@ -140,6 +140,14 @@ class Program:
     def from_ir(cls, ir: str | bytes, **options: Any) -> Self:
         """Reads text IR or bitcode."""
         return cls(**options).add_ir(ir)
+
+    @classmethod
+    def _from_generated(cls, ir: str) -> Self:
+        """Reads IR that this process has just made, and that needs a helper process only once it has been pickled."""
+        program, text, label = cls(), ir.encode(), "<ir>"
+        _library.call("program_add_ir", program._handle, text, len(text), label)
+        program._edits.append((_add_ir, (text, label)))
+        return program
 
     def copy(self) -> Self:
         """A program with the same contents that isn't frozen. Its variables start afresh."""
