@@ -59,9 +59,36 @@ const char *jit_llvm_version(pool *p) {
   return pool_format(p, "%u.%u.%u", major, minor, patch);
 }
 
+static bool is_bitcode(jit_source source) {
+  return source.size >= 4 && memcmp(source.bytes, "BC\xc0\xde", 4) == 0;
+}
+
+static const char *version_of(pool *p, jit_source source) {
+  return is_bitcode(source) ? version_of_bitcode(p, source) : version_of_text(p, source);
+}
+
+unsigned jit_bitcode_writer(pool *p, jit_source source) {
+  return is_bitcode(source) ? (unsigned)strtoul(version_of_bitcode(p, source), NULL, 10) : 0;
+}
+
+void jit_refuse_retired_constants(pool *p, jit_source source, const char *complaint) {
+  if (!strstr(complaint, "unsupported constant expression") &&
+      !strstr(complaint, "constexprs are no longer supported"))
+    return;
+  const char *theirs = version_of(p, source), *ours = jit_llvm_version(p);
+  const int length = (int)strspn(theirs, "0123456789.");
+  if (length && strtol(theirs, NULL, 10) >= strtol(ours, NULL, 10)) return;
+  pool_fail(p, ADJIT_INVALID_IR,
+            "%s comes from %sLLVM%s%.*s, and has a kind of constant that adjit's LLVM %s no longer reads, as "
+            "flang 19's "
+            "derived types do; make it with a compiler that is built on LLVM %ld, or build adjit with the "
+            "older LLVM",
+            source.label, length ? "" : "an older ", length ? " " : "", length, theirs, ours,
+            strtol(ours, NULL, 10));
+}
+
 void jit_refuse_newer(pool *p, jit_source source) {
-  bool is_bitcode = source.size >= 4 && memcmp(source.bytes, "BC\xc0\xde", 4) == 0;
-  const char *theirs = is_bitcode ? version_of_bitcode(p, source) : version_of_text(p, source);
+  const char *theirs = version_of(p, source);
   const char *ours = jit_llvm_version(p);
   long major = strtol(ours, NULL, 10);
   if (isdigit((unsigned char)*theirs) && strtol(theirs, NULL, 10) > major)

@@ -1,6 +1,7 @@
 #include "jit/read.h"
 
 #include "base/dispose.h"
+#include "base/flang.h"
 #include "base/inlining.h"
 #include "jit/host.h"
 #include "jit/producer.h"
@@ -96,6 +97,7 @@ static LLVMModuleRef *parse(pool *p, LLVMContextRef context, jit_source source) 
   bool failed = LLVMParseIRInContext2(context, buffer, module, &message);
   const char *cause = jit_own_message(p, message);
   const char *diagnostic = jit_take_diagnostic(p);
+  if (failed) jit_refuse_retired_constants(p, source, cause);
   if (failed && is_bitcode)
     pool_fail(p, ADJIT_INVALID_IR, "the bitcode is truncated or damaged: %s", located(p, cause, source));
   if (failed && memchr(source.bytes, 0, source.size))
@@ -157,6 +159,7 @@ void jit_read_into(pool *p, LLVMContextRef context, LLVMModuleRef *program, jit_
               source.label, *triple ? triple : "no triple", LLVMGetDataLayoutStr(*module), jit_host_triple);
   }
   inlining_tag_module(p, *module);
+  flang_identify(p, *module, jit_bitcode_writer(p, source));
   if (*program)
     link_into(p, program, module, source.label);
   else

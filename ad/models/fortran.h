@@ -20,7 +20,12 @@
                                                    __attribute__((unused)) const facts *known, __VA_ARGS__)
 #define FORTRAN(result, name, ...) FORTRAN_OF(#name, result, name, __VA_ARGS__)
 
-enum { MAX_RANK = 15, VERSION = 20240719, HAS_TYPE = 1 };
+// A model that comes first for flang 19, where that has another signature.
+#define FORTRAN_19(result, name, ...)                                                                        \
+  __attribute__((always_inline, nothrow)) MODEL_OF("fortran19._FortranA" #name, result, name##_19,           \
+                                                   const facts *known, __VA_ARGS__)
+
+enum { MAX_RANK = 15, HAS_TYPE = 1 };
 
 enum { INTEGER, UNSIGNED, REAL_NUMBER, COMPLEX, CHARACTER, LOGICAL, DERIVED }; // categories
 // Type codes.
@@ -297,6 +302,10 @@ INLINE void apply(int operation, array a) {
   EACH_ELEMENT(line, i, a, 0)
   each(operation == FINALISE ? FINALISE_ELEMENTS : operation, a.type, a.declared, at(a, 0, line, i),
        at(a, 0, line, i), 1);
+}
+
+INLINE int category_in(int version, int number) {
+  return number + (version == VERSION_OF_FLANG_19 && number >= UNSIGNED);
 }
 
 INLINE int code_of(int category, int kind) {

@@ -66,7 +66,7 @@ FORTRAN(void, ShallowCopy, descriptor *result, descriptor *source) {
   LIKE(copy, from);
   copy = temporary(copy);
   transfer_all(MOVE, copy, from);
-  result->version = VERSION;
+  result->version = known->version;
   result->rank = (uint8_t)from.rank;
   result->attribute = ALLOCATABLE;
   result->extra = source->extra;
@@ -211,7 +211,7 @@ FORTRAN(void, ValueAt, stack *s, int64_t i, descriptor *d) {
   value.dim = s->entries[i].dim;
   value.ranked = known[2].rank >= 0;
   if (value.ranked) value.rank = known[2].rank;
-  d->version = VERSION;
+  d->version = known->version;
   d->rank = (uint8_t)value.rank;
   d->attribute = 0;
   d->extra = !known[2].intrinsic && value.type ? HAS_TYPE : 0;

@@ -6,6 +6,9 @@ typedef struct derived_type derived_type;
 
 enum { POINTER = 1, ALLOCATABLE = 2 }; // attributes
 
+// What a descriptor says of itself. flang 19 has no category of unsigned integers.
+enum { VERSION_OF_FLANG_19 = 20180515, VERSION_OF_FLANG_22 = 20240719 };
+
 // What is certain of an argument, if it is a descriptor.
 typedef struct {
   int rank;                     // or -1
@@ -14,6 +17,7 @@ typedef struct {
   // Of a variable whose descriptor LLVM can't see into. They are 0 for others, and where they may change.
   long length;
   int code, allocatable;
+  int version; // of the program's descriptors
 } facts;
 
 // What can be done to an element of a derived type.

@@ -30,9 +30,9 @@ typedef struct {
   dimension dim;
 } vector;
 
-INLINE vector vector_of(array dense) {
+INLINE vector vector_of(array dense, int version) {
   return (vector){
-      dense.base, dense.length, VERSION, 1, (int8_t)dense.code, 0, 0, {1, size_of(dense), dense.length}};
+      dense.base, dense.length, version, 1, (int8_t)dense.code, 0, 0, {1, size_of(dense), dense.length}};
 }
 
 bool real_input(void *, vector *) REAL("_FortranAioInputDescriptor");
@@ -51,7 +51,7 @@ FORTRAN(bool, ioInputDescriptor, void *statement, descriptor *variable) {
     memset(buffer.base, UNREAD, size_of(a) * a.length);
   else
     transfer_all(MOVE, buffer, a);
-  vector items = vector_of(buffer);
+  vector items = vector_of(buffer, known->version);
   const bool succeeded = real_input(statement, &items);
   const int64_t part = a.length / (1 + complex);
   if (numbers) EACH_ELEMENT(line, i, a, 0)
@@ -66,7 +66,7 @@ FORTRAN(void, RandomNumber, descriptor *variable, const char *file, int line) {
   VIEW(a, variable, with_type(*known, (facts){.intrinsic = true}));
   LIKE(buffer, a);
   buffer = temporary(buffer);
-  vector items = vector_of(buffer);
+  vector items = vector_of(buffer, known->version);
   real_random(&items, file, line);
   transfer_all(MOVE, a, buffer);
   free(buffer.base);

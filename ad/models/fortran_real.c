@@ -24,6 +24,10 @@ FORTRAN_OF("ModuloReal" KIND, real, modulo, real x, real y) {
 
 FORTRAN_OF("Scale" KIND, real, scale, real x, int64_t power) { return scalbln(x, power); }
 
+FORTRAN_OF("Nearest" KIND, real, nearest, real x, bool upwards) {
+  return nextafter(x, upwards ? (real)INFINITY : -(real)INFINITY);
+}
+
 FORTRAN_OF("Fraction" KIND, real, fraction, real x) {
   int power = 0;
   return isinf(x) ? NAN : frexp(x, &power);

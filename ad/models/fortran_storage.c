@@ -24,7 +24,7 @@ INLINE void set_type(descriptor *d, facts known, int attribute, array a) {
   if (is_in_use(d, attribute)) return;
   a.ranked = true;
   d->base = NULL;
-  d->version = VERSION;
+  d->version = known.version;
   d->rank = (uint8_t)a.rank;
   d->attribute = (uint8_t)attribute;
   if (a.type) d->extra = HAS_TYPE;
@@ -98,7 +98,8 @@ INLINE void reset_type(descriptor *d, facts known, const derived_type *declared)
 }
 
 #define STORAGE(Kind, attribute, Set, ForAllocate)                                                           \
-  FORTRAN(void, Kind##Set##Intrinsic##ForAllocate, descriptor *d, int category, int kind, int rank) {        \
+  FORTRAN(void, Kind##Set##Intrinsic##ForAllocate, descriptor *d, int number, int kind, int rank) {          \
+    const int category = category_in(known->version, number);                                                \
     set_type(d, *known, attribute,                                                                           \
              (array){.length = length_of(category, kind), .code = code_of(category, kind), .rank = rank});   \
   }                                                                                                          \
@@ -135,6 +136,10 @@ STORAGE(Pointer, POINTER, Nullify, )
 
 FORTRAN(int, AllocatableAllocate, descriptor *d, void *stream, bool has_status, descriptor *message) {
   (void)stream;
+  return allocate(known, d, NULL, ALLOCATABLE, has_status, message);
+}
+
+FORTRAN_19(int, AllocatableAllocate, descriptor *d, bool has_status, descriptor *message) {
   return allocate(known, d, NULL, ALLOCATABLE, has_status, message);
 }
 
@@ -215,7 +220,7 @@ FORTRAN(void, CopyAndUpdateDescriptor, descriptor *to, descriptor *from, const d
   enum { KEEP, ONES };
   VIEW(a, from, known[1]);
   for (int k = 0; bounds != KEEP && k < a.rank; k++) a.dim[k].lower = bounds == ONES;
-  to->version = VERSION;
+  to->version = known->version;
   to->rank = (uint8_t)a.rank;
   to->attribute = attribute;
   to->extra = from->extra;

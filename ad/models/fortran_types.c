@@ -19,7 +19,7 @@
 
 enum { DATA = 1, POINTS = 2, ALLOCATES = 3 };
 enum { EXPLICIT = 2 };
-enum { SCALAR_ASSIGNMENT = 1, ELEMENTAL_ASSIGNMENT, ELEMENTAL_FINAL = 7, ANY_RANK_FINAL, SCALAR_FINAL };
+enum { ELEMENTAL_FINAL = 7, ANY_RANK_FINAL, SCALAR_FINAL };
 
 typedef struct {
   uint8_t genre;
@@ -59,13 +59,12 @@ struct derived_type {
   TYPED(procedure_component, 1) procedures;
   TYPED(special_binding, 1) specials; // in the order of `which`
   uint32_t special_set;
-  bool has_parent, no_initialisation, no_destruction, no_finalisation, no_defined_assignment;
+  bool has_parent, no_initialisation, no_destruction, no_finalisation, unused[4];
 };
 _Static_assert(sizeof(derived_type) == 440 && sizeof(component) == 256, "the sizes in flang's tables");
 
 UNSUPPORTED(length_parameters);
 UNSUPPORTED(array_finaliser);
-UNSUPPORTED(defined_assignment);
 
 INLINE bool is_needed(int operation, const derived_type *type) {
   switch (operation) {
@@ -73,7 +72,6 @@ INLINE bool is_needed(int operation, const derived_type *type) {
   case DESTROY: return !type->no_destruction;
   case FINALISE:
   case FINALISE_ELEMENTS: return !type->no_finalisation;
-  case CHECK_ASSIGNMENT: return !type->no_defined_assignment;
   default: return true;
   }
 }
@@ -87,7 +85,7 @@ INLINE void call_finaliser(const derived_type *type, int which, char *object) {
     DESCRIPTOR_HEAD(char);
     const derived_type *type;
     int64_t length_parameter;
-  } boxed = {object, type->size, VERSION, 0, STRUCT, 0, HAS_TYPE, type, 0};
+  } boxed = {object, type->size, type->name.version, 0, STRUCT, 0, HAS_TYPE, type, 0};
   binding->procedure(binding->takes_descriptor & 1 ? (void *)&boxed : object);
 }
 
@@ -118,10 +116,12 @@ STEP(procedure, int operation, const derived_type *type, char *to, const char *f
   if (operation == COPY || operation == MOVE) *(void **)(to + c->offset) = *(void *const *)(from + c->offset);
 }
 
+INLINE int category_of(const component *c) { return category_in(c->name.version, c->category); }
+
 INLINE int64_t length_of_component(const component *c) {
-  if (c->category == DERIVED) return c->type.base ? c->type.base->size : 0;
+  if (category_of(c) == DERIVED) return c->type.base ? c->type.base->size : 0;
   const int64_t characters = c->characters.genre == EXPLICIT ? c->characters.value : 0;
-  return length_of(c->category, c->kind) * (c->category == CHARACTER ? characters : 1);
+  return length_of(category_of(c), c->kind) * (category_of(c) == CHARACTER ? characters : 1);
 }
 
 INLINE int64_t size_of_component(const component *c) {
@@ -133,12 +133,12 @@ INLINE int64_t size_of_component(const component *c) {
 }
 
 INLINE void establish(descriptor *d, const component *c) {
-  const bool derived = c->category == DERIVED;
+  const bool derived = category_of(c) == DERIVED;
   d->base = NULL;
   d->length = length_of_component(c);
-  d->version = VERSION;
+  d->version = c->name.version;
   d->rank = c->rank;
-  d->code = (int8_t)(!derived ? code_of(c->category, c->kind) : c->type.base ? STRUCT : ANY_TYPE);
+  d->code = (int8_t)(!derived ? code_of(category_of(c), c->kind) : c->type.base ? STRUCT : ANY_TYPE);
   d->attribute = c->genre == POINTS ? POINTER : ALLOCATABLE;
   d->extra = derived ? HAS_TYPE : 0;
   memset(d->dim, 0, c->rank * sizeof(dimension));
@@ -147,22 +147,23 @@ INLINE void establish(descriptor *d, const component *c) {
 
 // Copies the component's own bytes.
 INLINE void move_component(const component *c, char *to, const char *from) {
-  const size_t addendum = c->category == DERIVED ? sizeof(void *) : 0;
+  const size_t addendum = category_of(c) == DERIVED ? sizeof(void *) : 0;
   if (c->genre != DATA)
     memcpy((descriptor *)to, (const descriptor *)from,
            sizeof(descriptor) + c->rank * sizeof(dimension) + addendum);
   else if (c->type.base)
     each(MOVE, c->type.base, c->type.base, to, from, size_of_component(c));
   else
-    move_numbers(code_of(c->category, c->kind), to, from, size_of_component(c) * length_of_component(c));
+    move_numbers(code_of(category_of(c), c->kind), to, from, size_of_component(c) * length_of_component(c));
 }
 
 INLINE void visit_allocation(int operation, const component *c, descriptor *to, descriptor *from) {
-  VIEW(old, from, ((facts){.rank = c->rank, .intrinsic = c->category != DERIVED, .declared = c->type.base}));
+  VIEW(old, from,
+       ((facts){.rank = c->rank, .intrinsic = category_of(c) != DERIVED, .declared = c->type.base}));
   if (!old.base) return;
-  if (c->category < CHARACTER)
-    old = with_elements_of(old,
-                           (array){.length = length_of_component(c), .code = code_of(c->category, c->kind)});
+  if (category_of(c) < CHARACTER)
+    old = with_elements_of(
+        old, (array){.length = length_of_component(c), .code = code_of(category_of(c), c->kind)});
   if (operation == COPY) {
     to->base = temporary(old).base;
     transfer(COPY, old, to->base, old.base, size_of(old));
@@ -178,13 +179,6 @@ STEP(component, int operation, const derived_type *type, char *to, const char *f
   const component *c = &type->components.base[index];
   const derived_type *inner = c->type.base;
   if (!is_needed(operation, type)) return;
-  if (operation == CHECK_ASSIGNMENT) {
-    if (c->genre == POINTS || !inner) return;
-    if (has_special(inner, SCALAR_ASSIGNMENT) || has_special(inner, ELEMENTAL_ASSIGNMENT))
-      unsupported_defined_assignment();
-    each(operation, inner, inner, NULL, NULL, 1);
-    return;
-  }
   to += c->offset;
   from += c->offset;
   if ((operation == FINALISE || operation == FINALISE_ELEMENTS) && (index || !type->has_parent))

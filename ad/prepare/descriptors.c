@@ -2,6 +2,9 @@
 // arguments. flang gives every descriptor a type that shows its rank, and whether its elements are derived.
 #include "ad/models/fortran_facts.h"
 #include "ad/prepare/fortran.h"
+#include "base/flang.h"
+
+#include <string.h>
 
 enum { HEAD_MEMBERS = 7, ASSUMED_RANK = 15, MAX_DEPTH = 6 };
 
@@ -85,31 +88,69 @@ static uint64_t initial_member(description d, unsigned index) {
 }
 
 // An object whose type the module lacks fails the entry before its length is used.
-static LLVMValueRef facts_of(preparer *p, description d) {
+static LLVMValueRef facts_of(preparer *p, description d, unsigned version) {
   enum { LENGTH = 1, CODE = 4, ATTRIBUTE = 5 };
-  _Static_assert(sizeof(facts) == 4 * sizeof(int) + sizeof(void *) + sizeof(long), "the members listed here");
+  _Static_assert(offsetof(facts, version) == 4 * sizeof(int) + sizeof(void *) + sizeof(long),
+                 "the members listed here");
   const bool fixed = d.intrinsic || (d.declared && !fortran_is_extended(p, d.declared));
   LLVMValueRef members[] = {LLVMConstInt(p->i32, (uint64_t)d.rank, true),
                             LLVMConstInt(p->i32, d.intrinsic, false),
                             d.declared ? d.declared : LLVMConstNull(p->pointer),
                             LLVMConstInt(p->i64, fixed ? initial_member(d, LENGTH) : 0, false),
                             LLVMConstInt(p->i32, fixed ? initial_member(d, CODE) : 0, false),
-                            LLVMConstInt(p->i32, initial_member(d, ATTRIBUTE) == ALLOCATABLE, false)};
+                            LLVMConstInt(p->i32, initial_member(d, ATTRIBUTE) == ALLOCATABLE, false),
+                            LLVMConstInt(p->i32, version, false)};
   return LLVMConstStructInContext(p->context, members, COUNT_OF(members), false);
 }
 
 static LLVMValueRef list_facts(preparer *p, LLVMValueRef call) {
+  const unsigned version = fortran_is_19(p) ? VERSION_OF_FLANG_19 : VERSION_OF_FLANG_22;
   const unsigned count = LLVMGetNumArgOperands(call);
   LLVMValueRef *all = POOL_ARRAY(p->pool, LLVMValueRef, count);
-  for (unsigned i = 0; i < count; i++) all[i] = facts_of(p, describe(p, LLVMGetOperand(call, i), 0, 0));
+  for (unsigned i = 0; i < count; i++)
+    all[i] = facts_of(p, describe(p, LLVMGetOperand(call, i), 0, 0), version);
   LLVMValueRef list = LLVMConstArray2(LLVMTypeOf(all[0]), all, count);
   return value_add_constant(p->module, list, "facts");
 }
 
+bool fortran_is_19(preparer *p) { return flang_versions_of(p->pool, p->module).oldest == 19; }
+
+// Only the models know the layout of descriptors, so a program that needs none may come from any flang.
+static void check_version(preparer *p, LLVMValueRef call) {
+  const flang_versions flang = flang_versions_of(p->pool, p->module);
+  const char *callee = value_name(LLVMGetCalledValue(call));
+  if (flang.oldest != flang.newest)
+    prep_refuse(
+        p, call,
+        pool_format(p->pool,
+                    "it calls '%s' in a program that mixes flang %u with flang %u, whose runtimes differ",
+                    callee, flang.oldest, flang.newest),
+        "compile all of its Fortran with one version");
+  if (flang.oldest && flang.oldest != 19 && flang.oldest != 22)
+    prep_refuse(p, call,
+                pool_format(p->pool, "it calls '%s' of flang %u, whose runtime adjit doesn't know", callee,
+                            flang.oldest),
+                "compile it with flang 22 or 19");
+}
+
+// The pointers of a model that reads one number are plain.
+static bool takes_descriptors(preparer *p, LLVMValueRef model) {
+  if (strstr(value_name(model), "InputReal") || strstr(value_name(model), "InputComplex")) return false;
+  for (unsigned i = 1; i < LLVMCountParams(model); i++)
+    if (LLVMTypeOf(LLVMGetParam(model, i)) == p->pointer) return true;
+  return false;
+}
+
+// flang 19's subroutines return `{}`.
+static LLVMTypeRef result_of(LLVMValueRef function) {
+  LLVMTypeRef type = LLVMGetReturnType(LLVMGlobalGetValueType(function));
+  const bool is_empty = is_kind(type, LLVMStructTypeKind) && !LLVMCountStructElementTypes(type);
+  return is_empty ? LLVMVoidTypeInContext(LLVMGetTypeContext(type)) : type;
+}
+
 bool fortran_model_fits(LLVMValueRef model, LLVMValueRef function) {
   const unsigned count = LLVMCountParams(model) - 1;
-  bool fits = count <= LLVMCountParams(function) && LLVMGetReturnType(LLVMGlobalGetValueType(model)) ==
-                                                        LLVMGetReturnType(LLVMGlobalGetValueType(function));
+  bool fits = count <= LLVMCountParams(function) && result_of(model) == result_of(function);
   for (unsigned i = 0; fits && i < count; i++)
     fits = LLVMTypeOf(LLVMGetParam(model, i + 1)) == LLVMTypeOf(LLVMGetParam(function, i));
   return fits;
@@ -118,8 +159,10 @@ bool fortran_model_fits(LLVMValueRef model, LLVMValueRef function) {
 void fortran_call_model(preparer *p, LLVMValueRef call, LLVMValueRef model) {
   const unsigned count = LLVMCountParams(model);
   LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
+  if (takes_descriptors(p, model)) check_version(p, call);
   arguments[0] = list_facts(p, call);
   for (unsigned i = 1; i < count; i++) arguments[i] = LLVMGetOperand(call, i - 1);
   prep_before(p, call);
-  prep_replace(call, prep_call(p, model, arguments, count));
+  LLVMValueRef result = prep_call(p, model, arguments, count);
+  prep_replace(call, LLVMTypeOf(result) == LLVMTypeOf(call) ? result : LLVMConstNull(LLVMTypeOf(call)));
 }

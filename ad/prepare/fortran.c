@@ -12,7 +12,15 @@
 // The parameters of `fortran.each`.
 enum { OPERATION, TYPE, DECLARED, TO, FROM, COUNT, PARAMETERS };
 // Members of a type's table, and of a component's.
-enum { COMPONENTS = 6, PROCEDURES = 7, HAS_PARENT = 10, COMPONENT_TYPE = 8, DIMENSIONS = 7 };
+enum {
+  COMPONENTS = 6,
+  PROCEDURES = 7,
+  SPECIALS = 9,
+  HAS_PARENT = 10,
+  GENRE = 1,
+  COMPONENT_TYPE = 8,
+  DIMENSIONS = 7
+};
 
 static const char marker_name[] = "fortran.each";
 
@@ -51,12 +59,48 @@ bool fortran_is_extended(preparer *p, LLVMValueRef declared) {
   return false;
 }
 
+static uint64_t number_in(LLVMValueRef constant, unsigned index) {
+  LLVMValueRef number = member(constant, index);
+  return LLVMIsAConstantInt(number) ? LLVMConstIntGetZExtValue(number) : 0;
+}
+
+// A type may hold itself, and flang 19's tables don't sum this up.
+static bool has_assigned_component(preparer *p, LLVMValueRef outermost) {
+  enum { POINTS = 2, ASSIGNMENTS = 1 << 1 | 1 << 2 }; // scalar and elemental
+  map seen = {0};
+  value_list tables = {0};
+  VEC_PUSH(p->pool, tables, outermost);
+  VEC_EACH (table, tables) {
+    LLVMValueRef list = LLVMIsAGlobalVariable(member(member(LLVMGetInitializer(table), COMPONENTS), 0));
+    for (unsigned i = 0; list && i < count_of(table, COMPONENTS); i++) {
+      LLVMValueRef component = member(LLVMGetInitializer(list), i),
+                   inner = member(member(component, COMPONENT_TYPE), 0);
+      if (number_in(component, GENRE) == POINTS || !is_table(inner) || map_get(&seen, inner)) continue;
+      if (number_in(LLVMGetInitializer(inner), SPECIALS) & ASSIGNMENTS) return true;
+      map_put(p->pool, &seen, inner, inner);
+      VEC_PUSH(p->pool, tables, inner);
+    }
+  }
+  return false;
+}
+
 static void call_step(preparer *p, const char *name, LLVMValueRef *arguments, unsigned count) {
   prep_call_named(p, pool_format(p->pool, "fortran.%s", name), LLVMVoidTypeInContext(p->context), arguments,
                   count);
 }
 
 // Components come in reverse, so that the parent is finalised last.
+static void call_steps(preparer *p, LLVMValueRef operation, LLVMValueRef table, LLVMValueRef to,
+                       LLVMValueRef from) {
+  call_step(p, "whole", (LLVMValueRef[]){operation, table, to}, 3);
+  for (uint64_t i = count_of(table, COMPONENTS); i-- > 0;)
+    call_step(p, "component", (LLVMValueRef[]){operation, table, to, from, LLVMConstInt(p->i64, i, false)},
+              5);
+  for (uint64_t i = 0; i < count_of(table, PROCEDURES); i++)
+    call_step(p, "procedure", (LLVMValueRef[]){operation, table, to, from, LLVMConstInt(p->i64, i, false)},
+              5);
+}
+
 static LLVMValueRef function_for(preparer *p, LLVMValueRef operation, LLVMValueRef table) {
   const char *name = pool_format(p->pool, "%s.%llu", value_name(table), LLVMConstIntGetZExtValue(operation));
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
@@ -66,14 +110,10 @@ static LLVMValueRef function_for(preparer *p, LLVMValueRef operation, LLVMValueR
                              LLVMFunctionType(LLVMVoidTypeInContext(p->context), pointers, 2, false));
   LLVMSetLinkage(function, LLVMInternalLinkage);
   prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, function, ""));
-  LLVMValueRef to = LLVMGetParam(function, 0), from = LLVMGetParam(function, 1);
-  call_step(p, "whole", (LLVMValueRef[]){operation, table, to}, 3);
-  for (uint64_t i = count_of(table, COMPONENTS); i-- > 0;)
-    call_step(p, "component", (LLVMValueRef[]){operation, table, to, from, LLVMConstInt(p->i64, i, false)},
-              5);
-  for (uint64_t i = 0; i < count_of(table, PROCEDURES); i++)
-    call_step(p, "procedure", (LLVMValueRef[]){operation, table, to, from, LLVMConstInt(p->i64, i, false)},
-              5);
+  if (LLVMConstIntGetZExtValue(operation) != CHECK_ASSIGNMENT)
+    call_steps(p, operation, table, LLVMGetParam(function, 0), LLVMGetParam(function, 1));
+  else if (has_assigned_component(p, table))
+    call_step(p, "defined_assignment", NULL, 0);
   LLVMBuildRetVoid(p->builder);
   return function;
 }

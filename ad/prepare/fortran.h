@@ -7,6 +7,7 @@
 // Says whether it changed anything. It knows more of descriptors after inlining.
 bool prep_lower_fortran(preparer *);
 
+bool fortran_is_19(preparer *); // the version of flang that made the program
 // The model takes the facts, and then the function's first parameters.
 bool fortran_model_fits(LLVMValueRef model, LLVMValueRef function);
 void fortran_call_model(preparer *, LLVMValueRef call, LLVMValueRef model);

@@ -1,6 +1,7 @@
 // Sends the direct calls of outside functions to their models, and links in just those. The model of `f` is
 // `model.f`, and it reaches the function itself as `real.f`. An address that is taken stays the function's.
-// The models of flang's runtime are `model.fortran.f`, and are called in a way of their own.
+// The models of flang's runtime are `model.fortran.f` or `model.fortran19.f`, and are called in a way of
+// their own.
 #include "ad/models/models.h"
 #include "ad/prepare.h"
 #include "ad/prepare/fortran.h"
@@ -51,7 +52,7 @@ static bool redirect(preparer *p, LLVMValueRef function, LLVMModuleRef library, 
   LLVMValueRef model = LLVMGetNamedFunction(library, name);
   if (!model) return false;
   LLVMTypeRef type = LLVMGlobalGetValueType(model);
-  const bool fortran = family == fortran_prefix;
+  const bool fortran = text_starts_with(family, "fortran");
   if (fortran ? !fortran_model_fits(model, function) : type != LLVMGlobalGetValueType(function)) return false;
   model = LLVMGetNamedFunction(p->module, name);
   if (!model) model = LLVMAddFunction(p->module, name, type);
@@ -109,4 +110,7 @@ bool prep_link_models(preparer *p) {
   return link_family(p, "") || late;
 }
 
-bool fortran_link_models(preparer *p) { return link_family(p, fortran_prefix); }
+bool fortran_link_models(preparer *p) {
+  const bool changed = fortran_is_19(p) && link_family(p, "fortran19.");
+  return link_family(p, fortran_prefix) || changed;
+}

@@ -114,10 +114,14 @@ static void add_users_flags(word_list *command, const command_line *line, const 
   if (dialect) append(command, dialect);
 }
 
+static bool contains(const char *bytes, size_t size, const char *text) {
+  return memmem(bytes, size, text, strlen(text)) != NULL;
+}
+
 static bool file_contains(const char *path, const char *text) {
   size_t size = 0;
   const char *bytes = read_file(path, &size);
-  return memmem(bytes, size, text, strlen(text)) != NULL;
+  return contains(bytes, size, text);
 }
 
 // Only the GNU spelling of Enzyme's attributes can be a macro. Of the other, clang just warns.
@@ -176,11 +180,13 @@ static void open_library(const char *name) {
 // flang's runtime, which does its input and output, comes only as an archive.
 const char *link_runtime(const char *path, const char *ir, size_t size) {
   const language *l = language_of(path);
-  if (!l || l->compiler != &flang || !memmem(ir, size, "_FortranA", strlen("_FortranA"))) return NULL;
+  if (!l || l->compiler != &flang || !contains(ir, size, "_FortranA")) return NULL;
   if (dlsym(RTLD_DEFAULT, "_FortranAioEndIoStatement")) return NULL;
   const char *library = text_of("%s/runtime.so", scratch_folder());
   word_list command = {0};
-  append_all(&command, "flang -shared -Wl,-s,--whole-archive -lflang_rt.runtime -Wl,--no-whole-archive -o");
+  const bool is_old = contains(ir, size, " version 19."); // as its debug information says
+  append_all(&command, text_of("flang -shared -Wl,-s,--whole-archive %s -Wl,--no-whole-archive -o",
+                               is_old ? "-lFortranRuntime" : "-lflang_rt.runtime"));
   append(&command, library);
   return run_compiler(&flang, command) ? library : NULL; // or else a missing symbol will be named
 }
@@ -192,23 +198,19 @@ bool loaded_fortran(void) { return is_fortran; }
 static void add_source(adjit_program *program, const command_line *line, const char *path) {
   size_t size = 0;
   const char *bytes = read_ir(line, path, &size);
-  check(adjit_program_add_ir(program, bytes, size, path));
-  is_fortran = memmem(bytes, size, "flang version ", strlen("flang version ")) ||
-               memmem(bytes, size, "flang-new version ", strlen("flang-new version "));
+  check(adjit_program_add_stored_ir(program, bytes, size, path));
+  is_fortran =
+      contains(bytes, size, "flang version ") || contains(bytes, size, "FIRModule"); // as flang 19 names each
   const char *runtime = link_runtime(path, bytes, size);
   if (runtime) open_library(runtime);
-  if (memmem(bytes, size, "__kmpc_", strlen("__kmpc_")) && !dlsym(RTLD_DEFAULT, "__kmpc_fork_call"))
+  if (contains(bytes, size, "__kmpc_") && !dlsym(RTLD_DEFAULT, "__kmpc_fork_call"))
     dlopen("libomp.so.5", RTLD_LAZY | RTLD_GLOBAL); // or else a missing symbol will be named
 }
 
 adjit_program *load_program(const command_line *line, const char *const *paths, size_t count) {
   static adjit_program *program; // its destructors run at exit
   adjit_engine *engine = NULL;
-  adjit_options *options = NULL;
-  check(adjit_options_create(&options));
-  check(adjit_options_set_read_in_helper(options, true));
-  check(adjit_engine_create(options, &engine));
-  adjit_options_destroy(options);
+  check(adjit_engine_create(NULL, &engine));
   check(adjit_program_create(engine, &program));
   adjit_engine_destroy(engine);
   word_list libraries = option_values(line, "-l");
