@@ -1,5 +1,5 @@
 // The path of every call from Python: unpacks a list of values, and calls an entry without the GIL. All else
-// goes through ctypes. adjit/_native.pyi documents the one function.
+// goes through ctypes. adjit/_native.pyi documents the two functions.
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #include <adjit.h>
@@ -136,7 +136,25 @@ static PyObject *call(PyObject *module, PyObject *const *operands, Py_ssize_t co
   return answer;
 }
 
-static PyMethodDef methods[] = {{"call", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL}, {0}};
+static PyObject *call_watched(PyObject *module, PyObject *const *operands, Py_ssize_t count) {
+  enum { TABLE, FIRST, REPORT, OWN };
+  if (count < OWN || !PyDict_Check(operands[TABLE]))
+    return PyErr_Format(PyExc_TypeError, "call_watched(table, first, report, ...)");
+  Py_ssize_t start = 0;
+  PyObject *first = Py_None;
+  PyDict_Next(operands[TABLE], &start, NULL, &first);
+  if (first != operands[FIRST]) return Py_NewRef(Py_NotImplemented);
+  PyObject *answer = call(module, operands + OWN, count - OWN);
+  if (!answer || !PyLong_CheckExact(answer)) return answer;
+  PyObject *reported = PyObject_CallFunctionObjArgs(operands[REPORT], answer, NULL);
+  Py_DECREF(answer);
+  return reported;
+}
+
+static PyMethodDef methods[] = {
+    {"call", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL},
+    {"call_watched", (PyCFunction)(void (*)(void))call_watched, METH_FASTCALL, NULL},
+    {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "adjit._native", .m_methods = methods};
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): the interpreter looks it up

@@ -70,6 +70,14 @@ def test_a_written_array_mustn_t_overlap_another_unless_the_function_is_declared
     assert_array_equal(add.declare("x[2], y[2] -> y")(x[1:3], x[1:3]), [3, 3])
 
 
+def test_a_written_array_mustn_t_be_a_variable_of_the_program():
+    program = adjit.Program.from_c("double g = 1; double f(double *a) { *a *= 2; return g * g; }")
+    variable = program.variable("g", shape=1)
+    with pytest.raises(ValueError, match="'a', which the function writes, overlaps 'g'"):
+        adjit.grad(program["f"])(variable)
+    assert program["f"](variable) == 4
+
+
 def test_one_array_passed_twice_is_refused_where_that_changes_the_value():
     source = "double f(const double *x, const double *y) { return x == y ? 0 : x[0] * y[0]; }"
     with pytest.raises(ValueError, match="'x' is the same array as 'y', and the function tests for that"):

@@ -4,7 +4,7 @@ import ast
 import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import CodeType
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from adjit import _fortran
 from adjit._kernel import RESULT, Frame, Slots, leaves
 from adjit._memory import refuse_overlap
-from adjit._parameters import FLOAT64, DType, Order, Parameter, to_argument
+from adjit._parameters import FLOAT64, Array, DType, Order, Parameter, to_argument
 
 _ITEM = re.compile(r"\s*(\w+)\s*(?::\s*(\w+)\s*)?(?:\[([^\]]*)\]\s*)?(?:,|$)")
 _ARITHMETIC = ast.Expression, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Name, ast.Load, ast.Constant
@@ -76,6 +76,7 @@ class Layout:
     order: Order | None = "C"  # of matrices; None for Fortran's functions, where the arguments show it
     is_declared: bool = False
     has_effects: bool = True  # on anything but its arguments
+    variables: dict[str, Array] = field(default_factory=dict)  # the program's that Python has views of
 
     @functools.cached_property
     def labels(self) -> list[str]:
@@ -137,13 +138,14 @@ class Layout:
         return frame
 
     def _refuse_overlap(self, arguments: Sequence[Any], frame: Frame, in_place: bool) -> None:
-        """Raw pointers are passed as they are, so they matter only beside an array that is copied."""
+        """Raw pointers and variables stay where they are, so they matter only beside an array that is copied."""
         given = [
             (parameter.name, argument, parameter.written and type(value) is np.ndarray)
             for parameter, argument, value in zip(self.parameters, arguments, frame, strict=False)
             if parameter.pointer and (type(value) is np.ndarray or not in_place)
         ]
-        refuse_overlap(self.title, given)
+        variables = [] if in_place else [(name, memory, False) for name, memory in self.variables.items()]
+        refuse_overlap(self.title, given + variables)
 
     def _integers_in(self, frame: Frame) -> list[int]:
         """The numbers that may be extents, in the order of the parameters."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from adjit._parameters import Array, Order, address_of, is_literal
+from adjit._parameters import Array, Order, address_of, as_array, is_literal
 
 _REMEDY = 'say which with declare(..., order="F") or order="C", or pass it flattened'
 
@@ -43,9 +43,9 @@ def matrices_among(arguments: Sequence[Any], labels: Sequence[str]) -> dict[str,
     def may_be_matrix(value: Any) -> bool:
         if is_literal(value):
             return isinstance(value, list | tuple) and bool(value) and not np.isscalar(value[0])
-        return value is not None and address_of(value) is None
+        return value is not None and not np.isscalar(value) and address_of(value) is None
 
-    arrays = {label: np.asarray(a) for label, a in zip(labels, arguments, strict=True) if may_be_matrix(a)}
+    arrays = {label: as_array(a, label) for label, a in zip(labels, arguments, strict=True) if may_be_matrix(a)}
     return {label: array for label, array in arrays.items() if len(_long_axes(array)) > 1}
 
 

@@ -73,7 +73,7 @@ class Entry:
         self.result_code = "-" if self.result is None else self.result.code
         self.codes = "".join(parameter.code for parameter in kernel.parameters)
 
-    def bound(self, codes: str, outputs: Slots, part: int = _library.WHOLE) -> Quick:
+    def bound(self, codes: str, outputs: Slots, part: int = _library.WHOLE) -> "functools.partial[Any]":
         codes += "-" if part == _library.REPLAY else self.result_code
         return functools.partial(_native.call, _library.check, self.handle.address, part, codes.encode(), outputs)
 
@@ -107,7 +107,7 @@ class Kernel:
     specs: tuple[str, ...] = ()  # which lead from the function to this entry
     load: Callable[["Kernel"], Runner] = Entry
     summed: frozenset[int] = frozenset()  # the outputs of which the caller gets the sum over the first axis
-    is_current: Callable[[], bool] | None = None  # false once the function has been compiled anew
+    watch: tuple[dict[Any, Any], object] | None = None  # Numba's overloads, and the first until `recompile` runs
     _derivatives: dict[object, "Derivative"] = field(default_factory=dict, init=False)
 
     def parameter(self, slot: int) -> Parameter:
@@ -143,16 +143,10 @@ class Kernel:
         if not {*codes} <= {*"dil01!"} or entry.result_code not in "d-" or self.outputs == ():
             return None
         call = entry.bound("".join(codes), self.outputs)
-        if not (is_current := self.is_current):
+        if not self.watch:
             return call
-
-        def guarded(arguments: tuple[Any, ...]) -> Any:
-            answer = call(arguments) if is_current() else NotImplemented
-            if type(answer) is int:  # only Numba's functions have a guard
-                self.checks[0][1](np.array(answer))
-            return answer
-
-        return guarded
+        ((_, check),) = self.checks
+        return functools.partial(_native.call_watched, *self.watch, lambda bits: check(np.array(bits)), *call.args)
 
     @functools.cached_property
     def returned(self) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from adjit._parameters import Array, address_of
+from adjit._parameters import Array, address_of, as_array
 
 _MOST_WORK = 10**6  # for NumPy's exact test of overlap, which can take exponential time
 
@@ -42,7 +42,7 @@ def _pieces(value: Any) -> Iterator[Any]:
     elif address := address_of(value):
         yield np.asarray(Region(address, (1,), np.dtype(np.uint8)))
     elif value is not None and not np.isscalar(value) and not hasattr(value, "__cuda_array_interface__"):
-        yield np.asarray(value)
+        yield as_array(value, "an argument")
 
 
 def _share(one: Any, other: Any) -> bool:

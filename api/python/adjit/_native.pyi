@@ -15,3 +15,7 @@ from typing import Any
 def call(
     check: Callable[[int], None], derivative: int, part: int, codes: bytes, outputs: object, values: tuple[Any, ...], /
 ) -> Any: ...
+
+# As `call`, but gives NotImplemented unless the table's first value, or None if it is empty, is `first`. A guard's bits
+# go to `report`. It is here because a function in Python around `call` would double the time of a call.
+def call_watched(table: dict[Any, Any], first: object, report: Callable[[int], None], /, *operands: Any) -> Any: ...

@@ -91,10 +91,12 @@ class _Generation:
         self.defaults: dict[tuple[Form, ...], int | None] = {}
         self._witness = next(iter(self._overloads.values()), None)
 
+    @property
+    def watch(self) -> tuple[dict[Any, Any], object]:
+        return self._overloads, self._witness
+
     def is_current(self) -> bool:
-        for overload in self._overloads.values():
-            return overload is self._witness
-        return self._witness is None
+        return next(iter(self._overloads.values()), None) is self._witness
 
     def find_witness(self) -> None:
         """Where adjit compiles a copy, the original too needs an overload, or `recompile` would leave no trace."""
@@ -156,7 +158,7 @@ class NumbaFunction(Function):
             forms, code, _, kernels = self._specialisation(arguments, active)
             if room not in kernels:
                 binding = Binding(code, self.__name__, self._names, forms, room)
-                kernel = replace(binding.kernel, is_current=self._latest.is_current)
+                kernel = replace(binding.kernel, watch=self._latest.watch)
                 returns_arrays = any(value.ndim for value in binding.adapter.returned)
                 kernels.update(dict.fromkeys([room] if returns_arrays else get_args(Room), kernel))
             return kernels[room]

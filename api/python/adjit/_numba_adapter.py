@@ -70,7 +70,7 @@ class Adapter:
     _parameters: list[str] = field(default_factory=list, init=False)
     _lines: list[str] = field(default_factory=list, init=False)
 
-    @property
+    @functools.cached_property
     def stored(self) -> list[Value]:
         """What is returned through pointers: all but a lone scalar."""
         return self.returned if self.several or any(value.is_memory for value in self.returned) else []

@@ -32,6 +32,7 @@ from adjit._returned import Returned
 
 _INT64 = np.dtype(np.int64)
 _FOR_DET = "_for_det"
+_GENERATOR_BYTES = rnd_state_t.get_abi_size(cpu_target.target_context.target_data)
 _UNRESOLVED = re.compile(r'^((@"?\.numba\.unresolved\$([^" ]+)"?) = external .*)', re.MULTILINE)
 
 
@@ -48,7 +49,7 @@ class _Exception(ctypes.Structure):
 
 
 def _raise_failure(failures: Array) -> None:
-    if not failures.any():
+    if not np.count_nonzero(failures):
         return
     failure = int(failures[failures != 0][0])
     if failure == SHAPE_CHANGED:
@@ -128,14 +129,13 @@ class Code(NamedTuple):
 @contextlib.contextmanager
 def _draws_taken_back() -> Iterator[None]:
     """Leaves this thread's two generators as they were."""
-    size = rnd_state_t.get_abi_size(cpu_target.target_context.target_data)
     states = _helperlib.rnd_get_np_state_ptr(), _helperlib.rnd_get_py_state_ptr()
-    saved = [ctypes.string_at(state, size) for state in states]
+    saved = [ctypes.string_at(state, _GENERATOR_BYTES) for state in states]
     try:
         yield
     finally:
         for state, before in zip(states, saved, strict=True):
-            ctypes.memmove(state, before, size)
+            ctypes.memmove(state, before, _GENERATOR_BYTES)
 
 
 def _has_effects(library: Any, adapter: Adapter) -> bool:

@@ -77,6 +77,8 @@ def _add_pointer(program: "Program", address: _pointers.Address) -> None:
 def _add_symbol(program: "Program", name: str, value: Array | _pointers.Address) -> None:
     address = value.ctypes.data if isinstance(value, np.ndarray) else value
     _library.call("program_add_symbol", program._handle, name, address)
+    if isinstance(value, np.ndarray):
+        program._views[name] = value
 
 
 def _add_inactive(program: "Program", name: str) -> None:
@@ -120,6 +122,7 @@ class Program:
         self._last_pointed = ""
         self._calls_back: list[object] = []
         self._variables: dict[str, ctypes.Array[ctypes.c_char]] = {}  # those that Python may have changed
+        self._views: dict[str, Array] = {}  # of those, and of bound arrays
         self._layouts: dict[str, Layout] = {}
         self._derivatives: dict[tuple[str, tuple[str, ...]], Handle] = {}
 
@@ -154,6 +157,7 @@ class Program:
         made = type(self)(**self._options)
         made._handle = _library.create("program", "program_copy", self._handle)
         made._edits, made._calls_back = [*self._edits], [*self._calls_back]
+        made._views |= self._views
         return made
 
     def _edit(self, change: Callable[..., None], *operands: Any) -> Self:
@@ -221,6 +225,7 @@ class Program:
         view.flags.writeable = _pointers.is_writable(address)
         if view.flags.writeable and len(memory) > len(self._variables.get(name, ())):
             self._variables[name] = type(memory).from_address(address)
+            self._views[name] = np.asarray(self._variables[name])
         return view
 
     def export(self, function: str, spec: str, name: str, form: Literal["ir", "object", "header"]) -> bytes:
@@ -265,6 +270,7 @@ class Program:
                 extents={},
                 order=None if self._is_fortran(name) else "C",
                 has_effects=_library.invoke(ctypes.c_bool, "signature_has_effects", signature),
+                variables=self._views,
             )
         return self._layouts[name]
 
