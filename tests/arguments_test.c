@@ -11,7 +11,7 @@ static const char *const array_and_data[] = {"Reverse, Const, Duplicated, Const,
                                              "Reverse, 3, Const, Duplicated, Const, Active"};
 
 // Of `double f(long n, double *x, double *data)`.
-static adjit_status try_call(adjit_derivative *d, long n, double *x, double *dx, double *data) {
+static adjit_status try_call(adjit_derivative *d, long n, void *x, void *dx, void *data) {
   return RESULT(d, &n, POINTER(x), POINTER(dx), POINTER(data), POINTER(((double[]){1, 1, 1})));
 }
 
