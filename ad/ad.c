@@ -84,13 +84,13 @@ static void differentiate(ad_context *ad) {
   ad_plan_messages(ad);
   const ad_teams *teams = ad_order_teams(ad);
   if (ad->request->items) ad_mark_contended(ad);
+  const map private_blocks = ad_find_private_blocks(ad);
   ad_linearise(ad);
   ad_prune(ad);
   ad_refuse_forbidden(ad);
   ad_check_arguments(ad);
   ad_check_aliases(ad);
   ad_keep_memory_for_gradients(ad);
-  if (ad_has_replay(ad) && !ad->nested) ad_free_on_failure(ad);
   if (!ad->nested && ad_may(ad, AD_REGROUP)) ad_hoist_reciprocals(ad);
   if (ad_has_replay(ad)) ad_plan_reloads(ad);
   ad_simplify(ad);
@@ -104,6 +104,8 @@ static void differentiate(ad_context *ad) {
   ad_expand_definitions(ad);
   ad_include_checks(ad);
   ad_lower(ad);
+  ad_free_on_failure(ad, &private_blocks);
+  ad_spill_stack(ad);
   ad_mark_teams(ad);
 }
 

@@ -231,12 +231,13 @@ static LLVMValueRef invoke(const entry *e, LLVMValueRef body, LLVMValueRef *argu
   return results;
 }
 
-// It needs a tape only as a place for its markers' failures to land.
+// It needs a tape only as a place for failures to land: its markers', and that of a stack too small.
 static void call_source(const entry *e) {
   ad_context *ad = e->ad;
   LLVMValueRef source = ad->source;
   const unsigned count = LLVMCountParams(source);
-  const bool enters = !ad->nested && LLVMGetNamedFunction(ad->module, "adjit_rt_escalate") && enter(e);
+  const bool has_markers = !ad->nested && LLVMGetNamedFunction(ad->module, "adjit_rt_escalate");
+  const bool enters = (ad_check_stack(ad, source, has_markers) || has_markers) && enter(e);
   LLVMValueRef call =
       enters ? invoke(e, source, e->parameters)
              : LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(source), source, e->parameters, count, "");

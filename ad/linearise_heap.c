@@ -1,10 +1,11 @@
 // The rules for the beginning and the end of an object's life. A shadow starts as zeros.
 #include "ad/linearise.h"
 #include "ad/outside.h"
+#include "ad/passes.h"
 
 #include <string.h>
 
-enum { MAX_STACK_BYTES = 32 << 10, ALIGNMENT = 16 };
+enum { ALIGNMENT = 16 };
 
 static ir_inst *widened(ad_context *ad, ir_inst *bytes) {
   return ir_binary_by(ad, LLVMMul, bytes, ad->spec->width);
@@ -27,13 +28,14 @@ static ir_inst *stack_block(ad_context *ad, ir_inst *size) {
   return block;
 }
 
-// On the stack if it is small, and otherwise on the tape.
+// On the stack if it is small or can be spilled, and otherwise on the tape.
 static ir_inst *short_lived_block(ad_context *ad, ir_inst *size) {
   int64_t known = 0;
+  if (ad_stacks_any_shadow(ad)) return stack_block(ad, size);
   if (ir_is_number(size, &known))
-    return known <= MAX_STACK_BYTES ? stack_block(ad, size) : IR_EMIT(ad, IR_ARENA, ad->pointer, size);
+    return known <= AD_MOST_STACK_BYTES ? stack_block(ad, size) : IR_EMIT(ad, IR_ARENA, ad->pointer, size);
   ir_inst *result = ir_variable(ad, ad->pointer);
-  ir_inst *choice = ir_if(ad, ir_compare(ad, LLVMIntULE, size, ir_i64(ad, MAX_STACK_BYTES)));
+  ir_inst *choice = ir_if(ad, ir_compare(ad, LLVMIntULE, size, ir_i64(ad, AD_MOST_STACK_BYTES)));
   ir_set(ad, result, stack_block(ad, size));
   ir_at_end(ad, choice->regions[1]);
   ir_set(ad, result, IR_EMIT(ad, IR_ARENA, ad->pointer, size));

@@ -4,6 +4,9 @@
 
 #include "ad/ir.h"
 
+// The calls that allocate what nothing can reach once the entry has failed. This precedes linearisation.
+map ad_find_private_blocks(ad_context *);
+
 // Removes what has no effect.
 void ad_prune(ad_context *);
 // Shares equal values, lifts invariant ones out of loops, and prunes.
@@ -11,7 +14,6 @@ void ad_simplify(ad_context *);
 
 void ad_hoist_reciprocals(ad_context *);
 
-void ad_free_on_failure(ad_context *);
 // Marks the loads that a replay may repeat, keeping their memory alive and undoing stores to it where that
 // pays.
 void ad_plan_reloads(ad_context *);
@@ -55,6 +57,12 @@ void ad_batch_calls(ad_context *);
 void ad_chunk_lanes(ad_context *);
 
 void ad_lower(ad_context *);
+void ad_free_on_failure(ad_context *, const map *private_blocks);
+// Whether a local variable's shadow may be a stack block of any size, which `ad_spill_stack` moves if it is
+// larger than this.
+enum { AD_MOST_STACK_BYTES = 32 << 10 };
+bool ad_stacks_any_shadow(const ad_context *);
+void ad_spill_stack(ad_context *);
 // Has what `body` reaches check the stack, if that is free or needed. Returns whether it did.
 bool ad_check_stack(ad_context *, LLVMValueRef body, bool has_tape);
 // Adds the entries with the public calling convention, and returns one of them.

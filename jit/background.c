@@ -102,13 +102,11 @@ static void watch_main_thread(void) {
   watched = true;
 }
 
-// The host's signals aren't for this thread, and LLVM recurses deeply.
+// The host's signals aren't for this thread.
 static bool start_worker(void) {
-  enum { STACK_BYTES = 16 << 20 };
   pthread_attr_t attributes;
   if (pthread_attr_init(&attributes) != 0) return false;
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_attr_setstacksize(&attributes, STACK_BYTES);
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 32, RECENT = 8 };
+enum { FIRST_CAPACITY = 4, RECENT = 8 };
 
 static void lock_held(adjit_tape *tape) {
   if (tape->trunk) pthread_mutex_lock(&tape->held.lock);

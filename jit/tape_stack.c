@@ -30,8 +30,8 @@ uintptr_t tape_limit_stack(void) {
   return tape_exchange_stack_limit(range_holds(stack, here) ? limit_within(stack) : here - UNCHECKED_BYTES);
 }
 
-// NOLINTNEXTLINE(performance-no-int-to-ptr): an address that /proc/self/maps gave
 static bool is_mapped(address_range range) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address that /proc/self/maps gave
   return msync((void *)range.low, range.high - range.low, MS_ASYNC) == 0;
 }
 
@@ -54,12 +54,11 @@ static void check_stack(uintptr_t wanted) {
   errno = saved;
   tape_exchange_stack_limit(limit_within(stack));
   if (wanted >= limit_within(stack)) return;
-  error_set(
-      ADJIT_LIMIT,
-      "the derivative needs more than the %zu KiB of its stack, as its recursion is too deep or its local "
-      "variables are too large; call it on a thread with a larger stack, or use a smaller width",
-      (size_t)(stack.high - stack.low) >> 10);
-  adjit_rt_fail(ADJIT_LIMIT, error_message());
+  error_set(ADJIT_LIMIT,
+            "needs more than the %zu KiB of its stack, as its recursion is too deep or its local variables "
+            "are too large; call it on a thread with a larger stack, or use a smaller width",
+            (size_t)(stack.high - stack.low) >> 10);
+  tape_fail_at_limit(error_message());
 }
 
 static bool has_xsave;

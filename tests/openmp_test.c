@@ -302,3 +302,39 @@ TEST(other_constructs_are_refused_by_name) {
     assert_fails(try_compile(program, names[i][0], "Reverse, Active, Active"), ADJIT_NOT_DIFFERENTIABLE,
                  names[i][1]);
 }
+
+TEST(a_thread_whose_stack_is_too_small_fails_the_entry) {
+  adjit_program *program = parallel(SOURCE(
+      static double deep(long n, double x) { return n ? sin(deep(n - 1, x)) : x; } double f(long n, long m,
+                                                                                            const double *x) {
+        double sum = 0;
+        _Pragma("omp parallel for reduction(+ : sum) num_threads(2)") for (long i = 0; i < 2; i++) sum +=
+            deep(i * n, *x);
+        return sum;
+      }));
+  const adjit_derivative *d = compile(program, "f", reverse);
+  assert_fails(gradient_of(d, 1L << 30, 0, 1).status, ADJIT_LIMIT, "the derivative of 'f' needs more than");
+  assert_close(gradient_of(d, 1, 0, 1).slopes[0], 1 + cos(*samples(1)));
+}
+
+// A block that is freed twice ends the process, and the sanitised build reports one that is lost.
+TEST(a_failure_frees_the_blocks_that_one_thread_allocated_unless_another_freed_them) {
+  adjit_program *program = parallel(SOURCE(double f(long n, long m, const double *x) {
+    double *blocks[4], y = 0;
+    _Pragma("omp parallel for num_threads(2)") for (long i = 0; i < 4; i++) {
+      blocks[i] = malloc(m * sizeof(double));
+      for (long k = 0; k < m; k++) blocks[i][k] = *x;
+    }
+    _Pragma("omp parallel for reduction(+ : y) num_threads(2)") for (long i = 0; i < 2; i++) {
+      y += blocks[3 - (3 * i)][m / 2];
+      free(blocks[3 - (3 * i)]);
+    }
+    while (n-- && y < 9) y = sin(y);
+    y += blocks[1][m / 2] + blocks[2][m / 2];
+    free(blocks[1]), free(blocks[2]);
+    return y;
+  }));
+  const adjit_derivative *d = compile_with(program, "f", reverse, limited_to(1 << 20));
+  assert_fails(gradient_of(d, 1 << 20, 5, 1).status, ADJIT_LIMIT, "limit");
+  assert_close(gradient_of(d, 0, 5, 1).slopes[0], 4);
+}

@@ -1,10 +1,12 @@
 // The host's stack: the compiler and the derivatives must fit in it, or fail with a status.
+#include "tests/support/process.h"
 #include "tests/support/support.h"
 
 #include <pthread.h>
-#include <stdio.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 
-enum { KIB = 1 << 10, MIB = 1 << 20, SMALL_STACK = 256 * KIB };
+enum { SMALL_STACK = 256 * KIB };
 
 // `work` must not assert.
 static void on_stack_of(size_t bytes, void *(*work)(void *), void *context) {
@@ -77,4 +79,151 @@ TEST(so_does_a_constant_that_nests_deeply) {
   const char *ir = chain(opened, ", i64 ptrtoint (ptr @g to i64))", N,
                          "\ndefine double @f(double %%x) {\n%%y = fmul double %%x, %%x\nret double %%y\n}");
   assert_close(slope_on_small_stack(ir), 2);
+}
+
+// A call of a derivative of `double f(long n, double x)`, at x = 1. Every lane of every companion starts
+// as 1.
+typedef struct {
+  const adjit_derivative *derivative;
+  long n;
+  adjit_tape *tape; // for a split one
+  adjit_status status;
+  double first[256], second[256];
+  char message[256];
+} call;
+
+static void *make_call(void *context) {
+  call *c = context;
+  for (size_t i = 0; i < COUNT(c->first); i++) c->first[i] = c->second[i] = 1;
+  void **arguments =
+      ARGUMENTS(&c->n, VALUE(double, 1), POINTER(c->first), POINTER(c->second), (void *)&c->tape);
+  c->status = adjit_call(c->derivative, c->tape ? ADJIT_RECORD : ADJIT_WHOLE, NULL, arguments);
+  if (c->tape && !c->status) c->status = adjit_call(c->derivative, ADJIT_REPLAY, NULL, arguments);
+  snprintf(c->message, sizeof c->message, "%s", adjit_last_error());
+  return NULL;
+}
+
+// Forward mode replaces the second companion, and reverse mode adds to the first.
+static void assert_slope(const call *c, double slope) {
+  assert_ok(c->status);
+  assert_close(c->first[0] + c->second[0], slope + (c->first[0] == 1 ? 1 : 2));
+}
+
+static void assert_overflows(const call *c) {
+  assert_int_equal(c->status, ADJIT_LIMIT);
+  assert_contains(c->message, "larger stack");
+}
+
+// x to the power of n + 1, by two functions that call each other, one of them through a pointer.
+static const char recursive[] = SOURCE(
+    double f(long n, double x); double (*next)(long, double) = f;
+    __attribute__((noinline)) static double g(long n, double x) {
+      return n ? next(n - 1, x) * x : x;
+    } double f(long n, double x) { return n ? g(n - 1, x) * x : x; });
+
+TEST(recursion_that_is_too_deep_fails_in_every_mode_and_the_next_call_works) {
+  static const char *const specs[] = {
+      "Forward, Const, Dual, Dual", "Forward, 256, Const, Dual, Dual", "Reverse, 8, Const, Active, Active",
+      "ForwardSplit, 256, Const, Dual, Dual", "ReverseSplit, 256, Const, Active, Active"};
+  adjit_program *program = program_of(recursive);
+  for (size_t i = 0; i < COUNT(specs); i++) {
+    const bool split = strstr(specs[i], "Split"); // its record is shallow enough, and its replay isn't
+    call c = {.derivative = compile(program, "f", specs[i]),
+              .n = split ? 600 : 1000000,
+              .tape = split ? new_tape() : NULL};
+    on_stack_of(SMALL_STACK, make_call, &c);
+    assert_overflows(&c);
+    c.n = 3;
+    on_stack_of(SMALL_STACK, make_call, &c);
+    assert_slope(&c, 4);
+  }
+}
+
+TEST(so_does_that_of_a_quickly_compiled_primal_whose_frames_are_larger_than_native_ones) {
+  adjit_program *program = program_of("double f(long n, double x) { return n ? sin(f(n - 1, x)) : x; }");
+  call c = {.derivative = compile_with(program, "f", "Primal", without("llvm")), .n = 100000};
+  on_stack_of(SMALL_STACK, make_call, &c);
+  assert_overflows(&c);
+}
+
+TEST(so_does_a_large_frame_without_recursion) {
+  adjit_program *program = program_of(SOURCE(double f(long n, double x) {
+    volatile char scratch[1 << 19];
+    return scratch[n] = 2, scratch[n] * x;
+  }));
+  call c = {.derivative = compile(program, "f", "Reverse, Const, Active, Active")};
+  on_stack_of(SMALL_STACK, make_call, &c);
+  assert_overflows(&c);
+  on_stack_of(MIB, make_call, &c);
+  assert_slope(&c, 2);
+}
+
+#ifndef ADJIT_SANITIZE // which must be told of each change of stack
+static void start_coroutine(call *c) { make_call(c); }
+
+static void on_coroutine_of(size_t bytes, call *c) {
+  enum { GUARD = 4 * KIB };
+  char *stack = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  assert_int_equal(mprotect(stack, GUARD, PROT_NONE), 0);
+  ucontext_t here, there;
+  getcontext(&there);
+  there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = bytes};
+  there.uc_link = &here;
+  makecontext(&there, (void (*)(void))start_coroutine, 1, c);
+  swapcontext(&here, &there);
+  munmap(stack, bytes);
+}
+
+// Eight lanes travel in the vector registers, which finding the stack must not disturb.
+TEST(a_coroutine_may_use_its_own_stack_and_no_more) {
+  call c = {.derivative = compile(program_of(recursive), "f", "Forward, 8, Const, Dual, Dual"), .n = 20000};
+  for (int round = 0; round < 2; round++) {
+    on_coroutine_of(SMALL_STACK, &c);
+    assert_overflows(&c);
+    on_coroutine_of((size_t)32 * MIB, &c);
+    assert_slope(&c, 20001);
+    assert_close(c.second[7], 20001);
+  }
+}
+#endif
+
+// Each step has local arrays whose shadows are too large for the stack, and squares the root of x.
+static const char *const with_local_arrays[] = {SOURCE(double f(long n, double x) {
+                                                  for (long i = 0; i < n; i++) {
+                                                    double a[n + i % 2];
+                                                    for (long k = 0; k < n / 100; k++) a[k] = sqrt(x);
+                                                    x = a[i % 3] * a[i % 5];
+                                                  }
+                                                  return x;
+                                                }),
+                                                SOURCE(double f(long n, double x) {
+                                                  double a[1000];
+                                                  if (n > 1) return f(n / 2, f(n - n / 2, x));
+                                                  for (long k = 0; k < 1000; k += n) a[k] = sqrt(x);
+                                                  return a[n] * a[n + 1];
+                                                })};
+
+TEST(forward_mode_gives_a_local_arrays_shadow_back_with_the_array) {
+  for (size_t i = 0; i < COUNT(with_local_arrays); i++) {
+    call c = {.derivative = compile(program_of(with_local_arrays[i]), "f", "Forward, 16, Const, Dual, Dual"),
+              .n = 1000};
+    const long before = resident_mib();
+    make_call(&c);
+    assert_slope(&c, 1);
+    assert_true(resident_mib() - before < 16); // all the shadows together are 128 MB
+  }
+}
+
+TEST(so_does_a_second_forward_order) {
+  const adjit_derivative *first =
+      compile(program_of(with_local_arrays[0]), "f", "Forward, 8, Const, Dual, Dual");
+  const adjit_derivative *second = differentiate(first, "Forward, Const, Dual, Const, Dual, Const");
+  double seeds[8] = {1}, slopes[8] = {0}, curvatures[8] = {1};
+  const long before = resident_mib();
+  WHOLE(second, double, long, double, double *, double *, double *, double *)(1000, 1, VALUE(double, 1),
+                                                                              seeds, slopes, curvatures);
+  assert_ok(adjit_take_status());
+  assert_close(slopes[0], 1);
+  assert_close(curvatures[0] + 1, 1);
+  assert_true(resident_mib() - before < 16);
 }

@@ -131,9 +131,8 @@ static void check_what_is_left(gpu_generator *g) {
 
 // Nothing is freed before the item ends, and the host's caches aren't the GPU's.
 static void drop_needless_calls(const gpu_generator *g) {
-  static const char *const names[] = {"free",          "_ZdlPv",          "_ZdlPvm",
-                                      "_ZdaPv",        "_ZdaPvm",         "adjit_rt_free_later",
-                                      "adjit_rt_hold", "adjit_rt_let_go", "llvm.prefetch.p0"};
+  static const char *const names[] = {
+      "free", "_ZdlPv", "_ZdlPvm", "_ZdaPv", "_ZdaPvm", "adjit_rt_free_later", "llvm.prefetch.p0"};
   for (size_t i = 0; i < COUNT_OF(names); i++) {
     value_list calls = gpu_calls_of(g, names[i]);
     VEC_EACH (call, calls) LLVMInstructionEraseFromParent(call);
