@@ -109,7 +109,8 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
               name);
   if (callee && prep_is_real(call->origin)) return; // a model's own, which touches only its arguments
   VEC_EACH (global, ad->memory->globals)
-    if (LLVMIsDeclaration(global->origin) && ad_has_shadow(global->slot))
+    if (LLVMIsDeclaration(global->origin) && ad_has_shadow(global->slot) &&
+        (!ad_is_read_only(global->origin) || ad_active_global_of(ad, global->origin)))
       AD_REFUSE(ad, call->origin,
                 "%s has no body, and may use the active variable '%s'; add its IR to the program, or "
                 "declare it inactive",
