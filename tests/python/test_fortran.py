@@ -91,3 +91,12 @@ def test_an_order_that_is_in_doubt_is_refused(mixed):
         mixed["mv"].declare("arg2[arg1, arg0], arg3[arg1] -> arg4[arg0]")(A.T.copy("F"), X)
     with pytest.raises(ValueError, match="'arg3' is in C's order while another is in Fortran's"):
         mixed["scale"](2, 3, A, np.zeros((2, 3)))
+
+
+def test_a_matrix_that_has_lost_its_order_needs_a_declared_one(mixed):
+    signature = "arg2[arg0, arg1], arg3[arg1] -> arg4[arg0]"
+    with pytest.raises(ValueError, match="'arg2' is a matrix of JAX's"):
+        adjit.to_jax(mixed["mv"].declare(signature))(A, X)
+    assert_array_equal(adjit.to_jax(mixed["mv"].declare(signature, order="F"))(A, X), A @ X)
+    with pytest.raises(ValueError, match="'arg2' is a matrix of a device's"):
+        adjit.vmap(mixed["mv"].declare(signature), (None, 0))(adjit.Device().put(A), [X])

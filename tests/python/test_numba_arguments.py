@@ -124,6 +124,22 @@ def test_derivatives_follow_recompile(options):
     assert slope(1.0) == 2 * function(1.0) == 20
 
 
+def test_a_parallel_function_whose_constants_have_changed_must_be_recompiled():
+    k = 2.0
+
+    @numba.njit(parallel=True)
+    def total(x):
+        result = 0.0
+        for i in numba.prange(x.size):
+            result += k * x[i]
+        return result
+
+    assert total(X) == 6
+    k = 10.0
+    with pytest.raises(ValueError, match=r"another value of 'k'.*recompile"):
+        adjit.grad(total)(X)
+
+
 def test_a_written_argument_mustn_t_overlap_another():
     @numba.njit
     def doubles(a, b):

@@ -168,6 +168,7 @@ class Compiled(Function):
             layout.frame,
             lambda: layout.has_effects,
             frozenset(layout.integers),
+            infers_order=layout.order is None,
         )
 
     def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], room: Room = "measured") -> Kernel:

@@ -101,6 +101,8 @@ def _custom(function: Function, pullbacks: _Pullbacks, statics: tuple[Any, ...])
     def output_types(arrays: Sequence[Any]) -> Any:
         samples = joined([*map(_sample, arrays)])
         kernel = function._kernel(samples, ())
+        for position, array in zip(positions, arrays, strict=True):
+            kernel.require_order(kernel.inputs[position], array.shape, "JAX's")
         frame = kernel.frame(samples)
         dtypes = {slot: jax.dtypes.canonicalize_dtype(np.asarray(frame[slot]).dtype) for slot in leaves(kernel.outputs)}
         return nested(kernel.outputs, lambda s: jax.ShapeDtypeStruct(kernel.output_shape(s, frame[s]), dtypes[s]))

@@ -107,6 +107,7 @@ class Kernel:
     specs: tuple[str, ...] = ()  # which lead from the function to this entry
     load: Callable[["Kernel"], Runner] = Entry
     summed: frozenset[int] = frozenset()  # the outputs of which the caller gets the sum over the first axis
+    infers_order: bool = False  # of its matrices, from how each argument lies, as for Fortran's functions
     watch: tuple[dict[Any, Any], object] | None = None  # Numba's overloads, and the first until `recompile` runs
     _derivatives: dict[object, "Derivative"] = field(default_factory=dict, init=False)
 
@@ -166,6 +167,14 @@ class Kernel:
             frame[slot].adopt()
         for slot, check in self.checks:
             check(frame[slot])
+
+    def require_order(self, slot: int, shape: Sequence[int], holder: str) -> None:
+        """For an array that is kept in C's order whichever its maker meant."""
+        if self.infers_order and sum(extent > 1 for extent in shape) > 1:
+            raise ValueError(
+                f"{self.label(slot)} is a matrix of {holder}, which doesn't show the order that is meant for Fortran; "
+                'say which with declare(..., order="F") or order="C"'
+            )
 
     def agree(self, one: Frame, other: Frame) -> bool:
         """Whether two frames can be seen to give the same outputs, but for rounding."""

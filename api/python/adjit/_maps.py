@@ -183,7 +183,10 @@ class Mapped(Function):
         whole = set()
         for position, (slot, argument) in enumerate(zip(item.inputs, arguments, strict=True)):
             if self._axes[position] is not None or resident(argument, self.device, self._labels[position]):
-                frame[slot] = self._converted(parameters[slot], position, argument, _order_of(frame[slot]))
+                one = frame[slot]
+                frame[slot] = self._converted(parameters[slot], position, argument, _order_of(one))
+                if isinstance(frame[slot], DeviceArray):
+                    item.require_order(slot, np.shape(one), "a device's")
                 whole.add(slot)
             elif parameters[slot].pointer and isinstance(frame[slot], int):
                 raise TypeError(f"{self._labels[position]} must be an array, as a device needs its size")

@@ -72,6 +72,13 @@ def _overload(dispatcher: Any, wanted: tuple[Any, ...]) -> Any:
     return dispatcher.overloads[found.args]
 
 
+def _is_equal(one: Any, other: Any) -> bool:
+    """For constants. Numba puts functions of its own in the place of others, so those count as equal."""
+    if isinstance(one, tuple) and isinstance(other, tuple):
+        return len(one) == len(other) and all(map(_is_equal, one, other))
+    return not isinstance(one, int | float | np.generic | np.ndarray) or np.array_equal(one, other, equal_nan=True)
+
+
 class _Specialisation(NamedTuple):
     forms: tuple[Form, ...]
     code: Code
@@ -97,6 +104,18 @@ class _Generation:
 
     def is_current(self) -> bool:
         return next(iter(self._overloads.values()), None) is self._witness
+
+    def check_copy(self) -> None:
+        """A copy that adjit compiles sees the variables as they are now, and must still be the same function."""
+        is_copy = self.dispatcher not in (None, self.original)
+        for signature in self._overloads.keys() & self.dispatcher.overloads.keys() if is_copy else ():
+            then = _numba_uses.frozen_values(self._overloads[signature])
+            for name, now in _numba_uses.frozen_values(self.dispatcher.overloads[signature]).items():
+                if name in then and then[name] is not now and not _is_equal(then[name], now):
+                    raise ValueError(
+                        f"{self.original.__name__}() was compiled with another value of '{name}', and adjit must "
+                        "compile a parallel or cached function again; call its recompile() first"
+                    )
 
     def find_witness(self) -> None:
         """Where adjit compiles a copy, the original too needs an overload, or `recompile` would leave no trace."""
@@ -130,6 +149,7 @@ class NumbaFunction(Function):
 
     def _compile(self, generation: _Generation, forms: tuple[Form, ...], arguments: Sequence[Any]) -> _Specialisation:
         if generation.only:
+            generation.check_copy()
             return _Specialisation(forms, generation.only, None, {})
         errors: list[Exception] = []
         for reading in readings(forms, arguments, self._labels):
@@ -139,6 +159,7 @@ class NumbaFunction(Function):
                 errors.append(error)
                 continue
             generation.find_witness()
+            generation.check_copy()
             if compiled.signature.return_type != types.none or not any(map(is_number_list, reading)):
                 return _Specialisation(reading, _code_of(compiled), compiled, {})
             # Its outputs are what it writes into its arguments, which only an array would show.

@@ -1,6 +1,6 @@
 """What a compiled Numba function does with its values, as the types that Numba gave its operations show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from numba.core import ir, types
@@ -61,3 +61,19 @@ def changes_lists(compiled: Any) -> bool:
         isinstance(signature.args[0] if op in ("store", "inplace_binop") else signature.recvr, types.List)
         for op, _, signature, _ in _operations(compiled, set())
     )
+
+
+def _statements(blocks: Iterable[Any]) -> Iterator[Any]:
+    for statement in (statement for block in blocks for statement in block.body):
+        yield statement
+        if hasattr(statement, "loop_body"):  # a parallel loop
+            yield from _statements([statement.init_block, *statement.loop_body.values()])
+
+
+def frozen_values(compiled: Any) -> dict[str, Any]:
+    """What its own global and enclosing variables held when it was compiled."""
+    blocks = getattr(compiled.type_annotation, "blocks", {})
+    loops = getattr((compiled.metadata or {}).get("parfor_diagnostics"), "hoist_info", {}).values()
+    statements = [*_statements(blocks.values()), *(hoisted for loop in loops for hoisted in loop["hoisted"])]
+    values = (statement.value for statement in statements if isinstance(statement, ir.Assign))
+    return {value.name: value.value for value in values if isinstance(value, ir.Global | ir.FreeVar)}
