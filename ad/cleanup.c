@@ -28,13 +28,13 @@ static void publish_contents(published *all, const ad_node *node) {
     if (cell->slot.target.node) publish_node(all, ad_resolve(cell->slot.target).node);
 }
 
-// An external function that takes no part in the derivative may still keep what it is given.
-static bool may_keep_pointers(const char *name) {
-  static const char *const prefixes[] = {"_Z",     "__cxa_", "_FortranAio", "MPI_I",    "pthread_",
-                                         "strtok", "setbuf", "setvbuf",     "fmemopen", "syscall"};
+// An external function that is known may still keep what it is given.
+static bool may_keep_pointers(const ir_inst *call) {
+  static const char *const prefixes[] = {"_Z", "__cxa_", "MPI_I", "pthread_", "strtok", "syscall"};
+  bool keeps = call->outside->kind == AD_TRUSTED || call->outside->kind == AD_RULED || call->outside->keeps;
   for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-    if (text_starts_with(name, prefixes[i])) return true;
-  return false;
+    keeps |= text_starts_with(value_name(ad_callee_of(call)), prefixes[i]);
+  return keeps;
 }
 
 static const ad_outside *heap_row_of(const ad_context *ad, LLVMValueRef callee) {
@@ -60,8 +60,7 @@ static bool publishes_operands(ad_context *ad, ir_inst *inst) {
     return !inst->callee->involved && value_is_shared(inst->callee->origin);
   if (inst->number == AD_CALLS_POINTER) return !is_dispatched(ad, inst);
   if (inst->number != AD_CALLS_OUTSIDE) return inst->number == AD_CALLS_UNKNOWN;
-  return inst->outside->kind == AD_TRUSTED || inst->outside->kind == AD_RULED ||
-         may_keep_pointers(value_name(ad_callee_of(inst)));
+  return may_keep_pointers(inst);
 }
 
 // A node also escapes if it is only returned, or stands for an argument too. Nobody has its new blocks yet,
