@@ -161,8 +161,11 @@ static bool has_shape(const ad_math *row, LLVMTypeRef function) {
   unsigned count = LLVMCountParamTypes(function);
   if (!ir_is_float(result) || count != strlen(row->operands) || LLVMIsFunctionVarArg(function)) return false;
   LLVMGetParamTypes(function, types);
-  for (unsigned i = 0; i < count; i++)
-    if (row->operands[i] == 'f' ? types[i] != result : !ir_is_integer(types[i])) return false;
+  for (unsigned i = 0; i < count; i++) {
+    const char letter = row->operands[i];
+    if (letter == 'f' ? types[i] != result : !(letter == 'x' ? ir_is_float : ir_is_integer)(types[i]))
+      return false;
+  }
   return true;
 }
 
