@@ -2,6 +2,8 @@
 #include "ad/linearise.h"
 #include "ad/outside.h"
 #include "ad/passes.h"
+#include "base/attributes.h"
+#include "base/exceptions.h"
 
 #include <string.h>
 
@@ -68,6 +70,18 @@ static ir_inst *repeat_call(ad_context *ad, const ir_inst *call, ir_inst *block)
   return repeated;
 }
 
+// A guarded `new` that has thrown gives null, and must not throw again for the shadow.
+static ir_inst *repeat_allocation(ad_context *ad, const ir_inst *call, ir_inst *block) {
+  if (!attribute_text(call->origin, EXCEPTION_GUARD))
+    return ir_result(ad, repeat_call(ad, call, NULL), 0, ad->pointer);
+  ir_inst *shadow = ir_variable(ad, ad->pointer);
+  ir_set(ad, shadow, ir_zero(ad, ad->pointer));
+  ir_inst *succeeded = ir_if(ad, ir_is_set(ad, block));
+  ir_set(ad, shadow, ir_result(ad, repeat_call(ad, call, NULL), 0, ad->pointer));
+  ir_after(ad, succeeded);
+  return ir_get(ad, shadow);
+}
+
 // The caller may keep or have made such a block, and will free its shadow as it frees the block. Forward
 // mode, which has no tape to speak of, frees its own as it goes.
 static bool has_heap_shadow(const ad_context *ad, const ad_node *node) {
@@ -96,9 +110,8 @@ static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block,
     return shadow;
   }
   ir_inst *fresh = call->outside->kind == AD_REALLOCATE
-                       ? NULL
-                       : ir_result(ad, repeat_call(ad, call, NULL), 0, ad->pointer);
-  if (!fresh) fresh = ir_runtime(ad, "malloc", ad->pointer, IR_OPERANDS(widened(ad, bytes)));
+                       ? ir_runtime(ad, "malloc", ad->pointer, IR_OPERANDS(widened(ad, bytes)))
+                       : repeat_allocation(ad, call, block);
   ir_inst *failed = ir_if(ad, ir_binary(ad, LLVMAnd, ir_not(ad, ir_is_set(ad, fresh)), ir_is_set(ad, bytes)));
   ir_inst *failure = ir_emit(ad, IR_FAIL, NULL, 0, NULL);
   failure->text = "there is no memory left for a shadow";

@@ -6,6 +6,7 @@
 #define SLOPE "Reverse, Const, Active, Active"
 
 enum { NOTHING, CLASS, INTEGER, ADDRESS, STORED, UNEXPECTED };
+static const char adjit[] = ADJIT_BUILD_DIR "/adjit";
 static const double factors[] = {2, 3, 5, 30, 7};
 
 static void *host(const char *name) {
@@ -131,7 +132,6 @@ TEST(a_constructor_that_throws_fails_the_compilation) {
   "x; }"
 
 TEST(the_command_reports_an_exception) {
-  static const char adjit[] = ADJIT_BUILD_DIR "/adjit";
   const char *source = source_file("f.cpp", THROWS_IF_NEGATIVE "int main(int n, char **) { return f(-n); }");
   const outcome done[] = {run((const char *[]){adjit, "eval", source, "f", "-1", NULL}, ""),
                           run((const char *[]){adjit, "run", source, NULL}, "")};
@@ -146,8 +146,7 @@ TEST(a_lowered_program_catches_within_its_derivative) {
       "main.cpp", "#include \"" THROWERS "\"\nint enzyme_const; double __enzyme_autodiff(void *, ...);"
                   "int main() { return __enzyme_autodiff((void *)catching, enzyme_const, INTEGER, 2.0); }");
   const char *object = source_file("lowered.o", "");
-  assert_int_equal(
-      run((const char *[]){ADJIT_BUILD_DIR "/adjit", "lower", source, "-o", object, NULL}, "").status, 0);
+  assert_int_equal(run((const char *[]){adjit, "lower", source, "-o", object, NULL}, "").status, 0);
   const char *program = build("linked", "-DHOST -lstdc++", FILES(THROWERS, object));
   assert_int_equal(run((const char *[]){program, NULL}, "").status, 60);
 }

@@ -2,6 +2,8 @@
 // program that calls that library.
 #include <exception>
 
+// NOLINTBEGIN(misc-*,cert-err*,performance-enum-size): every kind of throw, between two files
+
 struct Tagged {
   long tag = 3;
 };
@@ -87,3 +89,4 @@ extern "C" double passing(Kind kind, double x) { return scaled(kind, x); }
 extern "C" double of_array(Kind kind, const double *x) { return scaled(kind, *x); }
 
 #endif
+// NOLINTEND(misc-*,cert-err*,performance-enum-size)

@@ -17,8 +17,8 @@ _REMEDY = 'say which with declare(..., order="F") or order="C", or pass it flatt
 
 
 def is_flangs(ir: bytes) -> bool:
-    """Whether flang has signed a module, which it does alike in text and in bitcode."""
-    return re.search(rb"flang(-new)? version \d", ir) is not None
+    """Whether flang has signed a module, which it does alike in text and in bitcode. Version 19 only names it."""
+    return re.search(rb"flang(-new)? version \d|FIRModule", ir) is not None
 
 
 def _long_axes(array: Array) -> list[int]:

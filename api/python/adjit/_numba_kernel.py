@@ -107,7 +107,7 @@ def _program_of(library: Any, adapter: Adapter, frees: bool = True) -> Program:
         ir = ir.replace("@numba_xxgetrf(", f"@numba_xxgetrf{_FOR_DET}(")
     # Each function has a variable that leads to its constants in Python, and Numba has filled its own copy of that.
     environment = re.compile(r"^@(_ZN08NumbaEnv\w+) = common .*", re.MULTILINE)
-    program = Program.from_ir(environment.sub(r"@\1 = external global ptr", ir))
+    program = Program._from_generated(environment.sub(r"@\1 = external global ptr", ir))
     for name in environment.findall(ir):
         program.add_symbol(name, ctypes.c_void_p(library.codegen._engine.get_global_value_address(name)))
     for name in re.findall(r'^declare [^@\n]*@"?(\w+)"?\(', ir, re.MULTILINE):
