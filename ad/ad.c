@@ -15,6 +15,7 @@
 #include "ad/openmp.h"
 #include "ad/passes.h"
 #include "ad/prepare.h"
+#include "ad/round_trips.h"
 #include "ad/rules/rules.h"
 #include "ad/specialise.h"
 #include "base/dispose.h"
@@ -33,11 +34,14 @@ static void show(const ad_context *ad, const char *stage) {
     LLVMDumpModule(ad->module);
 }
 
-static void lift_root(ad_context *ad) {
+static void read_source(ad_context *ad) {
   ad->mixes_precisions = ad_mixes_precisions(ad);
   ad_apply_rules(ad);
   if (ad->request->order) ad_refuse_inlined_rules(ad);
   ad_raise_order(ad);
+}
+
+static void lift_root(ad_context *ad) {
   LLVMValueRef root = ad_prepare(ad->pool, ad->module, ad->source, ad->request->disabled);
   show(ad, "prepared");
   ad->source = root;
@@ -75,9 +79,27 @@ static void tune_for_host(ad_context *ad) {
   if (!ad_has_replay(ad) && ad_may(ad, AD_BATCH)) ad_batch_calls(ad);
 }
 
-static void differentiate(ad_context *ad) {
+// Only the analysis can tell that the late models are needed, and it then starts again from the prepared
+// root.
+static ad_round_trips analyse(ad_context *ad) {
+  read_source(ad);
+  ad_context unlifted = *ad;
   lift_root(ad);
   ad_trace_memory(ad, AD_GUESSING);
+  const ad_round_trips trips = ad_find_round_trips(ad);
+  if (!trips.unmodelled) return trips;
+  unlifted.source = ad->source;
+  *ad = unlifted;
+  ad_ask_for_late_models(ad->module);
+  ad_apply_rules(ad);
+  lift_root(ad);
+  ad_trace_memory(ad, AD_GUESSING);
+  return ad_find_round_trips(ad);
+}
+
+static void differentiate(ad_context *ad) {
+  const ad_round_trips trips = analyse(ad);
+  ad_plan_round_trips(ad, &trips);
   ad_check_constructs(ad);
   ad_conclude_memory(ad);
   ad_explain_activity(ad);
@@ -86,6 +108,7 @@ static void differentiate(ad_context *ad) {
   if (ad->request->items) ad_mark_contended(ad);
   const map private_blocks = ad_find_private_blocks(ad);
   ad_linearise(ad);
+  ad_track_round_trips(ad, &trips);
   ad_prune(ad);
   ad_refuse_forbidden(ad);
   ad_check_arguments(ad);
@@ -184,6 +207,7 @@ static void run_description(pool *p, void *context) {
   ad_context ad = new_context(p, j->module, j->request);
   const unsigned count = LLVMCountParams(ad.source);
   ad.spec = &(ad_spec){AD_FORWARD, 1, POOL_ARRAY(p, ad_activity, count), AD_CONST};
+  read_source(&ad);
   lift_root(&ad);
   ad_trace_memory(&ad, AD_GUESSING);
   ad_describe_memory(&ad, j->pointees);

@@ -24,7 +24,7 @@ static bool has_plain_type(ad_context *ad, LLVMValueRef call) {
 bool ad_may_be_late(ad_context *ad, ir_inst *call) {
   return ad->request->meets_callbacks && !ad->level && !ad->nested &&
          ad_ref_of(ad, call->operands[call->count - 1]).node->flags & (AD_DUAL | AD_FOREIGN | AD_AMBIENT) &&
-         has_plain_type(ad, call->origin);
+         has_plain_type(ad, call->origin) && !ad_calls_streambuf(ad, call);
 }
 
 // Memory that could have a shadow gets one, as the callback may write there. The rest stays constant.

@@ -7,6 +7,8 @@
 #include "ad/memory.h"
 #include "ad/outside.h"
 
+// Whether it is libstdc++'s `sgetn` or `sputn`, for which the catalogue has the branches.
+bool ad_calls_streambuf(ad_context *, const ir_inst *call);
 // Whether this call through a pointer, if no branch has taken it, goes to such a derivative.
 bool ad_may_be_late(ad_context *, ir_inst *call);
 void ad_trace_late_call(ad_context *, ir_inst *call);

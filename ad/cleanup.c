@@ -30,8 +30,9 @@ static void publish_contents(published *all, const ad_node *node) {
 
 // An external function that is known may still keep what it is given.
 static bool may_keep_pointers(const ir_inst *call) {
-  static const char *const prefixes[] = {"_Z", "__cxa_", "MPI_I", "pthread_", "strtok", "syscall"};
-  bool keeps = call->outside->kind == AD_TRUSTED || call->outside->kind == AD_RULED || call->outside->keeps;
+  static const char *const prefixes[] = {"_Z", "__cxa_", "MPI_I", "pthread_", "syscall"};
+  bool keeps = call->outside->kind == AD_TRUSTED || call->outside->kind == AD_RULED ||
+               call->outside->keeps.medium || call->outside->opens.medium;
   for (size_t i = 0; i < COUNT_OF(prefixes); i++)
     keeps |= text_starts_with(value_name(ad_callee_of(call)), prefixes[i]);
   return keeps;

@@ -66,11 +66,11 @@ typedef struct ad_outside {
   //   s  a struct or a vector     .  variadic      ~  any run of `v`, pointers and integers
   const char *type;
   ad_port from, to;
-  ad_port opens;       // what the stream that it returns reads and writes
-  int keeps;           // an argument that becomes a stream's buffer
-  int format;          // the argument that says what printf reads, or scanf writes
-  bool converts;       // between numbers and text, rather than copying
-  bool replaces;       // a stream's contents, rather than adding to them
+  ad_port opens; // what a stream reads and writes from now on: the FILE or statement that is returned, if any
+  ad_port keeps; // what the library goes on using after the call
+  int format;    // the argument that says what printf reads, or scanf writes
+  bool converts; // between numbers and text, rather than copying
+  bool replaces; // a stream's contents, rather than adding to them
   bool no_numbers;     // its pointers lead to text and the library's own structures
   bool has_late_model; // which is linked only if active numbers pass through it: see ad/models/model.h
 } ad_outside;

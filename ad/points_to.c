@@ -174,6 +174,7 @@ void ad_list_pieces(ad_graph *g, ad_pieces *pieces, ad_ref ref, int64_t size) {
   ref = ad_resolve(ref);
   const ad_node *node = ref.node;
   pieces->count = 0;
+  if (size <= 0) return;      // an empty piece would make an empty cell, which no later access finds again
   int64_t base = -ref.offset; // without a stride, the bytes may all lie before the node's origin
   do {
     for (size_t i = first_ending_after(node, -base); i < node->cells.count; i++) {

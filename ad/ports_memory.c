@@ -14,7 +14,7 @@ bool ad_is_plain_float(const ad_slot *slot) {
 static ad_pieces pieces_of(ad_context *ad, ad_ref ref, int64_t size) {
   const int64_t stride = ad_resolve(ref).node->stride;
   ad_pieces pieces = {0};
-  if (size > 0) ad_list_pieces(&ad->memory->graph, &pieces, ref, stride && size > stride ? stride : size);
+  ad_list_pieces(&ad->memory->graph, &pieces, ref, stride && size > stride ? stride : size);
   return pieces;
 }
 

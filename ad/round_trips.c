@@ -21,6 +21,7 @@ typedef struct {
   map vertices;
   VEC(edge) edges;
   VEC(ad_step *) steps;
+  ad_numbers lent; // in the memory that streams have been opened on
   ad_vertex files;
   ad_vertex aliases; // joins the nodes of text that may be the same memory
 } graph;
@@ -43,7 +44,8 @@ static void join(graph *g, ad_vertex *a, ad_vertex *b, unsigned mask) {
 // Nothing tainted gets into an array of numbers without being a use, so its loops are never tracked.
 static bool is_all_numbers(const ad_node *node) {
   bool numbers = node->cells.count > 0;
-  VEC_EACH (cell, node->cells) numbers &= ad_is_plain_float(&cell->slot) && cell->slot.useful;
+  VEC_EACH (cell, node->cells)
+    numbers &= cell->size >= (int64_t)sizeof(float) && ad_is_plain_float(&cell->slot) && cell->slot.useful;
   return numbers && !(node->flags & AD_FOREIGN && !node->name);
 }
 
@@ -85,15 +87,16 @@ static bool makes_active_digit(const ir_inst *inst) {
   return is_digit_of(inst, true) && inst->slot && inst->slot->active;
 }
 
-static ad_end source_of(ad_context *ad, ir_inst *call, ad_port port) {
+static ad_end source_of(const graph *g, ir_inst *call, ad_port port) {
   enum { DEPTH = 4 };
   const unsigned form = port.converts ? RT_AS_TEXT : RT_AS_BYTES;
   if (port.medium == RT_VALUE)
     return (ad_end){.port = port, .forms = is_active_bits(ad_numbered(call, port.at), DEPTH) ? form : 0};
   if (port.medium == RT_TEXT || port.medium == RT_NUMERAL || (port.medium == RT_OBJECT && !port.converts))
     return (ad_end){.port = port};
-  const ad_numbers numbers = ad_numbers_in_port(ad, call, port);
-  if (ad_is_stream(port.medium)) return (ad_end){port, NULL, numbers.active ? RT_AS_BYTES : 0, true};
+  const ad_numbers numbers = ad_numbers_in_port(g->ad, call, port);
+  if (ad_is_stream(port.medium))
+    return (ad_end){port, NULL, numbers.active || g->lent.active ? RT_AS_BYTES : 0, true};
   return (ad_end){port, NULL, numbers.active ? form : 0, !port.converts && !numbers.surely_active};
 }
 
@@ -135,7 +138,9 @@ static void add_destination(graph *g, ad_step *step, ad_port port) {
   if (port.converts && step->from.count && step->from.at[0].port.medium != RT_VALUE &&
       !ad_is_stream(port.medium) && port.medium != RT_DESCRIBED)
     return;
-  const ad_end end = {.port = port, .vertex = vertex_of_port(g, step->inst, port)};
+  const unsigned lent = ad_is_stream(port.medium) && g->lent.surely_useful ? RT_AS_BYTES : 0;
+  const ad_end end = {.port = port, .vertex = vertex_of_port(g, step->inst, port), .forms = lent};
+  end.vertex->wanted |= lent;
   add_edge(g, &step->vertex, end.vertex, EVERYTHING & ~used);
   VEC_PUSH(g->ad->pool, step->to, end);
 }
@@ -229,10 +234,7 @@ static void read_unmodelled(graph *g, ir_inst *call) {
 
 static void read_library(graph *g, ir_inst *call) {
   const ad_outside *row = call->outside;
-  if (row->keeps) {
-    join(g, &g->files, vertex_of_port(g, call, (ad_port){.medium = RT_STRING, .at = row->keeps}), EVERYTHING);
-    vertex_of_port(g, call, (ad_port){.medium = RT_STREAMBUF, .at = row->keeps});
-  }
+  if (row->keeps.medium) join(g, &g->aliases, vertex_of_port(g, call, row->keeps), RT_AS_TEXT);
   if (row->opens.medium) join(g, &g->files, vertex_of_port(g, call, row->opens), EVERYTHING);
   if (row->has_late_model && !row->to.medium) {
     read_unmodelled(g, call);
@@ -240,7 +242,7 @@ static void read_library(graph *g, ir_inst *call) {
   }
   ad_step *step = new_step(g, call);
   const ad_ports sources = ad_sources_of(g->ad, call), destinations = ad_destinations_of(g->ad, call);
-  VEC_EACH (port, sources) add_source(g, step, source_of(g->ad, call, port));
+  VEC_EACH (port, sources) add_source(g, step, source_of(g, call, port));
   VEC_EACH (port, destinations) add_destination(g, step, port);
 }
 
@@ -300,18 +302,26 @@ static void add_parsers(graph *g) {
     if (is_digit_of(step->inst, false) && step->vertex.wanted & NUMERIC) add_use(g, step, RT_AS_TEXT);
 }
 
-static bool writes_numbers(ad_context *ad, ir_inst *inst) {
+static void note_lent(graph *g, ir_inst *call) {
+  if (call->outside->opens.medium == RT_CHARACTERS || call->outside->opens.medium == RT_DESCRIBED) return;
+  const ad_numbers numbers = ad_numbers_in_port(g->ad, call, call->outside->opens);
+  g->lent.active |= numbers.active;
+  g->lent.surely_useful |= numbers.surely_useful;
+}
+
+static bool writes_numbers(const graph *g, ir_inst *inst) {
   if (!ad_row_of(inst)) return makes_active_digit(inst);
-  const ad_ports sources = ad_sources_of(ad, inst);
+  const ad_ports sources = ad_sources_of(g->ad, inst);
   VEC_EACH (port, sources)
-    if (source_of(ad, inst, port).forms) return true;
+    if (source_of(g, inst, port).forms) return true;
   return false;
 }
 
 // Other integers than bytes and constants don't overwrite text, unless they were loaded from some.
 static bool needs_tracking(const graph *g, const ad_step *step) {
   const ir_inst *inst = step->inst;
-  if (ad_is_live(&step->vertex) || (ad_row_of(inst) && inst->outside->opens.medium && ad_is_live(&g->files)))
+  const bool needs_links = ad_is_live(&g->files) || (g->lent.active && g->files.wanted & RT_AS_BYTES);
+  if (ad_is_live(&step->vertex) || (needs_links && ad_row_of(inst) && inst->outside->opens.medium))
     return true;
   if (inst->op == IR_STORE && inst->operands[1]->type != g->ad->i8 && inst->operands[1]->op != IR_CONSTANT)
     return false;
@@ -324,16 +334,17 @@ static bool has_late_model(const ir_inst *inst) { return ad_row_of(inst) && inst
 
 ad_round_trips ad_find_round_trips(ad_context *ad) {
   ad_round_trips trips = {0};
+  graph *g = POOL_NEW(ad->pool, graph);
+  g->ad = ad;
   bool any = false;
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body) {
       if (inst->flags & IR_DOOMED) continue;
-      any = any || writes_numbers(ad, inst);
+      if (ad_row_of(inst)) note_lent(g, inst);
+      any = any || writes_numbers(g, inst);
       if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips.unmodelled = inst;
     }
-  if (!any) return trips;
-  graph *g = POOL_NEW(ad->pool, graph);
-  g->ad = ad;
+  if (!any && !g->lent.active) return trips;
   VEC_EACH (function, ad->functions) {
     g->function = function;
     IR_WALK (inst, &function->body)

@@ -16,7 +16,8 @@ typedef struct {
   ad_port port;
   ad_vertex *vertex;
   // For a source, the forms in which the instruction takes an active number from here. For a destination,
-  // those that mustn't arrive, as they would become a useful number.
+  // those that mustn't arrive, as they would become a useful number; in a stream, only if it is the program's
+  // own.
   unsigned forms;
   bool doubtful; // the source may as well be text
 } ad_end;

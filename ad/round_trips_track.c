@@ -65,14 +65,22 @@ static void forbid(ad_context *ad, const ir_inst *inst, ir_inst *taint, unsigned
                          ir_constant(ad, value_add_constant(ad->module, text, "adjit.round_trip"))));
 }
 
-static void taint_destination(tracker *t, ir_inst *inst, ad_port port, ir_inst *taint) {
-  ir_inst *value = ad_numbered(inst, port.at);
-  if (port.medium != RT_VALUE)
-    call_on(t->ad, "adjit_rt_taint_set", NULL, inst, port, taint);
-  else if (value->op == IR_VARIABLE)
+static void taint_value(tracker *t, ir_inst *value, ir_inst *taint) {
+  if (value->op == IR_VARIABLE)
     ir_set(t->ad, variable_for(t, value), taint);
   else
     map_put(t->ad->pool, &t->taints, value, taint);
+}
+
+static void track_destination(tracker *t, const ad_step *step, ad_end end, ir_inst *taint) {
+  if (end.port.medium == RT_VALUE) {
+    if (ad_is_live(end.vertex)) taint_value(t, ad_numbered(step->inst, end.port.at), taint);
+  } else if (ad_is_live(end.vertex)) {
+    taint = call_on(t->ad, "adjit_rt_taint_set", t->ad->i32, step->inst, end.port, taint);
+  } else if (end.port.medium) {
+    return;
+  }
+  if (end.forms & step->vertex.holds) forbid(t->ad, step->inst, taint, end.forms);
 }
 
 // A unit's number is soon another file's, so its file is asked for, before the statement takes the unit.
@@ -95,6 +103,12 @@ static void go_past(ad_context *ad, ir_inst *inst) {
   AD_EACH_RESULT(result, inst) ir_after(ad, result);
 }
 
+// A C++ stream needs no link, as it shows its own buffer.
+static bool returns_handle(ir_inst *call) {
+  return call->outside->opens.medium && call->outside->opens.medium != RT_STREAMBUF &&
+         ad_numbered(call, AD_RESULT);
+}
+
 static void track_link(ad_context *ad, ir_inst *call) {
   const ad_port port = call->outside->opens;
   ir_before(ad, call);
@@ -115,11 +129,8 @@ static void track_step(tracker *t, const ad_step *step) {
     if (ad_is_cxx_stream(end.port.medium) && ad_is_live(end.vertex) && !inst->outside->replaces)
       held = ask(ad, inst, end.port, false);
   go_past(ad, inst);
-  VEC_EACH (end, step->to) {
-    if (end.forms & step->vertex.holds) forbid(ad, inst, taint, end.forms);
-    if (ad_is_live(end.vertex)) taint_destination(t, inst, end.port, either(ad, taint, held));
-  }
-  if (ad_row_of(inst) && inst->outside->opens.medium) track_link(ad, inst);
+  VEC_EACH (end, step->to) track_destination(t, step, end, either(ad, taint, held));
+  if (ad_row_of(inst) && returns_handle(inst)) track_link(ad, inst);
 }
 
 void ad_track_round_trips(ad_context *ad, const ad_round_trips *trips) {

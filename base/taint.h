@@ -26,7 +26,7 @@ typedef enum {
   RT_MESSAGE,    // a standard exception's
   RT_VECTORS,    // that of `size` iovecs
   RT_DESCRIBED,  // a Fortran descriptor's
-  RT_GROWING,    // open_memstream's; `size` is the address of its length
+  RT_GROWING,    // a block of the library's; `size` is the address of its length, or 0 for text
   RT_ANY_MEMORY, // as through a va_list
   // Streams.
   RT_DESCRIPTOR,   // the file descriptor `size`
@@ -48,8 +48,9 @@ void adjit_rt_taint_open(void);
 // text.
 int32_t adjit_rt_taint_of(int32_t level, int32_t medium, const char *address, int64_t size,
                           int32_t may_be_numbers);
-// Replaces the taint of memory, or adds to that of a file.
-void adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint);
+// Replaces the taint of memory, or adds to that of a file. Returns it if the medium is a stream over memory
+// that the program itself may read, and otherwise 0.
+int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint);
 // From now on this FILE or statement reads and writes that medium.
 void adjit_rt_taint_link(int32_t level, int32_t medium, const char *address, int64_t size,
                          const void *handle);

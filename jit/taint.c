@@ -200,7 +200,6 @@ int32_t adjit_rt_taint_of(int32_t level, int32_t medium, const char *address, in
   return taint;
 }
 
-// A virtual call shows only a streambuf's address, so the object's first byte has the taint too.
 static void set_place(taint_job job, taint_place place, int32_t taint) {
   for (int i = 0; taint && i < 2; i++) {
     taint_record *file = record_of(job, place.keys[i], true);
@@ -208,7 +207,6 @@ static void set_place(taint_job job, taint_place place, int32_t taint) {
   }
   if (place.is_buffer) taint = taint_of_files(job, place);
   exchange_taint(job, place.memory, taint);
-  if (place.streambuf) exchange_taint(job, (taint_range){place.streambuf, 1}, taint);
 }
 
 static void flush_link(taint_job job, const void *handle, bool closes) {
@@ -218,25 +216,31 @@ static void flush_link(taint_job job, const void *handle, bool closes) {
   if (link && closes) link->medium = RT_NOWHERE;
 }
 
-static void set_medium(taint_job job, rt_medium medium, const char *address, int64_t size, int32_t taint) {
+// Returns whether the memory that it went to is the program's own.
+static bool set_medium(taint_job job, rt_medium medium, const char *address, int64_t size, int32_t taint) {
   const taint_place named = taint_locate(medium, address, size);
   if (medium == RT_FLUSHED_FILE || medium == RT_CLOSED_FILE) {
     flush_link(job, address, medium == RT_CLOSED_FILE);
-  } else if (medium == RT_CLOSED_UNIT) {
-    set_within(record_of(job, named.keys[0], false), 1, 0);
-  } else {
-    const taint_place place = follow_link(job, named);
-    set_place(job, place, named.handle ? taint | taint_of_place(job, place, false) : taint);
+    return false;
   }
+  if (medium == RT_CLOSED_UNIT) {
+    set_within(record_of(job, named.keys[0], false), 1, 0);
+    return false;
+  }
+  const taint_place place = follow_link(job, named);
+  set_place(job, place, named.handle ? taint | taint_of_place(job, place, false) : taint);
+  return (named.handle && place.memory.size) || place.keys[0].kind == TAINT_STRANGERS;
 }
 
-void adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint) {
+int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint) {
   const taint_job job = start_job(level);
+  bool lent = false;
   if (medium == RT_VECTORS)
     for (int64_t i = 0; i < size; i++) set_place(job, place_of_vector(address, i), taint);
   else if (medium != RT_ANY_MEMORY && (job.all->tree || taint))
-    set_medium(job, (rt_medium)medium, address, size, taint);
+    lent = set_medium(job, (rt_medium)medium, address, size, taint);
   end_job(job);
+  return lent ? taint : 0;
 }
 
 void adjit_rt_taint_link(int32_t level, int32_t medium, const char *address, int64_t size,

@@ -32,7 +32,6 @@ typedef struct {
   taint_key keys[2];
   bool is_buffer;     // `memory` only has a copy of some of the file
   const void *handle; // a FILE or a statement that stands for whatever it was linked to
-  const void *streambuf;
 } taint_place;
 
 // Not for RT_VECTORS or RT_ANY_MEMORY, which are in many places.

@@ -86,6 +86,7 @@ static taint_place place_of_unit(int64_t unit, const char *padded) {
   char name[RT_NAME_BYTES + 1];
   int length = RT_NAME_BYTES;
   while (length && padded[length - 1] == ' ') length--;
+  if (text_starts_with(padded, "UNDEFINED ")) length = 0;
   (void)(length ? snprintf(name, sizeof name, "%.*s", length, padded)
                 : snprintf(name, sizeof name, "fort.%d", (int)unit));
   const int standard = unit == INPUT_UNIT    ? STDIN_FILENO
@@ -139,7 +140,6 @@ static taint_place place_of_streambuf(const void *buffer) {
   } else {
     place = place_of_stranger(buffer);
   }
-  place.streambuf = buffer;
   return place;
 }
 
@@ -162,8 +162,9 @@ taint_place taint_locate(rt_medium medium, const char *address, int64_t size) {
   case RT_STRING: return place_in_memory(pointer_in(address, 0), number_in(address, 1) + 1);
   case RT_MESSAGE: return place_of_text(pointer_in(address, 1), INT64_MAX);
   case RT_DESCRIBED: return place_described(address);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): this medium has two addresses
-  case RT_GROWING: return place_in_memory(pointer_in(address, 0), number_in((const void *)size, 0));
+  case RT_GROWING: // NOLINTBEGIN(performance-no-int-to-ptr): this medium has two addresses
+    return size ? place_in_memory(pointer_in(address, 0), number_in((const void *)size, 0))
+                : place_of_text(pointer_in(address, 0), INT64_MAX); // NOLINTEND(performance-no-int-to-ptr)
   case RT_FILE: return place_of_file(address);
   case RT_STREAM: return place_of_streambuf(streambuf_of(address));
   case RT_STREAMBUF: return place_of_streambuf(address);

@@ -7,6 +7,7 @@
 #define STRINGSTREAM "_ZNSt7__cxx111?basic_*stringstreamIcSt11char_traitsIcESaIcEE"
 #define STREAMBUF "_ZNSt15basic_streambufIcSt11char_traitsIcEE"
 #define FILEBUF "_ZNSt13basic_filebufIcSt11char_traitsIcEE"
+#define SYNCHRONISED "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEE"
 #define FSTREAM "_ZNSt1?basic_*fstreamIcSt11char_traitsIcEE"
 #define IOS "_ZNSt9basic_iosIcSt11char_traitsIcEE"
 #define INSERTER "_ZStlsI*St13basic_ostreamI*"
@@ -73,7 +74,7 @@ const ad_outside ad_cxx_rows[] = {
   {"_ZNSolsEPSt15basic_streambufI*", .arguments = "bw", .from = AT(STREAMBUF, 2), .to = AT(STREAM, 1)},
   {"_ZNSolsE* _ZNSo9_M_insertI* _ZNSo5flushEv _ZSt4endlIc* _ZSt4endsIc* _ZSt5flushIc*", .arguments = "b-",
    .to = AT(STREAM, 1)},
-  {STREAMBUF "5sputnEPKcl " STREAMBUF "6xsputnEPKcl " FILEBUF "6xsputnEPKcl", .arguments = "w-",
+  {STREAMBUF "5sputnEPKcl " STREAMBUF "6xsputnEPKcl " FILEBUF "6xsputnEPKcl " SYNCHRONISED "6xsputnEPKcl", .arguments = "w-",
    .from = SIZED(BYTES, 2, 3), .to = AT(STREAMBUF, 1)},
   {STREAMBUF "5sputcEc " STREAMBUF "9sputbackcEc " STRINGBUF "8overflowEi " FILEBUF "8overflowEi",
    .arguments = "w-", .from = AT(VALUE, 2), .to = AT(STREAMBUF, 1)},
@@ -91,7 +92,7 @@ const ad_outside ad_cxx_rows[] = {
    .to = SIZED(TEXT, 2, 3)},
   {"_ZNSirsEPSt15basic_streambufI* _ZNSi3getERSt15basic_streambufI*", .arguments = "bw-", .from = AT(STREAM, 1),
    .to = AT(STREAMBUF, 2)},
-  {STREAMBUF "5sgetnEPcl " STREAMBUF "6xsgetnEPcl " FILEBUF "6xsgetnEPcl", .arguments = "ww-",
+  {STREAMBUF "5sgetnEPcl " STREAMBUF "6xsgetnEPcl " FILEBUF "6xsgetnEPcl " SYNCHRONISED "6xsgetnEPcl", .arguments = "ww-",
    .from = AT(STREAMBUF, 1), .to = FILLED(BYTES, 2, 3)},
   {STREAMBUF "5sgetcEv " STREAMBUF "6sbumpcEv " STREAMBUF "6snextcEv " STREAMBUF "7sungetcEv " STREAMBUF "5uflowEv "
    STRINGBUF "9underflowEv " FILEBUF "9underflowEv", .arguments = "w", .from = AT(STREAMBUF, 1),
@@ -108,19 +109,21 @@ const ad_outside ad_cxx_rows[] = {
    .from = AT(STRING, 2), .to = AT(STREAM, 1), .replaces = true},
 
   // Inline code reads a file's buffer directly, so the buffer takes on the file's taint where reading may start.
-  {FILEBUF "4openE*", .arguments = "b-", .to = AT(STREAMBUF, 1), .replaces = true},
+  {FILEBUF "4openE*", .arguments = "w-", .to = AT(STREAMBUF, 1), .replaces = true},
   {FSTREAM "4openE* " FSTREAM "C1EPKc* " FSTREAM "C1ERKNSt7__cxx11*", .arguments = "w-", .to = AT(STREAM, 1),
    .replaces = true},
   {"_ZNSi5seekgE*", .arguments = "b-", .to = AT(STREAM, 1)},
 
+  {"_ZNSt12__basic_fileIcE?xs*", .kind = AD_UNKNOWN},
+
   // The rest of the streams, and the facets that they consult. A stream's members name their own buffers.
-  {STREAMBUF "4setgE* " STREAMBUF "4setpE* " STREAMBUF "9pubsetbufE* " IOS "4initE* " IOS "5rdbufEP* _ZNS?C1EPSt15basic_streambufI*",
-   .arguments = "ww", .keeps = 2},
+  {STREAMBUF "4setgE* " STREAMBUF "4setpE*", .arguments = "ww", .opens = AT(BYTES, 2)},
+  {IOS "4initE* " IOS "5rdbufEP* _ZNS?C1EPSt15basic_streambufI*", .arguments = "ww", .opens = AT(STREAMBUF, 2)},
   {"_ZNSi6ignoreE* _ZNSi5ungetEv _ZSt2wsIc* _ZNSo* " INSERTER " _ZSt16__ostream_insertIw* _ZSt4endlIw* "
    "_ZSt5flushIw*", .arguments = "b-"},
   {"_ZNKSt5ctypeIcE* _ZNSt9basic_iosIc* _ZNSt8ios_base* _ZNSt6locale* " STRINGSTREAM "* " STRINGBUF "* " FSTREAM "* "
-   FILEBUF "* " STREAMBUF "* _ZNSt12__basic_fileIcEC?E* _ZNSt12__basic_fileIcED?Ev _ZNSt12__basic_fileIcE5closeEv "
-   "_ZNSdD?Ev _ZNSiD?Ev", .arguments = "w-"},
+   FILEBUF "* " STREAMBUF "* _ZNSt12__basic_fileIcE* _ZNSdD?Ev _ZNSiD?Ev", .arguments = "w-"},
+  {"_ZNKSt7__cxx111?basic_*string*Iw*3strEv", .arguments = "r-"},
   {"_ZNKSt9basic_iosIc* _ZNKSt8ios_base* _ZNKSt1?basic_f*Ic* _ZNKSt15basic_streambufIc*", .arguments = "-"},
   {.names = NULL},
 };

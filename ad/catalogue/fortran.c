@@ -57,8 +57,7 @@ const ad_outside ad_fortran_rows[] = {
 
   // Arrays, to integers and logicals.
   {F "M??loc " F "M??locDim " F "M??locCharacter " F "M??locInteger# " F "M??locUnsigned# " F "M??locReal# "
-   F "Findloc " F "FindlocDim " F "AllDim " F "AnyDim " F "CountDim " F "ParityDim " F "MatmulLogical#Logical# "
-   F "MatmulTransposeLogical#Logical#", .arguments = "r-", .type = "v(pp~)"},
+   F "Findloc " F "FindlocDim " F "AllDim " F "AnyDim " F "CountDim " F "ParityDim " F "Matmul*Logical#Logical#", .arguments = "r-", .type = "v(pp~)"},
   {F "Shape " F "Lbound " F "Ubound", .arguments = "w-", .type = "v(pp~)"},
   {F "All " F "Any " F "Parity " F "DotProductLogical " F "IsAssumedSize " F "PointerIsAssociatedWith " F "ClassIs "
    F "SameTypeAs " F "ExtendsTypeOf", .type = "b(p~)"},

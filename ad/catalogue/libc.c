@@ -20,7 +20,8 @@ const ad_outside ad_libc_rows[] = {
   {"lround lroundf lroundl llround llroundf llroundl lrint lrintf lrintl llrint llrintf llrintl", .type = "l(f)"},
   {"ilogb ilogbf ilogbl isnan isnanf isnanl isinf isinff isinfl finite finitef finitel", .type = "i(f)"},
   {"__isnan __isnan? __isinf __isinf? __finite __finite? __fpclassify __fpclassify? __signbit __signbit? "
-   "__issignaling __issignaling? __isnanf128 __isinff128 __finitef128 __fpclassifyf128 __signbitf128",
+   "__issignaling __issignaling? __isnanf128 __isinff128 __finitef128 __fpclassifyf128 __signbitf128 "
+   "__issignalingf128",
    .type = "i(f)"},
   {"nan nanf nanl", .type = "f(p)", .no_numbers = true},
   {"fegetround", .type = "i()"},
@@ -53,8 +54,8 @@ const ad_outside ad_libc_rows[] = {
   {"nrand48 jrand48 time", .arguments = "w", .type = "l(p)", .no_numbers = true},
   {"clock_gettime", .arguments = "w", .type = "i(ip)", .no_numbers = true},
   {"gettimeofday", .arguments = "w", .type = "i(pp)", .no_numbers = true},
-  {"pthread_mutex_init pthread_mutex_destroy pthread_mutex_*lock pthread_mutex_consistent pthread_rwlock_init "
-   "pthread_rwlock_destroy pthread_rwlock_*lock", .arguments = "w", .type = "i(p~)", .no_numbers = true},
+  {"pthread_mutex_init pthread_mutex_destroy pthread_mutex_*lock pthread_mutex_consistent pthread_mutex_?etprioceiling "
+   "pthread_rwlock_init pthread_rwlock_destroy pthread_rwlock_*lock", .arguments = "w", .type = "i(p~)", .no_numbers = true},
   {"pthread_key_create", .arguments = "n-", .type = "i(pp)"},
   {"pthread_key_delete", .type = "i(i)"},
   {"getrandom", .arguments = "w-", .type = "l(pli)", .to = FILLED(BYTES, 1, 2)},
@@ -70,7 +71,7 @@ const ad_outside ad_libc_rows[] = {
   {"strstr strpbrk", .arguments = "p-", .type = "p(pp)"},
   {"memchr memrchr", .arguments = "p-", .type = "p(pil)"},
   {"memmem", .arguments = "p-", .type = "p(plpl)"},
-  {"strtok", .arguments = "b-", .type = "p(pp)", .no_numbers = true},
+  {"strtok", .arguments = "b-", .type = "p(pp)", .keeps = AT(TEXT, 1), .no_numbers = true},
   {"strtok_r", .arguments = "b-e", .type = "p(ppp)", .no_numbers = true},
 
   // Moving them.
@@ -91,6 +92,8 @@ const ad_outside ad_libc_rows[] = {
   {"vsnprintf", .arguments = "w-", .type = "i(plpp)", .format = 3, .to = SIZED(TEXT, 1, 2)},
   {"__vsprintf_chk", .arguments = "w-", .type = "i(pilpp)", .format = 4, .to = AT(TEXT, 1)},
   {"__vsnprintf_chk", .arguments = "w-", .type = "i(plilpp)", .format = 5, .to = SIZED(TEXT, 1, 2)},
+  {"asprintf vasprintf", .arguments = "r-", .type = "i(pp.) i(ppp)", .format = 2, .to = AT(GROWING, 1)},
+  {"__asprintf_chk __vasprintf_chk", .arguments = "r-", .type = "i(pip.) i(pipp)", .format = 3, .to = AT(GROWING, 1)},
   {"strftime", .arguments = "w-", .type = "l(plpp)", .to = FILLED(CHARACTERS, 1, 2)},
   {"printf vprintf", .type = "i(p.) i(pp)", .format = 1, .to = STANDARD_OUTPUT},
   {"fprintf vfprintf", .type = "i(pp.) i(ppp)", .format = 2, .to = AT(FILE, 1)},
@@ -124,8 +127,8 @@ const ad_outside ad_libc_rows[] = {
   {"fopen fopen64", .type = "p(pp)", .no_numbers = true},
   {"fdopen", .type = "p(ip)", .no_numbers = true},
   {"tmpfile tmpfile64", .type = "p()"},
-  {"fmemopen", .arguments = "w-", .type = "p(plp)", .opens = SIZED(CHARACTERS, 1, 2), .keeps = 1},
-  {"open_memstream", .arguments = "rw", .type = "p(pp)", .opens = SIZED(GROWING, 1, 2), .keeps = 1},
+  {"fmemopen", .arguments = "n-", .type = "p(plp)", .opens = SIZED(BYTES, 1, 2)},
+  {"open_memstream", .arguments = "rw", .type = "p(pp)", .opens = SIZED(GROWING, 1, 2)},
   {"open open64", .type = "i(pi.)", .no_numbers = true},
   {"access", .type = "i(pi)", .no_numbers = true},
   {"remove feof ferror fileno", .type = "i(p)", .no_numbers = true},

@@ -1,0 +1,244 @@
+// External functions: what they copy keeps its derivative, what they overwrite loses it, and an active number
+// that comes back from text or a file is refused. Each function here is `double name(double x)`.
+#include "tests/support/support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char reverse[] = "Reverse, Active, Active", forward[] = "Forward, Dual, Dual";
+static const char posix[] = "-O2 -w -D_GNU_SOURCE -include unistd.h -include wchar.h -include sys/uio.h";
+static const char reads_back[] = "reads back an active number";
+static const double point = 0.3;
+
+static adjit_status status_of(adjit_program *program, const char *function, const char *spec) {
+  WHOLE(compile(program, function, spec), double, double, double *, double *)(point, &(double){1},
+                                                                              &(double){1});
+  return adjit_take_status();
+}
+
+static double slope_of(adjit_program *program, const char *function) {
+  return slope_at(compile(program, function, reverse), point);
+}
+
+static const char round_trips[] = SOURCE(
+    double binary(double x) {
+      double square = x * x, back = 0;
+      FILE *file = tmpfile();
+      fwrite(&square, sizeof square, 1, file);
+      fflush(file);
+      pread(fileno(file), &back, sizeof back, 0);
+      fclose(file);
+      return back;
+    } double piped(double x) {
+      int ends[2];
+      double back = 0;
+      pipe(ends);
+      writev(ends[1], &(struct iovec){&x, sizeof x}, 1);
+      read(ends[0], &back, sizeof back);
+      close(ends[0]), close(ends[1]);
+      return back;
+    } double as_line(double x) {
+      char line[64];
+      FILE *file = tmpfile();
+      fprintf(file, "%a\n", x);
+      rewind(file);
+      fgets(line, sizeof line, file);
+      fclose(file);
+      return atof(line);
+    } double copied_text(double x) {
+      char text[64], copy[64] = "";
+      double back = 0;
+      snprintf(text, sizeof text, "%.17g", x);
+      sscanf(strcat(copy, text), "%lf", &back);
+      return back;
+    } double in_memory(double x) {
+      char text[64];
+      FILE *file = fmemopen(text, sizeof text, "w");
+      fprintf(file, "%g", x);
+      fclose(file);
+      return strtod(text, NULL);
+    } double own_parser(double x) {
+      char text[64];
+      double back = 0, place = 1;
+      snprintf(text, sizeof text, "%.15f", x);
+      for (const char *digit = text + 2; *digit; digit++) back += (*digit - '0') * (place /= 10);
+      return back;
+    });
+
+TEST(a_number_that_is_read_back_from_a_file_or_text_fails_the_entry) {
+  static const char *const functions[] = {"binary",      "piped",     "as_line",
+                                          "copied_text", "in_memory", "own_parser"};
+  adjit_program *program = program_with(round_trips, posix);
+  for (size_t i = 0; i < COUNT(functions); i++)
+    assert_fails(status_of(program, functions[i], i % 2 ? forward : reverse), ADJIT_NOT_DIFFERENTIABLE,
+                 reads_back);
+}
+
+TEST(a_second_derivative_fails_for_a_round_trip_too) {
+  adjit_derivative *first = compile(program_with(round_trips, posix), "as_line", reverse);
+  double x = 1, a = 0, da = 0, b = 1, db = 0, result = 0;
+  WHOLE(differentiate(first, "Forward, Dual, Dual, Dual, Dual"), double, double, double *, double *, double *,
+        double *, double *, double *)(point, &x, &a, &da, &b, &db, &result);
+  assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, reads_back);
+}
+
+TEST(the_run_decides_whether_the_file_that_is_read_is_the_one_that_was_written) {
+  adjit_program *program = program_with(SOURCE(
+                                            FILE * log_file, *input; double f(double x) {
+                                              double k = 0;
+                                              fprintf(log_file, " %g", x);
+                                              rewind(input);
+                                              fscanf(input, "%lf", &k);
+                                              return k * x;
+                                            }),
+                                        posix);
+  adjit_derivative *derivative = compile(program, "f", reverse);
+  FILE **log_file = (FILE **)variable(program, "log_file"), **input = (FILE **)variable(program, "input");
+  FILE *first = tmpfile(), *second = tmpfile();
+  assert_true(first && second && fputs("2.5", second) >= 0);
+  *log_file = *input = first;
+  WHOLE(derivative, double, double, double *, double *)(point, &(double){0}, &(double){1});
+  assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "'__isoc");
+  *input = second;
+  assert_close(slope_at(derivative, point), 2.5);
+  assert_int_equal(fclose(first) | fclose(second), 0);
+}
+
+TEST(a_buffer_that_held_a_message_may_then_hold_a_constant) {
+  adjit_program *program = program_with(SOURCE(double f(double x) {
+                                          char text[64];
+                                          double y = 1;
+                                          for (int i = 1; i < 3; i++) {
+                                            snprintf(text, sizeof text, "%g", y * x);
+                                            snprintf(text, sizeof text, "%d.5", i);
+                                            y *= x * atof(text);
+                                          }
+                                          return y;
+                                        }),
+                                        "-O0");
+  assert_close(slope_of(program, "f"), 2 * 1.5 * 2.5 * point);
+}
+
+TEST(only_a_function_that_both_prints_and_reads_is_tracked) {
+  adjit_program *program =
+      program_with(SOURCE(
+                       double prints(double x) {
+                         printf("%g", x);
+                         return x * x;
+                       } double reads(double x) { return x * atof(getenv("K")); } double both(double x) {
+                         double k = 0;
+                         printf("%g", x);
+                         scanf("%lf", &k);
+                         return k * x;
+                       }),
+                   posix);
+  static const char *const functions[] = {"prints", "reads", "both"};
+  for (size_t i = 0; i < COUNT(functions); i++) {
+    void *ir = NULL;
+    size_t size = 0;
+    assert_ok(adjit_export(program, functions[i], reverse, NULL, "slope", ADJIT_FORMAT_IR, &ir, &size));
+    const size_t traces = occurrences(ir, "tsearch");
+    free(ir);
+    assert_int_equal(traces > 0, i == 2);
+  }
+}
+
+TEST(input_clears_the_derivatives_of_just_what_it_overwrites) {
+  adjit_program *program = program_with(SOURCE(
+                                            double short_read(double x) {
+                                              double k = 5, v[2] = {x, x * x};
+                                              FILE *file = fmemopen(&k, sizeof k, "r");
+                                              fread(v, sizeof *v, 2, file);
+                                              fclose(file);
+                                              return v[0] * v[1];
+                                            } double short_scan(double x) {
+                                              double a = x, b = x * x;
+                                              sscanf("3 z", "%lf %lf", &a, &b);
+                                              return a * b;
+                                            }),
+                                        posix);
+  assert_close(slope_of(program, "short_read"), 5 * 2 * point);
+  assert_close(slope_of(program, "short_scan"), 3 * 2 * point);
+}
+
+TEST(functions_that_move_text_move_derivatives) {
+  // No byte of either seventh is zero, or the one at which memccpy stops.
+  adjit_program *program = program_with(SOURCE(double f(double x) {
+                                          double a[2] = {x / 7, 2 * x / 7}, b[2], c[2], d[3] = {x, x, x};
+                                          wmemmove((wchar_t *)b, (wchar_t *)a, 4);
+                                          memccpy(c, b, 0, sizeof c);
+                                          strncpy((char *)d, (char *)c, sizeof c);
+                                          wmemset((wchar_t *)&d[2], 0, 2);
+                                          return (d[0] * d[1]) + d[2];
+                                        }),
+                                        posix);
+  assert_close(slope_of(program, "f"), 4 * point / 49);
+}
+
+static const char cxx17[] = "#include <cstring>\n#include <sstream>\n" SOURCE(
+    extern "C" double edited(double x) {
+      const double a[3] = {x, x * x, 7 * x}, k = 5;
+      double b[3];
+      std::string s(reinterpret_cast<const char *>(a), 16), t;
+      t.append(reinterpret_cast<const char *>(a + 2), 8);
+      s.insert(8, t);
+      s.replace(0, 8, reinterpret_cast<const char *>(&k), 8);
+      s.swap(t);
+      t.substr(0).copy(reinterpret_cast<char *>(b), sizeof b);
+      return b[0] * b[1] * b[2];
+    } extern "C" double overwritten(double x) {
+      const double k = 5;
+      double v[3] = {x, x, x};
+      std::stringbuf bytes(std::string(reinterpret_cast<const char *>(&k), sizeof k));
+      bytes.sgetn(reinterpret_cast<char *>(v), sizeof v);
+      std::istringstream("3") >> v[1] >> v[2];
+      return v[0] * v[1] * v[2];
+    } extern "C" double through_string(double x) {
+      return std::stod(("x=" + std::to_string(x)).substr(2));
+    } extern "C" double through_stream(double x) {
+      std::stringstream stream;
+      double back = 0;
+      stream << x;
+      stream >> back;
+      return back;
+    } extern "C" double logged(double x) {
+      std::stringstream stream;
+      double k = 0;
+      stream << x;
+      stream.str("2.5");
+      stream >> k;
+      return k * x;
+    });
+
+TEST(strings_and_streams_without_bodies_are_right_or_refused) {
+  static const char *const flags[] = {"-xc++ -std=c++17 -O0", "-xc++ -std=c++17 -O2"};
+  for (size_t i = 0; i < COUNT(flags); i++) {
+    adjit_program *program = program_with(cxx17, flags[i]);
+    assert_close(slope_of(program, "edited"), 5 * 7 * 3 * point * point);
+    assert_close(slope_of(program, "overwritten"), 5 * 3);
+    assert_close(slope_of(program, "logged"), 2.5);
+    assert_fails(status_of(program, i ? "through_string" : "through_stream", reverse),
+                 ADJIT_NOT_DIFFERENTIABLE, reads_back);
+  }
+}
+
+TEST(a_function_that_is_only_named_like_a_librarys_is_refused) {
+  static const char *const uses[] = {
+      "double omp_get_area(double); y = omp_get_area(x)",
+      "double div(double, double); y = div(x, 2)",
+      "double clock(double *); y = clock(&y)",
+      "void read(double *, int); read(&y, 1)",
+      "int remove(double *); remove(&y)",
+      "int omp_get_count(double *); omp_get_count(&y)",
+      "double compute_unlocked(double); y = compute_unlocked(x)",
+      "double _FortranAFloor8_4(double); y = _FortranAFloor8_4(x)",
+      "double jn(double, double); y = jn(x, x)",
+      "double dscal_(int *, double *, double *, int *); int n = 1; y = dscal_(&n, &x, &y, &n)"};
+  for (size_t i = 0; i < COUNT(uses); i++) {
+    // As C++, the source gets no headers.
+    adjit_program *program = program_with(
+        format("extern \"C\" { double f(double x) { double y = x; %s; return x * y; } }", uses[i]),
+        "-xc++ -O0 -w -fno-builtin");
+    assert_fails(try_compile(program, "f", reverse), ADJIT_NOT_DIFFERENTIABLE, "declare it inactive");
+  }
+}
