@@ -142,6 +142,11 @@ static bool is_cleared(ad_context *ad, ir_inst *call, int argument) {
   return false;
 }
 
+static bool has_tangents(ad_context *ad, ir_inst *pointer, bool raw) {
+  const ad_numbers first = numbers_in(ad, ad_ref_of(ad, pointer), 1, raw);
+  return first.active && first.useful;
+}
+
 // A parameter that the code never reads is taken for numbers too, as text would be Const.
 static bool starts_with_active_number(ad_context *ad, ir_inst *pointer) {
   const ad_ref ref = ad_ref_of(ad, pointer);
@@ -159,8 +164,7 @@ void ad_check_ports(ad_context *ad, ir_inst *call) {
           "IR to the program, give it a custom rule, or declare it inactive",
           value_name(ad_callee_of(call)));
     if (ad_role_of(call->outside, i) != 'n' || is_cleared(ad, call, (int)i + 1)) continue;
-    const ad_numbers first = numbers_in(ad, ad_ref_of(ad, argument), 1, false);
-    if (first.active && first.useful)
+    if (has_tangents(ad, argument, call->outside->has_late_model))
       AD_REFUSE(ad, call->origin,
                 "'%s' writes over active values; read into a buffer of its own, and copy from there",
                 value_name(ad_callee_of(call)));
@@ -172,15 +176,15 @@ void ad_check_ports(ad_context *ad, ir_inst *call) {
 static bool leads_to_numbers(ad_context *ad, ir_inst *call, unsigned i) {
   const ad_ref ref = ad_ref_of(ad, call->operands[i]);
   const char role = ad_role_of(call->outside, i);
-  const bool owns = role == 'r' || role == 't', ranges = !owns && (i + 2 < call->count || role == 'n');
-  const bool counted = ranges && role != 'n' && call->operands[i + 1]->type == ad->i64;
+  const bool owns = role == 'r' || role == 't', ranges = i + 2 < call->count;
+  const bool counted = ranges && call->operands[i + 1]->type == ad->i64;
   return numbers_in(ad, contents_of(ad, ref), UNBOUNDED, false).active ||
          (!owns && numbers_in(ad, ref, counted ? UNBOUNDED : 1, ranges).active);
 }
 
 bool ad_moves_numbers(ad_context *ad, ir_inst *call) {
   const ad_port to = call->outside->to;
-  if (to.medium) return leads_to_numbers(ad, call, (unsigned)to.at - 1);
+  if (to.medium) return has_tangents(ad, ad_numbered(call, to.at), true);
   for (unsigned i = 0; i + 1 < call->count; i++) {
     ir_inst *argument = call->operands[i];
     if (argument->type == ad->i8 && ad_slot_of(ad, argument)->active) return true;

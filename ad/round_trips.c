@@ -54,7 +54,7 @@ static ad_vertex *vertex_of_port(graph *g, ir_inst *inst, ad_port port) {
   const ad_nodes nodes = ad_nodes_of_port(g->ad, inst, port);
   const bool is_stream = ad_is_stream(port.medium), is_library = ad_row_of(inst);
   ad_vertex *all = is_stream ? &g->files : POOL_NEW(g->ad->pool, ad_vertex);
-  if (port.medium == RT_MESSAGE) join(g, all, &g->aliases, RT_AS_TEXT);
+  if (port.medium == RT_MESSAGE || port.medium == RT_ENVIRONMENT) join(g, all, &g->aliases, RT_AS_TEXT);
   VEC_EACH (node, nodes) {
     if (is_all_numbers(node)) continue;
     join(g, all, vertex_of(g, node), EVERYTHING);
@@ -196,8 +196,14 @@ static void read_defined(graph *g, ir_inst *call) {
   add_edge(g, vertex_of(g, callee->body.last->operands[result->number]), vertex_of(g, result), EVERYTHING);
 }
 
+static bool is_own_text(const ad_node *node) {
+  bool text = node->flags & (AD_STACK | AD_HEAP | AD_VARIABLE);
+  VEC_EACH (cell, node->cells) text &= !(cell->slot.kinds & (AD_FLOATS | AD_HOLDS_POINTER));
+  return text;
+}
+
 // A function that nothing is known of may parse what it is given, into its result or into a variable for the
-// purpose. It may copy it anywhere. The user's word is taken for one that is declared inactive.
+// purpose, or may copy it to another buffer. The user's word is taken for one that is declared inactive.
 static void read_unknown(graph *g, ir_inst *call) {
   ad_step *step = new_step(g, call);
   unsigned used = 0;
@@ -206,12 +212,13 @@ static void read_unknown(graph *g, ir_inst *call) {
         ir_is_pointer(call->operands[i - 1]->type) ? ad_node_of(call->operands[i - 1]) : NULL;
     if (!node) continue;
     add_source(g, step, (ad_end){.port = object_port(i)});
+    if (is_own_text(node)) add_destination(g, step, object_port(i));
     if (ad_numbers_in_port(g->ad, call, (ad_port){.medium = RT_BYTES, .at = i, .fixed = 1}).surely_useful)
       used |= node->flags & AD_STACK && node->cells.count == 1 && !node->stride ? EITHER : RT_AS_BYTES;
   }
   AD_EACH_RESULT(result, call) {
     if (ir_is_float(result->type) && result->slot && result->slot->useful) used = EITHER;
-    if (ad_node_of(result)) add_edge(g, &step->vertex, vertex_of(g, ad_node_of(result)), EVERYTHING);
+    if (ir_is_pointer(result->type) && result == call->next) add_destination(g, step, object_port(AD_RESULT));
   }
   if (used) add_use(g, step, used);
 }

@@ -22,12 +22,13 @@ typedef enum {
   RT_OBJECT,     // of unknown extent, for which its first byte stands
   RT_BLOCK,      // of malloc's
   // Memory that the address leads to.
-  RT_STRING,     // a std::string's
-  RT_MESSAGE,    // a standard exception's
-  RT_VECTORS,    // that of `size` iovecs
-  RT_DESCRIBED,  // a Fortran descriptor's
-  RT_GROWING,    // a block of the library's; `size` is the address of its length, or 0 for text
-  RT_ANY_MEMORY, // as through a va_list
+  RT_STRING,      // a std::string's
+  RT_MESSAGE,     // a standard exception's
+  RT_ENVIRONMENT, // that of the environment variable of this name
+  RT_VECTORS,     // that of `size` iovecs
+  RT_DESCRIBED,   // a Fortran descriptor's
+  RT_GROWING,     // a block of the library's; `size` is the address of its length, or 0 for text
+  RT_ANY_MEMORY,  // as through a va_list
   // Streams.
   RT_DESCRIPTOR,   // the file descriptor `size`
   RT_FILE,         // a FILE

@@ -8,6 +8,7 @@
 #include <linux/fs.h>
 #include <malloc.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -161,6 +162,7 @@ taint_place taint_locate(rt_medium medium, const char *address, int64_t size) {
   case RT_BLOCK: return place_in_memory(address, (int64_t)malloc_usable_size((void *)address));
   case RT_STRING: return place_in_memory(pointer_in(address, 0), number_in(address, 1) + 1);
   case RT_MESSAGE: return place_of_text(pointer_in(address, 1), INT64_MAX);
+  case RT_ENVIRONMENT: return place_of_text(getenv(address), INT64_MAX);
   case RT_DESCRIBED: return place_described(address);
   case RT_GROWING: // NOLINTBEGIN(performance-no-int-to-ptr): this medium has two addresses
     return size ? place_in_memory(pointer_in(address, 0), number_in((const void *)size, 0))

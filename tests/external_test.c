@@ -222,6 +222,21 @@ TEST(strings_and_streams_without_bodies_are_right_or_refused) {
   }
 }
 
+TEST(what_a_string_throws_is_caught_while_it_carries_numbers) {
+  static const char source[] =
+      "#include <stdexcept>\n#include <string>\n" SOURCE(extern "C" double f(double x) {
+        double copy = 0;
+        const std::string bytes(reinterpret_cast<const char *>(&x), sizeof x);
+        try {
+          bytes.copy(reinterpret_cast<char *>(&copy), sizeof copy);
+          bytes.copy(reinterpret_cast<char *>(&copy), 1, sizeof copy + 1);
+        }
+        catch(const std::out_of_range &) { return copy * x; }
+        return 0;
+      });
+  assert_close(slope_of(program_with(source, "-xc++ -std=c++17 -O0"), "f"), 2 * point);
+}
+
 TEST(a_function_that_is_only_named_like_a_librarys_is_refused) {
   static const char *const uses[] = {
       "double omp_get_area(double); y = omp_get_area(x)",

@@ -46,6 +46,8 @@ const ad_outside ad_libc_rows[] = {
   {"strerror", .type = "p(i)"},
   {"strerror_r __xpg_strerror_r", .arguments = "-w-", .type = "?(ipl)", .to = SIZED(TEXT, 2, 3)},
   {"getenv", .type = "p(p)", .no_numbers = true},
+  {"setenv", AD_UNKNOWN, .type = "i(ppi)", .from = AT(TEXT, 2), .to = AT(ENVIRONMENT, 1)},
+  {"putenv", AD_UNKNOWN, .type = "i(p)", .keeps = AT(TEXT, 1)},
   {"setlocale", .type = "p(ip)", .no_numbers = true},
   {"atexit", .type = "i(p)"},
   {"__cxa_atexit __cxa_thread_atexit __cxa_thread_atexit_impl", .type = "i(ppp)"},
@@ -101,7 +103,7 @@ const ad_outside ad_libc_rows[] = {
   {"__printf_chk __vprintf_chk", .type = "i(ip.) i(ipp)", .format = 2, .to = STANDARD_OUTPUT},
   {"__fprintf_chk __vfprintf_chk", .type = "i(pip.) i(pipp)", .format = 3, .to = AT(FILE, 1)},
   {"syslog", .type = "v(ip.)"},
-  {"warn warnx", .type = "v(p.)"},
+  {"warn warnx", .type = "v(p.)", .format = 1, .to = {.medium = RT_DESCRIPTOR, .fixed = 2}},
   {"perror", .type = "v(p)", .no_numbers = true},
 
   // Text to numbers.

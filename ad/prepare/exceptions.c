@@ -96,6 +96,13 @@ void prep_drop_idle_handlers(preparer *p) {
   prep_run(p, NULL, "function(lower-invoke,unreachableblockelim)");
 }
 
+value_list prep_calls_within_try(preparer *p) {
+  value_list invokes = all_invokes(p), catching = {0};
+  VEC_EACH (invoke, invokes)
+    if (really_catches(p, invoke)) VEC_PUSH(p->pool, catching, invoke);
+  return catch_calls_to_guard(p, catching);
+}
+
 static void check_catches(preparer *p, value_list invokes) {
   VEC_EACH (invoke, invokes) {
     if (!catch_is_cxx(invoke) && really_catches(p, invoke))

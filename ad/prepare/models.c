@@ -5,7 +5,9 @@
 #include "ad/models/models.h"
 #include "ad/prepare.h"
 #include "ad/prepare/fortran.h"
+#include "base/attributes.h"
 #include "base/dispose.h"
+#include "base/exceptions.h"
 #include "base/text.h"
 
 #include <llvm-c/BitReader.h>
@@ -15,10 +17,19 @@
 static const char model_prefix[] = "model.", real_prefix[] = "real.", fortran_prefix[] = "fortran.";
 static const char late_prefix[] = "late.", late_flag[] = "adjit.late_models";
 
+static const char string_class[] = "St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
+
+static bool is_string_member(LLVMValueRef function) {
+  const char *name = value_name(function);
+  return (text_skip(&name, "_ZNK") || text_skip(&name, "_ZN")) && text_starts_with(name, string_class);
+}
+
+// A model would take the guard off a call: see base/exceptions.h. A string's has one only for destructors.
 static value_list replaceable_calls(preparer *p, LLVMValueRef function) {
   value_list replaceable = {0}, calls = prep_calls_of(p, function);
   VEC_EACH (call, calls)
-    if (!prep_is_real(call)) VEC_PUSH(p->pool, replaceable, call);
+    if (!prep_is_real(call) && (!attribute_text(call, EXCEPTION_GUARD) || is_string_member(function)))
+      VEC_PUSH(p->pool, replaceable, call);
   return replaceable;
 }
 
@@ -102,6 +113,15 @@ static bool link_family(preparer *p, const char *family) {
 
 void ad_ask_for_late_models(LLVMModuleRef module) {
   LLVMGetOrInsertNamedMetadata(module, late_flag, strlen(late_flag));
+}
+
+bool prep_link_string_models(preparer *p, value_list calls) {
+  bool needed = false, changed = false;
+  VEC_EACH (call, calls) needed |= prep_callee(call) && is_string_member(prep_callee(call));
+  for (size_t i = 0; needed && i < model_library_count; i++)
+    if (strstr(model_libraries[i].functions, string_class))
+      changed |= link_library(p, &model_libraries[i], late_prefix);
+  return changed;
 }
 
 bool prep_link_models(preparer *p) {

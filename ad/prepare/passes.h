@@ -44,6 +44,11 @@ void prep_absorb_remainder(preparer *, LLVMBasicBlockRef loop, unsigned copies);
 void prep_reload_carried_values(preparer *);
 void prep_drop_hints(preparer *);
 void prep_drop_idle_handlers(preparer *);
+// The calls of compiled code that a handler may catch an exception from.
+value_list prep_calls_within_try(preparer *);
+// A late model's exceptions can't be caught once those are lowered, so std::string gets its models ahead of
+// that if one of these calls is its member.
+bool prep_link_string_models(preparer *, value_list calls);
 bool prep_lower_exceptions(preparer *);
 void prep_localise_exception_state(preparer *);
 void prep_lower_indirect_branches(preparer *);
