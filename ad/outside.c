@@ -115,10 +115,13 @@ static bool matches_any(const char *patterns, const char *text) {
 }
 
 static char letter_of(const ad_context *ad, LLVMTypeRef type) {
-  if (ir_is_integer(type)) return type == ad->i32 ? 'i' : type == ad->i64 ? 'l' : 'b';
-  if (LLVMGetTypeKind(type) == LLVMVoidTypeKind || type == LLVMStructTypeInContext(ad->llvm, NULL, 0, false))
-    return 'v'; // flang 19 writes it as `{}`
-  return ir_is_pointer(type) ? 'p' : ir_is_float(type) ? 'f' : 's';
+  if (type == ad->i32) return 'i';
+  if (type == ad->i64) return 'l';
+  if (ir_is_integer(type)) return 'b';
+  if (ir_is_pointer(type)) return 'p';
+  if (ir_is_float(type)) return 'f';
+  if (LLVMGetTypeKind(type) == LLVMVoidTypeKind) return 'v';
+  return 's';
 }
 
 static const char *spell_type(const ad_context *ad, LLVMValueRef function) {

@@ -29,7 +29,7 @@ ad_nodes ad_nodes_of_port(ad_context *, ir_inst *, ad_port);
 // What the analysis shows of the floats in some memory.
 typedef struct {
   bool active, useful;
-  bool surely_active, surely_useful; // and those bytes are never anything but floats
+  bool surely_active, surely_useful; // and the code shows nothing but floats there
 } ad_numbers;
 ad_numbers ad_numbers_in_port(ad_context *, ir_inst *, ad_port);
 bool ad_is_plain_float(const ad_slot *); // it is never anything else

@@ -147,10 +147,12 @@ static bool has_tangents(ad_context *ad, ir_inst *pointer, bool raw) {
   return first.active && first.useful;
 }
 
-// A parameter that the code never reads is taken for numbers too, as text would be Const.
+// A parameter that the code never reads is taken for numbers too, as text would be Const. Indexing blurs the
+// text in a structure with the array beside it.
 static bool starts_with_active_number(ad_context *ad, ir_inst *pointer) {
   const ad_ref ref = ad_ref_of(ad, pointer);
-  return numbers_in(ad, ref, 1, ref.node->name && !ref.node->cells.count && !ref.offset).surely_active;
+  return !ref.node->stride &&
+         numbers_in(ad, ref, 1, ref.node->name && !ref.node->cells.count && !ref.offset).surely_active;
 }
 
 void ad_check_ports(ad_context *ad, ir_inst *call) {

@@ -41,7 +41,8 @@ static void join(graph *g, ad_vertex *a, ad_vertex *b, unsigned mask) {
   add_edge(g, b, a, mask);
 }
 
-// Nothing tainted gets into an array of numbers without being a use, so its loops are never tracked.
+// An array of numbers isn't taken for a stream's buffer, or for an alias of text, so its loops aren't
+// tracked.
 static bool is_all_numbers(const ad_node *node) {
   bool numbers = node->cells.count > 0;
   VEC_EACH (cell, node->cells)
@@ -56,10 +57,10 @@ static ad_vertex *vertex_of_port(graph *g, ir_inst *inst, ad_port port) {
   ad_vertex *all = is_stream ? &g->files : POOL_NEW(g->ad->pool, ad_vertex);
   if (port.medium == RT_MESSAGE || port.medium == RT_ENVIRONMENT) join(g, all, &g->aliases, RT_AS_TEXT);
   VEC_EACH (node, nodes) {
-    if (is_all_numbers(node)) continue;
+    if (is_stream && is_all_numbers(node)) continue;
     join(g, all, vertex_of(g, node), EVERYTHING);
-    const bool is_text =
-        is_library ? !is_stream : inst->op == IR_COPY && node->flags & (AD_VARIABLE | AD_AMBIENT);
+    const bool is_text = is_library ? !is_stream && (port.medium != RT_BYTES || !is_all_numbers(node))
+                                    : inst->op == IR_COPY && node->flags & (AD_VARIABLE | AD_AMBIENT);
     if (is_text && node->flags & AD_SHARED) join(g, vertex_of(g, node), &g->aliases, RT_AS_TEXT);
   }
   return all;
@@ -97,7 +98,8 @@ static ad_end source_of(const graph *g, ir_inst *call, ad_port port) {
   const ad_numbers numbers = ad_numbers_in_port(g->ad, call, port);
   if (ad_is_stream(port.medium))
     return (ad_end){port, NULL, numbers.active || g->lent.active ? RT_AS_BYTES : 0, true};
-  return (ad_end){port, NULL, numbers.active ? form : 0, !port.converts && !numbers.surely_active};
+  return (ad_end){port, NULL, numbers.active ? form : 0,
+                  !port.converts && !(port.medium == RT_BYTES && numbers.surely_active)};
 }
 
 static unsigned forms_used(ad_context *ad, ir_inst *inst, ad_port port) {
@@ -105,7 +107,7 @@ static unsigned forms_used(ad_context *ad, ir_inst *inst, ad_port port) {
   if (port.medium != RT_VALUE) {
     const ad_numbers numbers = ad_numbers_in_port(ad, inst, port);
     if (!numbers.useful) return 0;
-    return port.converts || (numbers.surely_useful && ad_row_of(inst)) ? EITHER : RT_AS_BYTES;
+    return port.converts || (numbers.surely_useful && port.medium == RT_BYTES) ? EITHER : RT_AS_BYTES;
   }
   const ad_slot *slot = ad_numbered(inst, port.at)->slot;
   if (!slot || !slot->useful || !ad_row_of(inst)) return 0;

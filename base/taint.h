@@ -39,6 +39,7 @@ typedef enum {
   RT_UNIT,        // the Fortran unit `size`, with the name that INQUIRE gives it in RT_NAME_BYTES
   RT_CLOSED_UNIT, // without a name
   RT_STATEMENT,   // Fortran's handle of a READ or a WRITE
+  RT_PROCESS,     // another one, which may read any file, and write what it makes of it to any other
 } rt_medium;
 
 enum { RT_NAME_BYTES = 4096 };

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 enum { LINE_BYTES = 64, FORMS = 2 };
 
@@ -32,6 +33,9 @@ typedef struct taint_records {
   void *tree;
   int32_t in_memory;   // every taint that memory has ever had
   uintptr_t low, high; // and between which addresses
+  int32_t exported; // every taint that has gone to a file but the standard output and error, or to a command
+  bool has_spawned;
+  int64_t start; // of the call, by the clock of the file system
   const char *breach;
   bool incomplete; // for want of memory
 } taint_records;
@@ -47,12 +51,16 @@ static const char no_memory_for_taints[] = "there is no memory left to follow nu
 static pthread_mutex_t taint_lock = PTHREAD_MUTEX_INITIALIZER; // a team's threads share their records
 static taint_records *open_records;
 
+static taint_records *records_of(const adjit_tape *root) {
+  taint_records *all = open_records;
+  while (all && all->tape != root) all = all->next;
+  return all;
+}
+
 static taint_job start_job(int32_t level) {
   const adjit_tape *root = root_of((adjit_tape *)adjit_rt_tape());
   pthread_mutex_lock(&taint_lock);
-  taint_records *all = open_records;
-  while (all && all->tape != root) all = all->next;
-  return (taint_job){all, level, errno};
+  return (taint_job){records_of(root), level, errno};
 }
 
 static void end_job(taint_job job) {
@@ -84,8 +92,11 @@ void adjit_rt_taint_open(void) {
   taint_records *fresh = calloc(1, sizeof *fresh);
   if (!fresh) adjit_rt_fail(ADJIT_OUT_OF_MEMORY, no_memory_for_taints);
   adjit_rt_free_later(fresh, close_records, 0, 0);
+  struct timespec now = {0};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
   job = start_job(0);
-  *fresh = (taint_records){.next = open_records, .tape = root_of((adjit_tape *)adjit_rt_tape())};
+  *fresh = (taint_records){
+      .next = open_records, .start = taint_nanoseconds(now), .tape = root_of((adjit_tape *)adjit_rt_tape())};
   if (!job.all) open_records = fresh;
   end_job(job);
 }
@@ -139,7 +150,7 @@ static int32_t exchange_taint(taint_job job, taint_range range, int32_t taint) {
     const size_t first = start % LINE_BYTES;
     count = end - start < LINE_BYTES - first ? end - start : LINE_BYTES - first;
     const uint64_t mask = UINT64_MAX >> (LINE_BYTES - count) << first;
-    taint_record *line = record_of(job, (taint_key){TAINT_LINE, {start / LINE_BYTES}}, taint > 0);
+    taint_record *line = record_of(job, (taint_key){TAINT_LINE, .numbers = {start / LINE_BYTES}}, taint > 0);
     had |= taint_within(line, mask);
     if (taint >= 0) set_within(line, mask, taint);
   }
@@ -161,15 +172,18 @@ static bool looks_like_text(taint_range range) {
 // A FILE in memory that was opened before the call has no link, and counts as one file with all such.
 static taint_place follow_link(taint_job job, taint_place place) {
   if (!place.handle) return place;
-  const taint_key key = {TAINT_HANDLE, {(uintptr_t)place.handle}};
+  const taint_key key = {TAINT_HANDLE, .numbers = {(uintptr_t)place.handle}};
   const taint_record *link = record_of(job, key, false);
   if (!link || !link->medium) return (taint_place){.keys = {{.kind = TAINT_STRANGERS}}};
   return link->medium == RT_GROWING ? (taint_place){.keys = {key}}
                                     : taint_locate(link->medium, link->address, link->size);
 }
 
+// Another process may have put what it was given in any pipe, or in any file that has changed during the
+// call.
 static int32_t taint_of_files(taint_job job, taint_place place) {
-  return taint_within(record_of(job, place.keys[0], false), 1) |
+  const bool may_be_output = job.all->has_spawned && place.keys[0].modified >= job.all->start;
+  return (may_be_output ? job.all->exported : 0) | taint_within(record_of(job, place.keys[0], false), 1) |
          taint_within(record_of(job, place.keys[1], false), 1);
 }
 
@@ -193,14 +207,22 @@ int32_t adjit_rt_taint_of(int32_t level, int32_t medium, const char *address, in
   else if (medium == RT_VECTORS)
     for (int64_t i = 0; i < size; i++)
       taint |= taint_of_place(job, place_of_vector(address, i), may_be_numbers);
-  else if (job.all->tree || may_be_numbers)
+  else if (job.all->tree || job.all->exported || may_be_numbers)
     taint =
         taint_of_place(job, follow_link(job, taint_locate((rt_medium)medium, address, size)), may_be_numbers);
   end_job(job);
   return taint;
 }
 
+static bool is_descriptor(taint_key key, int descriptor) {
+  const taint_key other = taint_locate(RT_DESCRIPTOR, NULL, descriptor).keys[0];
+  return key.numbers[0] == other.numbers[0] && key.numbers[1] == other.numbers[1];
+}
+
 static void set_place(taint_job job, taint_place place, int32_t taint) {
+  if (taint & ~job.all->exported && place.keys[0].kind == TAINT_FILE &&
+      !is_descriptor(place.keys[0], STDOUT_FILENO) && !is_descriptor(place.keys[0], STDERR_FILENO))
+    job.all->exported |= taint;
   for (int i = 0; taint && i < 2; i++) {
     taint_record *file = record_of(job, place.keys[i], true);
     set_within(file, 1, taint | taint_within(file, 1));
@@ -210,7 +232,7 @@ static void set_place(taint_job job, taint_place place, int32_t taint) {
 }
 
 static void flush_link(taint_job job, const void *handle, bool closes) {
-  taint_record *link = record_of(job, (taint_key){TAINT_HANDLE, {(uintptr_t)handle}}, false);
+  taint_record *link = record_of(job, (taint_key){TAINT_HANDLE, .numbers = {(uintptr_t)handle}}, false);
   if (link && link->medium == RT_GROWING)
     set_place(job, taint_locate(RT_GROWING, link->address, link->size), taint_within(link, 1));
   if (link && closes) link->medium = RT_NOWHERE;
@@ -235,9 +257,12 @@ static bool set_medium(taint_job job, rt_medium medium, const char *address, int
 int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint) {
   const taint_job job = start_job(level);
   bool lent = false;
-  if (medium == RT_VECTORS)
+  job.all->has_spawned |= medium == RT_PROCESS;
+  if (medium == RT_PROCESS)
+    job.all->exported |= taint;
+  else if (medium == RT_VECTORS)
     for (int64_t i = 0; i < size; i++) set_place(job, place_of_vector(address, i), taint);
-  else if (medium != RT_ANY_MEMORY && (job.all->tree || taint))
+  else if (medium != RT_ANY_MEMORY && (job.all->tree || job.all->exported || taint))
     lent = set_medium(job, (rt_medium)medium, address, size, taint);
   end_job(job);
   return lent ? taint : 0;
@@ -246,7 +271,7 @@ int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, i
 void adjit_rt_taint_link(int32_t level, int32_t medium, const char *address, int64_t size,
                          const void *handle) {
   const taint_job job = start_job(level);
-  taint_record *link = record_of(job, (taint_key){TAINT_HANDLE, {(uintptr_t)handle}}, true);
+  taint_record *link = record_of(job, (taint_key){TAINT_HANDLE, .numbers = {(uintptr_t)handle}}, true);
   if (link && medium == RT_UNIT) {
     if (!link->name) link->name = malloc(RT_NAME_BYTES);
     job.all->incomplete |= !link->name;
@@ -265,7 +290,7 @@ void adjit_rt_taint_use(int32_t taint, const char *message) {
 
 void adjit_rt_taint_check(void) {
   const taint_job job = start_job(0);
-  const taint_records found = *job.all;
+  const taint_records found = job.all ? *job.all : (taint_records){0};
   end_job(job);
   if (found.breach) adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE, found.breach);
   if (found.incomplete) adjit_rt_fail(ADJIT_OUT_OF_MEMORY, no_memory_for_taints);

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 
 // What a record is about.
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     TAINT_HANDLE
   } kind;
   uint64_t numbers[3];
+  int64_t modified; // when a file last was, which isn't part of its identity
 } taint_key;
 
 typedef struct {
@@ -33,6 +35,10 @@ typedef struct {
   bool is_buffer;     // `memory` only has a copy of some of the file
   const void *handle; // a FILE or a statement that stands for whatever it was linked to
 } taint_place;
+
+static inline int64_t taint_nanoseconds(struct timespec time) {
+  return (time.tv_sec * INT64_C(1000000000)) + time.tv_nsec;
+}
 
 // Not for RT_VECTORS or RT_ANY_MEMORY, which are in many places.
 taint_place taint_locate(rt_medium, const char *address, int64_t size);

@@ -56,6 +56,12 @@ static taint_place place_described(const char *descriptor) {
                                    : (taint_place){0};
 }
 
+static taint_key key_of_file(const struct stat *facts, long generation) {
+  return (taint_key){TAINT_FILE,
+                     {facts->st_dev, facts->st_ino, (uint64_t)generation},
+                     S_ISFIFO(facts->st_mode) ? INT64_MAX : taint_nanoseconds(facts->st_mtim)};
+}
+
 // A terminal doesn't give back what it is sent. The two ends of a connection have nothing in common to show.
 // A deleted file's number goes to the next one, which differs in its generation.
 static taint_key key_of_descriptor(int descriptor) {
@@ -64,7 +70,7 @@ static taint_key key_of_descriptor(int descriptor) {
   if (fstat(descriptor, &facts) != 0 || S_ISCHR(facts.st_mode)) return (taint_key){.kind = TAINT_NOTHING};
   if (S_ISSOCK(facts.st_mode)) return (taint_key){.kind = TAINT_SOCKETS};
   if (S_ISREG(facts.st_mode) && ioctl(descriptor, FS_IOC_GETVERSION, &generation) != 0) generation = 0;
-  return (taint_key){TAINT_FILE, {facts.st_dev, facts.st_ino, (uint64_t)generation}};
+  return key_of_file(&facts, generation);
 }
 
 // Opening the file would release the process's locks on it, so a file that is known by its name is taken to
@@ -72,7 +78,7 @@ static taint_key key_of_descriptor(int descriptor) {
 static taint_key key_of_name(const char *name) {
   struct stat facts;
   if (stat(name, &facts) != 0 || S_ISCHR(facts.st_mode)) return (taint_key){.kind = TAINT_NOTHING};
-  return (taint_key){TAINT_FILE, {facts.st_dev, facts.st_ino, 0}};
+  return key_of_file(&facts, 0);
 }
 
 static taint_place place_of_file(const void *file) {
@@ -95,7 +101,7 @@ static taint_place place_of_unit(int64_t unit, const char *padded) {
                        : unit == ERROR_UNIT  ? STDERR_FILENO
                                              : -1;
   return (taint_place){.keys = {length || standard < 0 ? key_of_name(name) : key_of_descriptor(standard),
-                                {TAINT_UNIT, {(uint64_t)unit}}}};
+                                {TAINT_UNIT, .numbers = {(uint64_t)unit}}}};
 }
 
 // The names come from the C++ ABI's type_info, whose own type says whether a single base follows the name.
@@ -151,7 +157,7 @@ static const void *streambuf_of(const char *stream) {
 
 taint_place taint_locate(rt_medium medium, const char *address, int64_t size) {
   if (medium == RT_DESCRIPTOR) return (taint_place){.keys = {key_of_descriptor((int)size)}};
-  if (medium == RT_CLOSED_UNIT) return (taint_place){.keys = {{TAINT_UNIT, {(uint64_t)size}}}};
+  if (medium == RT_CLOSED_UNIT) return (taint_place){.keys = {{TAINT_UNIT, .numbers = {(uint64_t)size}}}};
   if (!address) return (taint_place){0};
   switch (medium) {
   case RT_BYTES:

@@ -57,6 +57,14 @@ static const char round_trips[] = SOURCE(
       fprintf(file, "%g", x);
       fclose(file);
       return strtod(text, NULL);
+    } double by_command(double x) {
+      char command[64];
+      double back = 0;
+      snprintf(command, sizeof command, "echo %.17g", x);
+      FILE *output = popen(command, "r");
+      fscanf(output, "%lf", &back);
+      pclose(output);
+      return back;
     } double own_parser(double x) {
       char text[64];
       double back = 0, place = 1;
@@ -66,8 +74,8 @@ static const char round_trips[] = SOURCE(
     });
 
 TEST(a_number_that_is_read_back_from_a_file_or_text_fails_the_entry) {
-  static const char *const functions[] = {"binary",      "piped",     "as_line",
-                                          "copied_text", "in_memory", "own_parser"};
+  static const char *const functions[] = {"binary",    "piped",      "as_line",   "copied_text",
+                                          "in_memory", "own_parser", "by_command"};
   adjit_program *program = program_with(round_trips, posix);
   for (size_t i = 0; i < COUNT(functions); i++)
     assert_fails(status_of(program, functions[i], i % 2 ? forward : reverse), ADJIT_NOT_DIFFERENTIABLE,
@@ -101,7 +109,7 @@ TEST(the_run_decides_whether_the_file_that_is_read_is_the_one_that_was_written) 
   assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "'__isoc");
   *input = second;
   assert_close(slope_at(derivative, point), 2.5);
-  assert_int_equal(fclose(first) | fclose(second), 0);
+  assert_int_equal(first && second ? fclose(first) | fclose(second) : EOF, 0);
 }
 
 TEST(a_buffer_that_held_a_message_may_then_hold_a_constant) {
@@ -117,6 +125,27 @@ TEST(a_buffer_that_held_a_message_may_then_hold_a_constant) {
                                         }),
                                         "-O0");
   assert_close(slope_of(program, "f"), 2 * 1.5 * 2.5 * point);
+}
+
+TEST(a_label_beside_an_array_of_numbers_is_still_text) {
+  adjit_program *program = program_with(SOURCE(
+                                            int n = 4; static double labelled(double x, int parses_label) {
+                                              struct {
+                                                char label[32], setting[8];
+                                                double v[4];
+                                              } s;
+                                              double sum = 0;
+                                              for (int i = 0; i < n; i++) s.v[i] = i * x;
+                                              snprintf(s.label, sizeof s.label, "%g", x);
+                                              strcpy(s.setting, "2.5");
+                                              for (int i = 0; i < n; i++) sum += s.v[i];
+                                              return sum * atof(parses_label ? s.label : s.setting);
+                                            } double setting(double x) {
+                                              return labelled(x, 0);
+                                            } double label(double x) { return labelled(x, 1); }),
+                                        "-O0");
+  assert_close(slope_of(program, "setting"), 6 * 2.5);
+  assert_fails(status_of(program, "label", reverse), ADJIT_NOT_DIFFERENTIABLE, reads_back);
 }
 
 TEST(only_a_function_that_both_prints_and_reads_is_tracked) {

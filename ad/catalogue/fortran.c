@@ -46,6 +46,8 @@ const ad_outside ad_fortran_rows[] = {
   {IO "EnableHandlers " IO "EndIoStatement " IO "CheckUnitNumberInRange# " F "Flush " F "PauseStatement "
    F "PauseStatementInt " F "PauseStatementText " F "ProgramStart " F "ProgramEndStatement", .type = "~(~)"},
 
+  {F "ExecuteCommandLine", AD_UNKNOWN, .type = "v(p~)", .from = AT(DESCRIBED, 1), .to = AT(PROCESS, 0)},
+
   // Characters.
   {F "Trim " F "Adjustl " F "Adjustr " F "Repeat", .arguments = "r-", .type = "v(pp~)", .from = AT(DESCRIBED, 2),
    .to = AT(DESCRIBED, 1)},

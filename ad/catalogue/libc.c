@@ -125,6 +125,11 @@ const ad_outside ad_libc_rows[] = {
   {"vsscanf __isoc#_vsscanf", AD_UNKNOWN, .type = "i(ppp)", .from = AT(TEXT, 1), .format = 2},
   {"vfscanf __isoc#_vfscanf", AD_UNKNOWN, .type = "i(ppp)", .from = AT(FILE, 1), .format = 2},
 
+  // Other processes.
+  {"system popen", AD_UNKNOWN, .type = "i(p) p(pp)", .from = AT(TEXT, 1), .to = AT(PROCESS, 0)},
+  {"posix_spawn posix_spawnp", AD_UNKNOWN, .type = "i(pppppp)", .from = AT(ANY_MEMORY, 5), .to = AT(PROCESS, 0)},
+  {"fork", AD_UNKNOWN, .type = "i()", .to = AT(PROCESS, 0)},
+
   // Opening and closing.
   {"fopen fopen64", .type = "p(pp)", .no_numbers = true},
   {"fdopen", .type = "p(ip)", .no_numbers = true},

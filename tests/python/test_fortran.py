@@ -100,3 +100,25 @@ def test_a_matrix_that_has_lost_its_order_needs_a_declared_one(mixed):
     assert_array_equal(adjit.to_jax(mixed["mv"].declare(signature, order="F"))(A, X), A @ X)
     with pytest.raises(ValueError, match="'arg2' is a matrix of a device's"):
         adjit.vmap(mixed["mv"].declare(signature), (None, 0))(adjit.Device().put(A), [X])
+
+
+def test_a_unit_gives_back_constants_but_not_active_numbers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "k.txt").write_text("2.5\n")
+    (tmp_path / "f.f90").write_text("""
+    real(8) function f(x, again) bind(c)
+      real(8), value :: x
+      integer, value :: again
+      real(8) :: k
+      open (10, file="log.txt")
+      write (10, *) x
+      close (10)
+      open (10, file=trim(merge("log.txt", "k.txt  ", again == 1)))
+      read (10, *) k
+      close (10)
+      f = k * x
+    end""")
+    slope = adjit.grad(adjit.Program.from_file(tmp_path / "f.f90")["f"])
+    assert slope(3.0, 0) == 2.5
+    with pytest.raises(adjit.NotDifferentiableError, match="reads back an active number"):
+        slope(3.0, 1)
