@@ -7,7 +7,6 @@
 #include "ad/prepare/fortran.h"
 #include "base/attributes.h"
 #include "base/dispose.h"
-#include "base/exceptions.h"
 #include "base/text.h"
 
 #include <llvm-c/BitReader.h>
@@ -17,6 +16,7 @@
 static const char model_prefix[] = "model.", real_prefix[] = "real.", fortran_prefix[] = "fortran.";
 static const char late_prefix[] = "late.", late_flag[] = "adjit.late_models";
 
+static const char within_try[] = "adjit-within-try"; // marks a call that a late model must leave alone
 static const char string_class[] = "St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
 
 static bool is_string_member(LLVMValueRef function) {
@@ -24,12 +24,10 @@ static bool is_string_member(LLVMValueRef function) {
   return (text_skip(&name, "_ZNK") || text_skip(&name, "_ZN")) && text_starts_with(name, string_class);
 }
 
-// A model would take the guard off a call: see base/exceptions.h. A string's has one only for destructors.
 static value_list replaceable_calls(preparer *p, LLVMValueRef function) {
   value_list replaceable = {0}, calls = prep_calls_of(p, function);
   VEC_EACH (call, calls)
-    if (!prep_is_real(call) && (!attribute_text(call, EXCEPTION_GUARD) || is_string_member(function)))
-      VEC_PUSH(p->pool, replaceable, call);
+    if (!prep_is_real(call) && !attribute_text(call, within_try)) VEC_PUSH(p->pool, replaceable, call);
   return replaceable;
 }
 
@@ -117,7 +115,11 @@ void ad_ask_for_late_models(LLVMModuleRef module) {
 
 bool prep_link_string_models(preparer *p, value_list calls) {
   bool needed = false, changed = false;
-  VEC_EACH (call, calls) needed |= prep_callee(call) && is_string_member(prep_callee(call));
+  VEC_EACH (call, calls) {
+    LLVMValueRef callee = prep_callee(call);
+    needed |= callee && is_string_member(callee);
+    if (callee && text_starts_with(value_name(callee), "_ZNSi")) attribute_set_text(call, within_try, "");
+  }
   for (size_t i = 0; needed && i < model_library_count; i++)
     if (strstr(model_libraries[i].functions, string_class))
       changed |= link_library(p, &model_libraries[i], late_prefix);
