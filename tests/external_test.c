@@ -251,6 +251,18 @@ TEST(strings_and_streams_without_bodies_are_right_or_refused) {
   }
 }
 
+TEST(numbers_may_follow_a_header_of_odd_length_in_a_string) {
+  static const char source[] =
+      "#include <cstring>\n#include <string>\n" SOURCE(extern "C" double f(double x) {
+        double a[3] = {x * x, x, 3 * x}, b[3];
+        std::string s = "hdr";
+        s.append(reinterpret_cast<const char *>(a), sizeof a);
+        std::memcpy(b, s.data() + 3, sizeof b);
+        return (b[0] * b[1]) + b[2];
+      });
+  assert_close(slope_of(program_with(source, "-xc++ -std=c++17 -O2"), "f"), (3 * point * point) + 3);
+}
+
 TEST(what_a_string_throws_is_caught_while_it_carries_numbers) {
   static const char source[] =
       "#include <stdexcept>\n#include <string>\n" SOURCE(extern "C" double f(double x) {
