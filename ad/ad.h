@@ -40,21 +40,26 @@ typedef struct {
   const char *shadow; // a symbol, declared on demand, that the caller binds to the shadow's address
 } ad_active_global;
 
-// Transformations that only make the code faster. Each can be turned off, to test the others.
+// The optimisations that are part of a pass, which asks `ad_may`. An optimisation that is a whole pass gets
+// one of the further bits from its row in ad/pipeline.c.
 typedef enum {
   AD_INLINE = 1 << 0,      // inline callees before differentiating
   AD_REROLL = 1 << 1,      // take vectorised and unrolled loops back to their scalar form
   AD_RECOMPUTE = 1 << 2,   // recompute residuals where that is cheaper than storing them
   AD_RESTORE = 1 << 3,     // store a buffer once for each overwrite, not once for each load
-  AD_REORDER = 1 << 4,     // run adjoint loops upwards, and turn their scatters into gathers
-  AD_SKIP_ZEROS = 1 << 5,  // skip loops whose incoming adjoint is zero
-  AD_FUSE = 1 << 6,        // reverse a sum's iteration straight after its forward work
-  AD_ALIAS_FACTS = 1 << 7, // tell LLVM which memory is disjoint
-  AD_PREFETCH = 1 << 8,    // fetch the tape into the cache ahead of its use
-  AD_REGROUP = 1 << 9,     // multiply by reciprocals, and shorten the chains of sums
-  AD_SPECULATE = 1 << 10,  // try a loop without the guards against 0 × ∞
-  AD_BATCH = 1 << 11,      // make the library calls of a loop with lanes in a loop of their own
+  AD_PREFETCH = 1 << 4,    // fetch the tape into the cache ahead of its use
+  AD_ALIAS_FACTS = 1 << 5, // tell LLVM which memory is disjoint
+  AD_FIRST_PASS_OPTION = 1 << 6,
 } ad_optimisation;
+
+// An optimisation can be turned off by its name, to test the others.
+typedef struct {
+  const char *name;
+  unsigned bit;
+} ad_option;
+enum { AD_MOST_OPTIONS = 28 };
+size_t ad_list_options(ad_option[AD_MOST_OPTIONS]);
+unsigned ad_options_named(const char *list); // with commas
 
 // What sets apart a derivative that one of Enzyme's markers asks for: see ad/markers/.
 typedef struct ad_marker {
@@ -86,7 +91,7 @@ typedef struct {
   bool inputs_unchanged;              // the caller's memory stays as the record left it until the replay
   bool checks_finite;                 // the entry fails where a derivative first becomes infinite or NaN
   bool dependence;                    // see ad/dependence.h
-  unsigned disabled;                  // ad_optimisation bits
+  unsigned disabled;                  // the bits of ad_options
   uint64_t identity; // not 0, and unique to this derivative: a replay accepts only tapes that carry it
   // A call through a pointer that none of the module's functions matches asks adjit_rt_callback for entries.
   bool meets_callbacks;

@@ -27,18 +27,18 @@ static bool add(ad_affine *form, ir_inst *value, int64_t factor, const ir_inst *
         value == ir_index(loop) ? factor : factor * n;
     return true;
   }
-  if (value->op == IR_OFFSET && is_small(value->number))
+  if (value->op == IR_OFFSET && is_small(value->scale))
     return add(form, v[0], factor, loop, depth + 1) &&
-           add(form, v[1], factor * value->number, loop, depth + 1);
+           add(form, v[1], factor * value->scale, loop, depth + 1);
   if (ir_is_binary(value, LLVMAdd) || ir_is_binary(value, LLVMSub) ||
-      (ir_is_binary(value, LLVMOr) && value->flags & IR_EXACT))
+      (ir_is_binary(value, LLVMOr) && value->flags & IR_DISJOINT))
     return add(form, v[0], factor, loop, depth + 1) &&
-           add(form, v[1], value->number == LLVMSub ? -factor : factor, loop, depth + 1);
+           add(form, v[1], value->opcode == LLVMSub ? -factor : factor, loop, depth + 1);
   if (value->op == IR_BINARY && ir_is_number(v[1], &n) && is_small(n)) {
-    if (value->number == LLVMXor && n == -1)
+    if (value->opcode == LLVMXor && n == -1)
       return add(form, v[1], factor, loop, depth + 1) && add(form, v[0], -factor, loop, depth + 1);
-    if (value->number == LLVMMul) return add(form, v[0], factor * n, loop, depth + 1);
-    if (value->number == LLVMShl && n >= 0 && n < 24)
+    if (value->opcode == LLVMMul) return add(form, v[0], factor * n, loop, depth + 1);
+    if (value->opcode == LLVMShl && n >= 0 && n < 24)
       return add(form, v[0], factor * (INT64_C(1) << n), loop, depth + 1);
   }
   return !(value->parent && ir_encloses(loop->regions[0], value->parent)) && add_term(form, value, factor);
@@ -68,8 +68,7 @@ bool ad_meet_across_iterations(const ad_context *ad, const ir_inst *a, const ir_
                                const ir_inst *loop) {
   ad_affine first, second;
   if (!ad_may_overlap(a->space, b->space)) return false;
-  if (a->op > IR_T_ADD_TO && a->op != IR_T_RESTORE) return true;
-  if (b->op > IR_T_ADD_TO && b->op != IR_T_RESTORE) return true;
+  if ((ir_effects(a) | ir_effects(b)) & (IR_BULK | IR_CALLS)) return true;
   if (!ad_match_affine(a->operands[0], loop, &first) || !ad_match_affine(b->operands[0], loop, &second) ||
       !first.stride || !ad_differ_by_constant(&first, &second))
     return true;

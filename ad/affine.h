@@ -21,7 +21,7 @@ bool ad_match_affine(ir_inst *value, const ir_inst *loop, ad_affine *);
 bool ad_differ_by_constant(const ad_affine *, const ad_affine *);
 // A linear operation on memory, and not on a variable.
 static inline bool ad_accesses_shadow(const ir_inst *inst) {
-  return inst->op >= IR_T_LOAD && inst->operands[0]->op != IR_VARIABLE;
+  return inst->linear && ir_effects(inst) && inst->operands[0]->op != IR_VARIABLE;
 }
 int64_t ad_bytes_accessed(const ad_context *, const ir_inst *access);
 // Whether two accesses of memory may touch the same bytes in different iterations, and in the same one.

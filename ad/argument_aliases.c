@@ -34,14 +34,16 @@ static bool has_active_pointer(const ad_context *ad) {
 
 static unsigned count_addresses(const ir_inst *inst) {
   if (inst->flags & IR_DOOMED) return 0;
-  if (inst->op == IR_OPAQUE) return inst->number == AD_CALLS_OUTSIDE ? inst->count - 1 : 0;
-  return inst->op == IR_COPY ? 2 : inst->op == IR_LOAD || inst->op == IR_STORE || inst->op == IR_FILL;
+  if (inst->op == IR_OPAQUE) return inst->kind == AD_CALLS_OUTSIDE ? inst->count - 1 : 0;
+  return ir_count_addresses(inst);
 }
 
-static bool leads_to_variables_numbers(const ir_inst *inst, unsigned operand) {
-  const ad_node *node = ad_node_of(inst->operands[operand]);
+static bool leads_to_variables_numbers(const ad_context *ad, const ir_inst *inst, unsigned operand) {
+  const ad_node *node = ad_node_of(ad, inst->operands[operand]);
   if (!node || !(node->flags & AD_AMBIENT) || !ir_is_pointer(inst->operands[operand]->type)) return false;
-  if (inst->op == IR_LOAD) return inst->slot && inst->slot->kinds & AD_FLOATS && inst->slot->useful;
+  if (inst->op == IR_LOAD)
+    return ad_known_slot(ad, inst) && ad_known_slot(ad, inst)->kinds & AD_FLOATS &&
+           ad_known_slot(ad, inst)->useful;
   VEC_EACH (cell, node->cells)
     if (cell->slot.kinds & AD_FLOATS && (cell->slot.useful || cell->written)) return true;
   return false;
@@ -50,7 +52,7 @@ static bool leads_to_variables_numbers(const ir_inst *inst, unsigned operand) {
 // A map's items can't follow such a pointer at all.
 bool ad_may_alias_argument(const ad_context *ad, const ir_inst *inst) {
   for (unsigned i = 0; i < count_addresses(inst); i++)
-    if (leads_to_variables_numbers(inst, i)) return !ad->request->items && has_active_pointer(ad);
+    if (leads_to_variables_numbers(ad, inst, i)) return !ad->request->items && has_active_pointer(ad);
   return false;
 }
 
@@ -73,7 +75,7 @@ static group *add_to_group(ad_context *ad, map *groups, ir_inst *access, ir_inst
   int64_t offset = 0, index = 0;
   for (; address->op == IR_OFFSET && ir_is_number(address->operands[1], &index);
        address = address->operands[0])
-    offset += index * address->number;
+    offset += index * address->scale;
   const int64_t end = offset + bytes_of(ad, access);
   group *g = map_get(groups, address);
   if (g && g->first->parent == access->parent) {
@@ -94,7 +96,7 @@ static bool sweeps_loop(const group *g, ad_affine *address) {
 // Leaves the cursor where the range is known: ahead of the loop that sweeps it, or else at the accesses.
 static range range_of(ad_context *ad, const group *g, bool with_shadow) {
   ad_affine address, unused;
-  ir_inst *loop = g->first->parent->owner, *shadow = with_shadow ? g->base->with.shadow : NULL;
+  ir_inst *loop = g->first->parent->owner, *shadow = with_shadow ? ad_companions(ad, g->base)->shadow : NULL;
   range r = {g->base, ir_i64(ad, g->high - g->low), shadow};
   ir_before(ad, g->first);
   if (sweeps_loop(g, &address) && (!shadow || ad_match_affine(shadow, loop, &unused))) {
@@ -119,7 +121,7 @@ static void keep_extreme(ad_context *ad, ir_inst *variable, LLVMIntPredicate bet
 
 // The function may itself have put the argument in the variable, and then its shadow went along.
 static void note_nearness(ad_context *ad, const group *g, const watch_list *all) {
-  const range r = range_of(ad, g, ad_node_of(g->base) && ad_node_of(g->base)->flags & AD_DUAL);
+  const range r = range_of(ad, g, ad_node_of(ad, g->base) && ad_node_of(ad, g->base)->flags & AD_DUAL);
   VEC_EACH (w, *all) {
     ir_inst *distance = ir_binary(ad, LLVMSub, r.start, w.start),
             *end = ir_binary(ad, LLVMAdd, distance, r.bytes);
@@ -151,7 +153,7 @@ static void watch_accesses(ad_context *ad, const ir_function *function, const wa
     for (unsigned i = 0; i < count_addresses(inst); i++) {
       ir_inst *address = inst->operands[i];
       const bool is_own = map_get(owners, address);
-      if (!is_own && !leads_to_variables_numbers(inst, i)) continue;
+      if (!is_own && !leads_to_variables_numbers(ad, inst, i)) continue;
       group *fresh = add_to_group(ad, is_own ? &of_own : &of_suspects, inst, address);
       if (fresh && is_own) VEC_PUSH(ad->pool, own, fresh);
       if (fresh && !is_own) VEC_PUSH(ad->pool, suspects, fresh);

@@ -90,8 +90,9 @@ static ir_list add_parameters(checker *c, ir_function *check) {
 
 // The pointer whose memory this operand may let the instruction touch, if any.
 static pointer *touched_by(const checker *c, const ir_inst *inst, unsigned operand) {
-  const bool only_looks = inst->op == IR_OFFSET || inst->op == IR_COMPARE ||
-                          (inst->op == IR_CAST && !(inst->slot && inst->slot->addresses));
+  const bool only_looks =
+      inst->op == IR_OFFSET || inst->op == IR_COMPARE ||
+      (inst->op == IR_CAST && !(ad_known_slot(c->ad, inst) && ad_known_slot(c->ad, inst)->addresses));
   return only_looks || inst->flags & IR_DOOMED ? NULL : map_get(&c->bases, inst->operands[operand]);
 }
 
@@ -104,7 +105,7 @@ static void find_uses(checker *c) {
       if (!p) continue;
       const bool reads = inst->op == IR_LOAD || (inst->op == IR_COPY && i == 1) ||
                          (inst->op == IR_T_LOAD && !ad_is_reverse(c->ad));
-      const bool writes = i == 0 && (inst->op == IR_STORE || inst->op == IR_COPY || inst->op == IR_FILL);
+      const bool writes = i == 0 && ir_writes_primal(inst);
       p->read |= !writes;
       p->written |= !reads;
       p->filled |= inst->op == IR_FILL;

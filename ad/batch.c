@@ -117,7 +117,7 @@ static void cut_into_batches(const plan *p) {
   }
   ir_inst *longest = longest_batch(p);
   ir_set(ad, done, ir_i64(ad, 0));
-  ir_loop(ad, NULL)->flags = IR_LEAVE_SCALAR;
+  ir_loop(ad, NULL)->region_flags = IR_LEAVE_SCALAR;
   ir_inst *first = ir_get(ad, done);
   loop->operands[0] = ir_least(ad, longest, ir_binary(ad, LLVMSub, count, first));
   ir_remove(loop);
@@ -136,7 +136,7 @@ void ad_batch_calls(ad_context *ad) {
     ir_number(function);
     IR_WALK (inst, &function->body) {
       plan p = {.ad = ad, .loop = inst};
-      if (inst->op == IR_LOOP && inst->count && !(inst->flags & IR_LEAVE_SCALAR) && list_stores(&p))
+      if (inst->op == IR_LOOP && inst->count && !(inst->region_flags & IR_LEAVE_SCALAR) && list_stores(&p))
         list_calls(&p);
       if (p.calls.count) VEC_PUSH(ad->pool, plans, p);
     }

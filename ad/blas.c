@@ -57,12 +57,6 @@ static bool has_operands(const ad_blas *b, const ir_inst *call) {
   return LLVMGetTypeKind(result) == LLVMVoidTypeKind || ir_is_integer(result);
 }
 
-static ir_inst *element(ad_context *ad, LLVMTypeRef type) {
-  ir_inst *value = POOL_NEW(ad->pool, ir_inst);
-  *value = (ir_inst){.op = IR_PARAMETER, .type = type};
-  return value;
-}
-
 const ad_outside *ad_blas_row(ad_context *ad, const ir_inst *call) {
   ad_blas found;
   if (!read_name(ad, value_name(ad_callee_of(call)), &found) || !has_operands(&found, call)) return NULL;
@@ -74,8 +68,8 @@ const ad_outside *ad_blas_row(ad_context *ad, const ir_inst *call) {
     if (strchr("CFPi", b->letters[i])) roles[i] = strchr("CF", b->letters[i]) ? 'f' : 'w';
   b->row = (ad_outside){.names = routines[b->routine].name, .kind = AD_BLAS, .arguments = roles};
   for (int i = 0; i < RT_BLAS_OPERANDS; i++)
-    b->read[i] = element(ad, b->real), b->written[i] = element(ad, b->real);
-  b->integer = element(ad, ad->i32);
+    b->read[i] = ir_variable(ad, b->real), b->written[i] = ir_variable(ad, b->real);
+  b->integer = ir_variable(ad, ad->i32);
   return &b->row;
 }
 

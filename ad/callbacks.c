@@ -76,7 +76,7 @@ static bool hides_derivatives(ad_context *ad, ir_inst *call) {
   for (unsigned i = 0; i + 1 < call->count; i++) {
     ir_inst *argument = call->operands[i];
     if (ir_is_integer(argument->type) ? ad_is_active(ad, argument)
-                                      : ir_is_float(argument->type) && argument->with.shadow)
+                                      : ir_is_float(argument->type) && ad_companions(ad, argument)->shadow)
       return true;
   }
   AD_EACH_RESULT(result, call)

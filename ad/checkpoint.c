@@ -21,7 +21,7 @@ static bool is_new(ad_context *ad, state *s, const void *thing) {
 
 // These return the reason why the loop can't be checkpointed, or null.
 static const char *add_buffers(ad_context *ad, const ir_inst *loop, state *s, const ir_inst *pointer) {
-  const ad_node *node = ad_node_of(pointer);
+  const ad_node *node = ad_node_of(ad, pointer);
   if (!node) return "it moves pointers to active memory through memory; use indices instead";
   if (!is_new(ad, s, node)) return NULL;
   if (node->flags & AD_ESCAPES)
@@ -31,7 +31,7 @@ static const char *add_buffers(ad_context *ad, const ir_inst *loop, state *s, co
     return "a buffer that it uses is reallocated, or allocated by a callee; allocate it once, before the "
            "loop";
   IR_WALK (block, &ad_root(ad)->body) {
-    if (!ad_is_allocation(block) || ad_node_of(block) != node) continue;
+    if (!ad_is_allocation(block) || ad_node_of(ad, block) != node) continue;
     if (block->position > loop->end) continue;
     if (block->position > loop->position || !ir_encloses(block->parent, loop->parent))
       return "a buffer that it uses is allocated in a loop or a branch; allocate it once, before the loop";
@@ -47,9 +47,9 @@ static const char *add_state(ad_context *ad, const ir_inst *loop, state *s, cons
   if (inst->op == IR_STACK || inst->op == IR_ARENA)
     return "it allocates memory; allocate it once, before the loop";
   if (inst->op == IR_CALL || inst->op == IR_RUNTIME || (inst->flags & IR_KEEP && !inst->linear) ||
-      (inst->op == IR_OPAQUE && (inst->number != AD_COMPUTES || !ad_callee_of(inst))))
+      (inst->op == IR_OPAQUE && (inst->kind != AD_COMPUTES || !ad_callee_of(inst))))
     return "it makes a call, or has an effect, that can't be repeated; move that out of the loop";
-  if (inst->op < IR_LOAD || inst->op > IR_FILL) return NULL;
+  if (!ir_count_addresses(inst)) return NULL;
   const char *reason = add_buffers(ad, loop, s, inst->operands[0]);
   return reason || inst->op != IR_COPY || inst->flags & IR_UNCHANGED
              ? reason
@@ -71,9 +71,10 @@ bool ad_can_checkpoint(ad_context *ad, const ir_inst *loop) { return !find_state
 static void plan_within(ad_context *ad, const ir_region *region, const char **excuse) {
   IR_EACH (inst, region) {
     for (int i = 0; i < 2 && inst->op == IR_IF; i++) plan_within(ad, inst->regions[i], excuse);
-    if (inst->op != IR_LOOP || inst->fusion || inst->flags & IR_ANY_ORDER || !ir_has_linear(inst)) continue;
+    if (inst->op != IR_LOOP || inst->fusion || inst->region_flags & IR_ANY_ORDER || !ir_has_linear(inst))
+      continue;
     const char *reason = find_state(ad, inst, &(state){0});
-    if (!reason) inst->flags |= IR_CHECKPOINTED;
+    if (!reason) inst->region_flags |= IR_CHECKPOINTED;
     // A loop with others inside is the likelier culprit.
     if (reason && (!*excuse || !ad_is_innermost(inst)))
       *excuse = ad_message(ad, inst->origin,
@@ -82,6 +83,7 @@ static void plan_within(ad_context *ad, const ir_region *region, const char **ex
 }
 
 void ad_plan_checkpoints(ad_context *ad) {
+  if (!ad->request->tape_limit) return;
   ir_function *root = ad_root(ad);
   const char *excuse = NULL;
   ir_number(root);
@@ -123,7 +125,7 @@ void ad_defer(ad_context *ad, ir_inst *loop) {
     VEC_PUSH(ad->pool, copies, copy_bytes(ad, IR_EMIT(ad, IR_ARENA, ad->pointer, bytes), block, bytes));
   }
   run_steps(ad, loop, ir_i64(ad, 0), loop->operands[0]);
-  ir_if(ad, ir_bool(ad, true))->flags = IR_DEFERRED;
+  ir_if(ad, ir_bool(ad, true))->region_flags = IR_DEFERRED;
   VEC_EACH (variable, s.variables) ir_set(ad, variable, values.at[variable_index]);
   VEC_EACH (copy, copies) copy_bytes(ad, s.blocks.at[copy_index], copy, copy->operands[0]);
   ir_remove(loop);

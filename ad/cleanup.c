@@ -46,7 +46,7 @@ static const ad_outside *heap_row_of(const ad_context *ad, LLVMValueRef callee) 
 
 // Then each function that it can reach has been given a direct call, and this one is never made.
 static bool is_dispatched(ad_context *ad, ir_inst *call) {
-  const ad_node *targets = ad_node_of(call->operands[call->count - 1]);
+  const ad_node *targets = ad_node_of(ad, call->operands[call->count - 1]);
   return targets && !(targets->flags & (AD_DUAL | AD_FOREIGN | AD_AMBIENT)) && ad_passes_activity(ad, call);
 }
 
@@ -57,10 +57,9 @@ static bool publishes_operands(ad_context *ad, ir_inst *inst) {
            (inst->op == IR_COPY || (inst->op == IR_STORE && !ir_is_float(inst->operands[1]->type)));
   if (heap_row_of(ad, ad_callee_of(inst))) return false;
   if (inst->flags & IR_DOOMED) return true;
-  if (inst->number == AD_CALLS_DEFINED)
-    return !inst->callee->involved && value_is_shared(inst->callee->origin);
-  if (inst->number == AD_CALLS_POINTER) return !is_dispatched(ad, inst);
-  if (inst->number != AD_CALLS_OUTSIDE) return inst->number == AD_CALLS_UNKNOWN;
+  if (inst->kind == AD_CALLS_DEFINED) return !inst->callee->involved && value_is_shared(inst->callee->origin);
+  if (inst->kind == AD_CALLS_POINTER) return !is_dispatched(ad, inst);
+  if (inst->kind != AD_CALLS_OUTSIDE) return inst->kind == AD_CALLS_UNKNOWN;
   return may_keep_pointers(inst);
 }
 
@@ -76,21 +75,20 @@ static published find_published(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body)
       for (unsigned i = publishes_operands(ad, inst) ? inst->count : 0; i-- > 0;)
-        publish_node(&all, ad_node_of(inst->operands[i]));
+        publish_node(&all, ad_node_of(ad, inst->operands[i]));
   VEC_EACH (node, all.nodes) publish_contents(&all, node);
   return all;
 }
 
-map ad_find_private_blocks(ad_context *ad) {
-  map calls = {0};
-  if (ad->nested || ad_is_for_gpu(ad)) return calls;
+void ad_find_private_blocks(ad_context *ad) {
+  if (ad->nested || ad_is_for_gpu(ad)) return;
   const published all = find_published(ad);
   VEC_EACH (function, ad->functions)
     IR_WALK (block, &function->body) {
-      const ad_node *node = block->op == IR_RESULT && ad_is_allocation(block) ? ad_node_of(block) : NULL;
-      if (node && !map_get(&all.seen, node)) map_put(ad->pool, &calls, block->operands[0]->origin, block);
+      const ad_node *node = block->op == IR_RESULT && ad_is_allocation(block) ? ad_node_of(ad, block) : NULL;
+      if (node && !map_get(&all.seen, node))
+        map_put(ad->pool, &ad->private_blocks, block->operands[0]->origin, block);
     }
-  return calls;
 }
 
 static const ad_outside *heap_row_of_call(const ad_context *ad, LLVMValueRef instruction) {
@@ -163,12 +161,12 @@ static void check_room_for(ad_context *ad, LLVMValueRef call) {
 }
 
 // A shadow's allocation is attributed to that of its block.
-static void hold_in(ad_context *ad, const ir_function *function, const map *private_blocks) {
+static void hold_in(ad_context *ad, const ir_function *function) {
   IR_WALK (inst, &function->body) {
-    LLVMValueRef call = function->involved ? inst->lowered : inst->origin;
+    LLVMValueRef call = function->involved ? ir_note(ad->lowered, inst) : inst->origin;
     if ((inst->op != IR_OPAQUE && inst->op != IR_RUNTIME) || !allocates(ad, call)) continue;
     if (inst->op == IR_RUNTIME || inst->flags & IR_BARE) check_room_for(ad, call);
-    if (inst->origin && map_get(private_blocks, inst->origin)) hold(ad, call);
+    if (inst->origin && map_get(&ad->private_blocks, inst->origin)) hold(ad, call);
   }
 }
 
@@ -181,10 +179,10 @@ static void let_go_at_calls_of(ad_context *ad, LLVMValueRef function) {
   }
 }
 
-void ad_free_on_failure(ad_context *ad, const map *private_blocks) {
+void ad_free_on_failure(ad_context *ad) {
   if (ad->nested || ad_is_for_gpu(ad)) return;
-  VEC_EACH (function, ad->functions) hold_in(ad, function, private_blocks);
-  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f && private_blocks->count;
+  VEC_EACH (function, ad->functions) hold_in(ad, function);
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f && ad->private_blocks.count;
        f = LLVMGetNextFunction(f))
     if (heap_row_of(ad, f) && heap_row_of(ad, f)->kind != AD_ALLOCATE) let_go_at_calls_of(ad, f);
   LLVMSetCurrentDebugLocation2(ad->builder, NULL);

@@ -23,12 +23,12 @@ static ad_congruence product(ad_congruence a, ad_congruence b) {
 }
 
 static ad_congruence combine(const ir_inst *inst, ad_congruence a, ad_congruence b) {
-  const bool exact = inst->flags & IR_EXACT;
-  switch (inst->number) {
+  switch (inst->opcode) {
   case LLVMSExt:
   case LLVMFreeze: return a;
-  case LLVMZExt: return exact ? a : (ad_congruence){ad_gcd(a.stride, WRAPPED), a.remainder};
-  case LLVMOr: return exact ? sum(a, b, 1) : any;
+  case LLVMZExt:
+    return inst->flags & IR_NON_NEGATIVE ? a : (ad_congruence){ad_gcd(a.stride, WRAPPED), a.remainder};
+  case LLVMOr: return inst->flags & IR_DISJOINT ? sum(a, b, 1) : any;
   case LLVMAdd: return sum(a, b, 1);
   case LLVMSub: return sum(a, b, -1);
   case LLVMMul: return product(a, b);
@@ -52,7 +52,7 @@ static ad_congruence congruence(const ir_inst *inst, int depth) {
   const bool binary = inst->op == IR_BINARY;
   ad_congruence c = combine(inst, congruence(inst->operands[0], depth + 1),
                             binary ? congruence(inst->operands[1], depth + 1) : any);
-  if (binary && LLVMGetIntTypeWidth(inst->type) < 64 && !(inst->flags & (IR_NO_SIGNED_WRAP | IR_EXACT)))
+  if (binary && LLVMGetIntTypeWidth(inst->type) < 64 && !(inst->flags & (IR_NO_SIGNED_WRAP | IR_DISJOINT)))
     c.stride = ad_gcd(c.stride, WRAPPED);
   return bounded(c);
 }

@@ -84,7 +84,8 @@ static void trace_rule(ad_context *ad, ir_inst *call, const ad_chosen_rule *chos
   ir_t_put(ad, IR_T_STORE, all, NULL);
   for (unsigned i = 0; i + 1 < call->count; i++)
     if (ad_role_of(call->outside, i) == 'd' && ir_is_float(call->operands[i]->type))
-      ir_t_put(ad, IR_T_ADD_TO, all, ir_t_convert(ad, call->operands[i]->with.tangents[0], ad->f64));
+      ir_t_put(ad, IR_T_ADD_TO, all,
+               ir_t_convert(ad, ad_companions(ad, call->operands[i])->tangents[0], ad->f64));
   for (unsigned i = 0; i < count; i++)
     if (is_array(parameters[i])) visit_array(ad, call, i, parameters[i], all, false);
   for (unsigned i = 0; i < count; i++)
@@ -92,7 +93,7 @@ static void trace_rule(ad_context *ad, ir_inst *call, const ad_chosen_rule *chos
       visit_array(ad, call, i, parameters[i], all, true);
   AD_EACH_RESULT(result, call) {
     if (ir_is_float(result->type) && ad_has_tangent(ad_slot_of(ad, result)))
-      result->with.tangents[0] = ir_t_convert(ad, ir_t_get(ad, all), result->type);
+      ad_companions(ad, result)->tangents[0] = ir_t_convert(ad, ir_t_get(ad, all), result->type);
   }
 }
 
@@ -102,7 +103,7 @@ static bool only_moves_tangents(ad_outside_kind kind) {
 }
 
 bool ad_trace_labels_through(ad_context *ad, ir_inst *call) {
-  if (!ad_has_labels(ad) || call->number != AD_CALLS_OUTSIDE || only_moves_tangents(call->outside->kind) ||
+  if (!ad_has_labels(ad) || call->kind != AD_CALLS_OUTSIDE || only_moves_tangents(call->outside->kind) ||
       !ad_passes_activity(ad, call))
     return false;
   if (call->outside->kind != AD_RULED || map_get(&ad->rules, ad_callee_of(call)) != call->outside)

@@ -33,28 +33,29 @@ static const ir_inst *first_access(ad_context *ad, const ir_function *function, 
   if (map_get(seen, function)) return NULL;
   map_put(ad->pool, seen, function, (void *)function);
   IR_WALK (inst, &function->body) {
-    const bool descends = inst->op == IR_OPAQUE && inst->number == AD_CALLS_DEFINED;
+    const bool descends = inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED;
     const ir_inst *within = descends ? first_access(ad, inst->callee, node, seen) : NULL;
     if (within) return within;
-    if (descends || (inst->op != IR_OPAQUE && (inst->op < IR_LOAD || inst->op > IR_FILL))) continue;
+    if (descends || (inst->op != IR_OPAQUE && !ir_count_addresses(inst))) continue;
     for (unsigned i = 0; i < (inst->op == IR_STORE ? 1 : inst->count); i++)
-      if (ad_node_of(inst->operands[i]) == node) return inst;
+      if (ad_node_of(ad, inst->operands[i]) == node) return inst;
   }
   return NULL;
 }
 
 static bool is_written_first(ad_context *ad, const ad_node *node) {
   const ir_inst *first = node->flags & AD_WRITTEN ? first_access(ad, ad_root(ad), node, &(map){0}) : NULL;
-  return first && first->op != IR_LOAD && !(first->op == IR_COPY && ad_node_of(first->operands[1]) == node);
+  return first && first->op != IR_LOAD &&
+         !(first->op == IR_COPY && ad_node_of(ad, first->operands[1]) == node);
 }
 
 static bool is_compared(ad_context *ad, const ad_node *node) {
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body) {
-      if (inst->op != IR_COMPARE || (inst->number != LLVMIntEQ && inst->number != LLVMIntNE)) continue;
+      if (inst->op != IR_COMPARE || (inst->predicate != LLVMIntEQ && inst->predicate != LLVMIntNE)) continue;
       const ir_inst *left = inst->operands[0], *right = inst->operands[1];
-      if (ir_is(left, 0) || ir_is(right, 0) || ad_node_of(left) == ad_node_of(right)) continue;
-      if (ad_node_of(left) == node || ad_node_of(right) == node) return true;
+      if (ir_is(left, 0) || ir_is(right, 0) || ad_node_of(ad, left) == ad_node_of(ad, right)) continue;
+      if (ad_node_of(ad, left) == node || ad_node_of(ad, right) == node) return true;
     }
   return false;
 }

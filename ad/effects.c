@@ -30,11 +30,10 @@ static bool is_harmless(LLVMValueRef function) {
 }
 
 static bool opaque_has_effect(ad_context *ad, ir_inst *inst) {
-  if (inst->number == AD_CALLS_DEFINED || inst->number == AD_ATOMIC_UPDATE) return false;
-  if (inst->number ==
-      AD_CALLS_POINTER) // each function that it is known to reach has a call of its own by now
+  if (inst->kind == AD_CALLS_DEFINED || inst->kind == AD_ATOMIC_UPDATE) return false;
+  if (inst->kind == AD_CALLS_POINTER) // each function that it is known to reach has a call of its own by now
     return ad_ref_of(ad, inst->operands[inst->count - 1]).node->flags & NOT_ITS_OWN;
-  const ad_outside_kind kind = inst->number == AD_CALLS_OUTSIDE ? inst->outside->kind : AD_INACTIVE;
+  const ad_outside_kind kind = inst->kind == AD_CALLS_OUTSIDE ? inst->outside->kind : AD_INACTIVE;
   if (kind == AD_BLAS || kind == AD_ALLOCATE) return false;
   if (kind == AD_RELEASE || kind == AD_REALLOCATE)
     return ad_ref_of(ad, inst->operands[0]).node->flags & NOT_ITS_OWN;

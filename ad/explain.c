@@ -20,7 +20,7 @@ static const char *name_of(ad_context *ad, LLVMValueRef value) {
 }
 
 static const char *memory_name(ad_context *ad, const ir_inst *pointer) {
-  const ad_node *node = ad_node_of(pointer);
+  const ad_node *node = ad_node_of(ad, pointer);
   const char *name = node && node->name ? name_of(ad, node->name) : NULL;
   if (name) return name;
   if (!node || node->flags & AD_ESCAPES) return "memory";
@@ -57,8 +57,8 @@ static const char *subject_of(ad_context *ad, const ir_inst *inst) {
 
 // Activity
 
-static bool copies_tangents(const ir_inst *copy) {
-  const ad_node *node = ad_node_of(copy->operands[0]);
+static bool copies_tangents(const ad_context *ad, const ir_inst *copy) {
+  const ad_node *node = ad_node_of(ad, copy->operands[0]);
   if (!node || !(node->flags & AD_SHADOWED)) return false;
   VEC_EACH (cell, node->cells)
     if (ad_has_tangent(&cell->slot)) return true;
@@ -66,7 +66,7 @@ static bool copies_tangents(const ir_inst *copy) {
 }
 
 static void explain_value(ad_context *ad, const ir_inst *inst, const ir_inst *value) {
-  const ad_slot *slot = value->slot;
+  const ad_slot *slot = ad_known_slot(ad, value);
   if (!slot) return;
   if (ad_has_tangent(slot))
     ad_remark(ad, inst->origin, ADJIT_TOPIC_ACTIVE, subject_of(ad, inst), NULL, 0);
@@ -97,7 +97,7 @@ void ad_explain_activity(ad_context *ad) {
       if (inst->op == IR_LOOP) map_put(ad->pool, &ad->request->explanation->loops, inst, start_of(ad, inst));
       if (inst->op == IR_MATH || inst->op == IR_LOAD || inst->op == IR_RESULT) explain_value(ad, inst, inst);
       if (inst->op == IR_STORE) explain_value(ad, inst, inst->operands[1]);
-      if (inst->op == IR_COPY && copies_tangents(inst))
+      if (inst->op == IR_COPY && copies_tangents(ad, inst))
         ad_remark(ad, inst->origin, ADJIT_TOPIC_ACTIVE, subject_of(ad, inst), NULL, 0);
     }
 }
@@ -114,13 +114,14 @@ static LLVMValueRef origin_of_loop(const ad_context *ad, const ir_inst *loop) {
 }
 
 static const char *manner_of(const ad_context *ad, const ir_inst *loop) {
-  if (loop->flags & IR_CHECKPOINTED) return "replayed from snapshots, so the tape holds those and one step";
-  if (loop->fusion && loop->parent->owner && loop->parent->owner->flags & IR_DEFERRED)
+  if (loop->region_flags & IR_CHECKPOINTED)
+    return "replayed from snapshots, so the tape holds those and one step";
+  if (loop->fusion && loop->parent->owner && loop->parent->owner->region_flags & IR_DEFERRED)
     return "run again by the replay, so the tape holds one iteration";
   if (loop->fusion) return "each iteration is replayed at once, so the tape holds only that one";
   if (!ad_is_reverse(ad)) return "replayed forwards";
-  return loop->flags & IR_ANY_ORDER ? "replayed forwards, as its iterations are independent"
-                                    : "replayed backwards";
+  return loop->region_flags & IR_ANY_ORDER ? "replayed forwards, as its iterations are independent"
+                                           : "replayed backwards";
 }
 
 static void explain_loop(ad_context *ad, const ir_inst *loop) {
@@ -154,7 +155,7 @@ static const char *purpose_of(ad_context *ad, const ir_inst *user) {
 static const char *why_stored(const ad_context *ad, const ir_inst *value) {
   if (!ad_may(ad, AD_RECOMPUTE)) return "recomputing is turned off";
   if (value->op == IR_LOAD && !(value->flags & IR_RELOADABLE)) {
-    const ad_node *node = ad_node_of(value->operands[0]);
+    const ad_node *node = ad_node_of(ad, value->operands[0]);
     if (node && node->flags & AD_ESCAPES && ad_is_split(ad) && !ad->request->inputs_unchanged)
       return "the caller may overwrite the memory, unless it promises that inputs stay unchanged";
     return "the memory may be overwritten before then";
@@ -210,16 +211,15 @@ static void explain_block(ad_context *ad, const ir_inst *block) {
   int64_t bytes = 0;
   const bool fixed = ir_is_number(block->operands[0], &bytes);
   ad_remark(ad, block->origin, ADJIT_TOPIC_TAPE,
-            ad_node_of(block) ? "a local buffer" : "a shadow or a snapshot of a buffer",
+            ad_node_of(ad, block) ? "a local buffer" : "a shadow or a snapshot of a buffer",
             pool_format(ad->pool, "%s; it must last until the replay%s", how_often(ad, block),
                         fixed ? "" : ", and the run decides its size"),
             (size_t)bytes);
 }
 
-void ad_explain_replay(ad_context *ad, ir_function *function) {
-  if (!ad->request->explanation) return;
+static void explain_replay(ad_context *ad, ir_function *function) {
   IR_WALK (inst, &function->body) {
-    if (inst->op == IR_LOOP && inst->regions[0]->mirror && !(inst->flags & IR_REPLAYED))
+    if (inst->op == IR_LOOP && inst->regions[0]->mirror && !(inst->region_flags & IR_REPLAYED))
       explain_loop(ad, inst);
     if (inst->op == IR_ARENA) explain_block(ad, inst);
   }
@@ -228,4 +228,9 @@ void ad_explain_replay(ad_context *ad, ir_function *function) {
   IR_WALK (user, users)
     for (unsigned i = 0; i < user->count; i++)
       explain_need(ad, function, user->operands[i], user->parent, user, &seen);
+}
+
+void ad_explain_replays(ad_context *ad) {
+  VEC_EACH (function, ad->functions)
+    if (ad->request->explanation && ir_is_differentiated(function)) explain_replay(ad, function);
 }

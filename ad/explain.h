@@ -16,8 +16,8 @@ typedef struct ad_explanation {
 void ad_start_explanation(pool *, ad_explanation *, LLVMValueRef function);
 // Once the memory is analysed.
 void ad_explain_activity(ad_context *);
-// Once the function's residuals are planned, and before its tape is built.
-void ad_explain_replay(ad_context *, ir_function *);
+// Once the residuals are planned, and before the tape is built.
+void ad_explain_replays(ad_context *);
 void ad_finish_explanation(pool *, ad_explanation *);
 
 // Remarks that differ only in their `subject` become one, which lists the subjects and then gives the

@@ -146,9 +146,10 @@ static bool has_finite_partials(const ir_inst *math) {
 
 // Multiplying by 1/b saves a division. That overflows before -a/b² does only if a is subnormal, and then the
 // partial in a is infinite too.
-static bool may_use_reciprocal(const ir_inst *quotient) {
+static bool may_use_reciprocal(const ad_context *ad, const ir_inst *quotient) {
   const ir_inst *numerator = quotient->operands[0];
-  if (numerator->with.tangents[0] || quotient->fast_math & LLVMFastMathAllowReciprocal) return true;
+  if (ad_companions(ad, numerator)->tangents[0] || quotient->fast_math & LLVMFastMathAllowReciprocal)
+    return true;
   return numerator->op == IR_CONSTANT && LLVMIsAConstantFP(numerator->origin) &&
          __builtin_fabs(LLVMConstRealGetDouble(numerator->origin, &(LLVMBool){0})) >= FLT_MIN;
 }
@@ -157,11 +158,11 @@ ir_inst *ad_apply_partial(ad_context *ad, ir_inst *math, unsigned operand, ir_in
   parser p = {ad, math, math->math->partials[operand], NULL};
   if (!tangent || !p.at) return NULL;
   if (math->math->traits & AD_SCALES) return ad_apply_scaling(ad, math, tangent);
-  if (math->math->opcode == LLVMFDiv && operand && may_use_reciprocal(math)) p.at = "-y*(1/b)";
+  if (math->math->opcode == LLVMFDiv && operand && may_use_reciprocal(ad, math)) p.at = "-y*(1/b)";
   if (math->math == ad_math_named("times", strlen("times"))) {
     // Here a zero factor must silence even a tangent that isn't finite. A gate would lose the next order.
     ir_inst *scaled = ir_t_scale(ad, tangent, parse_sum(&p), true);
-    if (scaled && scaled != tangent) scaled->number = true;
+    if (scaled && scaled != tangent) scaled->flags |= IR_GUARDED_TANGENT;
     return scaled;
   }
   if (!text_skip(&p.at, "[")) return ir_t_scale(ad, tangent, parse_formula(&p), !has_finite_partials(math));

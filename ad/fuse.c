@@ -34,26 +34,26 @@ static bool list_spaces(ad_context *ad, const ir_inst *loop, ad_spaces *read, ad
 }
 
 // The replay will have undone the loop's stores by then.
-static bool reads_undone(const ir_inst *inst, const ad_spaces *written) {
+static bool reads_undone(const ad_context *ad, const ir_inst *inst, const ad_spaces *written) {
   const bool frees =
-      inst->op == IR_OPAQUE && inst->number == AD_CALLS_OUTSIDE && inst->outside->kind == AD_RELEASE;
+      inst->op == IR_OPAQUE && inst->kind == AD_CALLS_OUTSIDE && inst->outside->kind == AD_RELEASE;
   if (frees || (inst->op != IR_LOAD && inst->op != IR_COPY && inst->op != IR_OPAQUE)) return false;
   VEC_EACH (space, *written) {
     if (space.shadow) continue;
-    if (inst->op == IR_OPAQUE && inst->number == AD_CALLS_DEFINED) return true;
+    if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED) return true;
     for (unsigned i = 0; i < inst->count; i++)
-      if (ad_node_of(inst->operands[i]) == space.owner) return true;
+      if (ad_node_of(ad, inst->operands[i]) == space.owner) return true;
   }
   return false;
 }
 
 // The loop's adjoints arrive before those of what follows it, which therefore mustn't take any from there.
-static bool commutes_with_the_rest(const ir_inst *loop, const goal *g, const ad_spaces *read,
-                                   const ad_spaces *written) {
+static bool commutes_with_the_rest(const ad_context *ad, const ir_inst *loop, const goal *g,
+                                   const ad_spaces *read, const ad_spaces *written) {
   IR_WALK (inst, g->region) {
     if (inst->position <= loop->end || (inst->count && inst->operands[0] == g->sink)) continue;
     if (ad_accesses_shadow(inst) && inst->op != IR_T_LOAD && overlaps_any(read, inst->space)) return false;
-    if ((ad_accesses_shadow(inst) && overlaps_any(written, inst->space)) || reads_undone(inst, written))
+    if ((ad_accesses_shadow(inst) && overlaps_any(written, inst->space)) || reads_undone(ad, inst, written))
       return false;
   }
   return true;
@@ -83,7 +83,7 @@ static ir_inst *hoist(ad_context *ad, ir_inst *value, const ir_inst *loop) {
 static ir_inst *predict_seed(ad_context *ad, ir_inst *loop, const goal *g, const ir_inst *sum,
                              const ir_list *steps) {
   ir_before(ad, loop);
-  ir_if(ad, ir_bool(ad, true))->flags = IR_REPLAYED;
+  ir_if(ad, ir_bool(ad, true))->region_flags = IR_REPLAYED;
   ir_inst *seed = ir_t_variable(ad, sum->type);
   ir_inst *adjoint =
       IR_EMIT(ad, IR_T_LOAD, steps->count ? steps->at[0]->type : sum->type, g->seed, ir_bool(ad, true));
@@ -160,9 +160,9 @@ static ir_inst *try_to_fuse(ad_context *ad, ir_inst *loop, const goal *g, ir_lis
       !ad_find_sums(ad, loop, &fusion->sums) || !fusion->sums.count)
     return NULL;
   const ir_list *steps = follow_sums(ad, loop, g, &fusion->sums);
-  const bool in_place = steps && commutes_with_the_rest(loop, g, &read, &written);
+  const bool in_place = steps && commutes_with_the_rest(ad, loop, g, &read, &written);
   if (!in_place && !(limited && is_worth_deferring(ad, loop) &&
-                     commutes_with_the_rest(loop, g, &(ad_spaces){0}, &written)))
+                     commutes_with_the_rest(ad, loop, g, &(ad_spaces){0}, &written)))
     return NULL;
   // If the iterations turned out to depend on each other, the tape would hold them all.
   if (written.count && (ad_is_innermost(loop) || (limited && ad_can_checkpoint(ad, loop)))) return NULL;

@@ -113,7 +113,7 @@ static ir_inst *emit_middle(const ad_stencil *s) {
           *any = ir_compare(ad, LLVMIntUGT, s->loop->operands[0], ends),
           *count = ir_binary(ad, LLVMSub, s->loop->operands[0], ends);
   ir_inst *branch = ir_if(ad, any), *loop = ir_loop(ad, count);
-  loop->flags = s->leaves_conflicts ? 0 : IR_PARALLEL;
+  loop->region_flags = s->leaves_conflicts ? 0 : IR_PARALLEL;
   emit_additions(s, ir_binary_by(ad, LLVMAdd, ir_index(loop), s->reach), false);
   ir_after(ad, branch);
   return ir_select(ad, any, count, ir_i64(ad, 0));
@@ -123,7 +123,7 @@ static void emit_ends(const ad_stencil *s, ir_inst *middle) {
   ad_context *ad = s->ad;
   ir_inst *elements = ir_binary_by(ad, LLVMAdd, s->loop->operands[0], s->reach);
   ir_inst *loop = ir_loop(ad, ir_binary(ad, LLVMSub, elements, middle));
-  loop->flags = IR_LEAVE_SCALAR;
+  loop->region_flags = IR_LEAVE_SCALAR;
   ir_inst *low = ir_compare(ad, LLVMIntULT, ir_index(loop), ir_i64(ad, s->reach));
   emit_additions(s, ir_binary(ad, LLVMAdd, ir_index(loop), ir_select(ad, low, ir_i64(ad, 0), middle)), true);
   ir_after(ad, loop);
@@ -136,7 +136,7 @@ static void emit_gather(const ad_stencil *s) {
   VEC_EACH (carry, s->carries) VEC_PUSH(ad->pool, left_over, handed_on(s, carry, ir_i64(ad, 0), true));
   VEC_EACH (carry, s->carries) ir_t_put(ad, IR_T_STORE, carry->take->operands[0], left_over.at[carry_index]);
   ir_inst *loop = ir_loop(ad, s->loop->operands[0]);
-  loop->flags = s->loop->flags & (IR_DESCENDING | IR_REPLAYED);
+  loop->region_flags = s->loop->region_flags & (IR_DESCENDING | IR_REPLAYED);
   map copies = {0};
   VEC_EACH (other, s->others) at_index(s, other.inst, ir_index(loop), &copies);
 }
@@ -151,7 +151,7 @@ static void gather(ad_context *ad, ir_inst *loop) {
   if (!choice) return;
   ir_at_end(ad, choice->regions[1]);
   ir_insert(ad, loop);
-  loop->flags |= IR_LEAVE_SCALAR;
+  loop->region_flags |= IR_LEAVE_SCALAR;
 }
 
 void ad_gather_scatters(ad_context *ad) {
@@ -159,7 +159,7 @@ void ad_gather_scatters(ad_context *ad) {
     ir_list loops = {0};
     ir_number(function);
     IR_WALK (inst, &function->body)
-      if (inst->op == IR_LOOP && inst->flags & IR_REPLAYED) VEC_PUSH(ad->pool, loops, inst);
+      if (inst->op == IR_LOOP && inst->region_flags & IR_REPLAYED) VEC_PUSH(ad->pool, loops, inst);
     VEC_EACH (loop, loops) gather(ad, loop);
   }
   ad_simplify(ad);

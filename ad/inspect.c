@@ -15,11 +15,12 @@ typedef struct {
   const ad_spaces *scratch;
   ir_inst *seen; // null while only checking that a skeleton can be made
   map fixed;     // values that were found to be the same in every iteration
+  map indices;   // from a loop to the index of its skeleton
   bool possible;
 } inspector;
 
 static bool is_scratch(const inspector *s, const ir_inst *pointer) {
-  const ad_node *node = ad_node_of(pointer);
+  const ad_node *node = ad_node_of(s->ad, pointer);
   VEC_EACH (space, *s->scratch)
     if (node && space.owner == node) return true;
   return false;
@@ -42,9 +43,7 @@ static bool touches_scratch(const inspector *s, const ir_inst *inst) {
   for (int i = 0; i < 2 && inst->regions[i]; i++)
     IR_EACH (inner, inst->regions[i])
       if (touches_scratch(s, inner)) return true;
-  const unsigned addresses = inst->op == IR_OPAQUE ? inst->count
-                             : inst->op == IR_COPY ? 2
-                                                   : inst->op >= IR_LOAD && inst->op <= IR_FILL;
+  const unsigned addresses = inst->op == IR_OPAQUE ? inst->count : ir_count_addresses(inst);
   for (unsigned i = 0; i < addresses && !(inst->flags & (IR_DOOMED | IR_DONE)); i++)
     if (is_scratch(s, inst->operands[i])) return true;
   return false;
@@ -58,7 +57,7 @@ static ir_inst *copy_of(const inspector *s, ir_inst *value, const ir_inst *swept
                                              : NULL;
        loop && loop != s->loop && ir_encloses(s->loop->regions[0], loop->parent);
        loop = ir_enclosing_loop(loop))
-    map_put(s->ad->pool, &copies, ir_index(loop), loop == swept ? at : loop->image);
+    map_put(s->ad->pool, &copies, ir_index(loop), loop == swept ? at : map_get(&s->indices, loop));
   return ad_copy_slice(s->ad, value, s->loop->regions[0], &copies);
 }
 
@@ -119,12 +118,12 @@ static void visit_compound(inspector *s, ir_inst *inst, bool certain) {
       s->seen && fixed
           ? (inst->op == IR_IF ? ir_if : ir_loop)(s->ad, copy_of(s, inst->operands[0], NULL, NULL))
           : NULL;
-  if (twin && inst->op == IR_LOOP) inst->image = ir_index(twin);
+  if (twin && inst->op == IR_LOOP) map_put(s->ad->pool, &s->indices, inst, ir_index(twin));
   for (int i = 0; i < 2 && inst->regions[i]; i++) {
     if (twin) ir_at_end(s->ad, twin->regions[i]);
     visit(s, inst->regions[i], certain && fixed);
   }
-  inst->image = NULL;
+  map_put(s->ad->pool, &s->indices, inst, NULL);
   if (twin) ir_after(s->ad, twin);
 }
 

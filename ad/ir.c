@@ -5,19 +5,53 @@
 #include <stdio.h>
 #include <string.h>
 
-#define X(name, traits) {#name, traits},
-static const struct {
-  const char *name;
-  unsigned traits;
-} operations[] = {IR_OPERATIONS(X)};
+#define X(name, ...) {#name, .result = __VA_ARGS__},
+const ir_operation ir_operations[] = {IR_OPERATIONS(X)};
 #undef X
 
 unsigned ir_traits(const ir_inst *inst) {
-  unsigned traits = operations[inst->op].traits;
+  unsigned traits = ir_operations[inst->op].traits;
   return inst->flags & IR_KEEP ? (traits & IR_LINEAR) | IR_EFFECT : traits;
 }
 
-const char *ir_name(ir_op op) { return operations[op].name; }
+unsigned ir_count_addresses(const ir_inst *inst) {
+  const ir_kind *kinds = ir_operations[inst->op].operands;
+  return inst->linear ? 0 : (kinds[0] == IR_ADDRESS) + (kinds[1] == IR_ADDRESS);
+}
+
+bool ir_accesses_tangent(const ir_inst *inst) {
+  return ir_operations[inst->op].operands[0] == IR_SHADOW && !(ir_effects(inst) & IR_BULK);
+}
+
+void *ir_set_note(ir_notes *notes, const ir_inst *inst, void *note) {
+  if (inst->id >= notes->capacity) {
+    const size_t capacity = 2 * ((size_t)inst->id + 1);
+    void **larger = POOL_ARRAY(notes->pool, void *, capacity);
+    if (notes->at) memcpy((void *)larger, (void *)notes->at, notes->capacity * sizeof *larger);
+    *notes = (ir_notes){notes->pool, larger, capacity};
+  }
+  return notes->at[inst->id] = note;
+}
+
+ir_companions *ad_companions(const ad_context *ad, const ir_inst *value) {
+  ir_companions *known = ir_note(ad->companions, value);
+  return known ? known : ir_set_note(ad->companions, value, POOL_NEW(ad->pool, ir_companions));
+}
+
+static ir_notes *new_notes(pool *p) {
+  ir_notes *notes = POOL_NEW(p, ir_notes);
+  notes->pool = p;
+  return notes;
+}
+
+void ad_start_ir(ad_context *ad) {
+  ad->stage = IR_PREPARED;
+  ad->functions.count = 0;
+  ad->lifted = ad->constants = ad->rules = (map){0};
+  ad->slots = new_notes(ad->pool);
+  ad->companions = new_notes(ad->pool);
+  ad->lowered = new_notes(ad->pool);
+}
 
 ir_inst *ir_walk(const ir_inst *inst, const ir_region *within) {
   for (int i = 0; i < 2; i++)
@@ -36,9 +70,9 @@ bool ir_encloses(const ir_region *outer, const ir_region *inner) {
   return inner == outer;
 }
 
-ir_inst *ir_ancestor_in(ir_inst *inst, const ir_region *region) {
+ir_inst *ir_ancestor_in(const ir_inst *inst, const ir_region *region) {
   while (inst && inst->parent != region) inst = inst->parent->owner;
-  return inst;
+  return (ir_inst *)inst;
 }
 
 ir_inst *ir_enclosing_loop(const ir_inst *inst) {
@@ -48,7 +82,7 @@ ir_inst *ir_enclosing_loop(const ir_inst *inst) {
 }
 
 bool ir_has_linear(const ir_inst *inst) {
-  if (inst->op == IR_IF && inst->flags & IR_REPLAYED) return false;
+  if (inst->op == IR_IF && inst->region_flags & IR_REPLAYED) return false;
   for (int i = 0; i < 2 && inst->regions[i]; i++)
     IR_EACH (inner, inst->regions[i])
       if (ir_has_linear(inner)) return true;
@@ -56,7 +90,7 @@ bool ir_has_linear(const ir_inst *inst) {
 }
 
 bool ir_can_move(const ir_inst *inst) {
-  const bool divides = inst->op == IR_BINARY && inst->number >= LLVMUDiv && inst->number <= LLVMSRem;
+  const bool divides = inst->op == IR_BINARY && inst->opcode >= LLVMUDiv && inst->opcode <= LLVMSRem;
   int64_t divisor = 0;
   return ir_traits(inst) == IR_PURE && inst->op != IR_RESULT &&
          (!divides || (ir_is_number(inst->operands[1], &divisor) && divisor > 0));
@@ -110,7 +144,7 @@ bool ir_is(const ir_inst *inst, int64_t value) {
 }
 
 bool ir_is_binary(const ir_inst *inst, LLVMOpcode opcode) {
-  return inst->op == IR_BINARY && inst->number == opcode;
+  return inst->op == IR_BINARY && inst->opcode == opcode;
 }
 
 void ir_before(ad_context *ad, ir_inst *inst) { ad->cursor = (ir_cursor){inst->parent, inst}; }

@@ -7,99 +7,12 @@
 #define AD_IR_H
 
 #include "ad/ad.h"
+#include "ad/operations.h"
 #include "base/pool.h"
 #include "base/values.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
-
-enum { IR_PURE = 1, IR_EFFECT = 2, IR_LINEAR = 4 };
-
-// clang-format off
-#define IR_OPERATIONS(X) \
-  X(CONSTANT,   0)                     /* `origin`; belongs to no region */ \
-  X(PARAMETER,  IR_EFFECT) \
-  X(INDEX,      0)                     /* the iteration of the loop whose body it opens, from 0 */ \
-  X(VARIABLE,   0)                     /* holds a `type`; a linear one is an address, and starts as zero */ \
-  X(GET,        0)                     /* variable */ \
-  X(SET,        0)                     /* variable, value */ \
-  X(BINARY,     IR_PURE)               /* integers; `number` is the LLVMOpcode */ \
-  X(CAST,       IR_PURE)               /* `number` is the LLVMOpcode */ \
-  X(COMPARE,    IR_PURE)               /* `number` is LLVM's predicate */ \
-  X(SELECT,     IR_PURE) \
-  X(OFFSET,     IR_PURE)               /* pointer + index * `number` */ \
-  X(MATH,       IR_PURE)               /* a row of ad/maths.c */ \
-  X(LOAD,       0)                     /* address */ \
-  X(STORE,      IR_EFFECT)             /* address, value */ \
-  X(COPY,       IR_EFFECT)             /* to, from, bytes; `number` says that they may overlap */ \
-  X(FILL,       IR_EFFECT)             /* to, byte, bytes */ \
-  X(STACK,      0)                     /* bytes */ \
-  X(ARENA,      0)                     /* bytes, which live as long as the tape */ \
-  X(LASTS,      0)                     /* address: 1 if a replay finds its memory as the next OPAQUE leaves it */ \
-  X(OPAQUE,     IR_EFFECT)             /* a copy of `origin`, on its operands' scalars */ \
-  X(CALL,       IR_EFFECT)             /* of `callee` */ \
-  X(RESULT,     IR_PURE)               /* scalar `number` of an OPAQUE or a CALL */ \
-  X(RUNTIME,    IR_EFFECT)             /* a call of the C function `text` */ \
-  X(IF,         0)                     /* condition */ \
-  X(LOOP,       0)                     /* [count], never 0; its value is the number of iterations */ \
-  X(CONTINUE,   0)                     /* condition; ends the body of a loop that has no count */ \
-  X(RETURN,     IR_EFFECT) \
-  X(FAIL,       IR_EFFECT)             /* ends the entry with the message `text`; unreachable without one */ \
-  X(REJECT,     IR_EFFECT)             /* returns true from a check of arguments, with the message `text` if any */ \
-  X(NONZERO,    0)                     /* whether a linear value is, in any lane; with `number`, a NaN */ \
-  X(T_ZERO,     IR_LINEAR | IR_PURE) \
-  X(T_ADD,      IR_LINEAR | IR_PURE) \
-  X(T_SCALE,    IR_LINEAR | IR_PURE)   /* tangent, partial */ \
-  X(T_GATE,     IR_LINEAR | IR_PURE)   /* tangent, condition: zero unless the condition is `number` */ \
-  X(T_CONVERT,  IR_LINEAR | IR_PURE)   /* between floats, or between a float and its raw bits */ \
-  X(T_FORBID,   IR_LINEAR)             /* tangent, condition: zero; fails if both are set, or is refused if `number` */ \
-  X(T_LOAD,     IR_LINEAR)             /* address, live: memory is left alone unless `live` */ \
-  X(T_STORE,    IR_LINEAR | IR_EFFECT) /* address, live, tangent */ \
-  X(T_ADD_TO,   IR_LINEAR | IR_EFFECT) /* address, live, tangent */ \
-  X(T_CLEAR,    IR_LINEAR | IR_EFFECT) /* address, live, bytes */ \
-  X(T_CALL,     IR_LINEAR | IR_EFFECT) /* a rule's replay `text`, on values and linear variables */ \
-  X(T_RESTORE,  IR_LINEAR | IR_EFFECT) /* address, value: the replay undoes a primal store here */
-// clang-format on
-
-#define X(name, traits) IR_##name,
-typedef enum { IR_OPERATIONS(X) } ir_op;
-#undef X
-
-enum {
-  // Of the input.
-  IR_NO_SIGNED_WRAP = 1 << 0, // for an OFFSET: in bounds
-  IR_NO_UNSIGNED_WRAP = 1 << 1,
-  IR_EXACT =
-      1 << 2,       // also: a disjoint `or`, a `zext` of no negative value, a linear operation not to regroup
-  IR_KEEP = 1 << 3, // has an effect that its operation doesn't show: volatile, atomic, sets errno
-  IR_DOOMED = 1 << 4,  // the function never returns from here, so no derivative passes through
-  IR_CERTAIN = 1 << 5, // a value that isn't merely computed ahead of a select
-  // Of the root's parameters.
-  IR_REPLAY_HAS_ITS_OWN = 1 << 6, // the replay is given it again, perhaps changed
-  IR_OUTPUT_UNWANTED = 1 << 7,    // the caller has no use for what is stored through it
-  // Of what the linearisation adds.
-  IR_GUARDED = 1 << 8,          // a T_SCALE whose partial may not be finite; with `number`, nor its tangent
-  IR_BARE = 1 << 9,             // an OPAQUE call to which its origin's attributes don't apply
-  IR_MAY_THROW = 1 << 10,       // a call of a rule's thunk
-  IR_LEAVES_POINTERS = 1 << 11, // a RUNTIME call that names shadows to wipe before the replay
-  IR_ONE_AT_A_TIME = 1 << 12,   // a STACK that is dead before it next runs
-  IR_DONE = 1 << 13,            // a load that needs no companions
-  // Of residuals.
-  IR_UNCHANGED = 1 << 14,  // a load or a copy whose source nothing overwrites afterwards
-  IR_RELOADABLE = 1 << 15, // a load that the replay may repeat
-  IR_STORED = 1 << 16,     // it goes on the tape
-  // Of loops.
-  IR_ANY_ORDER = 1 << 17, // its iterations may be replayed in any order
-  IR_CHECKPOINTED = 1 << 18,
-  IR_REPLAYED = 1 << 19,     // it is part of a replay; so is an `if` that holds one among the primal's code
-  IR_DESCENDING = 1 << 20,   // its index counts down
-  IR_OVER_LANES = 1 << 21,   // each iteration is a chunk of lanes
-  IR_PARALLEL = 1 << 22,     // its iterations touch no bytes in common, but to read them
-  IR_LEAVE_SCALAR = 1 << 23, // it isn't worth vectorising or unrolling
-  IR_DEFERRED = 1 << 24,     // an `if` that ends with a fused loop, and is run only by the replay
-  // For a pass's own use; clear between passes.
-  IR_MARK = 1 << 25,
-};
 
 typedef struct ad_context ad_context;
 typedef struct ir_inst ir_inst;
@@ -124,9 +37,21 @@ typedef struct {
   ir_inst *tangents[2];
 } ir_companions;
 
+// What an OPAQUE is.
+typedef enum {
+  AD_UNCLASSIFIED,
+  AD_CALLS_DEFINED, // `callee`
+  AD_CALLS_OUTSIDE, // `outside`
+  AD_CALLS_UNKNOWN,
+  AD_CALLS_POINTER,
+  AD_ATOMIC_UPDATE,
+  AD_COMPUTES, // touches no memory
+} ad_opaque_kind;
+
 struct ir_inst {
   ir_op op;
-  unsigned flags, count, alignment;
+  unsigned id; // its place in ir_notes
+  unsigned flags, region_flags, count, alignment;
   unsigned position, end; // in program order, after ir_number; `end` covers the regions
   bool linear;
   LLVMFastMathFlags fast_math;
@@ -135,7 +60,16 @@ struct ir_inst {
   ir_region *parent, *regions[2];
   ir_inst *previous, *next;
   LLVMValueRef origin; // the input that this came from, if only for its source line
-  int64_t number;
+  union {              // see ad/operations.h for which operation has which
+    LLVMOpcode opcode;
+    int predicate;
+    int64_t scale;
+    unsigned index;
+    ad_opaque_kind kind;
+    adjit_status status;
+    bool may_overlap, open_when, refuses;
+    uint64_t immediate; // any of those, to copy or compare
+  };
   union {
     const struct ad_math *math;
     const struct ad_outside *outside;
@@ -144,13 +78,21 @@ struct ir_inst {
     const struct ad_fusion *fusion;
   };
   ir_space space;
-  struct ad_slot *slot; // what the memory analysis knows of the value
-  ir_companions with;
-  ir_inst *image, *home; // for a pass's own use: what the value became, and its variable
-  LLVMValueRef lowered;
 };
 
 typedef VEC(ir_inst *) ir_list;
+
+// What a pass notes of each instruction; null until it is set. The table grows with the whole program, so a
+// pass keeps one for all functions. A note on a few instructions goes in a `map`.
+typedef struct {
+  pool *pool;
+  void **at;
+  size_t capacity;
+} ir_notes;
+static inline void *ir_note(const ir_notes *notes, const ir_inst *inst) {
+  return inst->id < notes->capacity ? notes->at[inst->id] : NULL;
+}
+void *ir_set_note(ir_notes *, const ir_inst *, void *note); // returns the note
 
 struct ir_function {
   LLVMValueRef origin;
@@ -161,6 +103,8 @@ struct ir_function {
   bool is_replay;
   LLVMValueRef lowered;
 };
+
+static inline bool ir_is_differentiated(const ir_function *f) { return f->involved && !f->is_replay; }
 
 typedef struct {
   ir_region *region;
@@ -187,9 +131,16 @@ struct ad_context {
   VEC(ir_function *) checks;    // of the entry's arguments, for each order so far: see ad/arguments.h
   map lifted, constants;
   map rules; // from a function to the ad_outside that the user gave it
+  unsigned next_id;
+  ir_stage stage;
+  // What passes leave to later ones.
   struct ad_memory *memory;
-  ir_cursor cursor;    // where instructions are emitted
-  LLVMValueRef origin; // and what they are attributed to
+  ir_notes *slots, *companions, *lowered;
+  struct ad_round_trips *round_trips;
+  struct ad_teams *teams; // null if there is no team
+  map private_blocks;     // the calls that allocate what nothing can reach once the entry has failed
+  ir_cursor cursor;       // where instructions are emitted
+  LLVMValueRef origin;    // and what they are attributed to
 };
 
 static inline bool ad_is_reverse(const ad_context *ad) { return ad_mode_is_reverse(ad->spec->mode); }
@@ -204,6 +155,15 @@ static inline unsigned ad_shadow_count(const ad_context *ad) {
 }
 static inline ir_function *ad_root(const ad_context *ad) { return ad->functions.at[0]; }
 
+// Null for a value that the memory analysis didn't see.
+static inline struct ad_slot *ad_known_slot(const ad_context *ad, const ir_inst *value) {
+  return ir_note(ad->slots, value);
+}
+static inline void ad_set_slot(const ad_context *ad, const ir_inst *value, struct ad_slot *slot) {
+  ir_set_note(ad->slots, value, slot);
+}
+ir_companions *ad_companions(const ad_context *, const ir_inst *value); // all null at first
+
 // The loops tolerate the removal of `inst`, and skip what is inserted next to it.
 #define IR_EACH(inst, region)                                                                                \
   for (ir_inst *inst = (region)->first, *inst##_next = NULL; inst && (inst##_next = inst->next, 1);          \
@@ -216,16 +176,31 @@ static inline ir_function *ad_root(const ad_context *ad) { return ad->functions.
 ir_inst *ir_walk(const ir_inst *, const ir_region *within);
 
 unsigned ir_traits(const ir_inst *);
-const char *ir_name(ir_op);
+static inline unsigned ir_effects(const ir_inst *inst) { return ir_operations[inst->op].effects; }
+// How many of its first operands are addresses that a LOAD, STORE, COPY or FILL touches. 0 for any other.
+unsigned ir_count_addresses(const ir_inst *);
+static inline bool ir_writes_primal(const ir_inst *inst) {
+  return !inst->linear && ir_effects(inst) & IR_WRITES;
+}
+// A load, a store or an addition of one tangent, in a shadow or a variable.
+bool ir_accesses_tangent(const ir_inst *);
+// A linear value that is computed from others, the first of which is its first operand.
+static inline bool ir_combines_tangents(const ir_inst *inst) {
+  return ir_operations[inst->op].traits == (IR_LINEAR | IR_PURE) && inst->count;
+}
 bool ir_encloses(const ir_region *outer, const ir_region *inner);
 // `inst` itself or the `if` or loop around it, whichever is directly in `region`.
-ir_inst *ir_ancestor_in(ir_inst *inst, const ir_region *region);
+ir_inst *ir_ancestor_in(const ir_inst *inst, const ir_region *region);
 ir_inst *ir_enclosing_loop(const ir_inst *); // the innermost, or null
 bool ir_has_linear(const ir_inst *);         // it is linear, or something within it is
 bool ir_can_move(const ir_inst *);           // it depends on nothing but its operands, and can't trap
 void ir_replace_within(const ir_region *, const ir_inst *value, ir_inst *replacement);
 void ir_number(ir_function *);
-void ir_print(const ad_context *, const char *title);
+void ad_start_ir(ad_context *); // forgets any that there is
+void ir_print(const ad_context *);
+unsigned ir_number_in_dump(const ir_function *, const ir_inst *);
+// Fails with ADJIT_INTERNAL_ERROR, and blames the pass, if the IR breaks a rule of its stage.
+void ir_verify(const ad_context *, const char *pass);
 
 bool ir_is_float(LLVMTypeRef);
 bool ir_is_integer(LLVMTypeRef);
@@ -275,8 +250,6 @@ ir_inst *ir_parameter(ad_context *, ir_function *, LLVMTypeRef);
 ir_inst *ir_variable(ad_context *, LLVMTypeRef);
 ir_inst *ir_get(ad_context *, ir_inst *variable);
 void ir_set(ad_context *, ir_inst *variable, ir_inst *value);
-// `value` as seen from the cursor, through a variable if its region has ended.
-ir_inst *ir_reach(ad_context *, ir_inst *value);
 
 // These leave the cursor in the new region; `ir_after` closes it. A null count makes a loop without one.
 ir_inst *ir_if(ad_context *, ir_inst *condition);

@@ -3,7 +3,8 @@
 
 static ir_inst *make(ad_context *ad, ir_op op, LLVMTypeRef type, size_t count, ir_inst *const *operands) {
   ir_inst *inst = POOL_NEW(ad->pool, ir_inst);
-  *inst = (ir_inst){.op = op, .type = type, .count = (unsigned)count, .origin = ad->origin};
+  *inst =
+      (ir_inst){.op = op, .id = ad->next_id++, .type = type, .count = (unsigned)count, .origin = ad->origin};
   inst->linear = ir_traits(inst) & IR_LINEAR;
   inst->operands = POOL_ARRAY(ad->pool, ir_inst *, count);
   for (size_t i = 0; i < count; i++) inst->operands[i] = operands[i];
@@ -18,19 +19,19 @@ ir_inst *ir_emit(ad_context *ad, ir_op op, LLVMTypeRef type, size_t count, ir_in
 
 ir_inst *ir_clone(ad_context *ad, const ir_inst *inst) {
   ir_inst *copy = ir_emit(ad, inst->op, inst->type, inst->count, inst->operands);
-  copy->flags = inst->flags & ~(unsigned)(IR_STORED | IR_MARK);
+  copy->flags = inst->flags & ~(unsigned)IR_STORED;
   copy->alignment = inst->alignment;
   copy->linear = inst->linear;
   copy->fast_math = inst->fast_math;
   copy->origin = inst->origin;
-  copy->number = inst->number;
+  copy->immediate = inst->immediate;
   copy->text = inst->text;
   copy->space = inst->space;
   return copy;
 }
 
-static ir_inst *numbered(ir_inst *inst, int64_t number) {
-  inst->number = number;
+static ir_inst *with_opcode(ir_inst *inst, LLVMOpcode opcode) {
+  inst->opcode = opcode;
   return inst;
 }
 
@@ -80,7 +81,7 @@ static ir_inst *fold_binary(ad_context *ad, LLVMOpcode opcode, ir_inst *a, ir_in
 
 ir_inst *ir_binary(ad_context *ad, LLVMOpcode opcode, ir_inst *a, ir_inst *b) {
   ir_inst *folded = fold_binary(ad, opcode, a, b);
-  return folded ? folded : numbered(IR_EMIT(ad, IR_BINARY, a->type, a, b), opcode);
+  return folded ? folded : with_opcode(IR_EMIT(ad, IR_BINARY, a->type, a, b), opcode);
 }
 
 ir_inst *ir_binary_by(ad_context *ad, LLVMOpcode opcode, ir_inst *a, int64_t b) {
@@ -90,7 +91,7 @@ ir_inst *ir_binary_by(ad_context *ad, LLVMOpcode opcode, ir_inst *a, int64_t b) 
 ir_inst *ir_not(ad_context *ad, ir_inst *condition) { return ir_binary_by(ad, LLVMXor, condition, 1); }
 
 ir_inst *ir_cast(ad_context *ad, LLVMOpcode opcode, ir_inst *value, LLVMTypeRef type) {
-  if (opcode == LLVMBitCast && value->op == IR_CAST && value->number == LLVMBitCast)
+  if (opcode == LLVMBitCast && value->op == IR_CAST && value->opcode == LLVMBitCast)
     value = value->operands[0];
   if (value->type == type) return value;
   if (opcode == LLVMBitCast && value->op == IR_CONSTANT)
@@ -100,11 +101,11 @@ ir_inst *ir_cast(ad_context *ad, LLVMOpcode opcode, ir_inst *value, LLVMTypeRef 
   if (keeps_value && value->type != ad->i1 && ir_is_number(value, &number) &&
       (number >= 0 || opcode != LLVMZExt))
     return ir_integer(ad, type, number);
-  return numbered(IR_EMIT(ad, IR_CAST, type, value), opcode);
+  return with_opcode(IR_EMIT(ad, IR_CAST, type, value), opcode);
 }
 
 ir_inst *ir_freeze(ad_context *ad, ir_inst *value) {
-  return numbered(IR_EMIT(ad, IR_CAST, value->type, value), LLVMFreeze);
+  return with_opcode(IR_EMIT(ad, IR_CAST, value->type, value), LLVMFreeze);
 }
 
 ir_inst *ir_resize(ad_context *ad, ir_inst *value, LLVMTypeRef type, bool is_signed) {
@@ -119,7 +120,9 @@ ir_inst *ir_bits(ad_context *ad, ir_inst *value) {
 }
 
 ir_inst *ir_compare(ad_context *ad, int predicate, ir_inst *a, ir_inst *b) {
-  return numbered(IR_EMIT(ad, IR_COMPARE, ad->i1, a, b), predicate);
+  ir_inst *comparison = IR_EMIT(ad, IR_COMPARE, ad->i1, a, b);
+  comparison->predicate = predicate;
+  return comparison;
 }
 
 ir_inst *ir_is_set(ad_context *ad, ir_inst *value) {
@@ -138,7 +141,9 @@ ir_inst *ir_least(ad_context *ad, ir_inst *a, ir_inst *b) {
 
 ir_inst *ir_offset(ad_context *ad, ir_inst *pointer, ir_inst *index, int64_t scale) {
   if (scale == 0 || ir_is(index, 0)) return pointer;
-  return numbered(IR_EMIT(ad, IR_OFFSET, pointer->type, pointer, ir_resize(ad, index, ad->i64, true)), scale);
+  ir_inst *offset = IR_EMIT(ad, IR_OFFSET, pointer->type, pointer, ir_resize(ad, index, ad->i64, true));
+  offset->scale = scale;
+  return offset;
 }
 
 ir_inst *ir_offset_by(ad_context *ad, ir_inst *pointer, int64_t bytes) {
@@ -160,7 +165,9 @@ ir_inst *ir_store(ad_context *ad, ir_inst *address, ir_inst *value, ir_space spa
 }
 
 ir_inst *ir_result(ad_context *ad, ir_inst *call, size_t index, LLVMTypeRef type) {
-  return numbered(IR_EMIT(ad, IR_RESULT, type, call), (int64_t)index);
+  ir_inst *result = IR_EMIT(ad, IR_RESULT, type, call);
+  result->index = (unsigned)index;
+  return result;
 }
 
 ir_inst *ir_runtime(ad_context *ad, const char *name, LLVMTypeRef type, size_t count,
@@ -188,18 +195,6 @@ ir_inst *ir_variable(ad_context *ad, LLVMTypeRef type) { return make(ad, IR_VARI
 ir_inst *ir_get(ad_context *ad, ir_inst *variable) { return IR_EMIT(ad, IR_GET, variable->type, variable); }
 void ir_set(ad_context *ad, ir_inst *variable, ir_inst *value) { IR_EMIT(ad, IR_SET, NULL, variable, value); }
 
-ir_inst *ir_reach(ad_context *ad, ir_inst *value) {
-  if (ir_encloses(value->parent, ad->cursor.region)) return value;
-  if (!value->home) {
-    ir_cursor saved = ad->cursor;
-    value->home = ir_variable(ad, value->type);
-    ir_after(ad, value);
-    ir_set(ad, value->home, value);
-    ad->cursor = saved;
-  }
-  return ir_get(ad, value->home);
-}
-
 static ir_inst *open_regions(ad_context *ad, ir_inst *inst, int count) {
   for (int i = 0; i < count; i++) {
     inst->regions[i] = POOL_NEW(ad->pool, ir_region);
@@ -222,7 +217,7 @@ ir_inst *ir_loop(ad_context *ad, ir_inst *count) {
 
 void ir_shift_index(ad_context *ad, ir_inst *loop, ir_inst *first) {
   ir_after(ad, ir_index(loop));
-  ir_inst *index = numbered(IR_EMIT(ad, IR_BINARY, ad->i64, first, first), LLVMAdd);
+  ir_inst *index = with_opcode(IR_EMIT(ad, IR_BINARY, ad->i64, first, first), LLVMAdd);
   index->flags = IR_NO_SIGNED_WRAP | IR_NO_UNSIGNED_WRAP;
   ir_replace_within(loop->regions[0], ir_index(loop), index);
   index->operands[1] = ir_index(loop);
@@ -267,7 +262,9 @@ ir_inst *ir_t_scale(ad_context *ad, ir_inst *tangent, ir_inst *partial, bool gua
 ir_inst *ir_t_gate(ad_context *ad, ir_inst *tangent, ir_inst *condition, bool open_when) {
   if (!tangent || ir_is(condition, !open_when)) return NULL;
   if (ir_is(condition, open_when)) return tangent;
-  return numbered(IR_EMIT(ad, IR_T_GATE, tangent->type, tangent, condition), open_when);
+  ir_inst *gate = IR_EMIT(ad, IR_T_GATE, tangent->type, tangent, condition);
+  gate->open_when = open_when;
+  return gate;
 }
 
 ir_inst *ir_t_convert(ad_context *ad, ir_inst *tangent, LLVMTypeRef type) {

@@ -19,7 +19,7 @@ static void mark(ad_context *ad, ad_node *node, unsigned parameter) {
 // A rule adds to its shadows as if it were alone.
 static void check_rule(ad_context *ad, const ir_inst *call) {
   for (unsigned i = 0; i + 1 < call->count; i++) {
-    const ad_node *node = ad_node_of(call->operands[i]);
+    const ad_node *node = ad_node_of(ad, call->operands[i]);
     if (node && node->flags & AD_CONTENDED)
       AD_REFUSE(ad, call->origin,
                 "'%s' is differentiated by a rule, and is given a shared active array; pass it a local copy",
@@ -28,6 +28,7 @@ static void check_rule(ad_context *ad, const ir_inst *call) {
 }
 
 void ad_mark_contended(ad_context *ad) {
+  if (!ad->request->items) return;
   const ir_function *root = ad_root(ad);
   ir_inst **next = root->parameters.at;
   for (unsigned i = 0; i < LLVMCountParams(root->origin); i++) {
@@ -36,7 +37,7 @@ void ad_mark_contended(ad_context *ad) {
   }
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body)
-      if (inst->op == IR_OPAQUE && inst->number == AD_CALLS_OUTSIDE &&
+      if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_OUTSIDE &&
           (inst->outside->kind == AD_RULED || inst->outside->kind == AD_BLAS))
         check_rule(ad, inst);
 }

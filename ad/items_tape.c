@@ -43,7 +43,6 @@ static int64_t move_to_stack(ad_context *ad, ir_inst *block, int64_t room) {
   }
   ir_replace_within(block->parent, block, address);
   ir_remove(block);
-  block->parent = NULL; // a residual's home may be dead code that still names it
   return total;
 }
 
@@ -80,13 +79,14 @@ static void move_fixed_blocks(ad_context *ad) {
 
 static bool is_in_arena(const ir_inst *address) {
   while (address->op == IR_OFFSET) address = address->operands[0];
-  return address->op == IR_ARENA && address->parent;
+  return address->op == IR_ARENA;
 }
 
 // The links between the records of a loop without a count go by the name of its index.
-static bool has_cell(const ad_context *ad, const ir_inst *value) {
-  if (value->op == IR_INDEX) return !value->parent->owner->count;
-  return value->home && is_in_arena(value->home) && ir_size(ad, value->type) <= CELL_BYTES;
+static bool has_cell(const ad_context *ad, const ir_inst *inst) {
+  const ir_inst *owner = inst->space.owner;
+  return inst->flags & IR_TO_TAPE && ir_size(ad, inst->operands[1]->type) <= CELL_BYTES &&
+         (is_in_arena(inst->operands[0]) || owner->op == IR_INDEX);
 }
 
 // All the accesses of a residual have it as their space, and nothing else touches its bytes.
@@ -94,7 +94,7 @@ static void interleave(ad_context *ad) {
   map residuals = {0};
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body)
-      if (has_cell(ad, inst)) map_put(ad->pool, &residuals, inst, inst);
+      if (has_cell(ad, inst)) map_put(ad->pool, &residuals, inst->space.owner, inst);
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body) {
       const bool is_access = (inst->op == IR_LOAD || inst->op == IR_STORE) && inst->space.owner;

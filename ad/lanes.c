@@ -4,25 +4,27 @@
 
 enum { WIDEST_VECTOR = 16, CHUNK = 8 };
 
-static bool works_by_lane(const ir_inst *inst) { return inst->op >= IR_T_ZERO && inst->op <= IR_T_ADD_TO; }
+static bool works_by_lane(const ir_inst *inst) {
+  return ir_operations[inst->op].result == IR_TANGENT || ir_accesses_tangent(inst);
+}
 
 // Whether linear operations can be put off until after it.
 static bool is_transparent(const ir_inst *inst) {
   if (inst->op == IR_LOAD || inst->op == IR_STORE) return inst->space.owner && !inst->space.shadow;
   return !inst->linear && inst->op != IR_RESULT &&
-         (ir_traits(inst) & IR_PURE || inst->op == IR_GET || inst->op == IR_SET) && inst->op != IR_NONZERO;
+         (ir_traits(inst) & IR_PURE || inst->op == IR_GET || inst->op == IR_SET);
 }
 
 // Scalars of different sizes lay out their lanes differently, so such accesses must not be interleaved.
 static int64_t size_in_memory(const ad_context *ad, const ir_inst *inst) {
-  if (inst->op < IR_T_LOAD || inst->operands[0]->op == IR_VARIABLE) return 0;
+  if (!ir_accesses_tangent(inst) || inst->operands[0]->op == IR_VARIABLE) return 0;
   return ir_size(ad, inst->type ? inst->type : inst->operands[2]->type);
 }
 
 static void close_run(ad_context *ad, ir_list *run, ir_inst *before) {
   if (!run->count) return;
   ad->cursor = (ir_cursor){run->at[0]->parent, before};
-  ir_loop(ad, ir_i64(ad, (ad->spec->width + ad->chunk - 1) / ad->chunk))->flags =
+  ir_loop(ad, ir_i64(ad, (ad->spec->width + ad->chunk - 1) / ad->chunk))->region_flags =
       IR_OVER_LANES | IR_LEAVE_SCALAR;
   VEC_EACH (inst, *run) {
     ir_remove(inst);

@@ -70,8 +70,9 @@ static void set_phis(structurer *s, const ad_block *from, const ad_block *to, bo
     ir_inst **variables = variables_of(s, phi), **values = ad_lift_value(&s->lifter, ad_incoming(phi, from));
     for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(phi)); i < count; i++) {
       ir_set(s->ad, variables[i], values[i]);
-      if (outlasts_loop && values[i]->parent == s->ad->cursor.region && !values[i]->home)
-        values[i]->home = variables[i];
+      if (outlasts_loop && values[i]->parent == s->ad->cursor.region &&
+          !map_get(&s->lifter.spills, values[i]))
+        map_put(s->ad->pool, &s->lifter.spills, values[i], variables[i]);
     }
   }
 }
@@ -238,7 +239,13 @@ ir_function *ad_lift(ad_context *ad, LLVMValueRef origin) {
   emit_from(&s, s.lifter.cfg.blocks.at[0]);
   for (size_t i = 0; i < s.results.count; i++) s.results.at[i] = ir_get(ad, s.results.at[i]);
   ir_emit(ad, IR_RETURN, NULL, s.results.count, s.results.at);
-  IR_WALK (inst, &function->body) inst->home = NULL;
   ad_stop_roundings(ad, function);
   return function;
+}
+
+void ad_lift_root(ad_context *ad) {
+  ad->reads_errno =
+      LLVMGetNamedFunction(ad->module, "__errno_location") || LLVMGetNamedGlobal(ad->module, "signgam");
+  ad_lift(ad, ad->source);
+  LLVMSetLinkage(ad->source, LLVMInternalLinkage);
 }

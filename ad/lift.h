@@ -4,6 +4,8 @@
 
 #include "ad/cfg.h"
 
+// The pass. Callees are lifted as the memory analysis meets them.
+void ad_lift_root(ad_context *);
 // Lifts the function if that hasn't been done, and adds it to the context.
 ir_function *ad_lift(ad_context *, LLVMValueRef origin);
 
@@ -22,6 +24,7 @@ typedef struct {
   ad_context *ad;
   ad_cfg cfg;
   map values; // from an LLVM value to the array of its scalars
+  map spills; // from a scalar to the variable that holds it beyond its region
 } ad_lifter;
 
 ir_inst **ad_lift_value(ad_lifter *, LLVMValueRef); // as seen from the cursor

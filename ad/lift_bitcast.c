@@ -7,8 +7,8 @@ static ir_inst *whole_of(ir_inst *const *pieces, size_t ratio, size_t bits) {
   ir_inst *whole = NULL;
   for (size_t i = 0; i < ratio; i++) {
     ir_inst *piece = pieces[i];
-    if (piece->op == IR_CAST && piece->number == LLVMBitCast) piece = piece->operands[0];
-    if (piece->op != IR_CAST || piece->number != LLVMTrunc) return NULL;
+    if (piece->op == IR_CAST && piece->opcode == LLVMBitCast) piece = piece->operands[0];
+    if (piece->op != IR_CAST || piece->opcode != LLVMTrunc) return NULL;
     piece = piece->operands[0];
     if (i == 0) whole = piece;
     if (i && !(ir_is_binary(piece, LLVMLShr) && piece->operands[0] == whole &&
@@ -27,21 +27,21 @@ static int64_t width_of(const ir_inst *integer) { return LLVMGetIntTypeWidth(int
 static ir_inst *cut_piece(ad_context *ad, ir_inst *whole, int64_t offset, int64_t bits) {
   for (int64_t shift = 0;;) {
     ir_inst *inner = whole->count ? whole->operands[0] : whole;
-    const bool resized = whole->op == IR_CAST && (whole->number == LLVMTrunc || whole->number == LLVMZExt);
+    const bool resized = whole->op == IR_CAST && (whole->opcode == LLVMTrunc || whole->opcode == LLVMZExt);
     const bool shifted = whole->op == IR_BINARY && ir_is_number(whole->operands[1], &shift);
     if (width_of(whole) <= 64 && !(resized && width_of(inner) > 64)) break;
-    if ((shifted && whole->number == LLVMLShr && offset + shift >= width_of(whole)) ||
-        (shifted && whole->number == LLVMShl && offset + bits <= shift) ||
+    if ((shifted && whole->opcode == LLVMLShr && offset + shift >= width_of(whole)) ||
+        (shifted && whole->opcode == LLVMShl && offset + bits <= shift) ||
         (resized && offset >= width_of(inner)))
       return ir_zero(ad, LLVMIntTypeInContext(ad->llvm, (unsigned)bits));
     if (whole->op == IR_BINARY && whole->text == joined) {
       ir_is_number(whole->operands[1]->operands[1], &shift);
       if (offset < shift && offset + bits > shift) break;
       whole = whole->operands[offset >= shift];
-    } else if (shifted && whole->number == LLVMShl && offset >= shift) {
+    } else if (shifted && whole->opcode == LLVMShl && offset >= shift) {
       offset -= shift;
       whole = inner;
-    } else if (shifted && whole->number == LLVMLShr && shift >= 0 &&
+    } else if (shifted && whole->opcode == LLVMLShr && shift >= 0 &&
                offset + shift + bits <= width_of(whole)) {
       offset += shift;
       whole = inner;

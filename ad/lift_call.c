@@ -29,7 +29,7 @@ static ir_inst **lift_bulk(ad_lifter *l, LLVMValueRef call, ir_op op, bool overl
   ir_inst *bulk = IR_EMIT(ad, op, NULL, *to, from, bytes);
   unsigned alignments = ad_alignment_of(call, 0) | (op == IR_COPY ? ad_alignment_of(call, 1) : 0);
   bulk->alignment = alignments & -alignments;
-  bulk->number = overlaps;
+  bulk->may_overlap = overlaps;
   return to;
 }
 

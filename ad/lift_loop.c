@@ -49,7 +49,7 @@ ir_inst *ad_lift_induction(ad_lifter *l, const ad_block *header, LLVMValueRef ph
   if (ir_is_pointer(start->type)) {
     ir_inst *steps = flagged(ad, LLVMMul, index, ir_resize(ad, step, ad->i64, true), IR_NO_SIGNED_WRAP);
     ir_inst *pointer = ir_offset(ad, start, steps, iv.scale);
-    if (pointer != start && LLVMIsInBounds(iv.next)) pointer->flags = IR_NO_SIGNED_WRAP;
+    if (pointer != start && LLVMIsInBounds(iv.next)) pointer->flags = IR_IN_BOUNDS;
     return pointer;
   }
   // The distance covered may overflow where the variable doesn't, unless that takes 2^63 steps.

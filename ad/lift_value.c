@@ -78,8 +78,8 @@ static unsigned flags_of(LLVMValueRef value) {
   case LLVMSDiv:
   case LLVMLShr:
   case LLVMAShr: return LLVMGetExact(value) ? IR_EXACT : 0;
-  case LLVMOr: return LLVMGetIsDisjoint(value) ? IR_EXACT : 0;
-  case LLVMZExt: return LLVMGetNNeg(value) ? IR_EXACT : 0;
+  case LLVMOr: return LLVMGetIsDisjoint(value) ? IR_DISJOINT : 0;
+  case LLVMZExt: return LLVMGetNNeg(value) ? IR_NON_NEGATIVE : 0;
   default: return 0;
   }
 }
@@ -100,13 +100,15 @@ ir_inst **ad_lift_lanes(ad_lifter *l, LLVMValueRef value, ir_op op, unsigned cou
   return lanes;
 }
 
-static ir_inst **lift_numbered(ad_lifter *l, LLVMValueRef value, ir_op op, int64_t number) {
+static ir_inst **lift_coded(ad_lifter *l, LLVMValueRef value, ir_op op, int code) {
   ir_inst **lanes = ad_lift_lanes(l, value, op, (unsigned)LLVMGetNumOperands(value));
   for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(value)); i < count; i++) {
     if (op == IR_MATH)
-      lanes[i]->math = ad_math_of_opcode((LLVMOpcode)number);
+      lanes[i]->math = ad_math_of_opcode((LLVMOpcode)code);
+    else if (op == IR_COMPARE)
+      lanes[i]->predicate = code;
     else
-      lanes[i]->number = number;
+      lanes[i]->opcode = (LLVMOpcode)code;
   }
   return lanes;
 }
@@ -124,7 +126,7 @@ static ir_inst **lift_address(ad_lifter *l, LLVMValueRef value) {
       if (in_struct) address = ir_offset_by(ad, base, element_offset(ad, type, field));
       if (k > 1) type = element_type(type, field);
       if (!in_struct) address = ir_offset(ad, base, index, ir_size(ad, type));
-      if (address != base && LLVMIsInBounds(value)) address->flags = IR_NO_SIGNED_WRAP;
+      if (address != base && LLVMIsInBounds(value)) address->flags = IR_IN_BOUNDS;
     }
     lanes[lane] = address;
   }
@@ -140,7 +142,7 @@ static ir_inst **lift_access(ad_lifter *l, LLVMValueRef access, bool store) {
           **values = store ? operand(l, access, 0) : new_scalars(l, access);
   for (size_t i = 0; i < scalars.count; i++) {
     ir_inst *address = ir_offset_by(ad, base, scalars.at[i].offset);
-    if (address != base) address->flags = IR_NO_SIGNED_WRAP;
+    if (address != base) address->flags = IR_IN_BOUNDS;
     ir_inst *inst = store ? ir_store(ad, address, values[i], (ir_space){0})
                           : (values[i] = ir_load(ad, scalars.at[i].type, address, (ir_space){0}));
     unsigned alignment = LLVMGetAlignment(access) | (unsigned)scalars.at[i].offset;
@@ -219,17 +221,17 @@ static ir_inst **lift_opaque(ad_lifter *l, LLVMValueRef value) {
 
 // Null for what has no operation of its own.
 static ir_inst **lift_operation(ad_lifter *l, LLVMValueRef value, LLVMOpcode opcode) {
-  if (ad_math_of_opcode(opcode)) return lift_numbered(l, value, IR_MATH, opcode);
-  if (opcode >= LLVMAdd && opcode <= LLVMXor) return lift_numbered(l, value, IR_BINARY, opcode);
+  if (ad_math_of_opcode(opcode)) return lift_coded(l, value, IR_MATH, opcode);
+  if (opcode >= LLVMAdd && opcode <= LLVMXor) return lift_coded(l, value, IR_BINARY, opcode);
   ir_inst **piece = opcode == LLVMTrunc ? ad_lift_wide_trunc(l, value) : NULL;
   if (piece) return piece;
   if ((opcode >= LLVMTrunc && opcode <= LLVMIntToPtr) || opcode == LLVMAddrSpaceCast)
-    return lift_numbered(l, value, IR_CAST, opcode);
+    return lift_coded(l, value, IR_CAST, opcode);
   switch (opcode) {
-  case LLVMPtrToAddr: return lift_numbered(l, value, IR_CAST, LLVMPtrToInt);
-  case LLVMFreeze: return lift_numbered(l, value, IR_CAST, opcode);
-  case LLVMICmp: return lift_numbered(l, value, IR_COMPARE, LLVMGetICmpPredicate(value));
-  case LLVMFCmp: return lift_numbered(l, value, IR_COMPARE, LLVMGetFCmpPredicate(value));
+  case LLVMPtrToAddr: return lift_coded(l, value, IR_CAST, LLVMPtrToInt);
+  case LLVMFreeze: return lift_coded(l, value, IR_CAST, opcode);
+  case LLVMICmp: return lift_coded(l, value, IR_COMPARE, LLVMGetICmpPredicate(value));
+  case LLVMFCmp: return lift_coded(l, value, IR_COMPARE, LLVMGetFCmpPredicate(value));
   case LLVMSelect: return ad_lift_lanes(l, value, IR_SELECT, 3);
   case LLVMBitCast: return ad_lift_bitcast(l, value);
   case LLVMGetElementPtr: return lift_address(l, value);
@@ -267,11 +269,26 @@ static ir_inst **lift_constant(ad_lifter *l, LLVMValueRef value) {
   return scalars;
 }
 
+// The value as seen from the cursor, through a variable if its region has ended.
+static ir_inst *reach(ad_lifter *l, ir_inst *value) {
+  ad_context *ad = l->ad;
+  if (ir_encloses(value->parent, ad->cursor.region)) return value;
+  ir_inst *variable = map_get(&l->spills, value);
+  if (!variable) {
+    const ir_cursor saved = ad->cursor;
+    map_put(ad->pool, &l->spills, value, variable = ir_variable(ad, value->type));
+    ir_after(ad, value);
+    ir_set(ad, variable, value);
+    ad->cursor = saved;
+  }
+  return ir_get(ad, variable);
+}
+
 ir_inst **ad_lift_value(ad_lifter *l, LLVMValueRef value) {
   if (LLVMIsAConstant(value)) return lift_constant(l, value);
   ir_inst *const *known = (ir_inst *const *)map_get(&l->values, value);
   ir_inst **scalars = new_scalars(l, value);
   for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(value)); i < count; i++)
-    scalars[i] = ir_reach(l->ad, known[i]);
+    scalars[i] = reach(l, known[i]);
   return scalars;
 }

@@ -7,7 +7,7 @@
 #include "ad/maths.h"
 
 ad_value ad_value_of(ad_context *ad, ir_inst *inst) {
-  return (ad_value){inst, ad_slot_of(ad, inst), inst->with};
+  return (ad_value){inst, ad_slot_of(ad, inst), *ad_companions(ad, inst)};
 }
 
 // A pointer that is moved in pieces, or as part of something larger, takes its shadow's bytes along blindly.
@@ -33,23 +33,25 @@ void ad_set_shadow(ad_context *ad, ir_companions *with, const ad_slot *slot, ir_
 // The result is as far from its shadow as whichever candidate is a pointer with one.
 void ad_displace_shadow(ad_context *ad, ir_inst *result, ir_inst *const *candidates, unsigned count) {
   if (!ad_has_shadow(ad_slot_of(ad, result)) || ir_size(ad, result->type) != 8) return;
-  ir_companions *with = &result->with;
+  ir_companions *with = ad_companions(ad, result);
   for (unsigned i = count; i-- > 0;) {
     ir_inst *base = candidates[i];
-    if (!base->with.shadow || base->with.shadow->type != ad->pointer || !ad_keeps_address(result, i))
+    if (!ad_companions(ad, base)->shadow || ad_companions(ad, base)->shadow->type != ad->pointer ||
+        !ad_keeps_address(result, i))
       continue;
     ir_inst *distance = ir_binary(ad, LLVMSub, ir_bits(ad, result), ir_bits(ad, base));
-    ir_inst *shadow = ir_offset(ad, base->with.shadow, distance, ad->spec->width);
-    ir_inst *live = ir_binary(ad, LLVMAnd, base->with.live, ir_is_set(ad, base->with.shadow));
+    ir_inst *shadow = ir_offset(ad, ad_companions(ad, base)->shadow, distance, ad->spec->width);
+    ir_inst *live =
+        ir_binary(ad, LLVMAnd, ad_companions(ad, base)->live, ir_is_set(ad, ad_companions(ad, base)->shadow));
     with->shadow = with->shadow ? ir_select(ad, live, shadow, with->shadow) : shadow;
     with->live = with->live ? ir_binary(ad, LLVMOr, live, with->live) : live;
   }
 }
 
 static const ir_companions *variables_with(ad_context *ad, ir_inst *variable) {
-  ir_companions *with = &variable->with;
+  ir_companions *with = ad_companions(ad, variable);
   const ad_form form = ad_form_of_value(ad, variable);
-  if (!with->shadow && ad_has_shadow(variable->slot))
+  if (!with->shadow && ad_has_shadow(ad_known_slot(ad, variable)))
     with->shadow = ir_variable(ad, ad_shadow_type(ad, variable->type));
   for (unsigned i = 0; i < form.count; i++)
     if (!with->tangents[i]) with->tangents[i] = ir_t_variable(ad, form.type);
@@ -58,47 +60,51 @@ static const ir_companions *variables_with(ad_context *ad, ir_inst *variable) {
 
 static void linearise_get(ad_context *ad, ir_inst *get) {
   const ir_companions *variables = variables_with(ad, get->operands[0]);
-  if (variables->shadow && ad_has_shadow(get->slot))
-    ad_set_shadow(ad, &get->with, get->slot, ir_get(ad, variables->shadow));
+  if (variables->shadow && ad_has_shadow(ad_known_slot(ad, get)))
+    ad_set_shadow(ad, ad_companions(ad, get), ad_known_slot(ad, get), ir_get(ad, variables->shadow));
   for (unsigned i = 0; i < 2 && i < ad_form_of_value(ad, get).count; i++)
-    get->with.tangents[i] = ir_t_get(ad, variables->tangents[i]);
+    ad_companions(ad, get)->tangents[i] = ir_t_get(ad, variables->tangents[i]);
 }
 
 static void linearise_set(ad_context *ad, ir_inst *variable, ir_inst *value) {
   const ir_companions *variables = variables_with(ad, variable);
-  if (variables->shadow) ir_set(ad, variables->shadow, ad_shadow_value(ad, value->with, value->type));
+  if (variables->shadow)
+    ir_set(ad, variables->shadow, ad_shadow_value(ad, *ad_companions(ad, value), value->type));
   for (unsigned i = 0; i < 2 && variables->tangents[i]; i++)
-    ir_t_put(ad, IR_T_STORE, variables->tangents[i], value->with.tangents[i]);
+    ir_t_put(ad, IR_T_STORE, variables->tangents[i], ad_companions(ad, value)->tangents[i]);
 }
 
 static void linearise_select(ad_context *ad, ir_inst *select) {
   ir_inst *condition = select->operands[0];
-  const ir_companions a = select->operands[1]->with, b = select->operands[2]->with;
-  if (ad_has_shadow(select->slot)) {
+  const ir_companions a = *ad_companions(ad, select->operands[1]),
+                      b = *ad_companions(ad, select->operands[2]);
+  if (ad_has_shadow(ad_known_slot(ad, select))) {
     ir_inst *first = ad_shadow_value(ad, a, select->type), *second = ad_shadow_value(ad, b, select->type);
-    ad_set_shadow(ad, &select->with, select->slot, ir_select(ad, condition, first, second));
+    ad_set_shadow(ad, ad_companions(ad, select), ad_known_slot(ad, select),
+                  ir_select(ad, condition, first, second));
   }
   const bool both = ad_traces_both_sides(ad, select);
   for (unsigned i = 0; i < 2 && i < ad_form_of_value(ad, select).count; i++) {
     ir_inst *first = both ? a.tangents[i] : ir_t_gate(ad, a.tangents[i], condition, true);
     ir_inst *second = both ? b.tangents[i] : ir_t_gate(ad, b.tangents[i], condition, false);
-    select->with.tangents[i] = ir_t_add(ad, first, second);
+    ad_companions(ad, select)->tangents[i] = ir_t_add(ad, first, second);
   }
 }
 
 static void linearise_offset(ad_context *ad, ir_inst *offset) {
-  const ir_companions base = offset->operands[0]->with;
+  const ir_companions base = *ad_companions(ad, offset->operands[0]);
   if (!base.shadow) return;
-  offset->with.live = base.live;
-  offset->with.shadow = ir_offset(ad, base.shadow, offset->operands[1], offset->number * ad->spec->width);
-  if (offset->with.shadow != base.shadow && ir_is(base.live, true))
-    offset->with.shadow->flags = offset->flags & IR_NO_SIGNED_WRAP;
+  ad_companions(ad, offset)->live = base.live;
+  ad_companions(ad, offset)->shadow =
+      ir_offset(ad, base.shadow, offset->operands[1], offset->scale * ad->spec->width);
+  if (ad_companions(ad, offset)->shadow != base.shadow && ir_is(base.live, true))
+    ad_companions(ad, offset)->shadow->flags = offset->flags & IR_IN_BOUNDS;
 }
 
 static void linearise_math(ad_context *ad, ir_inst *math) {
   for (unsigned i = 0; i < math->count && ad_has_tangent(ad_slot_of(ad, math)); i++) {
-    ir_inst *term = ad_apply_partial(ad, math, i, math->operands[i]->with.tangents[0]);
-    math->with.tangents[0] = ir_t_add(ad, math->with.tangents[0], term);
+    ir_inst *term = ad_apply_partial(ad, math, i, ad_companions(ad, math->operands[i])->tangents[0]);
+    ad_companions(ad, math)->tangents[0] = ir_t_add(ad, ad_companions(ad, math)->tangents[0], term);
   }
 }
 
@@ -106,38 +112,39 @@ static void linearise_cast(ad_context *ad, ir_inst *cast) {
   ir_inst *from = cast->operands[0];
   const bool same_size =
       LLVMSizeOfTypeInBits(ad->layout, cast->type) == LLVMSizeOfTypeInBits(ad->layout, from->type);
-  if (cast->number >= LLVMFPToUI && cast->number <= LLVMSIToFP) return;
+  if (cast->opcode >= LLVMFPToUI && cast->opcode <= LLVMSIToFP) return;
   if (!same_size && !ir_is_float(cast->type)) {
     ad_linearise_bits(ad, cast);
     return;
   }
-  if (same_size && ad_has_shadow(cast->slot) && from->with.shadow) {
-    cast->with.shadow = from->with.shadow;
-    cast->with.live = cast->number == LLVMIntToPtr
-                          ? ir_binary(ad, LLVMAnd, from->with.live, ir_is_set(ad, from->with.shadow))
-                          : from->with.live;
+  if (same_size && ad_has_shadow(ad_known_slot(ad, cast)) && ad_companions(ad, from)->shadow) {
+    ad_companions(ad, cast)->shadow = ad_companions(ad, from)->shadow;
+    ad_companions(ad, cast)->live = cast->opcode == LLVMIntToPtr
+                                        ? ir_binary(ad, LLVMAnd, ad_companions(ad, from)->live,
+                                                    ir_is_set(ad, ad_companions(ad, from)->shadow))
+                                        : ad_companions(ad, from)->live;
   }
   const ad_form form = ad_form_of_value(ad, cast);
   for (unsigned i = 0; i < form.count; i++)
-    cast->with.tangents[i] = ir_t_convert(ad, from->with.tangents[i], form.type);
+    ad_companions(ad, cast)->tangents[i] = ir_t_convert(ad, ad_companions(ad, from)->tangents[i], form.type);
 }
 
 static void linearise_allocation(ad_context *ad, ir_inst *block) {
-  if (!ad_has_shadow(block->slot)) return;
+  if (!ad_has_shadow(ad_known_slot(ad, block))) return;
   if (block->alignment < 8) block->alignment = 8; // the address of a piece of a float says which piece it is
   // A replay needs its shadows after this function has returned, or after a loop has popped its stack.
   const bool outlives = ad_has_replay(ad) && (ad_is_split(ad) || block->parent != &ad_root(ad)->body ||
                                               !ir_is_number(block->operands[0], NULL));
-  block->with.shadow =
+  ad_companions(ad, block)->shadow =
       ad_new_shadow(ad, block->operands[0], ad_ref_of(ad, block).node, block->op == IR_STACK && !outlives);
-  block->with.live = ir_bool(ad, true);
+  ad_companions(ad, block)->live = ir_bool(ad, true);
 }
 
 // A number stored through an `...Only` parameter, where nothing can read it back.
-static bool is_unwanted(const ir_inst *store) {
+static bool is_unwanted(const ad_context *ad, const ir_inst *store) {
   const ir_inst *base = store->operands[0];
   while (base->op == IR_OFFSET) base = base->operands[0];
-  const unsigned flags = ad_node_of(store->operands[0])->flags;
+  const unsigned flags = ad_node_of(ad, store->operands[0])->flags;
   return base->flags & IR_OUTPUT_UNWANTED && ir_is_float(store->operands[1]->type) &&
          !(store->flags & IR_KEEP) && !(flags & (AD_READ | AD_SHARED));
 }
@@ -156,12 +163,15 @@ static void linearise_instruction(ad_context *ad, ir_inst *inst) {
     ad_linearise_bits(ad, inst);
     ad_displace_shadow(ad, inst, operands, 2);
     break;
-  case IR_LOAD: inst->with = ad_load_companions(ad, ad_place_accessed(ad, inst, 0), inst, inst->slot); break;
+  case IR_LOAD:
+    *ad_companions(ad, inst) =
+        ad_load_companions(ad, ad_place_accessed(ad, inst, 0), inst, ad_known_slot(ad, inst));
+    break;
   case IR_STORE: ad_store_companions(ad, ad_place_accessed(ad, inst, 0), ad_value_of(ad, operands[1])); break;
   case IR_COPY:
     ir_before(ad, inst);
     ad_copy_companions(ad, ad_place_accessed(ad, inst, 0), ad_place_accessed(ad, inst, 1), operands[2],
-                       inst->number);
+                       inst->may_overlap);
     break;
   case IR_FILL: ad_clear_companions(ad, ad_place_accessed(ad, inst, 0), operands[2]); break;
   case IR_STACK:
@@ -193,8 +203,8 @@ static ir_list primal_of(ad_context *ad, ir_function *function) {
 
 static void linearise_function(ad_context *ad, ir_function *function, ir_list primal) {
   VEC_EACH (inst, primal) {
-    inst->with = (ir_companions){0};
-    if (inst->op == IR_GET || inst->op == IR_SET) inst->operands[0]->with = (ir_companions){0};
+    *ad_companions(ad, inst) = (ir_companions){0};
+    if (inst->op == IR_GET || inst->op == IR_SET) *ad_companions(ad, inst->operands[0]) = (ir_companions){0};
   }
   ad_linearise_signature(ad, function);
   VEC_EACH (inst, primal) {
@@ -219,5 +229,5 @@ void ad_linearise(ad_context *ad) {
   if (ad->request->marker) ad_spare_unneeded_primals(ad, primals, count);
   for (size_t i = 0; i < count; i++)
     VEC_EACH (inst, primals[i])
-      if (inst->op == IR_STORE && is_unwanted(inst)) ir_remove(inst);
+      if (inst->op == IR_STORE && is_unwanted(ad, inst)) ir_remove(inst);
 }

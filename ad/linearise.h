@@ -53,7 +53,7 @@ ir_inst *ad_unless_mirrored(ad_context *, ir_inst *shadow,
 void ad_shadow_globals(ad_context *);
 ir_inst *ad_free_later(ad_context *, const ir_inst *release, ir_inst *block, int64_t scale);
 
-bool ad_is_surely_float(const ir_inst *bits);
+bool ad_is_surely_float(const ad_context *, const ir_inst *bits);
 void ad_linearise_bits(ad_context *, ir_inst *);
 void ad_forbid_tangents(ad_context *, ir_inst *result, ir_inst *const *operands, unsigned count);
 void ad_linearise_rule(ad_context *, ir_inst *call);

@@ -19,29 +19,31 @@ static ir_inst *looks_like_double(ad_context *ad, ir_inst *word) {
   return ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMSub, exponent, 1), ir_i64(ad, 0x7fe));
 }
 
-static bool is_surely_float(const ir_inst *inst, int depth) {
-  const ir_inst *tangent = inst->with.tangents[0];
+static bool is_surely_float(const ad_context *ad, const ir_inst *inst, int depth) {
+  const ir_inst *tangent = ad_companions(ad, inst)->tangents[0];
   if (ir_is_float(inst->type)) return true;
   if (inst->op == IR_LOAD)
-    return !(inst->slot->kinds & ~(unsigned)AD_FLOATS) && tangent && ir_is_float(tangent->type) &&
-           ir_is(tangent->operands[1], true);
+    return !(ad_known_slot(ad, inst)->kinds & ~(unsigned)AD_FLOATS) && tangent &&
+           ir_is_float(tangent->type) && ir_is(tangent->operands[1], true);
   for (unsigned i = 0; depth && (inst->op == IR_CAST || inst->op == IR_BINARY) && i < inst->count; i++)
-    if (inst->operands[i]->with.tangents[0] && is_surely_float(inst->operands[i], depth - 1)) return true;
+    if (ad_companions(ad, inst->operands[i])->tangents[0] &&
+        is_surely_float(ad, inst->operands[i], depth - 1))
+      return true;
   return false;
 }
 
-bool ad_is_surely_float(const ir_inst *bits) { return is_surely_float(bits, 6); }
+bool ad_is_surely_float(const ad_context *ad, const ir_inst *bits) { return is_surely_float(ad, bits, 6); }
 
 // Refuses the derivative if the bits are surely a float's. Otherwise the entry fails if one ever arrives.
 static ir_inst *forbid(ad_context *ad, ir_inst *value, ir_inst *tangent, ir_inst *condition,
                        LLVMTypeRef type) {
   if (!tangent || ir_is(condition, false)) return NULL;
-  const bool certain = ir_is(condition, true) && ad_is_surely_float(value);
+  const bool certain = ir_is(condition, true) && ad_is_surely_float(ad, value);
   if (tangent->type == ad->f64 && bits_of(ad, value->type) == 64)
     condition = ir_binary(ad, LLVMAnd, condition, looks_like_double(ad, value));
   if (tangent->op == IR_T_LOAD) condition = ir_binary(ad, LLVMAnd, condition, tangent->operands[1]);
   ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, type, tangent, condition);
-  zero->number = certain;
+  zero->refuses = certain;
   zero->text = ad_message(
       ad, ad->origin,
       "the bits of an active number go through an integer operation that has no "
@@ -52,8 +54,9 @@ static ir_inst *forbid(ad_context *ad, ir_inst *value, ir_inst *tangent, ir_inst
 static void forbid_part(ad_context *ad, ir_inst *result, ir_inst *operand, unsigned part) {
   const ad_form form = ad_form_of_value(ad, result);
   for (unsigned to = 0; to < form.count; to++) {
-    ir_inst *zero = forbid(ad, operand, operand->with.tangents[part], ir_bool(ad, true), form.type);
-    result->with.tangents[to] = ir_t_add(ad, result->with.tangents[to], zero);
+    ir_inst *zero =
+        forbid(ad, operand, ad_companions(ad, operand)->tangents[part], ir_bool(ad, true), form.type);
+    ad_companions(ad, result)->tangents[to] = ir_t_add(ad, ad_companions(ad, result)->tangents[to], zero);
   }
 }
 
@@ -90,18 +93,19 @@ static ir_inst *masked(ad_context *ad, ir_inst *inst, unsigned k, ad_form form, 
                        ir_inst **tangent) {
   const int64_t mantissa = (INT64_C(1) << mantissa_bits(ad, form.type)) - 1,
                 leading = mantissa - (mantissa >> 4);
-  const bool is_and = inst->number == LLVMAnd;
+  const bool is_and = inst->opcode == LLVMAnd;
   ir_inst *other = part_of(ad, inst->operands[!k], form, part, is_and), *in = *tangent;
   ir_inst *changes =
       ir_binary_by(ad, LLVMAnd, is_and ? ir_binary_by(ad, LLVMXor, other, -1) : other, leading);
   ir_inst *some = ir_is_set(ad, changes),
           *not_all = ir_is_set(ad, ir_binary_by(ad, LLVMXor, changes, leading));
   *tangent = ir_t_gate(ad, in, some, false);
-  if (inst->number == LLVMXor) {
+  if (inst->opcode == LLVMXor) {
     ir_inst *flipped = ir_t_scale(ad, ir_t_gate(ad, in, not_all, false),
                                   ir_constant(ad, LLVMConstReal(form.type, -1)), false);
     *tangent = ir_t_add(ad, *tangent, flipped);
-    return inst->operands[!k]->with.tangents[part] ? ir_bool(ad, true) : both(ad, some, not_all);
+    return ad_companions(ad, inst->operands[!k])->tangents[part] ? ir_bool(ad, true)
+                                                                 : both(ad, some, not_all);
   }
   if (is_and) return both(ad, some, not_all);
   return both(
@@ -114,18 +118,18 @@ static int64_t divisor_of(const ir_inst *inst) {
   enum { LARGEST = 8, LARGEST_SHIFT = 3 };
   int64_t by = 0;
   if (inst->op != IR_BINARY || !ir_is_number(inst->operands[1], &by) || by <= 0) return 0;
-  if (inst->number == LLVMLShr || inst->number == LLVMAShr) return by <= LARGEST_SHIFT ? 1 << by : 0;
-  return (inst->number == LLVMUDiv || inst->number == LLVMSDiv) && by <= LARGEST ? by : 0;
+  if (inst->opcode == LLVMLShr || inst->opcode == LLVMAShr) return by <= LARGEST_SHIFT ? 1 << by : 0;
+  return (inst->opcode == LLVMUDiv || inst->opcode == LLVMSDiv) && by <= LARGEST ? by : 0;
 }
 
 // The term that operand `k` of an edit or a division contributes to one float of the result.
 static ir_inst *edited(ad_context *ad, ir_inst *inst, unsigned k, ad_form form, unsigned part) {
-  ir_inst *operand = inst->operands[k], *tangent = operand->with.tangents[part], *unclear = NULL,
-          *start = NULL;
+  ir_inst *operand = inst->operands[k], *tangent = ad_companions(ad, operand)->tangents[part],
+          *unclear = NULL, *start = NULL;
   if (!tangent) return NULL;
   if (tangent->type != form.type) return forbid(ad, operand, tangent, ir_bool(ad, true), form.type);
   const ir_inst *source = ir_is_binary(operand, LLVMShl) ? operand->operands[0] : operand;
-  if (inst->number == LLVMOr && source != operand && source->op == IR_CAST &&
+  if (inst->opcode == LLVMOr && source != operand && source->op == IR_CAST &&
       bits_of(ad, source->operands[0]->type) < bits_of(ad, form.type))
     return tangent; // the leading piece joins the others
   // A number may be tiny between two edits, so a chain of them is scaled once, from its start.
@@ -134,13 +138,13 @@ static ir_inst *edited(ad_context *ad, ir_inst *inst, unsigned k, ad_form form, 
     tangent = tangent->operands[0];
   }
   ir_inst *in = tangent;
-  if (inst->number != LLVMAdd && inst->number != LLVMSub && !divisor_of(inst))
+  if (inst->opcode != LLVMAdd && inst->opcode != LLVMSub && !divisor_of(inst))
     unclear = forbid(ad, operand, in, masked(ad, inst, k, form, part, &tangent), form.type);
   if (!tangent) return unclear;
   ir_inst *scales[] = {scale_of(ad, part_of(ad, inst, form, part, false), form.type),
                        start ? start : scale_of(ad, part_of(ad, operand, form, part, false), form.type)};
   const double slope = divisor_of(inst)                    ? 1 / (double)divisor_of(inst)
-                       : inst->number == LLVMSub && k == 1 ? -1
+                       : inst->opcode == LLVMSub && k == 1 ? -1
                                                            : 1;
   tangent = ir_t_scale(ad, tangent, ir_constant(ad, LLVMConstReal(form.type, slope)), false);
   tangent = ir_t_scale(ad, tangent, ad_emit_math(ad, "div", form.type, 2, scales), true);
@@ -150,7 +154,7 @@ static ir_inst *edited(ad_context *ad, ir_inst *inst, unsigned k, ad_form form, 
 
 // A single byte has too little of its float for any edit but that of the sign.
 static bool is_edit(const ad_context *ad, const ir_inst *inst, ad_form form) {
-  const int64_t op = inst->number;
+  const LLVMOpcode op = inst->opcode;
   if (bits_of(ad, inst->type) == 8 && inst->op == IR_BINARY)
     return op == LLVMAnd
                ? ir_is(inst->operands[1], INT8_MAX)
@@ -162,7 +166,7 @@ static bool is_edit(const ad_context *ad, const ir_inst *inst, ad_form form) {
 static bool is_move(const ir_inst *inst, int64_t *distance) {
   *distance = 0;
   const bool right = ir_is_binary(inst, LLVMLShr) || ir_is_binary(inst, LLVMAShr);
-  if (inst->op == IR_CAST) return inst->number >= LLVMTrunc && inst->number <= LLVMSExt;
+  if (inst->op == IR_CAST) return inst->opcode >= LLVMTrunc && inst->opcode <= LLVMSExt;
   if ((!right && !ir_is_binary(inst, LLVMShl)) || !ir_is_number(inst->operands[1], distance)) return false;
   if (right) *distance = -*distance;
   return true;
@@ -173,8 +177,8 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
   if (!is_move(inst, &distance)) return false;
   ir_inst *source = inst->operands[0];
   // Cutting a piece out, and putting one in its place, take two steps each.
-  const bool cuts = inst->number == LLVMTrunc && source->op == IR_BINARY,
-             places = distance > 0 && source->op == IR_CAST && source->number != LLVMTrunc;
+  const bool cuts = inst->opcode == LLVMTrunc && source->op == IR_BINARY,
+             places = distance > 0 && source->op == IR_CAST && source->opcode != LLVMTrunc;
   if ((cuts || places) && is_move(source, &more) && more <= 0)
     source = source->operands[0];
   else
@@ -186,7 +190,7 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
   for (unsigned part = 0; part < from.count; part++) {
     const int64_t own = bits_of(ad, source->type) / from.count, top = (own * (part + 1)) + distance + more;
     if (top > 0 && top <= size && (top == size || top % unit == 0))
-      inst->with.tangents[(top - 1) / unit] = source->with.tangents[part];
+      ad_companions(ad, inst)->tangents[(top - 1) / unit] = ad_companions(ad, source)->tangents[part];
     else if (top > head && (top <= size || (inst->op == IR_BINARY &&
                                             top - own < size - head))) // some of the mantissa is left
       forbid_part(ad, inst, source, part);
@@ -197,7 +201,7 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
 void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
   const ad_form form = ad_form_of_value(ad, inst);
   const bool divides = form.count == 1 && bits_of(ad, inst->type) >= 32 && divisor_of(inst) &&
-                       ad_is_surely_float(inst->operands[0]);
+                       ad_is_surely_float(ad, inst->operands[0]);
   if (!form.count || (ir_is_float(form.type) && !divides && linearise_move(ad, inst, form))) return;
   if (!ir_is_float(form.type) || (!divides && !is_edit(ad, inst, form))) {
     ad_forbid_tangents(ad, inst, inst->operands, inst->count);
@@ -205,13 +209,13 @@ void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
   }
   for (unsigned part = 0; part < form.count; part++) {
     ir_inst *first = edited(ad, inst, 0, form, part);
-    inst->with.tangents[part] = ir_t_add(ad, first, edited(ad, inst, 1, form, part));
+    ad_companions(ad, inst)->tangents[part] = ir_t_add(ad, first, edited(ad, inst, 1, form, part));
   }
 }
 
 void ad_refuse_forbidden(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body)
-      if (inst->op == IR_T_FORBID && inst->number)
+      if (inst->op == IR_T_FORBID && inst->refuses)
         pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", inst->text);
 }

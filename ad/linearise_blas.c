@@ -70,20 +70,20 @@ static void add_scalar(ad_context *ad, operands *o, int operand, LLVMTypeRef typ
 
 // The shadow of a cell without a tangent is never written, so it mustn't be read.
 static bool holds_tangents(ad_context *ad, const ad_blas *b, ir_inst *pointer) {
-  return ir_is_pointer(pointer->type) && pointer->with.shadow &&
+  return ir_is_pointer(pointer->type) && ad_companions(ad, pointer)->shadow &&
          ad_has_tangent(&ad_cell_of(ad, pointer, b->real)->slot);
 }
 
 static void add_argument(ad_context *ad, const ad_blas *b, operands *o, int operand, ir_inst *argument) {
-  if (argument->type == b->real && argument->with.tangents[0])
-    add_scalar(ad, o, operand, b->real, argument->with.tangents[0]);
+  if (argument->type == b->real && ad_companions(ad, argument)->tangents[0])
+    add_scalar(ad, o, operand, b->real, ad_companions(ad, argument)->tangents[0]);
   if (operand < RT_BLAS_ALPHA && !ir_is(argument, 0))
     set_bit(ad, &o->lasting, operand,
             ad_has_replay(ad) ? IR_EMIT(ad, IR_LASTS, ad->i32, argument) : ir_bool(ad, true));
   if (!holds_tangents(ad, b, argument)) return;
-  o->companions[operand] = ad_shadow_value(ad, argument->with, argument->type);
+  o->companions[operand] = ad_shadow_value(ad, *ad_companions(ad, argument), argument->type);
   o->wanted |= 1 << operand;
-  set_bit(ad, &o->varied, operand, argument->with.live);
+  set_bit(ad, &o->varied, operand, ad_companions(ad, argument)->live);
 }
 
 static bool has_varied_output(ad_context *ad, const ad_blas *b, const ir_inst *call) {
@@ -125,5 +125,6 @@ void ad_linearise_blas(ad_context *ad, ir_inst *call) {
   for (int i = 0; i < RT_BLAS_OPERANDS; i++)
     replayed[1 + i] = o.companions[i] ? o.companions[i] : ir_zero(ad, ad->pointer);
   ir_emit(ad, IR_T_CALL, NULL, COUNT_OF(replayed), replayed)->text = "adjit_rt_blas_replay";
-  if (o.companions[RT_BLAS_RESULT]) call->next->with.tangents[0] = ir_t_get(ad, o.companions[RT_BLAS_RESULT]);
+  if (o.companions[RT_BLAS_RESULT])
+    ad_companions(ad, call->next)->tangents[0] = ir_t_get(ad, o.companions[RT_BLAS_RESULT]);
 }

@@ -9,8 +9,9 @@
 #include "ad/ports.h"
 
 static void add_companions(ad_context *ad, ir_inst *user, const ir_inst *formal, ir_companions actual) {
-  const ad_form form = ad_form_of(ad, formal->slot, formal->type);
-  if (ad_has_shadow(formal->slot)) ir_add_operand(ad, user, ad_shadow_value(ad, actual, formal->type));
+  const ad_form form = ad_form_of(ad, ad_known_slot(ad, formal), formal->type);
+  if (ad_has_shadow(ad_known_slot(ad, formal)))
+    ir_add_operand(ad, user, ad_shadow_value(ad, actual, formal->type));
   for (unsigned i = 0; i < form.count; i++)
     ir_add_operand(ad, user, ir_t_or_zero(ad, actual.tangents[i], form.type));
 }
@@ -33,18 +34,19 @@ static void take_results(ad_context *ad, ir_inst *call) {
   ir_inst *result = call->next, **shadows = POOL_ARRAY(ad->pool, ir_inst *, count);
   for (size_t i = 0; i < count; i++, result = result->next) {
     const ir_inst *formal = call->callee->body.last->operands[i];
-    const ad_form form = ad_form_of(ad, formal->slot, formal->type);
-    if (ad_has_shadow(formal->slot))
+    const ad_form form = ad_form_of(ad, ad_known_slot(ad, formal), formal->type);
+    if (ad_has_shadow(ad_known_slot(ad, formal)))
       shadows[i] = ir_result(ad, call, next++, ad_shadow_type(ad, formal->type));
     for (unsigned part = 0; part < form.count; part++) {
       ir_inst *tangent = ir_result(ad, call, next++, form.type);
       tangent->linear = true;
-      if (ad_has_tangent(result->slot)) result->with.tangents[part] = tangent;
+      if (ad_has_tangent(ad_known_slot(ad, result))) ad_companions(ad, result)->tangents[part] = tangent;
     }
   }
   result = call->next;
   for (size_t i = 0; i < count; i++, result = result->next)
-    if (shadows[i] && ad_has_shadow(result->slot)) ad_set_shadow(ad, &result->with, result->slot, shadows[i]);
+    if (shadows[i] && ad_has_shadow(ad_known_slot(ad, result)))
+      ad_set_shadow(ad, ad_companions(ad, result), ad_known_slot(ad, result), shadows[i]);
 }
 
 static void linearise_call(ad_context *ad, ir_inst *call) {
@@ -54,9 +56,9 @@ static void linearise_call(ad_context *ad, ir_inst *call) {
   call->op = IR_CALL;
   ir_before(ad, call);
   for (unsigned i = 0; i < count; i++)
-    add_companions(ad, call, call->callee->parameters.at[i], call->operands[i]->with);
+    add_companions(ad, call, call->callee->parameters.at[i], *ad_companions(ad, call->operands[i]));
   VEC_EACH (global, ad->memory->globals)
-    if (global->with.shadow) ir_add_operand(ad, call, global->with.shadow);
+    if (ad_companions(ad, global)->shadow) ir_add_operand(ad, call, ad_companions(ad, global)->shadow);
   ad->cursor = after;
   take_results(ad, call);
 }
@@ -66,7 +68,7 @@ static void linearise_computation(ad_context *ad, ir_inst *inst) {
   const unsigned count = inst->count - (callee != NULL);
   AD_EACH_RESULT(result, inst) {
     for (unsigned i = 0; i < count && ad_has_tangent(ad_slot_of(ad, result)); i++)
-      if (ir_is_float(inst->operands[i]->type) && inst->operands[i]->with.tangents[0])
+      if (ir_is_float(inst->operands[i]->type) && ad_companions(ad, inst->operands[i])->tangents[0])
         AD_REFUSE(ad, inst->origin,
                   "an active value goes through %s, which has no known derivative; write it in plain code",
                   callee ? value_name(callee) : "inline assembly");
@@ -81,12 +83,13 @@ static void linearise_inactive(ad_context *ad, ir_inst *call) {
     const char role = ad_role_of(call->outside, i);
     if (result && ir_is_pointer(result->type) && (role == 'p' || role == 'b')) {
       ad_displace_shadow(ad, result, &call->operands[i], 1);
-      if (result->with.shadow)
-        result->with.live = ir_binary(ad, LLVMAnd, result->with.live, ir_is_set(ad, result));
+      if (ad_companions(ad, result)->shadow)
+        ad_companions(ad, result)->live =
+            ir_binary(ad, LLVMAnd, ad_companions(ad, result)->live, ir_is_set(ad, result));
     }
-    if (result && role == 't') result->with = call->operands[i]->with;
+    if (result && role == 't') *ad_companions(ad, result) = *ad_companions(ad, call->operands[i]);
     if ((role == 'e' || role == 'r' || role == 't') &&
-        call->operands[i]->with.shadow) { // text needs no shadow, but a stale one would mislead
+        ad_companions(ad, call->operands[i])->shadow) { // text needs no shadow, but a stale one would mislead
       ir_inst *branch = ir_if(ad, ir_is_set(ad, call->operands[i]));
       ad_store_companions(ad, ad_place_of(ad, call->operands[i]), ad_value_of(ad, ir_zero(ad, ad->pointer)));
       ir_after(ad, branch);
@@ -110,11 +113,11 @@ static void linearise_outside(ad_context *ad, ir_inst *call) {
 
 void ad_linearise_opaque(ad_context *ad, ir_inst *inst) {
   AD_EACH_RESULT(result, inst) ir_after(ad, result);
-  if (inst->number == AD_CALLS_DEFINED && inst->callee->involved) linearise_call(ad, inst);
-  if (inst->number == AD_ATOMIC_UPDATE) ad_linearise_atomic(ad, inst);
-  if (inst->number == AD_COMPUTES) linearise_computation(ad, inst);
-  if (inst->number == AD_CALLS_OUTSIDE) linearise_outside(ad, inst);
-  if (inst->number == AD_CALLS_POINTER && ad_passes_activity(ad, inst)) ad_linearise_pointer_call(ad, inst);
+  if (inst->kind == AD_CALLS_DEFINED && inst->callee->involved) linearise_call(ad, inst);
+  if (inst->kind == AD_ATOMIC_UPDATE) ad_linearise_atomic(ad, inst);
+  if (inst->kind == AD_COMPUTES) linearise_computation(ad, inst);
+  if (inst->kind == AD_CALLS_OUTSIDE) linearise_outside(ad, inst);
+  if (inst->kind == AD_CALLS_POINTER && ad_passes_activity(ad, inst)) ad_linearise_pointer_call(ad, inst);
 }
 
 static ir_inst *companion_address(ad_context *ad, ir_inst *companion, ad_scalar scalar) {
@@ -124,12 +127,12 @@ static ir_inst *companion_address(ad_context *ad, ir_inst *companion, ad_scalar 
 static void read_companion(ad_context *ad, ir_inst *value, ir_inst *address) {
   if (ir_is_pointer(value->type)) {
     ir_inst *shadow = ir_load(ad, ad->pointer, address, (ir_space){0}), *is_set = ir_is_set(ad, shadow);
-    value->with.shadow = shadow;
-    value->with.live = ir_binary(ad, LLVMAnd, is_set, ir_compare(ad, LLVMIntNE, shadow, value));
+    ad_companions(ad, value)->shadow = shadow;
+    ad_companions(ad, value)->live = ir_binary(ad, LLVMAnd, is_set, ir_compare(ad, LLVMIntNE, shadow, value));
   }
-  const ad_form form = ad_form_of(ad, value->slot, value->type);
+  const ad_form form = ad_form_of(ad, ad_known_slot(ad, value), value->type);
   for (unsigned i = 0; i < 2 && i < form.count; i++)
-    value->with.tangents[i] =
+    ad_companions(ad, value)->tangents[i] =
         IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, address, form, i), ir_bool(ad, true));
 }
 
@@ -153,7 +156,7 @@ static void read_companions(ad_context *ad, ir_function *root) {
       ir_inst *value = root->parameters.at[next++];
       if (ad->spec->parameters[i] == AD_ACTIVE_ONLY) value->flags |= IR_OUTPUT_UNWANTED;
       if (companion && ir_is_pointer(type))
-        value->with = callers_shadow(ad, value, companion);
+        *ad_companions(ad, value) = callers_shadow(ad, value, companion);
       else if (companion)
         read_companion(ad, value, companion_address(ad, companion, scalar));
     }
@@ -162,8 +165,8 @@ static void read_companions(ad_context *ad, ir_function *root) {
 }
 
 static void write_shadow(ad_context *ad, const ir_inst *value, ir_inst *address) {
-  ir_inst *shadow = ad_shadow_value(ad, value->with, value->type),
-          *lasting = ad_unless_mirrored(ad, shadow, value->slot);
+  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, value), value->type),
+          *lasting = ad_unless_mirrored(ad, shadow, ad_known_slot(ad, value));
   if (lasting != shadow)
     ad_fail_if(ad, ir_compare(ad, LLVMIntNE, lasting, shadow),
                ad_message(ad, NULL,
@@ -175,11 +178,11 @@ static void write_shadow(ad_context *ad, const ir_inst *value, ir_inst *address)
 // An integer may be the register in which the ABI packs a struct's floats. A sum's transpose reads the seed
 // and leaves it as it is.
 static void write_tangents(ad_context *ad, const ir_inst *value, ir_inst *address) {
-  ad_form form = ad_form_of(ad, value->slot, value->type);
+  ad_form form = ad_form_of(ad, ad_known_slot(ad, value), value->type);
   if (!form.count) form = (ad_form){value->type != ad->i1, value->type};
   for (unsigned i = 0; i < 2 && i < form.count; i++)
     IR_EMIT(ad, ad_is_reverse(ad) ? IR_T_ADD_TO : IR_T_STORE, NULL, ad_part_address(ad, address, form, i),
-            ir_bool(ad, true), ir_t_or_zero(ad, value->with.tangents[i], form.type));
+            ir_bool(ad, true), ir_t_or_zero(ad, ad_companions(ad, value)->tangents[i], form.type));
 }
 
 static void write_companions(ad_context *ad, ir_function *root) {
@@ -210,14 +213,15 @@ void ad_linearise_signature(ad_context *ad, ir_function *function) {
   for (size_t i = 0, count = count_parameters(function); i < count; i++) {
     ir_inst *value = function->parameters.at[i];
     const ad_form form = ad_form_of_value(ad, value);
-    if (ad_has_shadow(value->slot))
-      ad_set_shadow(ad, &value->with, value->slot,
+    if (ad_has_shadow(ad_known_slot(ad, value)))
+      ad_set_shadow(ad, ad_companions(ad, value), ad_known_slot(ad, value),
                     ir_parameter(ad, function, ad_shadow_type(ad, value->type)));
     for (unsigned part = 0; part < form.count; part++)
-      (value->with.tangents[part] = ir_parameter(ad, function, form.type))->linear = true;
+      (ad_companions(ad, value)->tangents[part] = ir_parameter(ad, function, form.type))->linear = true;
   }
   VEC_EACH (global, ad->memory->globals)
-    if (global->with.shadow) global->with.shadow = ir_parameter(ad, function, ad->pointer);
+    if (ad_companions(ad, global)->shadow)
+      ad_companions(ad, global)->shadow = ir_parameter(ad, function, ad->pointer);
 }
 
 void ad_linearise_return(ad_context *ad, ir_function *function) {
@@ -226,6 +230,6 @@ void ad_linearise_return(ad_context *ad, ir_function *function) {
   if (function == ad_root(ad)) write_companions(ad, function);
   for (size_t i = 0, count = count_results(function); function != ad_root(ad) && i < count; i++) {
     ad_slot_of(ad, end->operands[i]);
-    add_companions(ad, end, end->operands[i], end->operands[i]->with);
+    add_companions(ad, end, end->operands[i], *ad_companions(ad, end->operands[i]));
   }
 }

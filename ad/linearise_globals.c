@@ -58,7 +58,7 @@ static bool hands_on_activity(const ad_node *from, const ad_node *to) {
 // The code would treat the same memory as active through the argument, and as constant by its name, or the
 // other way round.
 static void check_not_passed(ad_context *ad, ir_inst *global) {
-  const ad_node *node = ad_node_of(global);
+  const ad_node *node = ad_node_of(ad, global);
   unsigned kinds = 0;
   VEC_EACH (cell, node->cells) kinds |= cell->slot.kinds;
   if (!(node->flags & AD_VARIABLE) || !(kinds & AD_FLOATS) || ad->level ||
@@ -66,8 +66,9 @@ static void check_not_passed(ad_context *ad, ir_inst *global) {
     return;
   ir_inst *passed = ir_bool(ad, false);
   VEC_EACH (parameter, ad_root(ad)->parameters) {
-    const ad_node *own = ir_is_pointer(parameter->type) ? ad_node_of(parameter) : NULL;
-    if (!parameter->with.shadow && !(own && (hands_on_activity(own, node) || hands_on_activity(node, own))))
+    const ad_node *own = ir_is_pointer(parameter->type) ? ad_node_of(ad, parameter) : NULL;
+    if (!ad_companions(ad, parameter)->shadow &&
+        !(own && (hands_on_activity(own, node) || hands_on_activity(node, own))))
       continue;
     ir_inst *start = ir_bits(ad, global), *offset = ir_binary(ad, LLVMSub, ir_bits(ad, parameter), start);
     passed = ir_binary(ad, LLVMOr, passed, ir_compare(ad, LLVMIntULT, offset, size_of_global(ad, global)));
@@ -86,14 +87,15 @@ void ad_shadow_globals(ad_context *ad) {
   VEC_EACH (global, ad->memory->globals) {
     const ad_active_global *active = ad_active_global_of(ad, global->origin);
     check_not_passed(ad, global);
-    if (!ad_has_shadow(global->slot) || (!active && ad_is_read_only(global->origin))) continue;
-    global->with.live = ir_bool(ad, true);
-    global->with.shadow = active ? callers_shadow(ad, active->shadow) : own_shadow(ad, global, by_address);
+    if (!ad_has_shadow(ad_known_slot(ad, global)) || (!active && ad_is_read_only(global->origin))) continue;
+    ad_companions(ad, global)->live = ir_bool(ad, true);
+    ad_companions(ad, global)->shadow =
+        active ? callers_shadow(ad, active->shadow) : own_shadow(ad, global, by_address);
   }
   // After those, as one of them may start just where an active one ends.
   VEC_EACH (global, ad->memory->globals) {
     if (by_address && ad_active_global_of(ad, global->origin))
       ir_runtime(ad, "adjit_rt_note_shadow", NULL,
-                 IR_OPERANDS(global, size_of_global(ad, global), global->with.shadow));
+                 IR_OPERANDS(global, size_of_global(ad, global), ad_companions(ad, global)->shadow));
   }
 }

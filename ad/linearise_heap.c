@@ -115,7 +115,7 @@ static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block,
   ir_inst *failed = ir_if(ad, ir_binary(ad, LLVMAnd, ir_not(ad, ir_is_set(ad, fresh)), ir_is_set(ad, bytes)));
   ir_inst *failure = ir_emit(ad, IR_FAIL, NULL, 0, NULL);
   failure->text = "there is no memory left for a shadow";
-  failure->number = ADJIT_OUT_OF_MEMORY;
+  failure->status = ADJIT_OUT_OF_MEMORY;
   ir_after(ad, failed);
   if (needs_zeros(ad, call, node)) start_shadow(ad, fresh, bytes, node, false);
   const ad_place place = {block, fresh, ir_bool(ad, true), ad_ref_of(ad, block), ad_space_of(ad, node, true),
@@ -139,7 +139,7 @@ ir_inst *ad_free_later(ad_context *ad, const ir_inst *release, ir_inst *block, i
 
 static void release_shadow(ad_context *ad, const ir_inst *call, ad_place place) {
   if (!has_heap_shadow(ad, place.ref.node)) return;
-  ir_inst *shadow = ad_shadow_value(ad, call->operands[0]->with, ad->pointer);
+  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, call->operands[0]), ad->pointer);
   if (ad_has_replay(ad) || call->outside->kind == AD_RELEASE_LATER || place.ref.node->flags & AD_AMBIENT) {
     ad_free_later(ad, call, shadow, ad->spec->width);
   } else if (call->outside->kind == AD_REALLOCATE) {
@@ -166,7 +166,8 @@ static ir_inst *size_before(ad_context *ad, const ir_inst *call) {
   ir_inst *known = ad_argument_with(ad, call, 'o'), *old = call->operands[0];
   if (known) return known;
   ir_inst *own = ir_runtime(ad, "malloc_usable_size", ad->i64, 1, &old), *result = ir_variable(ad, ad->i64);
-  ir_inst *shadow = ad_shadow_value(ad, old->with, ad->pointer), *width = ir_i64(ad, ad->spec->width);
+  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, old), ad->pointer),
+          *width = ir_i64(ad, ad->spec->width);
   ir_set(ad, result, ir_i64(ad, 0));
   ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, ir_is_set(ad, shadow), ir_is_set(ad, old)));
   ir_inst *on_heap = ir_integer(ad, ad->i32, has_heap_shadow(ad, ad_ref_of(ad, old).node));
@@ -187,8 +188,8 @@ static void linearise_allocation(ad_context *ad, ir_inst *call) {
     ad->cursor = after;
   }
   bytes = ir_select(ad, ir_is_set(ad, block), bytes, ir_i64(ad, 0));
-  block->with.shadow = heap_shadow(ad, call, block, bytes);
-  block->with.live = ir_bool(ad, true);
+  ad_companions(ad, block)->shadow = heap_shadow(ad, call, block, bytes);
+  ad_companions(ad, block)->live = ir_bool(ad, true);
   if (!old_bytes) return;
   ir_inst *moved = ir_if(ad, ir_is_set(ad, block));
   move_shadow(ad, call, ad_place_of(ad, block), bytes, old_bytes);
@@ -199,11 +200,11 @@ void ad_linearise_heap(ad_context *ad, ir_inst *call) {
   const ad_outside_kind kind = call->outside->kind;
   if (kind == AD_ALLOCATE || kind == AD_REALLOCATE) {
     linearise_allocation(ad, call);
-  } else if (call->operands[0]->with.shadow && kind == AD_NOTE_POINTERS) {
+  } else if (ad_companions(ad, call->operands[0])->shadow && kind == AD_NOTE_POINTERS) {
     ir_inst *size = widened(ad, call->operands[1]);
     ir_runtime(ad, "adjit_rt_note_pointers", NULL,
-               IR_OPERANDS(call->operands[0]->with.shadow, size, call->operands[2]));
-  } else if (call->operands[0]->with.shadow) {
+               IR_OPERANDS(ad_companions(ad, call->operands[0])->shadow, size, call->operands[2]));
+  } else if (ad_companions(ad, call->operands[0])->shadow) {
     release_shadow(ad, call, ad_place_of(ad, call->operands[0]));
   }
 }

@@ -3,7 +3,12 @@
 #include "ad/linearise.h"
 
 ad_place ad_place_of(ad_context *ad, ir_inst *pointer) {
-  ad_place place = {pointer, pointer->with.shadow, pointer->with.live, ad_ref_of(ad, pointer), {0}, 0};
+  ad_place place = {pointer,
+                    ad_companions(ad, pointer)->shadow,
+                    ad_companions(ad, pointer)->live,
+                    ad_ref_of(ad, pointer),
+                    {0},
+                    0};
   place.space = ad_space_of(ad, place.ref.node, true);
   if (!place.shadow) place.live = ir_bool(ad, false);
   if (!place.shadow && place.ref.node->flags & AD_SHADOWED) place.shadow = ir_zero(ad, ad->pointer);
@@ -122,7 +127,7 @@ static ad_place at_whole_float(ad_context *ad, ad_place place, LLVMTypeRef type,
 // doubtful, or may be cut, that is left to the run, as refusing would rule out every plain copy of an array.
 static ir_inst *refuse_raw_bits(ad_context *ad, ir_inst *tangent) {
   ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, tangent->type, tangent, ir_bool(ad, true));
-  zero->number = true;
+  zero->refuses = true;
   zero->text = ad_message(ad, ad->origin,
                           "active bytes are copied with nothing to show which kind of number they are; "
                           "copy them through their own type, or use Forward mode");
@@ -156,14 +161,14 @@ static void check_piece(ad_context *ad, ad_value value, ad_place piece, ad_place
   const char *message = ad_message(
       ad, ad->origin,
       "part of an active number is stored apart from the rest; keep the number whole, at an aligned address");
-  if (ad_is_surely_float(value.primal) && !ir_is(whole.live, true))
+  if (ad_is_surely_float(ad, value.primal) && !ir_is(whole.live, true))
     pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", message);
   // Wider pieces, and bytes among other things, are far more often plain integers that share a float's array.
   if (source->op != IR_LOAD || source->type != ad->i8 ||
       value.slot->kinds & ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_CUT))
     return;
   ir_inst *lost = ir_binary(ad, LLVMAnd, piece.live, ir_not(ad, whole.live));
-  ad_fail_if(ad, ir_binary(ad, LLVMAnd, source->with.tangents[0]->operands[1], lost), message);
+  ad_fail_if(ad, ir_binary(ad, LLVMAnd, ad_companions(ad, source)->tangents[0]->operands[1], lost), message);
 }
 
 static void store_tangents(ad_context *ad, ad_place place, ad_value value, ir_inst *condition) {
@@ -221,7 +226,7 @@ static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad
 static ir_inst *may_be_nonzero(ad_context *ad, const ir_inst *tangent, int depth) {
   enum { MAX_DEPTH = 8 };
   if (tangent->op == IR_T_LOAD) return tangent->operands[1];
-  if (tangent->op < IR_T_ADD || tangent->op > IR_T_CONVERT || depth == MAX_DEPTH) return ir_bool(ad, true);
+  if (!ir_combines_tangents(tangent) || depth == MAX_DEPTH) return ir_bool(ad, true);
   ir_inst *first = may_be_nonzero(ad, tangent->operands[0], depth + 1);
   return tangent->op == IR_T_ADD
              ? ir_binary(ad, LLVMOr, first, may_be_nonzero(ad, tangent->operands[1], depth + 1))
@@ -295,7 +300,7 @@ void ad_linearise_atomic(ad_context *ad, ir_inst *update) {
   const bool conditional = LLVMIsAAtomicCmpXchgInst(update->origin);
   const LLVMAtomicRMWBinOp op = conditional ? LLVMAtomicRMWBinOpXchg : LLVMGetAtomicRMWBinOp(update->origin);
   if (!place.shadow || (op != LLVMAtomicRMWBinOpXchg && !ir_is_float(old->type))) return;
-  old->with = ad_load_companions(ad, place, old, ad_slot_of(ad, old));
+  *ad_companions(ad, old) = ad_load_companions(ad, place, old, ad_slot_of(ad, old));
   if (op == LLVMAtomicRMWBinOpXchg) {
     ir_inst *branch = ir_if(ad, conditional ? old->next : ir_bool(ad, true));
     ad_store_companions(ad, place, value);

@@ -21,8 +21,8 @@ static ir_inst *companion_holding(ad_context *ad, LLVMTypeRef type, ir_inst *tan
 static ir_inst *companion_of(ad_context *ad, const ir_inst *call, unsigned i) {
   const ir_inst *argument = call->operands[i];
   if (ad_role_of(call->outside, i) != 'd') return ir_zero(ad, ad->pointer);
-  if (ir_is_pointer(argument->type)) return ad_shadow_value(ad, argument->with, argument->type);
-  ir_inst *tangent = ir_is_float(argument->type) ? argument->with.tangents[0] : NULL;
+  if (ir_is_pointer(argument->type)) return ad_shadow_value(ad, *ad_companions(ad, argument), argument->type);
+  ir_inst *tangent = ir_is_float(argument->type) ? ad_companions(ad, argument)->tangents[0] : NULL;
   return tangent ? companion_holding(ad, argument->type, tangent) : ir_zero(ad, ad->pointer);
 }
 
@@ -30,14 +30,15 @@ static ir_inst *companion_of(ad_context *ad, const ir_inst *call, unsigned i) {
 static void take_result(ad_context *ad, ir_inst *result, ir_inst *room, ir_inst *companion) {
   ir_before(ad, result);
   result->op = IR_LOAD;
-  result->operands[0] = ir_offset_by(ad, room, result->number * AD_RESULT_BYTES);
-  result->number = 0;
+  result->operands[0] = ir_offset_by(ad, room, (int64_t)result->index * AD_RESULT_BYTES);
+  result->index = 0;
   result->alignment = 1;
   result->flags |= IR_DONE;
-  if (companion->linear) result->with.tangents[0] = ir_t_get(ad, companion);
-  if (!ir_is_pointer(result->type) || !ad_has_shadow(result->slot)) return;
+  if (companion->linear) ad_companions(ad, result)->tangents[0] = ir_t_get(ad, companion);
+  if (!ir_is_pointer(result->type) || !ad_has_shadow(ad_known_slot(ad, result))) return;
   ir_inst *slot = ir_offset_by(ad, result->operands[0], ir_size(ad, ad->pointer));
-  ad_set_shadow(ad, &result->with, result->slot, ir_load(ad, ad->pointer, slot, (ir_space){0}));
+  ad_set_shadow(ad, ad_companions(ad, result), ad_known_slot(ad, result),
+                ir_load(ad, ad->pointer, slot, (ir_space){0}));
 }
 
 static ir_inst *call_thunk(ad_context *ad, const ir_inst *call, adjit_part part, ir_list list,
@@ -47,7 +48,7 @@ static ir_inst *call_thunk(ad_context *ad, const ir_inst *call, adjit_part part,
                            part == ADJIT_RECORD ? ad->pointer : NULL, list.count, list.at);
   thunk->text = ad_thunk(ad, call->outside, part, call->origin);
   thunk->flags = IR_MAY_THROW;
-  if (call->number == AD_CALLS_POINTER && part == ADJIT_RECORD) thunk->flags |= IR_LEAVES_POINTERS;
+  if (call->kind == AD_CALLS_POINTER && part == ADJIT_RECORD) thunk->flags |= IR_LEAVES_POINTERS;
   return thunk;
 }
 

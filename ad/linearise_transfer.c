@@ -77,9 +77,9 @@ static ad_value load_element(ad_context *ad, const transfer *t, element e) {
   *slot = ad_cell_at(&ad->memory->graph, from.ref, size_of(ad, e.type))->slot;
   if (ir_is_float(e.type)) slot->kinds &= AD_FLOATS;
   ir_inst *primal = ir_load(ad, e.type, from.primal, (ir_space){0});
-  primal->slot = slot;
-  primal->with = ad_load_companions(ad, from, primal, slot);
-  return (ad_value){primal, slot, primal->with};
+  ad_set_slot(ad, primal, slot);
+  *ad_companions(ad, primal) = ad_load_companions(ad, from, primal, slot);
+  return (ad_value){primal, slot, *ad_companions(ad, primal)};
 }
 
 // All loads come first, as the two sides may overlap. With a `room`, elements that end beyond it are left

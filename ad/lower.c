@@ -32,9 +32,9 @@ static LLVMValueRef stack_slot(ad_lowerer *l, LLVMTypeRef type, bool zeroed) {
 }
 
 static LLVMValueRef lowered_value(ad_lowerer *l, ir_inst *inst) {
-  if (inst->op == IR_VARIABLE && !inst->lowered)
-    inst->lowered = stack_slot(l, storage_of(l->ad, inst), inst->linear);
-  if (inst->op != IR_CONSTANT) return inst->lowered;
+  if (inst->op == IR_VARIABLE && !ir_note(l->ad->lowered, inst))
+    ir_set_note(l->ad->lowered, inst, stack_slot(l, storage_of(l->ad, inst), inst->linear));
+  if (inst->op != IR_CONSTANT) return ir_note(l->ad->lowered, inst);
   if (!LLVMIsAGlobalVariable(inst->origin) || !LLVMIsThreadLocal(inst->origin)) return inst->origin;
   return ad_call_intrinsic(l->ad, "llvm.threadlocal.address", 1, &inst->type, 1, &inst->origin);
 }
@@ -67,16 +67,12 @@ static void lower_rejection(ad_lowerer *l, const char *message) {
 
 static LLVMValueRef with_flags(LLVMValueRef value, const ir_inst *inst) {
   if (!LLVMIsAInstruction(value)) return value;
-  if (inst->op == IR_OFFSET) {
-    LLVMSetIsInBounds(value, (inst->flags & IR_NO_SIGNED_WRAP) != 0);
-    return value;
-  }
+  if (inst->flags & IR_IN_BOUNDS) LLVMSetIsInBounds(value, true);
   if (inst->flags & IR_NO_SIGNED_WRAP) LLVMSetNSW(value, true);
   if (inst->flags & IR_NO_UNSIGNED_WRAP) LLVMSetNUW(value, true);
-  if (inst->flags & IR_EXACT)
-    (inst->op == IR_CAST      ? LLVMSetNNeg
-     : inst->number == LLVMOr ? LLVMSetIsDisjoint
-                              : LLVMSetExact)(value, true);
+  if (inst->flags & IR_EXACT) LLVMSetExact(value, true);
+  if (inst->flags & IR_DISJOINT) LLVMSetIsDisjoint(value, true);
+  if (inst->flags & IR_NON_NEGATIVE) LLVMSetNNeg(value, true);
   if (LLVMCanValueUseFastMathFlags(value)) LLVMSetFastMathFlags(value, inst->fast_math);
   return value;
 }
@@ -114,22 +110,22 @@ static LLVMValueRef lower_math(ad_lowerer *l, const ir_inst *inst, LLVMValueRef 
 }
 
 static LLVMValueRef lower_offset(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *operands) {
-  const uint64_t size = (uint64_t)(inst->number < 0 ? -inst->number : inst->number);
-  LLVMValueRef index = inst->number < 0 ? LLVMBuildNeg(l->b, operands[1], "") : operands[1];
+  const uint64_t size = (uint64_t)(inst->scale < 0 ? -inst->scale : inst->scale);
+  LLVMValueRef index = inst->scale < 0 ? LLVMBuildNeg(l->b, operands[1], "") : operands[1];
   return LLVMBuildGEP2(l->b, size == 1 ? l->ad->i8 : LLVMArrayType2(l->ad->i8, size), operands[0], &index, 1,
                        "");
 }
 
 static LLVMValueRef lower_pure(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
   switch (inst->op) {
-  case IR_BINARY: return LLVMBuildBinOp(l->b, (LLVMOpcode)inst->number, v[0], v[1], "");
+  case IR_BINARY: return LLVMBuildBinOp(l->b, inst->opcode, v[0], v[1], "");
   case IR_CAST:
-    return inst->number == LLVMFreeze ? LLVMBuildFreeze(l->b, v[0], "")
-                                      : LLVMBuildCast(l->b, (LLVMOpcode)inst->number, v[0], inst->type, "");
+    return inst->opcode == LLVMFreeze ? LLVMBuildFreeze(l->b, v[0], "")
+                                      : LLVMBuildCast(l->b, inst->opcode, v[0], inst->type, "");
   case IR_COMPARE:
     return ir_is_float(inst->operands[0]->type)
-               ? LLVMBuildFCmp(l->b, (LLVMRealPredicate)inst->number, v[0], v[1], "")
-               : LLVMBuildICmp(l->b, (LLVMIntPredicate)inst->number, v[0], v[1], "");
+               ? LLVMBuildFCmp(l->b, (LLVMRealPredicate)inst->predicate, v[0], v[1], "")
+               : LLVMBuildICmp(l->b, (LLVMIntPredicate)inst->predicate, v[0], v[1], "");
   case IR_SELECT: return LLVMBuildSelect(l->b, v[0], v[1], v[2], "");
   case IR_OFFSET: return lower_offset(l, inst, v);
   default: return lower_math(l, inst, v);
@@ -197,8 +193,8 @@ static LLVMValueRef lower_runtime(ad_context *ad, const ir_inst *inst, LLVMValue
 
 static LLVMValueRef lower_result(ad_lowerer *l, const ir_inst *inst) {
   const ir_inst *call = inst->operands[0];
-  if (call->op == IR_CALL) return LLVMBuildExtractValue(l->b, call->lowered, (unsigned)inst->number, "");
-  return ((LLVMValueRef *)map_get(&l->results, call))[inst->number];
+  if (call->op == IR_CALL) return LLVMBuildExtractValue(l->b, ir_note(l->ad->lowered, call), inst->index, "");
+  return ((LLVMValueRef *)map_get(&l->results, call))[inst->index];
 }
 
 static void lower_region(ad_lowerer *, ir_region *);
@@ -215,7 +211,7 @@ static void lower_if(ad_lowerer *l, const ir_inst *inst, LLVMValueRef condition)
 
 static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef count) {
   LLVMValueRef zero = LLVMConstInt(l->ad->i64, 0, false), one = LLVMConstInt(l->ad->i64, 1, false);
-  const bool descending = loop->flags & IR_DESCENDING;
+  const bool descending = loop->region_flags & IR_DESCENDING;
   LLVMBasicBlockRef before = LLVMGetInsertBlock(l->b), body = ad_new_block(l->ad);
   LLVMBuildBr(l->b, body);
   LLVMPositionBuilderAtEnd(l->b, body);
@@ -223,8 +219,8 @@ static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef 
   LLVMValueRef next =
       descending ? LLVMBuildNSWSub(l->b, counter, one, "") : LLVMBuildNSWAdd(l->b, counter, one, "");
   if (!descending) LLVMSetNUW(next, true);
-  ir_index(loop)->lowered = descending ? next : counter;
-  if (loop->flags & IR_OVER_LANES) l->chunk = counter;
+  ir_set_note(l->ad->lowered, ir_index(loop), descending ? next : counter);
+  if (loop->region_flags & IR_OVER_LANES) l->chunk = counter;
   l->in_parallel_loop = ad_can_mark_parallel(l->ad, loop);
   lower_region(l, loop->regions[0]);
   l->chunk = NULL;
@@ -251,15 +247,15 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
   switch (inst->op) {
   case IR_PARAMETER:
   case IR_INDEX:
-  case IR_CONTINUE: return inst->lowered;
+  case IR_CONTINUE: return ir_note(l->ad->lowered, inst);
   case IR_GET: return LLVMBuildLoad2(l->b, inst->type, v[0], "");
   case IR_SET: return LLVMBuildStore(l->b, v[1], v[0]);
   case IR_LOAD: return lower_access(l, inst, LLVMBuildLoad2(l->b, inst->type, v[0], ""));
   case IR_STORE:
   case IR_T_RESTORE: return lower_access(l, inst, LLVMBuildStore(l->b, v[1], v[0]));
   case IR_COPY:
-    return (inst->number ? LLVMBuildMemMove : LLVMBuildMemCpy)(l->b, v[0], inst->alignment, v[1],
-                                                               inst->alignment, v[2]);
+    return (inst->may_overlap ? LLVMBuildMemMove : LLVMBuildMemCpy)(l->b, v[0], inst->alignment, v[1],
+                                                                    inst->alignment, v[2]);
   case IR_FILL:
     return ad_describe_access(l, LLVMBuildMemSet(l->b, v[0], v[1], v[2], inst->alignment), inst->space, 0);
   case IR_STACK: return lower_stack(l, inst, v[0]);
@@ -269,7 +265,8 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
     return LLVMBuildCall2(l->b, LLVMGlobalGetValueType(inst->callee->lowered), inst->callee->lowered, v,
                           inst->count, "");
   case IR_RESULT: return lower_result(l, inst);
-  case IR_NONZERO: return inst->number ? ad_is_nan(l, v[0]) : ad_is_nonzero(l, v[0], inst->operands[0]->type);
+  case IR_NONZERO: return ad_is_nonzero(l, v[0], inst->operands[0]->type);
+  case IR_IS_NAN: return ad_is_nan(l, v[0]);
   case IR_RUNTIME:
   case IR_T_CALL: return lower_runtime(ad, inst, v);
   case IR_IF: lower_if(l, inst, v[0]); return NULL;
@@ -277,7 +274,7 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
   case IR_RETURN: return lower_return(l, inst, v);
   case IR_REJECT: lower_rejection(l, inst->text); return NULL;
   case IR_FAIL:
-    ad_lower_failure(l, inst->number ? (adjit_status)inst->number : ADJIT_NOT_DIFFERENTIABLE, inst->text);
+    ad_lower_failure(l, inst->status ? inst->status : ADJIT_NOT_DIFFERENTIABLE, inst->text);
     LLVMPositionBuilderAtEnd(l->b, ad_new_block(ad));
     return NULL;
   default: return inst->linear ? ad_lower_linear(l, inst, v) : with_flags(lower_pure(l, inst, v), inst);
@@ -290,7 +287,7 @@ static void lower_region(ad_lowerer *l, ir_region *region) {
                                                ? few
                                                : POOL_ARRAY(l->ad->pool, LLVMValueRef, inst->count);
     for (unsigned i = 0; i < inst->count; i++) operands[i] = lowered_value(l, inst->operands[i]);
-    inst->lowered = lower_instruction(l, inst, operands);
+    ir_set_note(l->ad->lowered, inst, lower_instruction(l, inst, operands));
   }
 }
 
@@ -300,7 +297,8 @@ static LLVMTypeRef *types_of(ad_context *ad, ir_inst *const *values, size_t coun
   return types;
 }
 
-static void declare(ad_context *ad, ir_function *function) {
+static void declare(ad_lowerer *l, ir_function *function) {
+  ad_context *ad = l->ad;
   const ir_inst *end = function->body.last;
   const unsigned count = (unsigned)function->parameters.count;
   LLVMTypeRef result =
@@ -311,14 +309,14 @@ static void declare(ad_context *ad, ir_function *function) {
       LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.%s", value_name(function->origin), role), type);
   LLVMSetLinkage(function->lowered, LLVMInternalLinkage);
   for (unsigned i = 0; i < count; i++)
-    function->parameters.at[i]->lowered = LLVMGetParam(function->lowered, i);
+    ir_set_note(l->ad->lowered, function->parameters.at[i], LLVMGetParam(function->lowered, i));
 }
 
 void ad_lower(ad_context *ad) {
   ad_lowerer l = {
       .ad = ad, .b = ad->builder, .has_tags = ad_has_alias_tags(ad), .independent = ad_new_access_group(ad)};
   VEC_EACH (function, ad->functions)
-    if (function->involved) declare(ad, function);
+    if (function->involved) declare(&l, function);
   VEC_EACH (function, ad->functions) {
     if (!function->involved) continue;
     l.function = function->lowered;

@@ -83,7 +83,7 @@ static bool leaves_gaps(const ad_context *ad, const ir_inst *access, const ir_in
 // LLVM looks for no dependences in a loop that is marked parallel, not even within one iteration. Where it
 // then merges accesses that leave gaps into wide ones, it moves them past a store to the same address.
 bool ad_can_mark_parallel(const ad_context *ad, const ir_inst *loop) {
-  if (!(loop->flags & IR_PARALLEL)) return false;
+  if (!(loop->region_flags & IR_PARALLEL)) return false;
   IR_WALK (write, loop->regions[0]) {
     if (!is_access(write) || write->type) continue;
     for (const ir_inst *later = write; (later = ir_walk(later, loop->regions[0]));)
@@ -100,13 +100,14 @@ void ad_describe_loop(const ad_lowerer *l, const ir_inst *loop, LLVMValueRef lat
   LLVMMetadataRef one = LLVMValueAsMetadata(LLVMConstInt(ad->i32, 1, false));
   size_t count = 1;
   if (l->in_parallel_loop) items[count++] = loop_hint(ad, "llvm.loop.parallel_accesses", l->independent);
-  if (loop->flags & IR_LEAVE_SCALAR) {
+  if (loop->region_flags & IR_LEAVE_SCALAR) {
     items[count++] = loop_hint(ad, "llvm.loop.unroll.disable", NULL);
     items[count++] = loop_hint(ad, "llvm.loop.isvectorized", one);
   } else { // copies of a loop whose count is unknown cost more time to compile than they save
     items[count++] = loop_hint(ad, "llvm.loop.unroll.runtime.disable", NULL);
   }
-  if (!(loop->flags & IR_LEAVE_SCALAR) && loop->flags & IR_REPLAYED && only_updates_memory(loop))
+  if (!(loop->region_flags & IR_LEAVE_SCALAR) && loop->region_flags & IR_REPLAYED &&
+      only_updates_memory(loop))
     items[count++] = loop_hint(ad, "llvm.loop.interleave.count", one);
   LLVMMetadataRef identity = LLVMMDNodeInContext2(ad->llvm, items, count);
   LLVMMetadataReplaceAllUsesWith(items[0], identity);

@@ -82,7 +82,7 @@ static LLVMValueRef checked(ad_lowerer *l, const ir_inst *inst, LLVMValueRef val
 static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef a,
                         LLVMValueRef b) {
   if (ad_has_labels(l->ad) && ir_is_float(type)) return ad_lower_union(l->ad, a, b);
-  if (inst->op == IR_T_ADD && inst->flags & IR_EXACT) return LLVMBuildFAdd(l->b, a, b, "");
+  if (inst->op == IR_T_ADD && inst->flags & IR_NO_REGROUPING) return LLVMBuildFAdd(l->b, a, b, "");
   if (ir_is_float(type)) return checked(l, inst, relaxed(LLVMBuildFAdd(l->b, a, b, "")));
   LLVMValueRef either = LLVMBuildOr(l->b, is_zero(l, a, type), is_zero(l, b, type), "");
   fail_if(
@@ -103,13 +103,14 @@ static LLVMValueRef scale(ad_lowerer *l, const ir_inst *inst, LLVMValueRef tange
     return product;
   }
   LLVMValueRef factor = splat(l, partial), product = LLVMBuildFMul(l->b, tangent, factor, "");
-  if (!(inst->flags & IR_EXACT))
+  if (!(inst->flags & IR_NO_REGROUPING))
     relaxed(product);
   else if (LLVMIsAInstruction(product))
     LLVMSetFastMathFlags(product, LLVMFastMathAllowContract);
   if (!(inst->flags & IR_GUARDED)) return product;
   LLVMValueRef silent = is_zero(l, tangent, inst->type);
-  if (inst->number) silent = LLVMBuildOr(l->b, silent, is_zero(l, factor, inst->type), "");
+  if (inst->flags & IR_GUARDED_TANGENT)
+    silent = LLVMBuildOr(l->b, silent, is_zero(l, factor, inst->type), "");
   return relaxed(LLVMBuildSelect(l->b, silent, LLVMConstNull(LLVMTypeOf(tangent)), product, ""));
 }
 
@@ -219,7 +220,8 @@ LLVMValueRef ad_lower_linear(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v
   case IR_T_ADD: return add(l, inst, inst->type, v[0], v[1]);
   case IR_T_SCALE: return ad_has_labels(l->ad) ? v[0] : checked(l, inst, scale(l, inst, v[0], v[1]));
   case IR_T_GATE:
-    return relaxed(LLVMBuildSelect(l->b, v[1], inst->number ? v[0] : zero, inst->number ? zero : v[0], ""));
+    return relaxed(
+        LLVMBuildSelect(l->b, v[1], inst->open_when ? v[0] : zero, inst->open_when ? zero : v[0], ""));
   case IR_T_CONVERT:
     return (ir_is_float(inst->type) && ir_is_float(inst->operands[0]->type)
                 ? LLVMBuildFPCast

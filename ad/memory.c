@@ -39,7 +39,7 @@ bool ad_is_read_only(LLVMValueRef global) {
 
 static void trace_global(ad_context *ad, ir_inst *constant) {
   LLVMValueRef global = constant->origin;
-  ad_node *node = ad_target(graph(ad), constant->slot).node;
+  ad_node *node = ad_target(graph(ad), ad_known_slot(ad, constant)).node;
   node->name = global;
   node->flags = AD_READ_ONLY | AD_HOLLOW;
   if (LLVMIsAFunction(global)) VEC_PUSH(ad->pool, node->functions, global);
@@ -52,8 +52,9 @@ static void trace_global(ad_context *ad, ir_inst *constant) {
 }
 
 ad_slot *ad_slot_of(ad_context *ad, ir_inst *inst) {
-  if (inst->slot) return inst->slot;
-  ad_slot *slot = inst->slot = POOL_NEW(ad->pool, ad_slot);
+  ad_slot *slot = ad_known_slot(ad, inst);
+  if (slot) return slot;
+  ad_set_slot(ad, inst, slot = POOL_NEW(ad->pool, ad_slot));
   slot->kinds = kind_of(inst->type);
   slot->addresses = slot->kinds == POINTER;
   // Compilers move a union through any of its members' types, so even a `double` may be carrying a pointer.
@@ -71,8 +72,9 @@ ad_slot *ad_slot_of(ad_context *ad, ir_inst *inst) {
   return slot;
 }
 
-ad_node *ad_node_of(const ir_inst *pointer) {
-  return pointer->slot && pointer->slot->target.node ? ad_resolve(pointer->slot->target).node : NULL;
+ad_node *ad_node_of(const ad_context *ad, const ir_inst *pointer) {
+  const ad_slot *slot = ad_known_slot(ad, pointer);
+  return slot && slot->target.node ? ad_resolve(slot->target).node : NULL;
 }
 
 ad_ref ad_ref_of(ad_context *ad, ir_inst *pointer) { return ad_target(graph(ad), ad_slot_of(ad, pointer)); }
@@ -101,10 +103,10 @@ bool ad_keeps_address(const ir_inst *inst, unsigned operand) {
   if (inst->op != IR_BINARY) return inst->op == IR_RESULT;
   const ir_inst *other = inst->operands[!operand];
   int64_t mask = -1;
-  switch (inst->number) {
-  case LLVMSub: return operand == 0 && !(other->op == IR_CAST && other->number == LLVMPtrToInt);
+  switch (inst->opcode) {
+  case LLVMSub: return operand == 0 && !(other->op == IR_CAST && other->opcode == LLVMPtrToInt);
   case LLVMAnd: return !ir_is_number(other, &mask) || mask >> 32;
-  default: return inst->number == LLVMAdd || inst->number == LLVMOr || inst->number == LLVMXor;
+  default: return inst->opcode == LLVMAdd || inst->opcode == LLVMOr || inst->opcode == LLVMXor;
   }
 }
 
@@ -128,7 +130,7 @@ void ad_trace_derived(ad_context *ad, ir_inst *from, ir_inst *to) {
 }
 
 static void trace_binary(ad_context *ad, ir_inst *inst) {
-  const bool counts = inst->number >= LLVMMul && inst->number <= LLVMSRem;
+  const bool counts = inst->opcode >= LLVMMul && inst->opcode <= LLVMSRem;
   for (unsigned i = 0; i < 2; i++) {
     ad_trace_derived(ad, inst->operands[i], inst);
     if (counts) add_kinds(ad, inst->operands[i], INTEGER);
@@ -138,10 +140,10 @@ static void trace_binary(ad_context *ad, ir_inst *inst) {
 
 static void trace_cast(ad_context *ad, ir_inst *inst) {
   ir_inst *from = inst->operands[0];
-  if (inst->number == LLVMIntToPtr) ad_set_flags(graph(ad), ad_ref_of(ad, inst), AD_HOLLOW);
-  if (inst->number == LLVMFPExt || inst->number == LLVMFPTrunc)
+  if (inst->opcode == LLVMIntToPtr) ad_set_flags(graph(ad), ad_ref_of(ad, inst), AD_HOLLOW);
+  if (inst->opcode == LLVMFPExt || inst->opcode == LLVMFPTrunc)
     ad_depend(graph(ad), ad_slot_of(ad, from), ad_slot_of(ad, inst));
-  else if (inst->number >= LLVMFPToUI && inst->number <= LLVMSIToFP)
+  else if (inst->opcode >= LLVMFPToUI && inst->opcode <= LLVMSIToFP)
     add_kinds(ad, ir_is_integer(inst->type) ? inst : from, INTEGER);
   else if (LLVMSizeOfTypeInBits(ad->layout, inst->type) == LLVMSizeOfTypeInBits(ad->layout, from->type))
     flow(ad, from, inst);
@@ -178,7 +180,7 @@ static void trace_instruction(ad_context *ad, ir_inst *inst) {
     if (ir_is(operands[0], 0))
       ad_set_flags(graph(ad), ad_ref_of(ad, inst), AD_HOLLOW);
     else
-      trace_displaced(ad, operands[0], inst, ad_congruence_of(operands[1]), inst->number);
+      trace_displaced(ad, operands[0], inst, ad_congruence_of(operands[1]), inst->scale);
     break;
   case IR_MATH:
     for (unsigned i = 0; i < inst->count; i++)
@@ -234,7 +236,7 @@ static void trace_initialiser(ad_context *ad, ad_ref at, LLVMValueRef value) {
   ad_solve(graph(ad));
 }
 
-void ad_trace_memory(ad_context *ad, ad_phase last) {
+void ad_trace_memory(ad_context *ad) {
   ad_memory *m = ad->memory = POOL_NEW(ad->pool, ad_memory);
   m->graph.pool = ad->pool;
   size_t initialised = 0;
@@ -258,7 +260,7 @@ void ad_trace_memory(ad_context *ad, ad_phase last) {
       m->doubts = AD_DOUBTS_ALLOWED;
       continue;
     }
-    if (m->phase == last) break;
+    if (m->phase == AD_GUESSING) break;
     m->phase++;
   }
   ad_refine_values(ad);

@@ -5,17 +5,6 @@
 
 #include "ad/points_to.h"
 
-// What an OPAQUE is, kept in its `number`.
-typedef enum {
-  AD_UNCLASSIFIED,
-  AD_CALLS_DEFINED, // `callee`
-  AD_CALLS_OUTSIDE, // `outside`
-  AD_CALLS_UNKNOWN,
-  AD_CALLS_POINTER,
-  AD_ATOMIC_UPDATE,
-  AD_COMPUTES, // touches no memory
-} ad_opaque_kind;
-
 // Later phases draw conclusions from what the earlier ones have not found.
 typedef enum { AD_TRACING, AD_COPYING, AD_GUESSING } ad_phase;
 
@@ -34,16 +23,17 @@ typedef struct ad_memory {
   bool moves_floats, polls_mpi; // some datatype may be of floats; some request may end unseen
 } ad_memory;
 
-// Whether some struct has `float`s among wider members, or the code is such that it wouldn't show. Asked
-// before the module is prepared, which does away with the types of structs.
-bool ad_mixes_precisions(ad_context *);
+// Sets `mixes_precisions` if some struct has `float`s among wider members, or the code is such that it
+// wouldn't show. This comes before the module is prepared, which does away with the types of structs.
+void ad_note_precisions(ad_context *);
 // Lifts what the root calls, and turns calls through pointers into choices between direct ones.
-void ad_trace_memory(ad_context *, ad_phase last);
+void ad_trace_memory(ad_context *);
 // Decides what has shadows and which functions are involved, or refuses.
 void ad_conclude_memory(ad_context *);
 
 ad_slot *ad_slot_of(ad_context *, ir_inst *);
-ad_node *ad_node_of(const ir_inst *pointer); // null for a value that the analysis didn't see
+ad_node *ad_node_of(const ad_context *,
+                    const ir_inst *pointer); // null for a value that the analysis didn't see
 bool ad_is_allocation(const ir_inst *);      // a new block, on the stack, the tape or the heap
 ir_inst *ad_size_of_allocation(ad_context *, const ir_inst *block);
 ad_ref ad_ref_of(ad_context *, ir_inst *pointer);

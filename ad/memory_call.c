@@ -17,7 +17,7 @@ LLVMValueRef ad_callee_of(const ir_inst *opaque) {
 bool ad_is_allocation(const ir_inst *inst) {
   const ir_inst *call = inst->op == IR_RESULT ? inst->operands[0] : NULL;
   if (!call) return inst->op == IR_STACK || inst->op == IR_ARENA;
-  return call->op == IR_OPAQUE && call->number == AD_CALLS_OUTSIDE &&
+  return call->op == IR_OPAQUE && call->kind == AD_CALLS_OUTSIDE &&
          (call->outside->kind == AD_ALLOCATE || call->outside->kind == AD_REALLOCATE);
 }
 
@@ -61,7 +61,7 @@ static void trace_defined(ad_context *ad, ir_inst *call) {
   for (size_t i = 0; i < callee->parameters.count; i++)
     ad_flow(g, ad_slot_of(ad, call->operands[i]), ad_slot_of(ad, callee->parameters.at[i]));
   AD_EACH_RESULT(result, call)
-  ad_flow(g, ad_slot_of(ad, callee->body.last->operands[result->number]), ad_slot_of(ad, result));
+  ad_flow(g, ad_slot_of(ad, callee->body.last->operands[result->index]), ad_slot_of(ad, result));
 }
 
 static void trace_foreign_results(ad_context *ad, const ir_inst *call) {
@@ -72,7 +72,7 @@ static void trace_foreign_results(ad_context *ad, const ir_inst *call) {
 }
 
 void ad_trace_unknown(ad_context *ad, ir_inst *call) {
-  for (unsigned i = 0; i < call->count - (ad_callee_of(call) || call->number == AD_CALLS_POINTER); i++) {
+  for (unsigned i = 0; i < call->count - (ad_callee_of(call) || call->kind == AD_CALLS_POINTER); i++) {
     if (!ir_is_pointer(call->operands[i]->type) || ir_is(call->operands[i], 0)) continue;
     const ad_ref ref = ad_ref_of(ad, call->operands[i]);
     ad_set_flags(&ad->memory->graph, ref, AD_EXPOSED | AD_ESCAPES | AD_SHARED);
@@ -144,7 +144,7 @@ static void trace_ruled(ad_context *ad, ir_inst *call) {
       ad_set_flags(&ad->memory->graph, ad_ref_of(ad, call->operands[i]), AD_EXPOSED | AD_ESCAPES | AD_SHARED);
   }
   AD_EACH_RESULT(result, call)
-  if (ad_role_of(call->outside, count + (unsigned)result->number) == 'd') trace_covered(ad, result, true);
+  if (ad_role_of(call->outside, count + result->index) == 'd') trace_covered(ad, result, true);
   trace_foreign_results(ad, call);
 }
 
@@ -192,14 +192,14 @@ bool ad_is_active(ad_context *ad, ir_inst *value) {
 
 bool ad_passes_activity(ad_context *ad, ir_inst *call) {
   map seen = {0};
-  for (unsigned i = 0; i < call->count - (call->number == AD_CALLS_POINTER); i++)
+  for (unsigned i = 0; i < call->count - (call->kind == AD_CALLS_POINTER); i++)
     if (reaches_activity(ad, ad_slot_of(ad, call->operands[i]), &seen)) return true;
-  return call->number == AD_CALLS_POINTER && ad_may_read_active_variable(ad, call);
+  return call->kind == AD_CALLS_POINTER && ad_may_read_active_variable(ad, call);
 }
 
 void ad_trace_opaque(ad_context *ad, ir_inst *inst) {
-  if (inst->number == AD_UNCLASSIFIED) inst->number = classify(ad, inst);
-  switch (inst->number) {
+  if (inst->kind == AD_UNCLASSIFIED) inst->kind = classify(ad, inst);
+  switch (inst->kind) {
   case AD_CALLS_DEFINED: trace_defined(ad, inst); break;
   case AD_CALLS_OUTSIDE: trace_outside(ad, inst); break;
   case AD_CALLS_POINTER: ad_trace_through_pointer(ad, inst); break;

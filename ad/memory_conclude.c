@@ -109,7 +109,7 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
               name);
   if (callee && prep_is_real(call->origin)) return; // a model's own, which touches only its arguments
   VEC_EACH (global, ad->memory->globals)
-    if (LLVMIsDeclaration(global->origin) && ad_has_shadow(global->slot) &&
+    if (LLVMIsDeclaration(global->origin) && ad_has_shadow(ad_known_slot(ad, global)) &&
         (!ad_is_read_only(global->origin) || ad_active_global_of(ad, global->origin)))
       AD_REFUSE(ad, call->origin,
                 "%s has no body, and may use the active variable '%s'; add its IR to the program, or "
@@ -136,13 +136,13 @@ static void check_outside(ad_context *ad, ir_inst *call) {
 }
 
 static bool is_active_address(ad_context *ad, ir_inst *inst) {
-  return inst->op == IR_CAST && inst->number == LLVMPtrToInt &&
+  return inst->op == IR_CAST && inst->opcode == LLVMPtrToInt &&
          ad_has_shadow(ad_slot_of(ad, inst->operands[0]));
 }
 
 static void check_address(ad_context *ad, ir_inst *inst) {
   if (!ad_slot_of(ad, inst)->addresses || !is_active_address(ad, inst->operands[0])) return;
-  const int64_t op = inst->number;
+  const LLVMOpcode op = inst->opcode;
   if (op == LLVMShl || op == LLVMLShr || op == LLVMAShr || op == LLVMMul || op == LLVMUDiv ||
       (op == LLVMXor && is_active_address(ad, inst->operands[1])))
     AD_REFUSE(ad, inst->origin,
@@ -154,7 +154,7 @@ static void check_address(ad_context *ad, ir_inst *inst) {
 static bool holds_rounded(ad_context *ad, const ir_inst *integer, int64_t bits, int depth) {
   int64_t shift = 0;
   if (bits <= 0 || !depth || (integer->op != IR_CAST && integer->op != IR_BINARY)) return false;
-  const int64_t op = integer->number;
+  const LLVMOpcode op = integer->opcode;
   if (op == LLVMFPToSI || op == LLVMFPToUI) return ad_slot_of(ad, integer->operands[0])->active;
   if (op == LLVMShl && !ir_is_number(integer->operands[1], &shift)) return false;
   if (op != LLVMShl && op != LLVMAdd && op != LLVMSub && (op < LLVMTrunc || op > LLVMSExt)) return false;
@@ -166,7 +166,7 @@ static bool holds_rounded(ad_context *ad, const ir_inst *integer, int64_t bits, 
 // As in Schraudolph's exponential. The steps are too fine to see, so a derivative of zero would be no answer.
 static void check_rounded(ad_context *ad, ir_inst *cast) {
   enum { DEPTH = 6, FINE_IN_DOUBLE = 44, FINE_IN_FLOAT = 15 };
-  if (cast->number == LLVMBitCast && ir_is_float(cast->type) && ad_slot_of(ad, cast)->useful &&
+  if (cast->opcode == LLVMBitCast && ir_is_float(cast->type) && ad_slot_of(ad, cast)->useful &&
       holds_rounded(ad, cast->operands[0], cast->type == ad->f32 ? FINE_IN_FLOAT : FINE_IN_DOUBLE, DEPTH))
     AD_REFUSE(ad, cast->origin,
               "an active number is rounded to an integer, which becomes the mantissa of another; use "
@@ -175,28 +175,28 @@ static void check_rounded(ad_context *ad, ir_inst *cast) {
 
 static void check(ad_context *ad, ir_inst *inst) {
   if (inst->op == IR_CAST) check_rounded(ad, inst);
-  if ((inst->op >= IR_STORE && inst->op <= IR_FILL) ||
-      (inst->op == IR_OPAQUE && inst->number == AD_ATOMIC_UPDATE))
+  if (ir_writes_primal(inst) || (inst->op == IR_OPAQUE && inst->kind == AD_ATOMIC_UPDATE))
     check_write(ad, inst, inst->operands[0]);
   if (inst->op == IR_BINARY) check_address(ad, inst);
-  if (inst->op == IR_OPAQUE && inst->number == AD_CALLS_UNKNOWN) check_unknown(ad, inst);
-  if (inst->op == IR_OPAQUE && inst->number == AD_CALLS_OUTSIDE) check_outside(ad, inst);
+  if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_UNKNOWN) check_unknown(ad, inst);
+  if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_OUTSIDE) check_outside(ad, inst);
 }
 
-static bool has_companions(const ir_inst *inst) {
-  return inst->slot && (ad_has_tangent(inst->slot) || ad_has_shadow(inst->slot));
+static bool has_companions(const ad_context *ad, const ir_inst *inst) {
+  return ad_known_slot(ad, inst) &&
+         (ad_has_tangent(ad_known_slot(ad, inst)) || ad_has_shadow(ad_known_slot(ad, inst)));
 }
 
 static bool is_involved(ad_context *ad, ir_inst *inst) {
   if (inst->flags & IR_DOOMED) return false;
   if (ad_may_alias_argument(ad, inst)) return true;
   for (unsigned i = 0; i < inst->count; i++)
-    if (has_companions(inst->operands[i])) return true;
-  if (inst->op == IR_OPAQUE && (inst->number == AD_CALLS_POINTER ||
-                                (inst->number == AD_CALLS_OUTSIDE && inst->outside->kind == AD_RULED)))
+    if (has_companions(ad, inst->operands[i])) return true;
+  if (inst->op == IR_OPAQUE &&
+      (inst->kind == AD_CALLS_POINTER || (inst->kind == AD_CALLS_OUTSIDE && inst->outside->kind == AD_RULED)))
     return ad_passes_activity(ad, inst);
-  return has_companions(inst) ||
-         (inst->op == IR_OPAQUE && inst->number == AD_CALLS_DEFINED && inst->callee->involved);
+  return has_companions(ad, inst) ||
+         (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED && inst->callee->involved);
 }
 
 static void find_involved(ad_context *ad) {

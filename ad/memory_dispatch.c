@@ -35,6 +35,7 @@ static void add_branch(ad_context *ad, ir_inst *call, LLVMValueRef target) {
   ir_list variables = {0};
   AD_EACH_RESULT(result, call) {
     result->op = IR_GET;
+    result->immediate = 0;
     result->operands[0] = ir_variable(ad, result->type);
     VEC_PUSH(ad->pool, variables, result->operands[0]);
   }
@@ -87,7 +88,7 @@ static int64_t streambuf_slot(ad_context *ad, const ir_inst *call) {
   if (LLVMGetCalledFunctionType(call->origin) != LLVMFunctionType(ad->i64, types, COUNT_OF(types), false) ||
       slot->op != IR_OFFSET || !ir_is_number(slot->operands[1], &offset))
     return 0;
-  offset = (offset * slot->number) - (slot->operands[0]->op == IR_CONSTANT ? TABLE_HEAD : 0);
+  offset = (offset * slot->scale) - (slot->operands[0]->op == IR_CONSTANT ? TABLE_HEAD : 0);
   return (offset == XSGETN || offset == XSPUTN) && uses_streams(ad) ? offset : 0;
 }
 

@@ -89,7 +89,7 @@ static unsigned sizes_described(ad_context *ad, LLVMValueRef type, map *seen) {
   return *sizes;
 }
 
-bool ad_mixes_precisions(ad_context *ad) {
+static bool mixes_precisions(ad_context *ad) {
   const unsigned tbaa = value_metadata_kind(ad->llvm, "tbaa");
   bool shows_types = false;
   map seen = {0};
@@ -142,3 +142,5 @@ void ad_guess_contents(ad_context *ad, ad_node *node) {
       ad_add_kinds(&ad->memory->graph, &cell->slot, kinds | AD_GUESSED);
   }
 }
+
+void ad_note_precisions(ad_context *ad) { ad->mixes_precisions = mixes_precisions(ad); }

@@ -5,13 +5,14 @@
 // The use must run whenever the value is made, as a union may be read before its tag is tested. No compiler
 // moves a number or a pointer in 16-bit pieces that it also counts with.
 static bool is_certain(const ad_context *ad, const ir_inst *value, const ir_inst *use) {
-  return value->slot && value->op != IR_CONSTANT &&
+  return ad_known_slot(ad, value) && value->op != IR_CONSTANT &&
          (value->parent == use->parent || ir_size(ad, value->type) == 2);
 }
 
 static void note_address(const ad_context *ad, const ir_inst *pointer, const ir_inst *use) {
   for (; is_certain(ad, pointer, use); pointer = pointer->operands[0]) {
-    pointer->slot->kinds &= ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_UNALIGNED | AD_DOUBTFUL | AD_CUT);
+    ad_known_slot(ad, pointer)->kinds &=
+        ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_UNALIGNED | AD_DOUBTFUL | AD_CUT);
     if (pointer->op != IR_OFFSET) return;
   }
 }
@@ -26,8 +27,9 @@ static bool is_small(const ir_inst *value) {
 static void note_count(const ad_context *ad, const ir_inst *count, const ir_inst *use) {
   for (; count->op != IR_CONSTANT && ir_size(ad, count->type) > 1; count = count->operands[0]) {
     if (is_certain(ad, count, use))
-      count->slot->kinds &= ~(unsigned)(AD_FLOATS | (ir_size(ad, count->type) < 8 ? AD_HOLDS_POINTER : 0));
-    const bool widens = count->op == IR_CAST && (count->number == LLVMZExt || count->number == LLVMSExt);
+      ad_known_slot(ad, count)->kinds &=
+          ~(unsigned)(AD_FLOATS | (ir_size(ad, count->type) < 8 ? AD_HOLDS_POINTER : 0));
+    const bool widens = count->op == IR_CAST && (count->opcode == LLVMZExt || count->opcode == LLVMSExt);
     const bool steps =
         (ir_is_binary(count, LLVMAdd) || ir_is_binary(count, LLVMSub)) && is_small(count->operands[1]);
     if (!widens && !steps) return;

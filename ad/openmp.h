@@ -20,16 +20,16 @@ const char *ad_foreign_construct(pool *, LLVMValueRef call);
 
 // Needs traced memory. Refuses those constructs, where active values reach them.
 void ad_check_constructs(ad_context *);
-// Before linearisation: has a replay keep the order in which the threads met. Null if there is no team.
+// Before linearisation: has a replay keep the order in which the threads met. Leaves `ad->teams`.
 typedef struct ad_teams {
   map functions; // the origins of those that a team's threads may run
   map spaces;    // the owners of the memory that more than one of them can reach
   map rules;     // the origins of the calls that give such memory to a custom rule
 } ad_teams;
-ad_teams *ad_order_teams(ad_context *);
+void ad_order_teams(ad_context *);
 // After the tape is built: gives each thread its frame, and keeps additions to shadows from racing.
 void ad_fork_replays(ad_context *);
-void ad_guard_additions(ad_context *, const ad_teams *);
+void ad_guard_additions(ad_context *);
 // After lowering.
 void ad_mark_teams(ad_context *);
 void ad_fork_teams(ad_context *);

@@ -54,6 +54,7 @@ static void recall_size(ad_context *ad, ir_inst *call) {
 }
 
 void ad_fork_replays(ad_context *ad) {
+  if (!ad->teams) return;
   ad->origin = NULL;
   VEC_EACH (function, ad->functions) {
     if (!function->involved) continue;

@@ -80,9 +80,7 @@ static bool hides_meeting(const ad_context *ad, const ir_inst *inst) {
   return false;
 }
 
-static bool is_update(const ir_inst *inst) {
-  return inst->op == IR_OPAQUE && inst->number == AD_ATOMIC_UPDATE;
-}
+static bool is_update(const ir_inst *inst) { return inst->op == IR_OPAQUE && inst->kind == AD_ATOMIC_UPDATE; }
 static bool is_fence(const ir_inst *inst) { return inst->op == IR_OPAQUE && LLVMIsAFenceInst(inst->origin); }
 
 static LLVMAtomicOrdering ordering_of(const ir_inst *inst) {
@@ -95,13 +93,13 @@ static LLVMAtomicOrdering ordering_of(const ir_inst *inst) {
 }
 
 static ir_function *callee_of(const ir_inst *inst) {
-  return inst->op == IR_OPAQUE && inst->number == AD_CALLS_DEFINED ? inst->callee : NULL;
+  return inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED ? inst->callee : NULL;
 }
 
 void ad_check_constructs(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     IR_WALK (call, &function->body) {
-      if (call->op != IR_OPAQUE || call->number != AD_CALLS_UNKNOWN || call->flags & IR_DOOMED) continue;
+      if (call->op != IR_OPAQUE || call->kind != AD_CALLS_UNKNOWN || call->flags & IR_DOOMED) continue;
       const char *construct = ad_foreign_construct(ad->pool, call->origin);
       if (construct && (ad->memory->ambient_active || ad_passes_activity(ad, call)))
         AD_REFUSE(ad, call->origin,
@@ -132,7 +130,7 @@ static void find_shared_memory(const orderer *o) {
   map seen = {0};
   VEC_EACH (function, o->functions)
     VEC_EACH (parameter, function->parameters)
-      if (ad_is_team(function->origin)) VEC_PUSH(ad->pool, nodes, ad_node_of(parameter));
+      if (ad_is_team(function->origin)) VEC_PUSH(ad->pool, nodes, ad_node_of(ad, parameter));
   VEC_EACH (node, ad->memory->graph.nodes)
     if (!node->merged.node && node->flags & (AD_SHARED | AD_ESCAPES)) VEC_PUSH(ad->pool, nodes, node);
   VEC_EACH (node, nodes) {
@@ -170,12 +168,12 @@ static void check_variable(ad_context *ad, const ir_inst *user, ir_inst *value) 
               "the 'threadprivate' or thread-local variable '%s' holds active values in a parallel region; "
               "make it a private variable of the region",
               value_name(value->origin));
-  ad_node_of(value)->flags |= AD_UNSTABLE; // a replay may run on other threads
+  ad_node_of(ad, value)->flags |= AD_UNSTABLE; // a replay may run on other threads
 }
 
 static void survey(orderer *o, ir_inst *inst) {
   ad_context *ad = o->ad;
-  const bool unknown = inst->op == IR_OPAQUE && inst->number == AD_CALLS_UNKNOWN;
+  const bool unknown = inst->op == IR_OPAQUE && inst->kind == AD_CALLS_UNKNOWN;
   const char *construct = unknown ? ad_foreign_construct(ad->pool, inst->origin) : NULL;
   if (construct)
     AD_REFUSE(ad, inst->origin,
@@ -183,9 +181,9 @@ static void survey(orderer *o, ir_inst *inst) {
               "derivative; move it out of the region",
               construct);
   if (moves_companions(ad, inst) && !only_adds(inst))
-    map_put(ad->pool, &o->ordered, ad_space_of(ad, ad_node_of(inst->operands[0]), true).owner, o);
+    map_put(ad->pool, &o->ordered, ad_space_of(ad, ad_node_of(ad, inst->operands[0]), true).owner, o);
   for (unsigned i = 0; i < inst->count; i++) {
-    const ad_node *node = ad_node_of(inst->operands[i]);
+    const ad_node *node = ad_node_of(ad, inst->operands[i]);
     check_variable(ad, inst, inst->operands[i]);
     if (inst->op == IR_OPAQUE && node && node->flags & AD_SHADOWED &&
         map_get(&o->teams->spaces, ad_space_of(ad, node, true).owner))
@@ -284,7 +282,7 @@ static void make_exclusive(orderer *o, ir_inst *first, ir_inst *last) {
 static void order_atomic(orderer *o, ir_inst *inst, map *done) {
   ad_context *ad = o->ad;
   const bool exclusive = moves_companions(ad, inst) &&
-                         map_get(&o->ordered, ad_space_of(ad, ad_node_of(inst->operands[0]), true).owner);
+                         map_get(&o->ordered, ad_space_of(ad, ad_node_of(ad, inst->operands[0]), true).owner);
   if (exclusive && LLVMIsAAtomicCmpXchgInst(inst->origin) && ad_has_tangent(contents_of(ad, inst))) {
     ir_inst *load = start_of_retries(ad, inst);
     map_put(ad->pool, done, load, load);
@@ -298,7 +296,7 @@ static void order_atomic(orderer *o, ir_inst *inst, map *done) {
 
 // A callback that is differentiated when the call arrives knows of no team, and may have critical sections.
 static bool is_late_callback(const orderer *o, const ir_inst *inst) {
-  return inst->op == IR_OPAQUE && inst->number == AD_CALLS_POINTER && map_get(&o->teams->rules, inst->origin);
+  return inst->op == IR_OPAQUE && inst->kind == AD_CALLS_POINTER && map_get(&o->teams->rules, inst->origin);
 }
 
 static void order_function(orderer *o, ir_function *function) {
@@ -336,7 +334,7 @@ static void wind_clocks(ad_context *ad, const ir_function *function) {
   }
 }
 
-ad_teams *ad_order_teams(ad_context *ad) {
+void ad_order_teams(ad_context *ad) {
   orderer o = {.ad = ad, .teams = POOL_NEW(ad->pool, ad_teams)};
   VEC_EACH (function, ad->functions)
     if (function->involved && ad_is_team(function->origin)) add_function(&o, function);
@@ -351,5 +349,5 @@ ad_teams *ad_order_teams(ad_context *ad) {
     if (function->involved) order_function(&o, function);
   VEC_EACH (function, ad->functions)
     if (function->involved && o.ticks && ad_is_reverse(ad)) wind_clocks(ad, function);
-  return o.functions.count ? o.teams : NULL;
+  ad->teams = o.functions.count ? o.teams : NULL;
 }

@@ -29,7 +29,7 @@ typedef struct {
 } guard;
 
 static bool is_access(const ir_inst *inst) {
-  return inst->op >= IR_T_LOAD && inst->op <= IR_T_CLEAR && inst->operands[0]->op != IR_VARIABLE;
+  return ir_operations[inst->op].operands[0] == IR_SHADOW && inst->operands[0]->op != IR_VARIABLE;
 }
 
 // It may wait for another thread, or take locks of its own.
@@ -239,7 +239,7 @@ static ir_inst *needs_lock(const guard *g, const ir_inst *addition) {
 // zero, could undo the other thread's work.
 static bool may_be_unwanted(const ir_inst *tangent, int depth) {
   if (tangent->op == IR_T_GATE) return true;
-  return tangent->op >= IR_T_ADD && tangent->op <= IR_T_CONVERT && depth < MAX_DEPTH &&
+  return ir_combines_tangents(tangent) && depth < MAX_DEPTH &&
          may_be_unwanted(tangent->operands[0], depth + 1) &&
          (tangent->op != IR_T_ADD || may_be_unwanted(tangent->operands[1], depth + 1));
 }
@@ -260,7 +260,7 @@ static void lock_strips(guard *g, ir_inst *loop, const sweep *sweeps, size_t cou
   for (size_t i = 0; i < count; i++) any = ir_binary(ad, LLVMOr, any, needs_lock(g, sweeps[i].access));
   ir_inst *last = ir_binary_by(ad, LLVMUDiv, ir_binary_by(ad, LLVMSub, all, 1), length);
   ir_inst *strips = ir_loop(ad, ir_binary_by(ad, LLVMAdd, last, 1));
-  strips->flags = (loop->flags & IR_DESCENDING) | IR_LEAVE_SCALAR;
+  strips->region_flags = (loop->region_flags & IR_DESCENDING) | IR_LEAVE_SCALAR;
   ir_inst *first = ir_binary_by(ad, LLVMMul, ir_index(strips), length),
           *left = ir_binary(ad, LLVMSub, all, first);
   loop->operands[0] =
@@ -304,7 +304,7 @@ static void lock_alone(const guard *g, ir_inst *addition) {
   ir_at_end(ad, choice->regions[1]);
   ir_insert(ad, addition);
   for (ir_inst *loop = ir_enclosing_loop(twin); loop; loop = ir_enclosing_loop(loop))
-    loop->flags &= ~(unsigned)IR_PARALLEL; // a lock is no independent access
+    loop->region_flags &= ~(unsigned)IR_PARALLEL; // a lock is no independent access
   skip_if_zero(ad, twin);
   ir_before(ad, twin);
   ir_inst *start = ir_freeze(ad, twin->operands[0]);
@@ -336,7 +336,9 @@ static ir_inst *ask_for_company(ad_context *ad, const ir_function *function) {
   return ir_is_set(ad, ir_runtime(ad, "adjit_rt_team_has_company", ad->i32, 0, NULL));
 }
 
-void ad_guard_additions(ad_context *ad, const ad_teams *teams) {
+void ad_guard_additions(ad_context *ad) {
+  const ad_teams *teams = ad->teams;
+  if (!teams) return;
   guard g = {.ad = ad, .teams = teams};
   ad->origin = NULL;
   VEC_EACH (function, ad->functions) {

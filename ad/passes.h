@@ -4,8 +4,7 @@
 
 #include "ad/ir.h"
 
-// The calls that allocate what nothing can reach once the entry has failed. This precedes linearisation.
-map ad_find_private_blocks(ad_context *);
+void ad_find_private_blocks(ad_context *);
 
 // Removes what has no effect.
 void ad_prune(ad_context *);
@@ -37,9 +36,9 @@ static inline bool ad_replays_itself(const ir_region *region) {
 }
 
 // Marks, among the values that a replay needs, those that are cheapest to store; the rest are recomputed.
-void ad_plan_residuals(ad_context *, ir_function *);
+void ad_plan_residuals(ad_context *);
 // Stores them, and gives the replay values of its own.
-void ad_build_tape(ad_context *, ir_function *);
+void ad_build_tape(ad_context *);
 // Emitted before a loop starts on a block. The direction is 1 in a record, and -1 in a reverse replay. Leaves
 // the cursor anywhere.
 void ad_prefetch_tape(ad_context *, ir_inst *block, ir_inst *bytes, int direction);
@@ -57,7 +56,7 @@ void ad_batch_calls(ad_context *);
 void ad_chunk_lanes(ad_context *);
 
 void ad_lower(ad_context *);
-void ad_free_on_failure(ad_context *, const map *private_blocks);
+void ad_free_on_failure(ad_context *);
 // Whether a local variable's shadow may be a stack block of any size, which `ad_spill_stack` moves if it is
 // larger than this.
 enum { AD_MOST_STACK_BYTES = 32 << 10 };

@@ -76,7 +76,6 @@ struct ad_node {
   VEC(ad_cell *) cells; // disjoint, in order
   VEC(LLVMValueRef) functions;
   LLVMValueRef name; // a parameter or a variable, for messages
-  struct ad_history *history;
 };
 
 typedef struct {

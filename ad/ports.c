@@ -6,7 +6,7 @@
 
 const ad_outside *ad_row_of(const ir_inst *inst) {
   const bool has_row =
-      inst->op == IR_OPAQUE && (inst->number == AD_CALLS_OUTSIDE || inst->number == AD_CALLS_UNKNOWN);
+      inst->op == IR_OPAQUE && (inst->kind == AD_CALLS_OUTSIDE || inst->kind == AD_CALLS_UNKNOWN);
   return has_row ? inst->outside : NULL;
 }
 

@@ -35,9 +35,9 @@ static ad_ref contents_of(ad_context *ad, ad_ref owner) {
 ad_nodes ad_nodes_of_port(ad_context *ad, ir_inst *inst, ad_port port) {
   ad_nodes nodes = {0};
   ir_inst *address = ad_numbered(inst, port.at);
-  if (!address || !ad_node_of(address) || (ad_is_stream(port.medium) && !ad_is_cxx_stream(port.medium)))
+  if (!address || !ad_node_of(ad, address) || (ad_is_stream(port.medium) && !ad_is_cxx_stream(port.medium)))
     return nodes;
-  const ad_ref ref = address->slot->target;
+  const ad_ref ref = ad_known_slot(ad, address)->target;
   if (ad_is_cxx_stream(port.medium)) {
     const ad_pieces head = pieces_of(ad, ref, STREAM_HEAD_BYTES);
     VEC_EACH (piece, head) add_node(ad, &nodes, piece.cell->slot.target);
@@ -88,8 +88,8 @@ static int64_t bound_of(ir_inst *inst, ad_port port) {
 ad_numbers ad_numbers_in_port(ad_context *ad, ir_inst *inst, ad_port port) {
   ad_numbers numbers = {0};
   const ir_inst *address = ad_numbered(inst, port.at);
-  if (!address || !ad_node_of(address) || port.medium == RT_BLOCK) return numbers;
-  const ad_ref ref = address->slot->target;
+  if (!address || !ad_node_of(ad, address) || port.medium == RT_BLOCK) return numbers;
+  const ad_ref ref = ad_known_slot(ad, address)->target;
   if (ad_is_direct(port.medium)) {
     const bool raw = port.medium == RT_BYTES || (port.medium == RT_OBJECT && port.converts);
     return numbers_in(ad, ref, bound_of(inst, port), raw);
@@ -125,7 +125,8 @@ void ad_clear_overwritten(ad_context *ad, ir_inst *call) {
   const ad_ports ports = ad_destinations_of(ad, call);
   VEC_EACH (port, ports) {
     ir_inst *address = ad_numbered(call, port.at);
-    if (!has_known_extent(port) || !address->with.shadow || !ad_numbers_in_port(ad, call, port).active)
+    if (!has_known_extent(port) || !ad_companions(ad, address)->shadow ||
+        !ad_numbers_in_port(ad, call, port).active)
       continue;
     ir_inst *size = ad_size_of_port(ad, call, port);
     ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, ir_is_set(ad, address), ir_is_set(ad, size)));

@@ -9,7 +9,7 @@ void ad_prefetch_tape(ad_context *ad, ir_inst *block, ir_inst *bytes, int direct
   // Shorter blocks look like one stream, and a longer one is a stream by itself.
   ir_if(ad, ir_compare(ad, LLVMIntULE, ir_binary_by(ad, LLVMSub, bytes, STEP), ir_i64(ad, DISTANCE)));
   ir_inst *loop = ir_loop(ad, ir_binary_by(ad, LLVMUDiv, ir_binary_by(ad, LLVMAdd, bytes, STEP - 1), STEP));
-  loop->flags = IR_LEAVE_SCALAR;
+  loop->region_flags = IR_LEAVE_SCALAR;
   ir_inst *start = ir_offset(ad, block, ir_index(loop), STEP), *to_read = ir_zero(ad, ad->i32),
           *every_level = ir_integer(ad, ad->i32, 3), *as_data = ir_integer(ad, ad->i32, 1);
   for (int64_t line = 0; line < LINES_AT_A_TIME; line++) {

@@ -52,7 +52,7 @@ static void shorten(ad_context *ad, const ir_inst *write) {
   sum->operands[0] = old;
   sum->operands[1] = rest;
   if (sum->linear) {
-    sum->flags |= IR_EXACT;
+    sum->flags |= IR_NO_REGROUPING;
     return;
   }
   sum->math = ad_math_of_opcode(LLVMFAdd);

@@ -7,7 +7,7 @@
 #include "ad/passes.h"
 
 // Times are positions in the root. What a callee does may happen at any of the root's calls.
-typedef struct ad_history {
+typedef struct {
   unsigned last_write;
   unsigned last_other_write; // by anything but one of the root's plain stores, copies and fills
   unsigned first_need;       // the earliest time at which an overwritten load that the replay wants can run
@@ -23,12 +23,17 @@ typedef struct {
   ad_context *ad;
   unsigned first_call, last_call;
   unsigned last_write[CLASSES];
+  map *histories;      // by node
+  map old_values;      // loads that a store is undone with, which the replay therefore can't repeat
   unsigned *last_need; // by position: the latest point at which the replay may want that value of the root
 } planner;
 
-static history *history_of(const planner *p, ad_node *node) {
-  if (!node->history) *(node->history = POOL_NEW(p->ad->pool, history)) = (history){.first_need = UINT32_MAX};
-  return node->history;
+static history *history_of(const planner *p, const ad_node *node) {
+  history *h = map_get(p->histories, node);
+  if (h) return h;
+  *(h = POOL_NEW(p->ad->pool, history)) = (history){.first_need = UINT32_MAX};
+  map_put(p->ad->pool, p->histories, node, h);
+  return h;
 }
 
 static void raise_to(unsigned *time, unsigned to) { *time = *time > to ? *time : to; }
@@ -40,7 +45,7 @@ static unsigned earliest(const ir_inst *inst) {
 }
 
 static void note_write(planner *p, ir_inst *pointer, unsigned time, ir_inst *plain_store) {
-  ad_node *node = ad_node_of(pointer);
+  ad_node *node = ad_node_of(p->ad, pointer);
   if (!node) return;
   history *h = history_of(p, node);
   raise_to(&h->last_write, time);
@@ -55,10 +60,10 @@ static void note_write(planner *p, ir_inst *pointer, unsigned time, ir_inst *pla
   if (node->flags & AD_VARIABLE) raise_to(&p->last_write[ANY_VARIABLE], time);
 }
 
-static bool can_wait(const ir_inst *call) {
+static bool can_wait(const ad_context *ad, const ir_inst *call) {
   const ad_node *node =
-      call->op == IR_OPAQUE && call->number == AD_CALLS_OUTSIDE && call->outside->kind == AD_RELEASE
-          ? ad_node_of(call->operands[0])
+      call->op == IR_OPAQUE && call->kind == AD_CALLS_OUTSIDE && call->outside->kind == AD_RELEASE
+          ? ad_node_of(ad, call->operands[0])
           : NULL;
   return node && !(node->flags & AD_ESCAPES);
 }
@@ -68,11 +73,11 @@ static void note_any_write(planner *p, unsigned time) {
 }
 
 static void note_call(planner *p, ir_inst *call, unsigned time, bool in_root) {
-  if (call->number == AD_ATOMIC_UPDATE) note_write(p, call->operands[0], time, NULL);
-  if (call->number == AD_CALLS_UNKNOWN || call->number == AD_CALLS_POINTER ||
-      (call->number == AD_CALLS_OUTSIDE && call->outside->kind >= AD_TRUSTED))
+  if (call->kind == AD_ATOMIC_UPDATE) note_write(p, call->operands[0], time, NULL);
+  if (call->kind == AD_CALLS_UNKNOWN || call->kind == AD_CALLS_POINTER ||
+      (call->kind == AD_CALLS_OUTSIDE && call->outside->kind >= AD_TRUSTED))
     note_any_write(p, time);
-  if (call->number != AD_CALLS_OUTSIDE || (in_root && can_wait(call)) ||
+  if (call->kind != AD_CALLS_OUTSIDE || (in_root && can_wait(p->ad, call)) ||
       call->outside->kind == AD_RELEASE_LATER)
     return;
   if (call->outside->kind == AD_NOTE_POINTERS) time = UINT32_MAX; // wiped at some later time
@@ -88,13 +93,13 @@ static void note_writes(planner *p, ir_function *function) {
   IR_WALK (inst, &function->body) {
     if (inst->flags & IR_DOOMED) continue;
     const unsigned time = in_root ? inst->position : p->last_call;
-    if (inst->op == IR_STORE || inst->op == IR_COPY || inst->op == IR_FILL)
+    if (ir_writes_primal(inst))
       note_write(p, inst->operands[0], time, in_root && !(inst->flags & IR_KEEP) ? inst : NULL);
-    if (!in_root && ad_is_allocation(inst) && ad_node_of(inst))
-      ad_node_of(inst)->flags |= AD_ALLOCATED_IN_CALLEE;
+    if (!in_root && ad_is_allocation(inst) && ad_node_of(p->ad, inst))
+      ad_node_of(p->ad, inst)->flags |= AD_ALLOCATED_IN_CALLEE;
     if (inst->op == IR_OPAQUE) note_call(p, inst, time, in_root);
     if (inst->flags & IR_MAY_THROW) note_any_write(p, time); // a thunk
-    if (in_root && (inst->op == IR_CALL || (inst->op == IR_OPAQUE && inst->number == AD_CALLS_DEFINED))) {
+    if (in_root && (inst->op == IR_CALL || (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED))) {
       if (!p->first_call) p->first_call = earliest(inst);
       p->last_call = time;
     }
@@ -119,7 +124,7 @@ static void find_needs(const planner *p, ir_region *region) {
     for (int i = 0; i < 2 && inst->regions[i]; i++) find_needs(p, inst->regions[i]);
     const bool replayed = inst->linear || inst->regions[0],
                passes_on = ir_traits(inst) & IR_PURE || inst->op == IR_LOAD;
-    const bool writes = inst->op >= IR_STORE && inst->op <= IR_FILL; // the replay may undo it
+    const bool writes = ir_writes_primal(inst); // the replay may undo it
     const unsigned time = replayed || writes ? inst->end : passes_on ? p->last_need[inst->position] : 0;
     for (unsigned i = 0; time && i < inst->count; i += writes ? 2 : 1) {
       const ir_inst *operand = inst->operands[i];
@@ -164,25 +169,25 @@ static ir_inst *old_value_of(ad_context *ad, const ir_inst *store) {
   return load_old_value(ad, store->operands[0], store->operands[1]->type, store->space);
 }
 
-// The mark keeps the replay from loading the value that it is about to restore.
-static void undo_with(ad_context *ad, ir_inst *old) {
-  ir_inst *undo = IR_EMIT(ad, IR_T_RESTORE, NULL, old->operands[0], old);
-  old->flags |= IR_MARK;
+static void undo_with(planner *p, ir_inst *old) {
+  ir_inst *undo = IR_EMIT(p->ad, IR_T_RESTORE, NULL, old->operands[0], old);
+  map_put(p->ad->pool, &p->old_values, old, old);
   undo->alignment = old->alignment;
   undo->space = old->space;
 }
 
-static void save_old_bytes(ad_context *ad, const ir_inst *bulk) {
+static void save_old_bytes(planner *p, const ir_inst *bulk) {
+  ad_context *ad = p->ad;
   const ad_congruence length = ad_congruence_of(bulk->operands[2]);
   const int64_t unit = ad_gcd(8, ad_gcd(length.stride, length.remainder));
   ir_inst *count = ir_binary_by(ad, LLVMUDiv, bulk->operands[2], unit);
   ir_if(ad, ir_is_set(ad, count));
   ir_inst *address = ir_offset(ad, bulk->operands[0], ir_index(ir_loop(ad, count)), unit);
-  undo_with(ad, load_old_value(ad, address, LLVMIntTypeInContext(ad->llvm, 8 * (unsigned)unit),
-                               ad_space_of(ad, ad_node_of(bulk->operands[0]), false)));
+  undo_with(p, load_old_value(ad, address, LLVMIntTypeInContext(ad->llvm, 8 * (unsigned)unit),
+                              ad_space_of(ad, ad_node_of(ad, bulk->operands[0]), false)));
 }
 
-static void restore_if_cheaper(const planner *p, history *h) {
+static void restore_if_cheaper(planner *p, history *h) {
   ad_context *ad = p->ad;
   int64_t cost = 0;
   VEC_EACH (store, h->stores)
@@ -194,20 +199,20 @@ static void restore_if_cheaper(const planner *p, history *h) {
     if (!h->restored || store->position < h->first_need) continue;
     ir_before(ad, store);
     if (store->op == IR_STORE)
-      undo_with(ad, old_value_of(ad, store));
+      undo_with(p, old_value_of(ad, store));
     else
-      save_old_bytes(ad, store);
+      save_old_bytes(p, store);
   }
 }
 
 static void settle_whether_it_lasts(const planner *p, ir_inst *question, bool in_root) {
   const ir_inst *call = question;
   while (call->op != IR_OPAQUE) call = call->next;
-  ad_node *node = ad_node_of(question->operands[0]);
+  ad_node *node = ad_node_of(p->ad, question->operands[0]);
   const bool lasts = stays_unchanged(p, node, in_root ? earliest(call) + 1 : p->first_call);
   history_of(p, node)->retained |= lasts;
   question->op = IR_CAST;
-  question->number = LLVMZExt;
+  question->opcode = LLVMZExt;
   question->operands[0] = ir_bool(p->ad, lasts);
 }
 
@@ -218,7 +223,7 @@ static void plan_loads(planner *p, ir_function *function, ir_list *overwritten) 
   IR_WALK (load, &function->body) {
     if (load->op == IR_LASTS) settle_whether_it_lasts(p, load, in_root);
     const bool reads = (load->op == IR_LOAD || load->op == IR_COPY) && !(load->flags & IR_KEEP);
-    ad_node *node = reads ? ad_node_of(load->operands[load->op == IR_COPY]) : NULL;
+    ad_node *node = reads ? ad_node_of(p->ad, load->operands[load->op == IR_COPY]) : NULL;
     if (!node) continue;
     history *h = history_of(p, node);
     const bool wanted = load->op == IR_LOAD && (!in_root || p->last_need[load->position]);
@@ -234,24 +239,26 @@ static void plan_loads(planner *p, ir_function *function, ir_list *overwritten) 
   }
 }
 
-static void note_if_undone(ad_context *ad, ir_inst *block) {
-  const ad_node *node = ad_node_of(block);
-  if (!node || !node->history || !node->history->restored || !ad_is_allocation(block)) return;
+static void note_if_undone(const planner *p, ir_inst *block) {
+  ad_context *ad = p->ad;
+  const ad_node *node = ad_node_of(ad, block);
+  if (!node || !history_of(p, node)->restored || !ad_is_allocation(block)) return;
   ir_after(ad, block);
   ir_inst *bytes = ad_size_of_allocation(ad, block);
   ir_runtime(ad, "adjit_rt_note_undone", NULL, IR_OPERANDS(block, bytes));
 }
 
 // Keeps memory that the replay reads from being popped or freed before then.
-static void retain(ad_context *ad, ir_region *region) {
+static void retain(const planner *p, ir_region *region) {
+  ad_context *ad = p->ad;
   IR_EACH (inst, region) {
-    for (int i = 0; i < 2 && inst->regions[i]; i++) retain(ad, inst->regions[i]);
-    if (ad_is_split(ad)) note_if_undone(ad, inst);
-    const ad_node *node = inst->op == IR_STACK ? ad_node_of(inst)
-                          : can_wait(inst)     ? ad_node_of(inst->operands[0])
+    for (int i = 0; i < 2 && inst->regions[i]; i++) retain(p, inst->regions[i]);
+    if (ad_is_split(ad)) note_if_undone(p, inst);
+    const ad_node *node = inst->op == IR_STACK ? ad_node_of(ad, inst)
+                          : can_wait(ad, inst) ? ad_node_of(ad, inst->operands[0])
                                                : NULL;
     const bool may_run_again = ad->request->tape_limit && !region->loops; // from a checkpoint
-    if (!node || !(may_run_again || (node->history && node->history->retained))) continue;
+    if (!node || !(may_run_again || history_of(p, node)->retained)) continue;
     if (inst->op == IR_STACK && (ad_is_split(ad) || region->loops || !ir_is_number(inst->operands[0], NULL)))
       inst->op = IR_ARENA;
     if (inst->op != IR_OPAQUE) continue;
@@ -263,7 +270,7 @@ static void retain(ad_context *ad, ir_region *region) {
 
 void ad_plan_reloads(ad_context *ad) {
   ir_function *root = ad_root(ad);
-  planner p = {.ad = ad};
+  planner p = {.ad = ad, .histories = &(map){0}};
   ir_list overwritten = {0};
 
   ir_number(root);
@@ -273,19 +280,19 @@ void ad_plan_reloads(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     if (function->involved) plan_loads(&p, function, &overwritten);
   VEC_EACH (node, ad->memory->graph.nodes)
-    if (node->history && node->history->savings) restore_if_cheaper(&p, node->history);
+    if (history_of(&p, node)->savings) restore_if_cheaper(&p, history_of(&p, node));
   VEC_EACH (load, overwritten)
-    if (ad_node_of(load->operands[0])->history->restored && !(load->flags & IR_MARK))
+    if (history_of(&p, ad_node_of(ad, load->operands[0]))->restored && !map_get(&p.old_values, load))
       load->flags |= IR_RELOADABLE;
-  IR_WALK (inst, &root->body) inst->flags &= ~(unsigned)IR_MARK;
-  retain(ad, &root->body);
+  retain(&p, &root->body);
 }
 
 void ad_keep_memory_of(ad_context *ad, const ir_list *loops) {
-  const planner p = {.ad = ad};
+  const planner p = {.ad = ad, .histories = &(map){0}};
   VEC_EACH (loop, *loops)
     IR_WALK (inst, loop->regions[0])
-      for (unsigned i = 0; inst->op >= IR_LOAD && inst->op <= IR_FILL && i <= (inst->op == IR_COPY); i++)
-        if (ad_node_of(inst->operands[i])) history_of(&p, ad_node_of(inst->operands[i]))->retained = true;
-  if (loops->count) retain(ad, &ad_root(ad)->body);
+      for (unsigned i = 0; i < ir_count_addresses(inst); i++)
+        if (ad_node_of(ad, inst->operands[i]))
+          history_of(&p, ad_node_of(ad, inst->operands[i]))->retained = true;
+  if (loops->count) retain(&p, &ad_root(ad)->body);
 }

@@ -28,5 +28,5 @@ void ad_order_loops(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     IR_WALK (loop, &function->body)
       if (function->involved && loop->op == IR_LOOP && ad_is_innermost(loop) && may_run_upwards(ad, loop))
-        loop->flags |= IR_ANY_ORDER;
+        loop->region_flags |= IR_ANY_ORDER;
 }

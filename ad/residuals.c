@@ -23,12 +23,12 @@ static bool is_discontinuous(const ir_inst *inst) {
 }
 
 // Marks the values that LLVM may round otherwise when it compiles them a second time.
-static void mark_inexact(ir_inst *inst) {
+static void mark_inexact(pool *p, map *marks, ir_inst *inst) {
   bool inexact = inst->op == IR_MATH &&
                  (inst->fast_math || inst->math == ad_math_named("fmuladd", sizeof "fmuladd" - 1));
-  for (unsigned i = 0; i < inst->count; i++) inexact |= (inst->operands[i]->flags & IR_MARK) != 0;
+  for (unsigned i = 0; i < inst->count; i++) inexact |= map_get(marks, inst->operands[i]) != NULL;
   if (inexact && (inst->op == IR_MATH || (ir_traits(inst) == IR_PURE && ir_is_float(inst->type))))
-    inst->flags |= IR_MARK;
+    map_put(p, marks, inst, inst);
 }
 
 static bool follows_the_replay(const ir_inst *inst) {
@@ -37,15 +37,15 @@ static bool follows_the_replay(const ir_inst *inst) {
 }
 
 // Negative if it can't be recomputed.
-static int64_t cost_to_recompute(const ad_context *ad, const ir_inst *inst) {
+static int64_t cost_to_recompute(const ad_context *ad, const map *inexact, const ir_inst *inst) {
   if (!ad_may(ad, AD_RECOMPUTE) && !follows_the_replay(inst)) return -1;
   if (inst->op == IR_LOAD) return inst->flags & IR_RELOADABLE ? LOAD_COST : -1;
   if (ir_traits(inst) != IR_PURE || inst->op == IR_RESULT) return -1;
   // A branch, an index or a trip count must come out as it did.
   for (unsigned i = 0; i < inst->count && is_discontinuous(inst); i++)
-    if (inst->operands[i]->flags & IR_MARK) return -1;
+    if (map_get(inexact, inst->operands[i])) return -1;
   if (inst->op == IR_MATH) return (int64_t)FLOAT_COST * inst->math->cost;
-  if (inst->op == IR_BINARY && inst->number >= LLVMUDiv && inst->number <= LLVMSRem)
+  if (inst->op == IR_BINARY && inst->opcode >= LLVMUDiv && inst->opcode <= LLVMSRem)
     return ir_is_number(inst->operands[1], NULL) ? FLOAT_COST : 2 * WORD_COST;
   return ir_is_float(inst->type) ? FLOAT_COST : INTEGER_COST;
 }
@@ -55,6 +55,7 @@ typedef struct {
   ir_function *function;
   cut_graph graph;
   ir_list values;
+  map inexact;
   map vertices; // from a value to the first of its two
   map undoings; // from a buffer to the list of its T_RESTOREs, which are kept or dropped together
 } planner;
@@ -97,7 +98,7 @@ static void add_restoration(planner *p, ir_inst *first, size_t restored) {
 }
 
 static void add_choice(planner *p, ir_inst *value, size_t recomputed) {
-  const int64_t times = ad_frequency(value->parent), cost = cost_to_recompute(p->ad, value);
+  const int64_t times = ad_frequency(value->parent), cost = cost_to_recompute(p->ad, &p->inexact, value);
   int64_t storage = ir_size(p->ad, value->type) == 1 ? BYTE_COST : WORD_COST;
   if (ad_is_for_gpu(p->ad)) storage *= GPU_STORAGE_FACTOR;
   const ir_inst *loop = ir_enclosing_loop(value);
@@ -125,9 +126,9 @@ static void drop_needless_undoings(const planner *p, const ir_region *users, con
   VEC_EACH (inst, needless) ir_remove(inst);
 }
 
-void ad_plan_residuals(ad_context *ad, ir_function *function) {
+static void plan(ad_context *ad, ir_function *function) {
   planner p = {.ad = ad, .function = function, .graph = {.pool = ad->pool}};
-  IR_WALK (inst, &function->body) mark_inexact(inst);
+  IR_WALK (inst, &function->body) mark_inexact(ad->pool, &p.inexact, inst);
   const ir_region *users = function->replay ? &function->replay->body : &function->body;
   IR_WALK (inst, users) {
     if (is_optional(ad, inst))
@@ -142,7 +143,11 @@ void ad_plan_residuals(ad_context *ad, ir_function *function) {
   for (size_t i = 0; i < p.values.count; i++)
     if (!chosen[2 * i] && chosen[(2 * i) + 1]) p.values.at[i]->flags |= IR_STORED;
   drop_needless_undoings(&p, users, chosen);
-  IR_WALK (inst, &function->body) inst->flags &= ~(unsigned)IR_MARK;
+}
+
+void ad_plan_residuals(ad_context *ad) {
+  VEC_EACH (function, ad->functions)
+    if (ir_is_differentiated(function)) plan(ad, function);
 }
 
 static bool needs_storage(ad_context *ad, const ir_inst *value, const ir_inst *loop, map *seen) {
@@ -150,7 +155,7 @@ static bool needs_storage(ad_context *ad, const ir_inst *value, const ir_inst *l
       !ir_encloses(loop->regions[0], value->parent) || map_get(seen, value))
     return false;
   map_put(ad->pool, seen, value, seen);
-  const int64_t cost = cost_to_recompute(ad, value);
+  const int64_t cost = cost_to_recompute(ad, &(map){0}, value);
   bool needed = cost < 0 || cost > WORD_COST;
   for (unsigned i = 0; !needed && i < value->count; i++)
     needed = needs_storage(ad, value->operands[i], loop, seen);

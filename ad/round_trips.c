@@ -67,11 +67,11 @@ static ad_vertex *vertex_of_port(graph *g, ir_inst *inst, ad_port port) {
 }
 
 // Whether an integer is some of the bits of an active float.
-static bool is_active_bits(const ir_inst *value, int depth) {
-  if (!value->slot || !value->slot->active) return false;
-  if (ad_is_plain_float(value->slot)) return true;
+static bool is_active_bits(const ad_context *ad, const ir_inst *value, int depth) {
+  if (!ad_known_slot(ad, value) || !ad_known_slot(ad, value)->active) return false;
+  if (ad_is_plain_float(ad_known_slot(ad, value))) return true;
   for (unsigned i = 0; depth && (value->op == IR_CAST || value->op == IR_BINARY) && i < value->count; i++)
-    if (is_active_bits(value->operands[i], depth - 1)) return true;
+    if (is_active_bits(ad, value->operands[i], depth - 1)) return true;
   return false;
 }
 
@@ -79,20 +79,21 @@ static bool is_active_bits(const ir_inst *value, int depth) {
 static bool is_digit_of(const ir_inst *inst, bool made) {
   if (inst->op != IR_BINARY) return false;
   const ir_inst *by = inst->operands[1];
-  if (made) return (inst->number == LLVMAdd || inst->number == LLVMOr) && ir_is(by, '0');
-  return (inst->number == LLVMAdd && ir_is(by, -'0')) || (inst->number == LLVMAnd && ir_is(by, 15)) ||
-         ((inst->number == LLVMSub || inst->number == LLVMXor) && ir_is(by, '0'));
+  if (made) return (inst->opcode == LLVMAdd || inst->opcode == LLVMOr) && ir_is(by, '0');
+  return (inst->opcode == LLVMAdd && ir_is(by, -'0')) || (inst->opcode == LLVMAnd && ir_is(by, 15)) ||
+         ((inst->opcode == LLVMSub || inst->opcode == LLVMXor) && ir_is(by, '0'));
 }
 
-static bool makes_active_digit(const ir_inst *inst) {
-  return is_digit_of(inst, true) && inst->slot && inst->slot->active;
+static bool makes_active_digit(const ad_context *ad, const ir_inst *inst) {
+  return is_digit_of(inst, true) && ad_known_slot(ad, inst) && ad_known_slot(ad, inst)->active;
 }
 
 static ad_end source_of(const graph *g, ir_inst *call, ad_port port) {
   enum { DEPTH = 4 };
   const unsigned form = port.converts ? RT_AS_TEXT : RT_AS_BYTES;
   if (port.medium == RT_VALUE)
-    return (ad_end){.port = port, .forms = is_active_bits(ad_numbered(call, port.at), DEPTH) ? form : 0};
+    return (ad_end){.port = port,
+                    .forms = is_active_bits(g->ad, ad_numbered(call, port.at), DEPTH) ? form : 0};
   if (port.medium == RT_TEXT || port.medium == RT_NUMERAL || (port.medium == RT_OBJECT && !port.converts))
     return (ad_end){.port = port};
   const ad_numbers numbers = ad_numbers_in_port(g->ad, call, port);
@@ -109,7 +110,7 @@ static unsigned forms_used(ad_context *ad, ir_inst *inst, ad_port port) {
     if (!numbers.useful) return 0;
     return port.converts || (numbers.surely_useful && port.medium == RT_BYTES) ? EITHER : RT_AS_BYTES;
   }
-  const ad_slot *slot = ad_numbered(inst, port.at)->slot;
+  const ad_slot *slot = ad_known_slot(ad, ad_numbered(inst, port.at));
   if (!slot || !slot->useful || !ad_row_of(inst)) return 0;
   return !port.converts ? RT_AS_BYTES : slot->kinds & AD_FLOATS ? EITHER : 0;
 }
@@ -166,9 +167,11 @@ static ad_port accessed(const ad_context *ad, const ir_inst *value) {
 
 // A stream's own buffer is the one place where a float may be loaded that nothing was seen to store.
 static void read_load(graph *g, ir_inst *load) {
-  const ad_node *node = ad_node_of(load->operands[0]);
+  const ad_node *node = ad_node_of(g->ad, load->operands[0]);
   if (is_carrier(g->ad, load)) add_move(g, load, accessed(g->ad, load), value_port(AD_RESULT));
-  if (!ir_is_float(load->type) || !load->slot->useful || (node->flags & AD_ORIGINS) != AD_FOREIGN) return;
+  if (!ir_is_float(load->type) || !ad_known_slot(g->ad, load)->useful ||
+      (node->flags & AD_ORIGINS) != AD_FOREIGN)
+    return;
   ad_step *step = new_step(g, load);
   add_source(g, step, (ad_end){.port = accessed(g->ad, load)});
   add_use(g, step, RT_AS_BYTES);
@@ -176,16 +179,17 @@ static void read_load(graph *g, ir_inst *load) {
 
 static void read_arithmetic(graph *g, ir_inst *inst) {
   if (!is_carrier(g->ad, inst)) {
-    if (inst->op == IR_CAST && ir_is_float(inst->type) && inst->slot && inst->slot->useful)
+    if (inst->op == IR_CAST && ir_is_float(inst->type) && ad_known_slot(g->ad, inst) &&
+        ad_known_slot(g->ad, inst)->useful)
       vertex_of(g, inst->operands[0])->wanted |= NUMERIC;
     return;
   }
   ad_step *step = new_step(g, inst);
   for (unsigned i = 0; i < inst->count; i++)
     if (is_carrier(g->ad, inst->operands[i]) && inst->operands[i]->op != IR_CONSTANT)
-      add_source(
-          g, step,
-          (ad_end){.port = value_port((int)i + 1), .forms = makes_active_digit(inst) ? RT_AS_TEXT : 0});
+      add_source(g, step,
+                 (ad_end){.port = value_port((int)i + 1),
+                          .forms = makes_active_digit(g->ad, inst) ? RT_AS_TEXT : 0});
   add_destination(g, step, value_port(AD_RESULT));
 }
 
@@ -195,7 +199,7 @@ static void read_defined(graph *g, ir_inst *call) {
     if (call->operands[i]->op != IR_CONSTANT)
       add_edge(g, vertex_of(g, call->operands[i]), vertex_of(g, callee->parameters.at[i]), EVERYTHING);
   AD_EACH_RESULT(result, call)
-  add_edge(g, vertex_of(g, callee->body.last->operands[result->number]), vertex_of(g, result), EVERYTHING);
+  add_edge(g, vertex_of(g, callee->body.last->operands[result->index]), vertex_of(g, result), EVERYTHING);
 }
 
 static bool is_own_text(const ad_node *node) {
@@ -211,7 +215,7 @@ static void read_unknown(graph *g, ir_inst *call) {
   unsigned used = 0;
   for (int i = 1; i < (int)call->count; i++) {
     const ad_node *node =
-        ir_is_pointer(call->operands[i - 1]->type) ? ad_node_of(call->operands[i - 1]) : NULL;
+        ir_is_pointer(call->operands[i - 1]->type) ? ad_node_of(g->ad, call->operands[i - 1]) : NULL;
     if (!node) continue;
     add_source(g, step, (ad_end){.port = object_port(i)});
     if (is_own_text(node)) add_destination(g, step, object_port(i));
@@ -219,7 +223,8 @@ static void read_unknown(graph *g, ir_inst *call) {
       used |= node->flags & AD_STACK && node->cells.count == 1 && !node->stride ? EITHER : RT_AS_BYTES;
   }
   AD_EACH_RESULT(result, call) {
-    if (ir_is_float(result->type) && result->slot && result->slot->useful) used = EITHER;
+    const ad_slot *slot = ad_known_slot(g->ad, result);
+    if (ir_is_float(result->type) && slot && slot->useful) used = EITHER;
     if (ir_is_pointer(result->type) && result == call->next) add_destination(g, step, object_port(AD_RESULT));
   }
   if (used) add_use(g, step, used);
@@ -258,10 +263,10 @@ static void read_library(graph *g, ir_inst *call) {
 static void read_opaque(graph *g, ir_inst *inst) {
   if (ad_row_of(inst))
     read_library(g, inst);
-  else if (inst->number == AD_CALLS_DEFINED)
+  else if (inst->kind == AD_CALLS_DEFINED)
     read_defined(g, inst);
-  else if (inst->number == AD_CALLS_UNKNOWN ||
-           (inst->number == AD_CALLS_POINTER && !ad_passes_activity(g->ad, inst)))
+  else if (inst->kind == AD_CALLS_UNKNOWN ||
+           (inst->kind == AD_CALLS_POINTER && !ad_passes_activity(g->ad, inst)))
     read_unknown(g, inst);
 }
 
@@ -319,7 +324,7 @@ static void note_lent(graph *g, ir_inst *call) {
 }
 
 static bool writes_numbers(const graph *g, ir_inst *inst) {
-  if (!ad_row_of(inst)) return makes_active_digit(inst);
+  if (!ad_row_of(inst)) return makes_active_digit(g->ad, inst);
   const ad_ports sources = ad_sources_of(g->ad, inst);
   VEC_EACH (port, sources)
     if (source_of(g, inst, port).forms) return true;
@@ -341,8 +346,8 @@ static bool needs_tracking(const graph *g, const ad_step *step) {
 
 static bool has_late_model(const ir_inst *inst) { return ad_row_of(inst) && inst->outside->has_late_model; }
 
-ad_round_trips ad_find_round_trips(ad_context *ad) {
-  ad_round_trips trips = {0};
+void ad_find_round_trips(ad_context *ad) {
+  ad_round_trips *trips = ad->round_trips = POOL_NEW(ad->pool, ad_round_trips);
   graph *g = POOL_NEW(ad->pool, graph);
   g->ad = ad;
   bool any = false;
@@ -351,9 +356,9 @@ ad_round_trips ad_find_round_trips(ad_context *ad) {
       if (inst->flags & IR_DOOMED) continue;
       if (ad_row_of(inst)) note_lent(g, inst);
       any = any || writes_numbers(g, inst);
-      if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips.unmodelled = inst;
+      if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
     }
-  if (!any && !g->lent.active) return trips;
+  if (!any && !g->lent.active) return;
   VEC_EACH (function, ad->functions) {
     g->function = function;
     IR_WALK (inst, &function->body)
@@ -364,8 +369,7 @@ ad_round_trips ad_find_round_trips(ad_context *ad) {
   propagate(g);
   VEC_EACH (step, g->steps) {
     if (!needs_tracking(g, step)) continue;
-    if (has_late_model(step->inst) && !step->inst->outside->to.medium) trips.unmodelled = step->inst;
-    VEC_PUSH(ad->pool, trips.steps, step);
+    if (has_late_model(step->inst) && !step->inst->outside->to.medium) trips->unmodelled = step->inst;
+    VEC_PUSH(ad->pool, trips->steps, step);
   }
-  return trips;
 }

@@ -29,16 +29,16 @@ typedef struct {
   ad_vertex vertex;
 } ad_step;
 
-typedef struct {
+typedef struct ad_round_trips {
   VEC(ad_step *) steps; // those that must be tracked, in program order
   ir_inst *unmodelled;  // a call that needs its late model
 } ad_round_trips;
 
 static inline bool ad_is_live(const ad_vertex *vertex) { return vertex->holds & vertex->wanted; }
 
-ad_round_trips ad_find_round_trips(ad_context *); // once memory is traced
+void ad_find_round_trips(ad_context *); // once memory is traced; leaves `ad->round_trips`
 // Before conclusions are drawn: refuses, or involves the functions that have steps.
-void ad_plan_round_trips(ad_context *, const ad_round_trips *);
-void ad_track_round_trips(ad_context *, const ad_round_trips *); // after the linearisation
+void ad_plan_round_trips(ad_context *);
+void ad_track_round_trips(ad_context *); // after the linearisation
 
 #endif

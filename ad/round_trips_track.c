@@ -133,7 +133,8 @@ static void track_step(tracker *t, const ad_step *step) {
   if (ad_row_of(inst) && returns_handle(inst)) track_link(ad, inst);
 }
 
-void ad_track_round_trips(ad_context *ad, const ad_round_trips *trips) {
+void ad_track_round_trips(ad_context *ad) {
+  const ad_round_trips *trips = ad->round_trips;
   if (!trips->steps.count) return;
   tracker t = {.ad = ad};
   VEC_EACH (step, trips->steps) track_step(&t, step);
@@ -146,7 +147,8 @@ void ad_track_round_trips(ad_context *ad, const ad_round_trips *trips) {
   ir_runtime(ad, "adjit_rt_taint_check", NULL, 0, NULL);
 }
 
-void ad_plan_round_trips(ad_context *ad, const ad_round_trips *trips) {
+void ad_plan_round_trips(ad_context *ad) {
+  const ad_round_trips *trips = ad->round_trips;
   if (trips->unmodelled && !trips->unmodelled->outside->to.medium) // or else `ad_check_ports` refuses it
     AD_REFUSE(
         ad, trips->unmodelled->origin,

@@ -14,7 +14,7 @@ static ir_inst *exponent_of(ad_context *ad, const ir_inst *scaling) {
 
 static ir_inst *scale_exactly(ad_context *ad, ir_inst *tangent, ir_inst *factor) {
   ir_inst *scaled = ir_t_scale(ad, tangent, factor, true);
-  if (scaled) scaled->flags |= IR_EXACT;
+  if (scaled) scaled->flags |= IR_NO_REGROUPING;
   return scaled;
 }
 
@@ -28,10 +28,10 @@ static ir_inst *scale_in_halves(ad_context *ad, ir_inst *tangent, ir_inst *expon
 }
 
 // The one operand that has a tangent, or null.
-static ir_inst *sole_source(const ir_inst *value) {
+static ir_inst *sole_source(const ad_context *ad, const ir_inst *value) {
   ir_inst *source = NULL;
   for (unsigned i = 0; value->op == IR_MATH && i < value->count; i++) {
-    if (!value->operands[i]->with.tangents[0]) continue;
+    if (!ad_companions(ad, value->operands[i])->tangents[0]) continue;
     if (source && source != value->operands[i]) return NULL;
     source = value->operands[i];
   }
@@ -39,17 +39,17 @@ static ir_inst *sole_source(const ir_inst *value) {
 }
 
 // A scaling that all of the value's tangent comes from, or null.
-static ir_inst *earlier_scaling(ir_inst *value) {
-  for (int steps = 0; value && steps <= MAX_CHAIN; steps++, value = sole_source(value))
+static ir_inst *earlier_scaling(const ad_context *ad, ir_inst *value) {
+  for (int steps = 0; value && steps <= MAX_CHAIN; steps++, value = sole_source(ad, value))
     if (value->op == IR_MATH && value->math->traits & AD_SCALES)
-      return value->operands[0]->with.tangents[0] ? value : NULL;
+      return ad_companions(ad, value->operands[0])->tangents[0] ? value : NULL;
   return NULL;
 }
 
 // What the value's tangent would be, if that of `start` were `tangent`.
 static ir_inst *carried(ad_context *ad, ir_inst *value, const ir_inst *start, ir_inst *tangent) {
   if (value == start) return tangent;
-  ir_inst *source = sole_source(value), *incoming = carried(ad, source, start, tangent), *sum = NULL;
+  ir_inst *source = sole_source(ad, value), *incoming = carried(ad, source, start, tangent), *sum = NULL;
   for (unsigned i = 0; i < value->count; i++)
     if (value->operands[i] == source) sum = ir_t_add(ad, sum, ad_apply_partial(ad, value, i, incoming));
   return sum;
@@ -60,7 +60,7 @@ static ir_inst *is_negative(ad_context *ad, ir_inst *number) {
 }
 
 ir_inst *ad_apply_scaling(ad_context *ad, ir_inst *scaling, ir_inst *tangent) {
-  ir_inst *earlier = earlier_scaling(scaling->operands[0]), *second = exponent_of(ad, scaling);
+  ir_inst *earlier = earlier_scaling(ad, scaling->operands[0]), *second = exponent_of(ad, scaling);
   if (!earlier) return scale_in_halves(ad, tangent, second);
   ir_inst *first = exponent_of(ad, earlier), *total = ir_binary(ad, LLVMAdd, first, second);
   // The first keeps its exponent, but for what the second undoes.
@@ -68,6 +68,6 @@ ir_inst *ad_apply_scaling(ad_context *ad, ir_inst *scaling, ir_inst *tangent) {
       ir_select(ad, is_negative(ad, ir_binary(ad, LLVMXor, first, total)), ir_zero(ad, ad->i32), total);
   first = ir_select(ad, is_negative(ad, ir_binary(ad, LLVMXor, first, second)), left, first);
   tangent = carried(ad, scaling->operands[0], earlier,
-                    scale_in_halves(ad, earlier->operands[0]->with.tangents[0], first));
+                    scale_in_halves(ad, ad_companions(ad, earlier->operands[0])->tangents[0], first));
   return tangent ? scale_in_halves(ad, tangent, ir_binary(ad, LLVMSub, total, first)) : NULL;
 }

@@ -6,20 +6,18 @@ static ir_inst *variable_set_by(const ir_inst *inst) {
   return sets && inst->operands[0]->op == IR_VARIABLE ? inst->operands[0] : NULL;
 }
 
-static void keep(ad_context *ad, ir_list *kept, ir_inst *inst) {
-  if (!inst || inst->flags & IR_MARK) return;
-  inst->flags |= IR_MARK;
-  VEC_PUSH(ad->pool, *kept, inst);
+static void keep(ir_notes *marks, ir_list *kept, ir_inst *inst) {
+  if (inst && !ir_note(marks, inst)) VEC_PUSH(marks->pool, *kept, ir_set_note(marks, inst, inst));
 }
 
-static void sweep(ir_region *region) {
+static void sweep(const ir_notes *marks, ir_region *region) {
   IR_EACH (inst, region) {
-    if (!(inst->flags & IR_MARK)) ir_remove(inst);
-    for (int i = 0; i < 2 && inst->regions[i]; i++) sweep(inst->regions[i]);
+    if (!ir_note(marks, inst)) ir_remove(inst);
+    for (int i = 0; i < 2 && inst->regions[i]; i++) sweep(marks, inst->regions[i]);
   }
 }
 
-static void prune(ad_context *ad, ir_function *function) {
+static void prune(ad_context *ad, ir_notes *marks, ir_function *function) {
   ir_list kept = {0};
   map earlier = {0}; // chains each variable to the instructions that set it
   IR_WALK (inst, &function->body) {
@@ -28,34 +26,34 @@ static void prune(ad_context *ad, ir_function *function) {
       map_put(ad->pool, &earlier, inst, map_get(&earlier, variable));
       map_put(ad->pool, &earlier, variable, inst);
     } else if (ir_traits(inst) & IR_EFFECT) {
-      keep(ad, &kept, inst);
+      keep(marks, &kept, inst);
     }
   }
   VEC_EACH (inst, kept) {
-    for (unsigned i = 0; i < inst->count; i++) keep(ad, &kept, inst->operands[i]);
-    if (inst->op == IR_VARIABLE || variable_set_by(inst)) keep(ad, &kept, map_get(&earlier, inst));
-    if (inst->parent) keep(ad, &kept, inst->parent->owner);
-    if (inst->op == IR_LOOP) keep(ad, &kept, ir_index(inst));
-    if (inst->op == IR_LOOP && !inst->count) keep(ad, &kept, inst->regions[0]->last);
+    for (unsigned i = 0; i < inst->count; i++) keep(marks, &kept, inst->operands[i]);
+    if (inst->op == IR_VARIABLE || variable_set_by(inst)) keep(marks, &kept, map_get(&earlier, inst));
+    if (inst->parent) keep(marks, &kept, inst->parent->owner);
+    if (inst->op == IR_LOOP) keep(marks, &kept, ir_index(inst));
+    if (inst->op == IR_LOOP && !inst->count) keep(marks, &kept, inst->regions[0]->last);
   }
-  sweep(&function->body);
-  VEC_EACH (inst, kept) inst->flags &= ~(unsigned)IR_MARK;
+  sweep(marks, &function->body);
 }
 
 void ad_prune(ad_context *ad) {
+  ir_notes marks = {.pool = ad->pool};
   VEC_EACH (function, ad->functions)
-    if (function->involved) prune(ad, function);
+    if (function->involved) prune(ad, &marks, function);
 }
 
 static const void *hash_of(const ir_inst *inst) {
   uintptr_t hash =
-      (uintptr_t)inst->op ^ (uintptr_t)inst->type ^ ((uintptr_t)inst->number << 8) ^ (uintptr_t)inst->math;
+      (uintptr_t)inst->op ^ (uintptr_t)inst->type ^ ((uintptr_t)inst->immediate << 8) ^ (uintptr_t)inst->math;
   for (unsigned i = 0; i < inst->count; i++) hash = (hash * 1000003) ^ (uintptr_t)inst->operands[i];
   return (const void *)(hash | 1); // NOLINT(performance-no-int-to-ptr): only a key
 }
 
 static bool is_same(const ir_inst *a, const ir_inst *b) {
-  bool same = a->op == b->op && a->type == b->type && a->number == b->number && a->math == b->math;
+  bool same = a->op == b->op && a->type == b->type && a->immediate == b->immediate && a->math == b->math;
   for (unsigned i = 0; same && i < a->count; i++) same = a->operands[i] == b->operands[i];
   return same;
 }
@@ -82,7 +80,7 @@ static void share(ad_context *ad, ir_region *region, map *values, map *replaced)
     }
     ir_inst *twin = map_get(values, hash_of(inst));
     if (twin && is_same(twin, inst) && ir_encloses(twin->parent, inst->parent)) {
-      if (!twin->slot) twin->slot = inst->slot;
+      if (!ad_known_slot(ad, twin)) ad_set_slot(ad, twin, ad_known_slot(ad, inst));
       twin->flags &= inst->flags;
       twin->fast_math &= inst->fast_math;
       map_put(ad->pool, replaced, inst, twin);

@@ -14,8 +14,8 @@ static void add_input(ad_context *ad, ir_list *inputs, ir_inst *input) {
 static bool find_inputs(ad_context *ad, const ir_inst *loop, ir_list *inputs) {
   IR_WALK (inst, loop->regions[0]) {
     const bool on_variable = inst->count && inst->operands[0]->op == IR_VARIABLE;
-    if (inst->op == IR_CALL ||
-        (inst->op >= IR_T_LOAD && inst->op != IR_T_ADD_TO && (!on_variable || inst->op == IR_T_CALL)))
+    if (inst->op == IR_CALL || (inst->linear && ir_effects(inst) && inst->op != IR_T_ADD_TO &&
+                                (!on_variable || inst->op == IR_T_CALL)))
       return false;
     if (inst->op == IR_T_LOAD || inst->op == IR_T_STORE) add_input(ad, inputs, inst->operands[0]);
     for (unsigned i = 0; i < inst->count; i++)
@@ -44,6 +44,6 @@ void ad_skip_zeros(ad_context *ad) {
   ir_list loops = {0};
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body)
-      if (inst->op == IR_LOOP && inst->flags & IR_REPLAYED) VEC_PUSH(ad->pool, loops, inst);
+      if (inst->op == IR_LOOP && inst->region_flags & IR_REPLAYED) VEC_PUSH(ad->pool, loops, inst);
   VEC_EACH (loop, loops) guard(ad, loop);
 }

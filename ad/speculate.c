@@ -43,7 +43,7 @@ static void copy_without_guards(ad_context *ad, const ir_inst *loop) {
   ad_copy_region(ad, loop->regions[0], &copies, true);
   IR_WALK (inst, copy->regions[0])
     if (inst->op == IR_T_SCALE && inst->flags & IR_GUARDED)
-      inst->flags = (inst->flags ^ IR_GUARDED) | IR_EXACT;
+      inst->flags = (inst->flags ^ IR_GUARDED) | IR_NO_REGROUPING;
   ir_after(ad, copy);
 }
 
@@ -51,9 +51,7 @@ static ir_inst *any_is_nan(ad_context *ad, const ir_list *variables) {
   ir_inst *any = ir_bool(ad, false);
   VEC_EACH (variable, *variables) {
     if (!variable->linear) continue;
-    ir_inst *test = IR_EMIT(ad, IR_NONZERO, ad->i1, ir_t_get(ad, variable));
-    test->number = true;
-    any = ir_binary(ad, LLVMOr, any, test);
+    any = ir_binary(ad, LLVMOr, any, IR_EMIT(ad, IR_IS_NAN, ad->i1, ir_t_get(ad, variable)));
   }
   return any;
 }
@@ -74,9 +72,9 @@ static void speculate(ad_context *ad, ir_inst *loop) {
   }
   ir_remove(loop);
   ir_insert(ad, loop);
-  loop->flags |= IR_LEAVE_SCALAR;
+  loop->region_flags |= IR_LEAVE_SCALAR;
   IR_WALK (inner, loop->regions[0])
-    if (inner->op == IR_LOOP) inner->flags |= IR_LEAVE_SCALAR;
+    if (inner->op == IR_LOOP) inner->region_flags |= IR_LEAVE_SCALAR;
 }
 
 static void speculate_within(ad_context *ad, const ir_region *region) {

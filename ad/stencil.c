@@ -36,7 +36,7 @@ static bool add_variable_access(ad_stencil *s, ir_inst *inst) {
   if (carry || !is_written(s->loop, inst->operands[0])) return !carry;
   *(carry = POOL_NEW(s->ad->pool, ad_carry)) = (ad_carry){.take = inst};
   VEC_PUSH(s->ad->pool, s->carries, carry);
-  return s->loop->flags & IR_DESCENDING;
+  return s->loop->region_flags & IR_DESCENDING;
 }
 
 // It adds to an adjoint that its iteration has read, and so must wait as a clearing does.
@@ -50,8 +50,7 @@ static bool updates_own_element(const ad_stencil *s, const ad_access *a) {
 
 static bool add_access(ad_stencil *s, ir_inst *inst) {
   ad_access a = {.inst = inst};
-  if (inst->op != IR_LOAD && inst->op != IR_T_RESTORE && (inst->op < IR_T_LOAD || inst->op > IR_T_ADD_TO))
-    return false;
+  if (inst->op != IR_LOAD && inst->op != IR_T_RESTORE && !ir_accesses_tangent(inst)) return false;
   if (inst->operands[0]->op == IR_VARIABLE) return add_variable_access(s, inst);
   const bool affine = ad_match_affine(inst->operands[0], s->loop, &a.address);
   if (inst->op == IR_T_ADD_TO && !updates_own_element(s, &a))

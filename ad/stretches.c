@@ -26,7 +26,7 @@ static bool writes(const ir_inst *access) { return !access->type; }
 static bool is_total(const ad_sweep *s) { return s->inst->op == IR_T_ADD_TO && !s->address.stride; }
 
 static bool add_access(plan *p, ir_inst *inst) {
-  const bool linear = inst->op >= IR_T_LOAD && inst->op <= IR_T_ADD_TO;
+  const bool linear = ir_accesses_tangent(inst);
   ad_sweep sweep = {.inst = inst};
   if (inst->op == IR_GET || inst->op == IR_SET || (linear && inst->operands[0]->op == IR_VARIABLE)) {
     VEC_PUSH(p->ad->pool, p->variables, inst);
@@ -83,7 +83,7 @@ static bool make_plan(plan *p) {
       if (writes(b->inst) && ad_may_overlap(read->space, b->inst->space)) return false;
   }
   const ir_inst *outer = ir_enclosing_loop(p->loop);
-  const bool downwards = (p->loop->flags | (outer ? outer->flags : 0)) & IR_DESCENDING;
+  const bool downwards = (p->loop->region_flags | (outer ? outer->region_flags : 0)) & IR_DESCENDING;
   return (p->tests.count && downwards) || p->has_totals; // otherwise LLVM's own tests serve, and cost less
 }
 
@@ -123,10 +123,10 @@ static void cut_into_stretches(const plan *p) {
     longest = longest ? ir_least(ad, longest, run) : run;
   }
   ir_set(ad, left, count);
-  ir_loop(ad, NULL)->flags = IR_LEAVE_SCALAR;
+  ir_loop(ad, NULL)->region_flags = IR_LEAVE_SCALAR;
   ir_inst *before = ir_get(ad, left), *length = loop->operands[0] = ir_least(ad, longest, before),
           *after = ir_binary(ad, LLVMSub, before, length);
-  ir_inst *first = loop->flags & IR_DESCENDING ? after : ir_binary(ad, LLVMSub, count, before);
+  ir_inst *first = loop->region_flags & IR_DESCENDING ? after : ir_binary(ad, LLVMSub, count, before);
   ir_remove(loop);
   ir_insert(ad, loop);
   ir_set(ad, left, after);
@@ -140,16 +140,17 @@ static void free_iterations(ad_context *ad, ir_inst *loop) {
   if (p.tests.count) cut_into_stretches(&p);
   VEC_EACH (sweep, p.sweeps)
     if (is_total(&sweep)) sum_in_register(&p, sweep.inst);
-  loop->flags |= IR_PARALLEL;
-  if (variables_allow_any_order(&p)) loop->flags &= ~(unsigned)IR_DESCENDING;
+  loop->region_flags |= IR_PARALLEL;
+  if (variables_allow_any_order(&p)) loop->region_flags &= ~(unsigned)IR_DESCENDING;
 }
 
 void ad_find_stretches(ad_context *ad) {
+  if (ad->spec->width > 1) return; // LLVM vectorises no loop that has vectors already
   VEC_EACH (function, ad->functions) {
     ir_list loops = {0};
     IR_WALK (inst, &function->body)
-      if (inst->op == IR_LOOP && inst->count && (inst->flags & IR_REPLAYED || inst->fusion) &&
-          !(inst->flags & IR_LEAVE_SCALAR) && ad_is_innermost(inst))
+      if (inst->op == IR_LOOP && inst->count && (inst->region_flags & IR_REPLAYED || inst->fusion) &&
+          !(inst->region_flags & IR_LEAVE_SCALAR) && ad_is_innermost(inst))
         VEC_PUSH(ad->pool, loops, inst);
     VEC_EACH (loop, loops) free_iterations(ad, loop);
   }

@@ -74,7 +74,7 @@ static const coefficient *evaluate(const tracer *t, ir_inst *inst) {
   if (inst->op == IR_T_ADD) {
     const ir_inst *a = inst->operands[0], *b = inst->operands[1];
     const bool select = a->op == IR_T_GATE && b->op == IR_T_GATE && a->operands[1] == b->operands[1] &&
-                        a->number != b->number;
+                        a->open_when != b->open_when;
     return select && of(t, a->operands[0]) == of(t, b->operands[0]) ? of(t, a->operands[0])
                                                                     : sum_of(first, of(t, b));
   }

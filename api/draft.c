@@ -70,7 +70,7 @@ draft draft_derivative(pool *p, const jit_image *image, recipe r, const adjit_op
   name_active_globals(p, &request, image, options->active_globals);
   pool_check(p, options_disabled(options, &request.disabled));
   if (options->checks_finite)
-    request.disabled |= AD_REORDER | AD_FUSE | AD_REGROUP | AD_SPECULATE; // so first means first
+    request.disabled |= ad_options_named("reorder,fuse,regroup,speculate"); // so first means first
   if (request.disabled & OPTION_RATION) jit_spare_no_effort(d.module);
 
   if (options->vector_maths) jit_allow_vector_maths(p, d.module);

@@ -27,7 +27,7 @@ struct adjit_options {
   bool inputs_unchanged, vector_maths, checks_finite, tiered;
   enum { HELPER_FOR_FILES, HELPER_ALWAYS, HELPER_NEVER } helper; // that reads a module first
   jit_disk cache;
-  unsigned disabled;                  // ad_optimisation bits
+  unsigned disabled;                  // the bits of ad_options
   const struct ad_items *items;       // only in a map's own copy
   struct ad_explanation *explanation; // only in adjit_explain's
   const jit_symbols *dependence;      // only in a detection's: the symbols of base/dependence.h
@@ -37,7 +37,7 @@ struct adjit_options {
 adjit_status options_copy(adjit_options *to, const adjit_options *from);
 void options_clear(adjit_options *);
 // The bits of the options and of $ADJIT_DISABLE.
-enum { OPTION_LLVM = 1 << 29, OPTION_RATION = 1 << 30 }; // among the ad_optimisation bits, but for jit/
+enum { OPTION_LLVM = 1 << 29, OPTION_RATION = 1 << 30 }; // above those of ad/, for jit/
 adjit_status options_disabled(const adjit_options *, unsigned *bits);
 
 struct adjit_engine {

@@ -2,6 +2,7 @@
 
 #include "api/spec.h"
 #include "base/attributes.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -14,7 +15,7 @@ bool header_is_identifier(const char *text) {
       "false float for goto if inline int long namespace new operator register restrict return short signed "
       "sizeof static struct switch template this throw true try typedef typeof union unsigned void volatile "
       "while";
-  return strspn(text, LETTERS) && !text[strspn(text, LETTERS DIGITS)] && !jit_list_has(keywords, ' ', text);
+  return strspn(text, LETTERS) && !text[strspn(text, LETTERS DIGITS)] && !text_list_has(keywords, ' ', text);
 }
 
 const char *header_shadow(pool *p, const char *name, size_t index) {

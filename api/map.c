@@ -58,7 +58,7 @@ static adjit_options options_for_items(const gpu_generator *g, adjit_options opt
   options.inputs_unchanged &= !g->writes_variables; // an item's variables don't last until its replay
   if (g->plan->on_host) return options;
   options.vector_maths = false;
-  options.disabled |= AD_REORDER; // which only serves a vectoriser
+  options.disabled |= ad_options_named("reorder"); // which only serves a vectoriser
   return options;
 }
 

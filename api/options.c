@@ -1,37 +1,34 @@
 #include "ad/ad.h"
 #include "api/handles.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define OPTIMISATIONS(X)                                                                                     \
-  X("inline", AD_INLINE)                                                                                     \
-  X("reroll", AD_REROLL)                                                                                     \
-  X("recompute", AD_RECOMPUTE)                                                                               \
-  X("restore", AD_RESTORE)                                                                                   \
-  X("reorder", AD_REORDER)                                                                                   \
-  X("skip-zeros", AD_SKIP_ZEROS)                                                                             \
-  X("fuse", AD_FUSE)                                                                                         \
-  X("alias-facts", AD_ALIAS_FACTS)                                                                           \
-  X("prefetch", AD_PREFETCH)                                                                                 \
-  X("regroup", AD_REGROUP)                                                                                   \
-  X("speculate", AD_SPECULATE)                                                                               \
-  X("batch", AD_BATCH)                                                                                       \
-  X("ration", OPTION_RATION)                                                                                 \
-  X("llvm", OPTION_LLVM)
-#define AS_ROW(name, bit) {name, bit},
-#define AS_TEXT(name, bit) name ", "
+enum { MOST_NAMES = AD_MOST_OPTIONS + 3 };
 
-static const struct {
-  const char *name;
-  unsigned bits;
-} optimisations[] = {OPTIMISATIONS(AS_ROW){"all", ~(unsigned)OPTION_LLVM}};
+static size_t list_optimisations(ad_option all[MOST_NAMES]) {
+  size_t count = ad_list_options(all);
+  all[count++] = (ad_option){"ration", OPTION_RATION};
+  all[count++] = (ad_option){"llvm", OPTION_LLVM};
+  all[count++] = (ad_option){"all", ~(unsigned)OPTION_LLVM};
+  return count;
+}
 
 static unsigned bits_of(const char *name, size_t length) {
-  for (size_t i = 0; i < COUNT_OF(optimisations); i++)
-    if (strlen(optimisations[i].name) == length && strncasecmp(optimisations[i].name, name, length) == 0)
-      return optimisations[i].bits;
+  ad_option all[MOST_NAMES];
+  for (size_t i = list_optimisations(all); i-- > 0;)
+    if (strlen(all[i].name) == length && strncasecmp(all[i].name, name, length) == 0) return all[i].bit;
   return 0;
+}
+
+static adjit_status reject_name(const char *source, const char *name, size_t length) {
+  ad_option all[MOST_NAMES];
+  char names[512] = "";
+  for (size_t i = 0, count = list_optimisations(all); i + 1 < count; i++)
+    (void)snprintf(names + strlen(names), sizeof names - strlen(names), "%s, ", all[i].name);
+  return error_set(ADJIT_INVALID_ARGUMENT, "%s: '%.*s' is no optimisation; the names are %sand all", source,
+                   (int)length, name, names);
 }
 
 static adjit_status add_bits(const char *names, const char *source, unsigned *bits) {
@@ -39,9 +36,7 @@ static adjit_status add_bits(const char *names, const char *source, unsigned *bi
   unsigned found = 0;
   for (size_t length = 0; *(names += strspn(names, separators)); names += length) {
     length = strcspn(names, separators);
-    if (!bits_of(names, length))
-      return error_set(ADJIT_INVALID_ARGUMENT, "%s: '%.*s' is no optimisation; the names are %sand all",
-                       source, (int)length, names, OPTIMISATIONS(AS_TEXT));
+    if (!bits_of(names, length)) return reject_name(source, names, length);
     found |= bits_of(names, length);
   }
   *bits |= found;

@@ -56,7 +56,7 @@ static const struct {
 
 static const passing *c_type(const char *spelling) {
   for (size_t i = 0; i < COUNT_OF(c_types); i++)
-    if (jit_list_has(c_types[i].spellings, ',', spelling)) return &c_types[i].type;
+    if (text_list_has(c_types[i].spellings, ',', spelling)) return &c_types[i].type;
   return NULL;
 }
 
@@ -68,7 +68,7 @@ static passing declaration(reader *r, const char **name) {
     for (; accept(r, "*"); *name = "") is_pointer = true;
     const char *next = word(r);
     if (!*next) break;
-    if (jit_list_has("const restrict", ' ', next)) continue;
+    if (text_list_has("const restrict", ' ', next)) continue;
     before = spelling;
     spelling = pool_format(r->pool, "%s%s%s", before, *before ? " " : "", next);
     *name = next;
@@ -76,7 +76,7 @@ static passing declaration(reader *r, const char **name) {
   if (is_pointer) return (passing){PASS_POINTER, sizeof(void *)};
   const passing *type = c_type(spelling);
   if (type) *name = "";
-  if (!type && !jit_list_has("char short int long float double", ' ', *name)) type = c_type(before);
+  if (!type && !text_list_has("char short int long float double", ' ', *name)) type = c_type(before);
   if (!type)
     refuse(r, "expected a pointer, float, double, or an integer type such as int, unsigned or size_t");
   return *type;

@@ -16,4 +16,11 @@ static inline bool text_skip(const char **text, const char *prefix) {
   return found;
 }
 
+static inline bool text_list_has(const char *list, char separator, const char *word) {
+  size_t length = strlen(word);
+  for (const char *at = list; length && (at = strstr(at, word)); at++)
+    if ((at == list || at[-1] == separator) && (!at[length] || at[length] == separator)) return true;
+  return false;
+}
+
 #endif

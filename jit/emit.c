@@ -1,6 +1,7 @@
 #include "jit/emit.h"
 
 #include "base/attributes.h"
+#include "base/text.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 #include "jit/pointers/pointers.h"
@@ -79,5 +80,5 @@ LLVMMemoryBufferRef jit_emit_as_it_is(pool *p, LLVMModuleRef module, LLVMTargetM
 
 void jit_dump(LLVMModuleRef module, const char *stage) {
   const char *stages = secure_getenv("ADJIT_DUMP");
-  if (stages && jit_list_has(stages, ',', stage)) LLVMDumpModule(module);
+  if (stages && text_list_has(stages, ',', stage)) LLVMDumpModule(module);
 }

@@ -79,9 +79,9 @@ bool jit_host_adopt(pool *p, LLVMModuleRef module) {
 }
 
 unsigned jit_host_register_bits(const char *features) {
-  if (jit_list_has(features, ',', "+avx512f")) return 512;
-  if (jit_list_has(features, ',', "+avx")) return 256;
-  return jit_list_has(features, ',', "+sse2") ? 128 : 0;
+  if (text_list_has(features, ',', "+avx512f")) return 512;
+  if (text_list_has(features, ',', "+avx")) return 256;
+  return text_list_has(features, ',', "+sse2") ? 128 : 0;
 }
 
 bool jit_host_has_convention(unsigned calling_convention) {
@@ -98,7 +98,7 @@ bool jit_host_has_convention(unsigned calling_convention) {
 // `sign` is '+' for a feature that the host has, and '-' for one that it is known to lack.
 static bool listed(char sign, const char *feature) {
   char item[64];
-  return snprintf(item, sizeof item, "%c%s", sign, feature) > 0 && jit_list_has(host.features, ',', item);
+  return snprintf(item, sizeof item, "%c%s", sign, feature) > 0 && text_list_has(host.features, ',', item);
 }
 
 static const char *first_part(pool *p, const char *text, const char *separators) {
@@ -130,10 +130,10 @@ const char *jit_host_lacks(pool *p, const char *intrinsic, LLVMValueRef caller) 
   static const char baseline[] = "addcarry flags fxrstor fxsave int rdpmc rdtsc rdtscp subborrow";
   const char *rest = intrinsic + strlen("llvm.");
   const char *target = first_part(p, rest, ".");
-  if (jit_list_has(others, ' ', target)) return pool_format(p, "another processor (%s)", target);
+  if (text_list_has(others, ' ', target)) return pool_format(p, "another processor (%s)", target);
   if (!text_starts_with(rest, "x86.")) return NULL;
   const char *feature = feature_of(first_part(p, rest + strlen("x86."), "."));
-  if (jit_list_has(baseline, ' ', feature) || (listed('+', feature) && !text_starts_with(feature, "avx512")))
+  if (text_list_has(baseline, ' ', feature) || (listed('+', feature) && !text_starts_with(feature, "avx512")))
     return NULL;
   // If the name doesn't settle it, the features that the front end asked for must.
   if (!listed('-', feature)) {

@@ -108,13 +108,6 @@ const char *jit_type_text(pool *p, LLVMTypeRef type) {
   return value_type_text(p, type);
 }
 
-bool jit_list_has(const char *list, char separator, const char *word) {
-  size_t length = strlen(word);
-  for (const char *at = list; length && (at = strstr(at, word)); at++)
-    if ((at == list || at[-1] == separator) && (!at[length] || at[length] == separator)) return true;
-  return false;
-}
-
 value_list jit_globals(pool *p, LLVMModuleRef module) {
   value_list all = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) VEC_PUSH(p, all, f);

@@ -35,8 +35,6 @@ const char *jit_verify(pool *, LLVMModuleRef);
 
 void jit_rename(LLVMValueRef, const char *name);
 const char *jit_type_text(pool *, LLVMTypeRef);
-// Whether `word` is one of the items between the separators of `list`.
-bool jit_list_has(const char *list, char separator, const char *word);
 
 // These are snapshots, so the caller may delete as it goes.
 value_list jit_globals(pool *, LLVMModuleRef); // functions and variables

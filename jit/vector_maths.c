@@ -36,7 +36,7 @@ static maths_call recognise(pool *p, LLVMValueRef call) {
   int length = intrinsic ? (int)strcspn(name, ".") : (int)strlen(name) - single;
   const char *base = pool_format(p, "%.*s", length, name);
   const char *libm = pool_format(p, "%s%s", base, single ? "f" : "");
-  if (arity < 1 || arity > 2 || !jit_list_has(functions, ' ', base) ||
+  if (arity < 1 || arity > 2 || !text_list_has(functions, ' ', base) ||
       (!intrinsic && strcmp(libm, name) != 0))
     return none;
   return (maths_call){libm, scalar, single ? 32 : 64, arity};

@@ -13,8 +13,8 @@ static bool replays_registered_rule(const ad_context *ad) {
 }
 
 // What a rule covers is marked as the caller's own active memory is.
-static bool may_be_read(const ir_inst *pointer) {
-  return ad_node_of(pointer) && ad_node_of(pointer)->flags & AD_DUAL;
+static bool may_be_read(const ad_context *ad, const ir_inst *pointer) {
+  return ad_node_of(ad, pointer) && ad_node_of(ad, pointer)->flags & AD_DUAL;
 }
 
 // Inlining has made one variable of those of all a callee's calls, so each replay gets a copy.
@@ -22,7 +22,7 @@ static void save_variable(ad_context *ad, ir_inst *replay, ir_inst **pointer) {
   ir_inst *block = *pointer;
   while (block->op == IR_OFFSET) block = block->operands[0];
   int64_t size = 0;
-  if (block->op != IR_STACK || !may_be_read(block) || !ir_is_number(block->operands[0], &size) ||
+  if (block->op != IR_STACK || !may_be_read(ad, block) || !ir_is_number(block->operands[0], &size) ||
       size > MOST_SAVED_BYTES)
     return;
   ir_before(ad, replay);
@@ -32,9 +32,9 @@ static void save_variable(ad_context *ad, ir_inst *replay, ir_inst **pointer) {
 }
 
 static void keep_alive(ad_context *ad, ir_inst *inst) {
-  if (inst->op == IR_STACK && may_be_read(inst)) inst->op = IR_ARENA;
-  if (inst->op != IR_OPAQUE || inst->number != AD_CALLS_OUTSIDE || inst->outside->kind != AD_RELEASE ||
-      !may_be_read(inst->operands[0]))
+  if (inst->op == IR_STACK && may_be_read(ad, inst)) inst->op = IR_ARENA;
+  if (inst->op != IR_OPAQUE || inst->kind != AD_CALLS_OUTSIDE || inst->outside->kind != AD_RELEASE ||
+      !may_be_read(ad, inst->operands[0]))
     return;
   ir_before(ad, inst);
   ad_free_later(ad, inst, inst->operands[0], 1);

@@ -82,7 +82,7 @@ static bool is_read_with_a_shadow(const ad_node *node) {
 
 static bool is_of_a_parameter(ad_context *ad, const ad_node *node) {
   VEC_EACH (parameter, ad_root(ad)->parameters)
-    if (parameter->with.shadow && ad_node_of(parameter) == node) return true;
+    if (ad_companions(ad, parameter)->shadow && ad_node_of(ad, parameter) == node) return true;
   return false;
 }
 
@@ -106,25 +106,28 @@ static ir_inst *magnitude(ad_context *ad, ir_inst *number) {
 // In one array, two pointers are as far apart as their shadows, and no shadow lies between them.
 static ir_inst *may_share_array(ad_context *ad, ir_inst *a, ir_inst *b) {
   ir_inst *gap = distance(ad, a, b);
-  return ir_binary(
-      ad, LLVMAnd, ir_compare(ad, LLVMIntEQ, gap, distance(ad, a->with.shadow, b->with.shadow)),
-      ir_compare(ad, LLVMIntULT, magnitude(ad, gap), magnitude(ad, distance(ad, a, a->with.shadow))));
+  return ir_binary(ad, LLVMAnd,
+                   ir_compare(ad, LLVMIntEQ, gap,
+                              distance(ad, ad_companions(ad, a)->shadow, ad_companions(ad, b)->shadow)),
+                   ir_compare(ad, LLVMIntULT, magnitude(ad, gap),
+                              magnitude(ad, distance(ad, a, ad_companions(ad, a)->shadow))));
 }
 
 // Whether what is written there may be read through another pointer, as when a function works in place.
 static ir_inst *may_be_read(ad_context *ad, ir_inst *pointer) {
   ir_inst *read = ir_bool(ad, false);
-  if (!(ad_node_of(pointer)->flags & AD_SHARED)) return read;
+  if (!(ad_node_of(ad, pointer)->flags & AD_SHARED)) return read;
   if (reads_indirectly(ad)) return ir_is_set(ad, pointer);
   VEC_EACH (other, ad_root(ad)->parameters)
-    if (other != pointer && other->with.shadow && is_read_with_a_shadow(ad_node_of(other)))
+    if (other != pointer && ad_companions(ad, other)->shadow && is_read_with_a_shadow(ad_node_of(ad, other)))
       read = ir_binary(ad, LLVMOr, read, may_share_array(ad, pointer, other));
   return read;
 }
 
 static ir_inst *shadow_unless_read(ad_context *ad, ir_inst *pointer) {
-  ir_inst *kept = ir_binary(ad, LLVMOr, may_be_read(ad, pointer), ir_not(ad, pointer->with.live));
-  return ir_select(ad, kept, pointer, pointer->with.shadow);
+  ir_inst *kept =
+      ir_binary(ad, LLVMOr, may_be_read(ad, pointer), ir_not(ad, ad_companions(ad, pointer)->live));
+  return ir_select(ad, kept, pointer, ad_companions(ad, pointer)->shadow);
 }
 
 // The shadow's own mirror has its extent, and starts as zeros.
@@ -133,8 +136,9 @@ static ir_inst *scratch_if_null(ad_context *ad, ir_inst *pointer) {
   ir_set(ad, variable, pointer);
   ir_inst *branch = ir_if(ad, ir_not(ad, ir_is_set(ad, pointer)));
   ir_set(ad, variable,
-         ir_runtime(ad, "adjit_rt_find_shadow", ad->pointer,
-                    IR_OPERANDS(pointer->with.shadow, ir_i64(ad, 1), ir_integer(ad, ad->i32, true))));
+         ir_runtime(
+             ad, "adjit_rt_find_shadow", ad->pointer,
+             IR_OPERANDS(ad_companions(ad, pointer)->shadow, ir_i64(ad, 1), ir_integer(ad, ad->i32, true))));
   ir_after(ad, branch);
   return ir_get(ad, variable);
 }
@@ -150,8 +154,8 @@ static void substitute(ad_context *ad, LLVMValueRef input, ir_inst *parameter, i
   if (first == primal.count) return; // it never returns
   ir_before(ad, primal.at[first]);
   ir_inst *stand_in = (only_written ? shadow_unless_read : scratch_if_null)(ad, parameter);
-  stand_in->slot = parameter->slot;
-  stand_in->with = parameter->with;
+  ad_set_slot(ad, stand_in, ad_known_slot(ad, parameter));
+  *ad_companions(ad, stand_in) = *ad_companions(ad, parameter);
   VEC_EACH (inst, primal)
     for (unsigned i = 0; i < inst->count && (only_written || inst->op != IR_COMPARE); i++)
       if (inst->operands[i] == parameter) inst->operands[i] = stand_in;
@@ -160,10 +164,10 @@ static void substitute(ad_context *ad, LLVMValueRef input, ir_inst *parameter, i
 static void skip_if_in_shadow(ad_context *ad, ir_inst *write) {
   ir_inst *base = write->operands[0];
   while (base->op == IR_OFFSET) base = base->operands[0];
-  if (!base->with.shadow) return;
+  if (!ad_companions(ad, base)->shadow) return;
   ir_before(ad, write);
-  ir_if(ad, ir_not(ad, ir_binary(ad, LLVMAnd, base->with.live,
-                                 ir_compare(ad, LLVMIntEQ, base, base->with.shadow))));
+  ir_if(ad, ir_not(ad, ir_binary(ad, LLVMAnd, ad_companions(ad, base)->live,
+                                 ir_compare(ad, LLVMIntEQ, base, ad_companions(ad, base)->shadow))));
   ir_remove(write);
   ir_insert(ad, write);
 }
@@ -173,7 +177,8 @@ void ad_spare_unneeded_primals(ad_context *ad, const ir_list *primals, size_t co
   ad->origin = NULL;
   ir_inst *const *scalars = ad_root(ad)->parameters.at;
   for (LLVMValueRef input = LLVMGetFirstParam(ad_root(ad)->origin); input; input = LLVMGetNextParam(input)) {
-    if (ir_is_pointer(LLVMTypeOf(input)) && (*scalars)->flags & IR_OUTPUT_UNWANTED && (*scalars)->with.shadow)
+    if (ir_is_pointer(LLVMTypeOf(input)) && (*scalars)->flags & IR_OUTPUT_UNWANTED &&
+        ad_companions(ad, *scalars)->shadow)
       substitute(ad, input, *scalars, primals[0], &writes);
     scalars += ad_count_scalars(LLVMTypeOf(input));
   }

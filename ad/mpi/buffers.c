@@ -22,7 +22,7 @@ bool mpi_may_move_bytes(const mpi_call *call) {
 
 // MPI_IN_PLACE is a small number in either library.
 bool mpi_is_in_place(const ir_inst *start) {
-  return start->op == IR_CAST && start->number == LLVMIntToPtr && ir_is_number(start->operands[0], NULL);
+  return start->op == IR_CAST && start->opcode == LLVMIntToPtr && ir_is_number(start->operands[0], NULL);
 }
 
 static bool is_memory(const mpi_buffer *buffer) {

@@ -16,7 +16,7 @@ static void describe_buffer(ad_context *ad, ir_inst *to, const mpi_buffer *buffe
   const unsigned known = mpi_facts_of(ad, buffer);
   ir_inst *facts = ir_i64(ad, known);
   if (known == (RT_MPI_ACTIVE | RT_MPI_USEFUL)) {
-    ir_inst *shadow = ad_shadow_value(ad, buffer->start->with, ad->pointer);
+    ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, buffer->start), ad->pointer);
     facts = ir_select(ad, ir_is_set(ad, shadow), facts, ir_i64(ad, RT_MPI_USEFUL));
     put(ad, to, offsetof(rt_mpi_buffer, shadow), shadow, false);
   }
@@ -56,7 +56,7 @@ static void add_step(ad_context *ad, const char *maker, size_t count, ir_inst *c
 // Only the status tells who sent how much, so it can't be ignored. The analysis knows the two as one.
 static ir_inst *demand_status(ad_context *ad, const mpi_call *call) {
   ir_inst *status = ir_runtime(ad, "adjit_rt_mpi_status", ad->pointer, 1, &call->status);
-  status->slot = call->status->slot;
+  ad_set_slot(ad, status, ad_known_slot(ad, call->status));
   return call->inst->operands[call->inst->count - 2] = status;
 }
 

@@ -68,7 +68,7 @@ static void involve_communication(ad_context *ad) {
         if (function->involved) break;
         changed |= function->involved =
             mpi_read_call(ad, inst).routine ||
-            (inst->op == IR_OPAQUE && inst->number == AD_CALLS_DEFINED && inst->callee->involved);
+            (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED && inst->callee->involved);
       }
   }
 }

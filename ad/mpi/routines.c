@@ -50,7 +50,7 @@ static mpi_buffer read_buffer(ad_context *ad, const ir_inst *call, const char *d
 }
 
 static const mpi_routine *routine_of(const ir_inst *inst) {
-  if (inst->op != IR_OPAQUE || inst->number != AD_CALLS_OUTSIDE || inst->outside->kind != AD_INACTIVE ||
+  if (inst->op != IR_OPAQUE || inst->kind != AD_CALLS_OUTSIDE || inst->outside->kind != AD_INACTIVE ||
       inst->flags & IR_DOOMED)
     return NULL;
   const char *name = value_name(ad_callee_of(inst));

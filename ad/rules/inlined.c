@@ -38,6 +38,7 @@ value_list ad_differentiated_bodies(ad_context *ad) {
 // A rule may have inlined its own function, which it is free to call. So a later order, which differentiates
 // the rule, finds no suspicion.
 void ad_refuse_inlined_rules(ad_context *ad) {
+  if (!ad->request->order) return; // the function is only being described
   const char *suspicion = suspicions[ad_is_reverse(ad)];
   bool any = false;
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))

@@ -37,11 +37,13 @@ typedef struct {
 
 static const char *operands_of(const char *name) {
   for (size_t i = 0; i < COUNT_OF(shapes); i++)
-    if (jit_list_has(shapes[i].names, ' ', name)) return shapes[i].operands;
+    if (text_list_has(shapes[i].names, ' ', name)) return shapes[i].operands;
   return NULL;
 }
 
-bool gpu_is_maths_intrinsic(const char *name) { return jit_list_has(native, ' ', name) || operands_of(name); }
+bool gpu_is_maths_intrinsic(const char *name) {
+  return text_list_has(native, ' ', name) || operands_of(name);
+}
 
 static bool is_float(LLVMTypeRef type) {
   LLVMTypeKind kind = LLVMGetTypeKind(type);
@@ -50,7 +52,7 @@ static bool is_float(LLVMTypeRef type) {
 }
 
 static bool gives_integer(const char *name) {
-  return jit_list_has("ilogb lround llround lrint llrint", ' ', name);
+  return text_list_has("ilogb lround llround lrint llrint", ' ', name);
 }
 
 // The floating type of a call with those operands, or null if it has others.
@@ -137,8 +139,8 @@ static LLVMValueRef call_intrinsic(lowering *l, const char *name, LLVMValueRef *
 // `real` is float or double.
 static LLVMValueRef apply(lowering *l, const char *name, LLVMValueRef *arguments, unsigned count,
                           LLVMTypeRef real) {
-  if (jit_list_has(native, ' ', name)) return call_intrinsic(l, name, arguments, count, real);
-  if (jit_list_has("canonicalize arithmetic.fence", ' ', name)) return arguments[0];
+  if (text_list_has(native, ' ', name)) return call_intrinsic(l, name, arguments, count, real);
+  if (text_list_has("canonicalize arithmetic.fence", ' ', name)) return arguments[0];
   if (strcmp(name, "tanpi") == 0)
     return LLVMBuildFDiv(l->builder, apply(l, "sinpi", arguments, 1, real),
                          apply(l, "cospi", arguments, 1, real), "");
@@ -170,8 +172,8 @@ static void lower_call(lowering *l, LLVMValueRef call) {
   pool *p = l->job->pool;
   const char *callee = value_name(LLVMGetCalledValue(call));
   const char *name = gpu_intrinsic_name(p, LLVMGetCalledValue(call));
-  if (name && (!operands_of(name) || jit_list_has(native, ' ', name))) return;
-  if (jit_list_has(
+  if (name && (!operands_of(name) || text_list_has(native, ' ', name))) return;
+  if (text_list_has(
           "adjit_device_thread adjit_device_threads adjit_device_exit adjit_device_add adjit_device_addf",
           ' ', callee))
     return;

@@ -121,11 +121,11 @@ static bool screen_call(screen *s, LLVMValueRef call) {
   if (LLVMIsAInlineAsm(callee)) refuse(s, "uses inline assembly");
   if (!LLVMIsAFunction(callee)) refuse(s, "calls through a pointer");
   const char *name = gpu_intrinsic_name(p, callee);
-  if (name && jit_list_has(needless, ' ', name)) return false;
-  if (name ? !jit_list_has(portable, ' ', name) && !gpu_is_maths_intrinsic(name)
+  if (name && text_list_has(needless, ' ', name)) return false;
+  if (name ? !text_list_has(portable, ' ', name) && !gpu_is_maths_intrinsic(name)
            : text_starts_with(value_name(callee), "llvm."))
     refuse(s, pool_format(p, "calls %s", value_name(callee)));
-  if (name && jit_list_has("fptosi.sat fptoui.sat lround llround lrint llrint", ' ', name))
+  if (name && text_list_has("fptosi.sat fptoui.sat lround llround lrint llrint", ' ', name))
     screen_conversion(s);
   return true;
 }

@@ -11,6 +11,7 @@ void add_test(const char *name, void (*test)(void **)) {
 }
 
 int main(int argc, char **argv) {
+  setenv("ADJIT_VERIFY", "1", true);
   if (argc > 1) cmocka_set_test_filter(argv[1]);
   return !test_count || _cmocka_run_group_tests(argv[0], tests, test_count, NULL, NULL) != 0;
 }

@@ -1,0 +1,12 @@
+// The passes that make one order of derivative, as one table.
+#ifndef AD_PIPELINE_H
+#define AD_PIPELINE_H
+
+#include "ad/ir.h"
+
+// From `ad->source` to the LLVM functions of its derivative, which have no entries yet.
+void ad_run_pipeline(ad_context *);
+// Only as far as the memory analysis.
+void ad_run_analysis(ad_context *);
+
+#endif
