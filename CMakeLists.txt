@@ -31,9 +31,8 @@ include(cmake/AdjitEmbed.cmake)
 include(ad/models/models.cmake)
 include(cmake/Runtimes.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c ad/*.c ad/*/*.c jit/*.c jit/*/*.c gpu/*.c gpu/*/*.c api/*.c
-                                    api/sparse/*.c)
-list(FILTER sources EXCLUDE REGEX "/(models|embedded)/[^/]*$")
+file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS base/*.c ad/*.c jit/*.c gpu/*.c api/*.c)
+list(FILTER sources EXCLUDE REGEX "/(models|embedded|cli|python)/")
 
 set_source_files_properties(base/pool.c PROPERTIES COMPILE_OPTIONS -fexceptions) # for its cleanup
 
@@ -47,7 +46,7 @@ target_link_libraries(adjit_objects
                       PUBLIC ${ADJIT_LLVM_LIBRARY} ${ADJIT_FFI_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_options(adjit_objects PUBLIC LINKER:--build-id) # which is part of the cache's keys
 if(llvm_major LESS 22)
-  target_compile_options(adjit_objects PUBLIC "SHELL:-include \"${PROJECT_SOURCE_DIR}/base/llvm_versions.h\"")
+  target_compile_options(adjit_objects PUBLIC "SHELL:-include \"${PROJECT_SOURCE_DIR}/base/llvm/versions.h\"")
 endif()
 
 add_library(adjit SHARED)

@@ -1,14 +1,14 @@
 // Runs a request. A higher derivative is the pipeline again, on what the last run left in the module.
 #include "ad/ad.h"
 
-#include "ad/describe.h"
-#include "ad/explain.h"
-#include "ad/markers/markers.h"
-#include "ad/openmp.h"
-#include "ad/passes.h"
+#include "ad/enzyme/markers.h"
+#include "ad/explain/explain.h"
+#include "ad/extensions/openmp/openmp.h"
+#include "ad/lower/lower.h"
+#include "ad/memory/describe.h"
 #include "ad/pipeline.h"
 #include "ad/specialise.h"
-#include "base/dispose.h"
+#include "base/llvm/dispose.h"
 
 #include <llvm-c/Analysis.h>
 
@@ -63,13 +63,13 @@ static void run_request(pool *p, void *context) {
     ad.source = function;
     ad.spec += level;
     ad.level = inner + level;
-    ad.nested = level + 1 < j->request->order || (marker && marker->nested);
+    ad.has_later_order = level + 1 < j->request->order || (marker && marker->has_later_order);
     if (ad.spec->mode != AD_PRIMAL) ad_run_pipeline(&ad);
     fresh.checks = ad.checks;
     fresh.next_id = ad.next_id;
-    if (!ad.nested) ad_fork_teams(&ad);
+    if (!ad.has_later_order) ad_fork_teams(&ad);
     function = ad_add_entries(&ad);
-    if (ad.nested)
+    if (ad.has_later_order)
       LLVMSetLinkage(function, LLVMInternalLinkage);
     else
       ad_define_helpers(&ad);

@@ -3,54 +3,22 @@
 // The module is the caller's private, verified copy of what the function reaches, in a context that no other
 // thread is using, with the target's triple and data layout. What the program's derivatives share (its
 // variables, and the functions whose address is taken) is `available_externally`, or only declared, so that
-// it keeps its one address. The result is not optimised. It calls the functions of base/runtime.h, and may
-// call libm and libc functions that the input didn't.
+// it keeps its one address. The result is not optimised. It calls the functions of base/abi/runtime.h, and
+// may call libm and libc functions that the input didn't.
 #ifndef AD_AD_H
 #define AD_AD_H
 
-#include "base/error.h"
+#include "ad/ir/request.h"
+#include "base/pool.h"
 
-#include <llvm-c/Types.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+// After a failure the module is fit only to be disposed of.
+adjit_status ad_differentiate(LLVMModuleRef, const ad_request *);
 
-enum { AD_MAX_WIDTH = 256 };
-
-typedef enum { AD_PRIMAL, AD_FORWARD, AD_REVERSE, AD_FORWARD_SPLIT, AD_REVERSE_SPLIT } ad_mode;
-
-static inline bool ad_mode_is_reverse(ad_mode mode) { return mode == AD_REVERSE || mode == AD_REVERSE_SPLIT; }
-static inline bool ad_mode_is_split(ad_mode mode) {
-  return mode == AD_FORWARD_SPLIT || mode == AD_REVERSE_SPLIT;
-}
-
-// `Active`, `Duplicated` and `Dual` differ only in what they may be applied to, which the spec's parser
-// checks.
-typedef enum { AD_CONST, AD_ACTIVE, AD_ACTIVE_ONLY } ad_activity;
-
-typedef struct {
-  ad_mode mode;
-  unsigned width;
-  const ad_activity *parameters; // one for each of the function's
-  ad_activity result;            // AD_CONST for `void`
-} ad_spec;
-
-typedef struct {
-  const char *name;   // a variable of the program; ignored if the function doesn't reach it
-  const char *shadow; // a symbol, declared on demand, that the caller binds to the shadow's address
-} ad_active_global;
-
-// The optimisations that are part of a pass, which asks `ad_may`. An optimisation that is a whole pass gets
-// one of the further bits from its row in ad/pipeline.c.
-typedef enum {
-  AD_INLINE = 1 << 0,      // inline callees before differentiating
-  AD_REROLL = 1 << 1,      // take vectorised and unrolled loops back to their scalar form
-  AD_RECOMPUTE = 1 << 2,   // recompute residuals where that is cheaper than storing them
-  AD_RESTORE = 1 << 3,     // store a buffer once for each overwrite, not once for each load
-  AD_PREFETCH = 1 << 4,    // fetch the tape into the cache ahead of its use
-  AD_ALIAS_FACTS = 1 << 5, // tell LLVM which memory is disjoint
-  AD_FIRST_PASS_OPTION = 1 << 6,
-} ad_optimisation;
+// Fills one element for each parameter, with zeros for those that are no pointers. Changes the module,
+// and leaves constant the variables that the function never writes.
+adjit_status ad_describe(LLVMModuleRef, const char *function, ad_pointee *parameters);
+// After `ad_describe`: whether the function may change anything that none of its parameters leads to.
+bool ad_described_effects(LLVMModuleRef);
 
 // An optimisation can be turned off by its name, to test the others.
 typedef struct {
@@ -61,74 +29,10 @@ enum { AD_MOST_OPTIONS = 28 };
 size_t ad_list_options(ad_option[AD_MOST_OPTIONS]);
 unsigned ad_options_named(const char *list); // with commas
 
-// What sets apart a derivative that one of Enzyme's markers asks for: see ad/markers/.
-typedef struct ad_marker {
-  const char *stub;
-  const struct ad_marker *outer; // the marker whose function holds this one, or null
-  unsigned shadows;              // each companion is this many separate ones, of width 1
-  bool nested;                   // it is about to be differentiated again
-  bool runtime_activity;         // a pointer is constant if its shadow is null, or is itself
-  unsigned levels;               // set to how many orders it turned out to have
-} ad_marker;
-
-typedef struct {
-  const char *function;
-  // The first spec applies to the function, and each later one to the entry that the one before it gives.
-  // Only the last may be split.
-  const ad_spec *specs;
-  size_t order;
-  const char *entries[3]; // by adjit_part: the external names of the entries that the last spec has
-  const ad_active_global *active_globals; // for the last spec
-  size_t active_global_count;
-  const struct ad_rule *rules; // see ad/rules/
-  size_t rule_count;
-  const struct ad_binding *bindings; // see ad/specialise.h
-  size_t binding_count;
-  ad_marker *marker;                  // or null
-  const struct ad_items *items;       // see ad/items.h; null for a plain call
-  struct ad_explanation *explanation; // see ad/explain.h; may be null
-  size_t tape_limit;                  // in bytes; 0 for none
-  bool inputs_unchanged;              // the caller's memory stays as the record left it until the replay
-  bool checks_finite;                 // the entry fails where a derivative first becomes infinite or NaN
-  bool dependence;                    // see ad/dependence.h
-  unsigned disabled;                  // the bits of ad_options
-  uint64_t identity; // not 0, and unique to this derivative: a replay accepts only tapes that carry it
-  // A call through a pointer that none of the module's functions matches asks adjit_rt_callback for entries.
-  bool meets_callbacks;
-  // The entries are such ones. They run on the current tape, take a place for their frame instead of one, and
-  // have a companion for every pointer, which they ignore if it is constant.
-  bool is_callback;
-} ad_request;
-
-// After a failure the module is fit only to be disposed of.
-adjit_status ad_differentiate(LLVMModuleRef, const ad_request *);
-
-typedef enum {
-  AD_HOLDS_FLOAT = 1,
-  AD_HOLDS_DOUBLE = 2,
-  AD_HOLDS_LONG_DOUBLE = 4,
-  AD_HOLDS_POINTER = 8,
-  AD_HOLDS_INTEGER = 16
-} ad_contents;
-
-// What the code shows of the memory behind one pointer parameter.
-typedef struct {
-  unsigned contents; // ad_contents bits
-  bool read, written;
-  bool written_first;  // in the order of the code, something else touches it before anything loads from it
-  bool compared;       // a pointer into it is tested for equality with one into other memory
-  bool written_beyond; // memory that its pointers lead to is written
-  unsigned element;    // if it is an array of floats or of doubles, the size of one
-  size_t integer_size; // 0 unless its integers all have one size
-} ad_pointee;
-
-// The attribute of a function whose custom rule promises that it may run again.
-#define AD_PURE_BY_RULE "adjit-pure-by-rule"
-
-// Fills one element for each parameter, with zeros for those that are no pointers. Changes the module,
-// and leaves constant the variables that the function never writes.
-adjit_status ad_describe(LLVMModuleRef, const char *function, ad_pointee *parameters);
-// After `ad_describe`: whether the function may change anything that none of its parameters leads to.
-bool ad_described_effects(LLVMModuleRef);
+// Enzyme's markers: see ad/enzyme/markers.h. This makes the stubs that the request's function reaches,
+// and returns how many orders are then nested within it.
+unsigned ad_resolve_markers(pool *, LLVMModuleRef, const ad_request *);
+// Makes all the stubs, for code that is only run. Takes the rules and the options from the request.
+void ad_resolve_all_markers(pool *, LLVMModuleRef, const ad_request *);
 
 #endif

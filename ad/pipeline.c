@@ -1,21 +1,25 @@
 // To add a pass, give it a row here. Its name then serves ADJIT_DUMP, and its option adjit_options_disable.
 #include "ad/pipeline.h"
 
-#include "ad/arguments.h"
-#include "ad/checkpoint.h"
-#include "ad/explain.h"
-#include "ad/fuse.h"
-#include "ad/items.h"
-#include "ad/lift.h"
-#include "ad/linearise.h"
-#include "ad/markers/markers.h"
-#include "ad/maths.h"
-#include "ad/mpi/mpi.h"
-#include "ad/openmp.h"
-#include "ad/passes.h"
-#include "ad/prepare.h"
-#include "ad/round_trips.h"
-#include "ad/rules/rules.h"
+#include "ad/ad.h"
+#include "ad/checks/arguments.h"
+#include "ad/enzyme/markers.h"
+#include "ad/explain/explain.h"
+#include "ad/extensions/io/round_trips.h"
+#include "ad/extensions/maps/maps.h"
+#include "ad/extensions/mpi/mpi.h"
+#include "ad/extensions/openmp/openmp.h"
+#include "ad/extensions/rules/rules.h"
+#include "ad/ir/simplify.h"
+#include "ad/lift/lift.h"
+#include "ad/linearise/formula.h"
+#include "ad/linearise/linearise.h"
+#include "ad/lower/lower.h"
+#include "ad/optimise/optimise.h"
+#include "ad/prepare/prepare.h"
+#include "ad/reverse/checkpoint.h"
+#include "ad/reverse/fuse.h"
+#include "ad/reverse/reverse.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -59,7 +63,7 @@ static const pass passes[] = {
   {"enter-rules", .run = ad_enter_rules, .does = "makes the functions that have rules external ones"},
 
   {"lift", .run = ad_lift_root, .starts = IR_LIFTED, .does = "translates the root to our IR"},
-  {"analyse-memory", .run = ad_trace_memory,
+  {"analyse-memory", .run = ad_analyse_memory,
    .does = "finds what each pointer leads to and what is active, and lifts callees"},
   {"find-round-trips", .run = ad_find_round_trips,
    .does = "finds active numbers that may come back through files or text"},
@@ -67,6 +71,7 @@ static const pass passes[] = {
    .does = "starts again if such numbers need a library function's model"},
   {"plan-round-trips", .run = ad_plan_round_trips, .does = "refuses those trips, or has the run track them"},
   {"check-openmp", .run = ad_check_constructs, .does = "refuses the constructs of OpenMP that have no derivative"},
+  {"plan-aliases", .run = ad_plan_aliases, .does = "finds the functions that follow global variables' pointers to numbers"},
   {"conclude-memory", .run = ad_conclude_memory,
    .does = "gives memory its shadows, and refuses what would lose a derivative"},
   {"explain-activity", .run = ad_explain_activity, .does = "remarks on what is active"},
@@ -102,7 +107,7 @@ static const pass passes[] = {
   {"find-updates", .run = ad_find_updates, .modes = REVERSE,
    .does = "rewrites a load, a sum and a store of one tangent as an addition"},
 
-  {"transpose", .run = ad_separate, .modes = WITH_REPLAY, .starts = IR_TRANSPOSED,
+  {"transpose", .run = ad_transpose, .modes = WITH_REPLAY, .starts = IR_TRANSPOSED,
    .does = "moves the linear operations into replays, backwards in reverse mode"},
   {"skip-zeros", .run = ad_skip_zeros, .modes = REVERSE, .last_order = true, .option = "skip-zeros",
    .does = "skips a loop whose incoming adjoints are zero"},
@@ -115,7 +120,7 @@ static const pass passes[] = {
   {"simplify", .run = ad_simplify, .modes = WITH_REPLAY, .does = "as above"},
   {"gather", .run = ad_gather_scatters, .modes = REVERSE, .option = "reorder",
    .does = "turns the scatter that is a stencil's adjoint into a gather"},
-  {"strip-mine", .run = ad_find_stretches, .modes = REVERSE, .last_order = true, .option = "reorder",
+  {"strip-mine", .run = ad_find_strips, .modes = REVERSE, .last_order = true, .option = "reorder",
    .does = "cuts a replay's loops into strips of independent iterations"},
   {"place-tape", .run = ad_place_tape, .does = "lays the tape out for a GPU"},
   {"fork-replays", .run = ad_fork_replays, .modes = WITH_REPLAY, .does = "gives each thread of a team its own frame"},
@@ -124,7 +129,7 @@ static const pass passes[] = {
    .does = "runs a loop without the guards against 0 x infinity, and again if need be"},
   {"shorten-sums", .run = ad_shorten_recurrences, .last_order = true, .not_in_maps = true, .option = "regroup",
    .does = "leaves a scalar sum one addition in each iteration"},
-  {"split-calls", .run = ad_batch_calls, .modes = FORWARD, .last_order = true, .not_in_maps = true, .option = "batch",
+  {"split-calls", .run = ad_split_calls, .modes = FORWARD, .last_order = true, .not_in_maps = true, .option = "batch",
    .does = "makes a wide loop's calls of exp and the like ahead, in a loop that vectorises"},
   {"chunk-lanes", .run = ad_chunk_lanes,
    .does = "puts a wide derivative's linear operations in loops over its lanes"},
@@ -164,7 +169,7 @@ unsigned ad_options_named(const char *list) {
 }
 
 static bool applies(const ad_context *ad, const pass *p) {
-  return (!p->modes || p->modes & 1U << ad->spec->mode) && !(p->last_order && ad->nested) &&
+  return (!p->modes || p->modes & 1U << ad->spec->mode) && !(p->last_order && ad->has_later_order) &&
          !(p->not_in_maps && ad->request->items) &&
          !(p->option && ad->request->disabled && ad->request->disabled & ad_options_named(p->option));
 }
@@ -231,5 +236,5 @@ void ad_run_pipeline(ad_context *ad) {
 
 void ad_run_analysis(ad_context *ad) {
   ad_start_ir(ad);
-  run_passes(ad, passes[0].run, ad_trace_memory);
+  run_passes(ad, passes[0].run, ad_analyse_memory);
 }

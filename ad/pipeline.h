@@ -2,7 +2,7 @@
 #ifndef AD_PIPELINE_H
 #define AD_PIPELINE_H
 
-#include "ad/ir.h"
+#include "ad/ir/ir.h"
 
 // From `ad->source` to the LLVM functions of its derivative, which have no entries yet.
 void ad_run_pipeline(ad_context *);

@@ -1,8 +1,8 @@
 #include "ad/specialise.h"
 
-#include "ad/prepare/passes.h"
-#include "ad/rules/thunk.h"
-#include "base/attributes.h"
+#include "ad/extensions/rules/thunk.h"
+#include "ad/llvm/edit.h"
+#include "base/llvm/attributes.h"
 
 #include <inttypes.h>
 #include <math.h>

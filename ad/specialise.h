@@ -3,7 +3,7 @@
 #ifndef AD_SPECIALISE_H
 #define AD_SPECIALISE_H
 
-#include "ad/ad.h"
+#include "ad/ir/request.h"
 #include "base/pool.h"
 
 typedef struct ad_binding {

@@ -2,7 +2,7 @@
 #ifndef API_ANNEX_H
 #define API_ANNEX_H
 
-#include "ad/rules/rule.h"
+#include "ad/extensions/rules/rule.h"
 #include "api/handles.h"
 
 #include <stdalign.h>

@@ -3,7 +3,7 @@
 #include "api/compile.h"
 #include "api/differences.h"
 #include "api/spec.h"
-#include "base/values.h"
+#include "base/llvm/values.h"
 
 #include <float.h>
 #include <math.h>

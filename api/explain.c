@@ -1,5 +1,5 @@
 // Differentiates a function for the sake of the remarks, and makes no code.
-#include "ad/explain.h"
+#include "ad/explain/explain.h"
 
 #include "api/draft.h"
 

@@ -30,7 +30,7 @@ struct adjit_options {
   unsigned disabled;                  // the bits of ad_options
   const struct ad_items *items;       // only in a map's own copy
   struct ad_explanation *explanation; // only in adjit_explain's
-  const jit_symbols *dependence;      // only in a detection's: the symbols of base/dependence.h
+  const jit_symbols *dependence;      // only in a detection's: the symbols of base/abi/sparsity.h
 };
 
 // `to` starts as all zeros, and needs `options_clear` even after a failure.

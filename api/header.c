@@ -1,7 +1,7 @@
 #include "api/header.h"
 
 #include "api/spec.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 #include <string.h>

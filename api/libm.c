@@ -1,10 +1,10 @@
 // The library chooses among versions of a function for the processor, and exports none of them. So an address
 // is named by asking for each function that has a derivative.
-#include "ad/maths.h"
+#include "ad/ir/maths.h"
 #include "ad/models/models.h"
 #include "api/pointers.h"
-#include "base/attributes.h"
-#include "base/dispose.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/dispose.h"
 
 #include <dlfcn.h>
 #include <llvm-c/BitReader.h>

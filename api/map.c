@@ -1,5 +1,5 @@
 // Maps: a derivative goes through the kernel generator, and then to its vendor or to the host's compiler.
-#include "ad/items.h"
+#include "ad/extensions/maps/maps.h"
 #include "api/draft.h"
 #include "api/spec.h"
 #include "gpu/generator/generate.h"

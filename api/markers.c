@@ -1,6 +1,6 @@
 #include "api/markers.h"
 
-#include "ad/markers/markers.h"
+#include "ad/enzyme/markers.h"
 #include "api/annex.h"
 #include "api/rules.h"
 

@@ -1,4 +1,4 @@
-// Enzyme's markers in a program: see ad/markers/.
+// Enzyme's markers in a program: see ad/enzyme/.
 #ifndef API_MARKERS_H
 #define API_MARKERS_H
 

@@ -3,7 +3,7 @@
 
 #include "api/annex.h"
 #include "api/spec.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "jit/host.h"
 #include "jit/pointers/pointers.h"
 #include "jit/read.h"

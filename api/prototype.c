@@ -1,6 +1,6 @@
 #include "api/prototype.h"
 
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 
 prototype prototype_of(pool *p, LLVMValueRef function, const char *name) {
   prototype made = {.name = name, .result = LLVMGetReturnType(LLVMGlobalGetValueType(function))};

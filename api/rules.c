@@ -2,7 +2,7 @@
 #include "api/rules.h"
 
 #include "api/annex.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/pointers/pointers.h"
 #include "jit/tape.h"
@@ -83,7 +83,7 @@ static const char *key_of(pool *p, annex *table, LLVMValueRef function) {
   return pool_format(p, "%s", ad_key_of(function));
 }
 
-static ad_rule start_rule(pool *p, annex *table, LLVMValueRef function, ad_outside_kind kind) {
+static ad_rule start_rule(pool *p, annex *table, LLVMValueRef function, ad_external_kind kind) {
   return (ad_rule){.kind = kind,
                    .function = key_of(p, table, function),
                    .type = value_type_text(p, LLVMGlobalGetValueType(function))};

@@ -2,7 +2,7 @@
 #ifndef API_RULES_H
 #define API_RULES_H
 
-#include "ad/rules/rule.h"
+#include "ad/extensions/rules/rule.h"
 #include "api/handles.h"
 #include "api/prototype.h"
 

@@ -1,6 +1,6 @@
 #include "api/handles.h"
 #include "api/rules.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 
 #include <stdlib.h>
 #include <string.h>

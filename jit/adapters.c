@@ -1,6 +1,6 @@
 #include "jit/adapters.h"
 
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 
 static LLVMBuilderRef begin(pool *p, LLVMValueRef function) {
   LLVMModuleRef module = LLVMGetGlobalParent(function);

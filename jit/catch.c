@@ -1,7 +1,7 @@
 #include "jit/catch.h"
 
+#include "base/abi/runtime.h"
 #include "base/error.h"
-#include "base/runtime.h"
 #include "jit/exceptions.h"
 #include "jit/host.h"
 #include "jit/symbols.h"

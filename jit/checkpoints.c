@@ -1,6 +1,6 @@
 // The binomial schedule of Griewank and Walther, which reverses a loop from a fixed number of snapshots with
 // the fewest repeated steps.
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 #include "jit/tape.h"
 
 #include <math.h>

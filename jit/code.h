@@ -3,7 +3,7 @@
 #ifndef JIT_CODE_H
 #define JIT_CODE_H
 
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 #include "jit/adapters.h"
 #include "jit/image.h"
 

@@ -1,4 +1,4 @@
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/object.h"
 #include "jit/passes.h"

@@ -1,6 +1,6 @@
 #include "jit/emit.h"
 
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/host.h"
 #include "jit/passes.h"

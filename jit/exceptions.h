@@ -2,7 +2,7 @@
 #ifndef JIT_EXCEPTIONS_H
 #define JIT_EXCEPTIONS_H
 
-#include "base/exceptions.h"
+#include "base/abi/exceptions.h"
 
 typedef enum {
   EXCEPTION_OF_LIBSTDCXX,

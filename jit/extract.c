@@ -1,5 +1,5 @@
 // LLVM's linker does the copying: from a module that is loaded lazily, it reads only what is referred to.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/passes.h"
 #include "jit/pointers/pointers.h"

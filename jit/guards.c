@@ -1,6 +1,6 @@
-// Gives the calls that are marked as guarded their landing pads: see base/exceptions.h.
-#include "base/attributes.h"
-#include "base/exceptions.h"
+// Gives the calls that are marked as guarded their landing pads: see base/abi/exceptions.h.
+#include "base/abi/exceptions.h"
+#include "base/llvm/attributes.h"
 #include "jit/passes.h"
 
 #include <string.h>

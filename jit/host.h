@@ -2,7 +2,7 @@
 #ifndef JIT_HOST_H
 #define JIT_HOST_H
 
-#include "base/exceptions.h"
+#include "base/abi/exceptions.h"
 #include "jit/llvm.h"
 
 extern const char jit_host_triple[];

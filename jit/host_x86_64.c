@@ -1,5 +1,5 @@
-#include "base/attributes.h"
-#include "base/dispose.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/dispose.h"
 #include "base/text.h"
 #include "jit/host.h"
 

@@ -1,4 +1,4 @@
-#include "base/dispose.h"
+#include "base/llvm/dispose.h"
 #include "jit/host.h"
 #include "jit/image_state.h"
 #include "jit/passes.h"

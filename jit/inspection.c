@@ -1,5 +1,5 @@
 // Follows a dry run of one iteration, to see whether it reads any scratch memory that it hasn't written.
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 
 void adjit_rt_inspect_read(rt_inspection *seen, const char *start, size_t bytes) {
   const uintptr_t low = (uintptr_t)start, high = low + bytes;

@@ -1,8 +1,8 @@
 #include "jit/llvm.h"
 
-#include "base/attributes.h"
 #include "base/deep_stack.h"
-#include "base/dispose.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/dispose.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/BitReader.h>

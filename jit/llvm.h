@@ -2,8 +2,8 @@
 #ifndef JIT_LLVM_H
 #define JIT_LLVM_H
 
+#include "base/llvm/values.h"
 #include "base/pool.h"
-#include "base/values.h"
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Error.h>

@@ -1,6 +1,6 @@
 // What the code around a marker's call needs when it runs: a way to fail, and tapes that the program holds.
+#include "base/abi/runtime.h"
 #include "base/error.h"
-#include "base/runtime.h"
 #include "jit/tape.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 // it calls. A piece is a region with one way in and one way out.
 #include "jit/partition.h"
 
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "jit/passes.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>

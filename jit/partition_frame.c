@@ -1,6 +1,6 @@
 // Values travel between the pieces of a function through a frame on the stack, where most would have been
 // spilled anyway.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "jit/partition.h"
 
 #include <llvm-c/Target.h>

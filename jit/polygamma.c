@@ -1,5 +1,5 @@
 // The derivatives of lgamma, which libm lacks.
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 
 #include <math.h>
 #include <stddef.h>

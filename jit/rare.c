@@ -1,8 +1,8 @@
 // Each Rust function reaches a panic, and through it most of std's formatting and symbolising. Optimising
 // that would take far longer than the derivative does, so what only a `cold noreturn` call leads to is left
 // as it is.
-#include "base/attributes.h"
-#include "base/reach.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/reach.h"
 #include "jit/passes.h"
 
 static bool has(LLVMValueRef function, const char *name) {

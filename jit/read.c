@@ -1,8 +1,8 @@
 #include "jit/read.h"
 
-#include "base/dispose.h"
-#include "base/flang.h"
-#include "base/inlining.h"
+#include "base/llvm/dispose.h"
+#include "base/llvm/flang.h"
+#include "base/llvm/inlining.h"
 #include "jit/host.h"
 #include "jit/producer.h"
 

@@ -1,6 +1,6 @@
 // Which processor each function is compiled for. That decides the registers in which it passes vectors, so a
 // caller and its callee must agree.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 

@@ -1,6 +1,6 @@
 // LLVM's code generator stores a call's arguments as if the top of the stack were aligned for them. After an
 // alloca of a run-time size, it is only as aligned as that alloca asks.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "jit/host.h"
 #include "jit/passes.h"
 

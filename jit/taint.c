@@ -1,5 +1,5 @@
 // Remembers which bytes of memory, and which files, hold active numbers that have no shadow: see
-// base/taint.h.
+// base/abi/taint.h.
 #include "jit/taint.h"
 
 #include "jit/tape_state.h"

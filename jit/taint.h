@@ -1,8 +1,8 @@
-// What the two files behind base/taint.h share.
+// What the two files behind base/abi/taint.h share.
 #ifndef JIT_TAINT_H
 #define JIT_TAINT_H
 
-#include "base/taint.h"
+#include "base/abi/taint.h"
 
 #include <stdbool.h>
 #include <stddef.h>

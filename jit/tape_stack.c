@@ -1,6 +1,7 @@
 // Keeps generated code within its stack. LLVM calls `adjit_rt_probe` before it takes a frame or an alloca
-// that ad/stack.c has asked it to check, and that compares the new top with a limit. The limit is in the word
-// that glibc sets aside for one in each thread, which can be read without disturbing a function's arguments.
+// that ad/lower/stack.c has asked it to check, and that compares the new top with a limit. The limit is in
+// the word that glibc sets aside for one in each thread, which can be read without disturbing a function's
+// arguments.
 #include "jit/tape_state.h"
 
 #include <cpuid.h>

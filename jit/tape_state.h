@@ -2,8 +2,8 @@
 #ifndef JIT_TAPE_STATE_H
 #define JIT_TAPE_STATE_H
 
+#include "base/abi/runtime.h"
 #include "base/error.h"
-#include "base/runtime.h"
 #include "base/thread_stack.h"
 #include "jit/tape.h"
 #include "jit/tape_mirror.h"

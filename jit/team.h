@@ -1,9 +1,10 @@
-// The teams of base/team.h, for their own files and the tape. Uses nothing of LLVM, and nothing of OpenMP.
+// The teams of base/abi/team.h, for their own files and the tape. Uses nothing of LLVM, and nothing of
+// OpenMP.
 #ifndef JIT_TEAM_H
 #define JIT_TEAM_H
 
-#include "base/runtime.h"
-#include "base/team.h"
+#include "base/abi/runtime.h"
+#include "base/abi/team.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>

@@ -1,5 +1,5 @@
 // Each function that uses a thread-local variable asks the runtime for its address.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "jit/passes.h"
 #include "jit/thread_storage.h"
 

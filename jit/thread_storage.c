@@ -2,7 +2,7 @@
 // or the program. A small cache in each thread keeps the lock off the usual path.
 #include "jit/thread_storage.h"
 
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 #include "jit/tape.h"
 
 #include <pthread.h>

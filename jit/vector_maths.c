@@ -1,5 +1,5 @@
 // glibc's vector functions err by up to 4 ulp, so only calls with the `afn` flag get them.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/host.h"
 #include "jit/passes.h"

@@ -26,7 +26,7 @@ target_sources(readers_test PRIVATE ${readers})
 
 # threads_test under ThreadSanitizer. Only the folders whose state threads share are built again: the others,
 # which come from the archive, work on what one compilation owns.
-file(GLOB shared_state CONFIGURE_DEPENDS ../api/*.c ../base/*.c ../gpu/*.c ../jit/*.c ../jit/pointers/*.c)
+file(GLOB shared_state CONFIGURE_DEPENDS ../api/*.c ../base/*.c ../base/*/*.c ../gpu/*.c ../jit/*.c ../jit/pointers/*.c)
 add_executable(races EXCLUDE_FROM_ALL threads_test.c ${shared_state})
 set_target_properties(races PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_definitions(races PRIVATE ADJIT_VERSION="${PROJECT_VERSION}")

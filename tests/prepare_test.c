@@ -1,6 +1,6 @@
 // Each test prepares `double f(double x, long n)`, reads the result's text, and runs it.
 #include "ad/ad.h"
-#include "ad/prepare.h"
+#include "ad/prepare/prepare.h"
 #include "tests/support/support.h"
 
 #include <llvm-c/Analysis.h>

@@ -2,7 +2,7 @@
 // derivative, so that a result shows which of the two was used.
 #include "tests/support/support.h"
 
-#include "ad/rules/rule.h"
+#include "ad/extensions/rules/rule.h"
 #include "api/rules.h"
 #include "base/text.h"
 

@@ -1,11 +1,11 @@
-// The rows of ad/outside.h for each library, and the words that they are written in.
+// The rows of ad/catalogue/external.h for each library, and the words that they are written in.
 #ifndef AD_CATALOGUE_CATALOGUE_H
 #define AD_CATALOGUE_CATALOGUE_H
 
-#include "ad/outside.h"
+#include "ad/catalogue/external.h"
 
 // Each ends with a row that has no names.
-extern const ad_outside ad_libc_rows[], ad_cxx_rows[], ad_fortran_rows[];
+extern const ad_external ad_libc_rows[], ad_cxx_rows[], ad_fortran_rows[];
 
 // clang-format off
 #define AT(kind, argument) {.medium = RT_##kind, .at = (argument)}

@@ -16,7 +16,7 @@
 // clang-format off
 #define COUNTED(kind) {.medium = RT_##kind, .at = 2, .count = 3, .extent = AD_AS_COUNTED}
 
-const ad_outside ad_cxx_rows[] = {
+const ad_external ad_cxx_rows[] = {
   {"_Znwm _Znam __cxa_allocate_exception", AD_ALLOCATE, "s", .type = "p(l)"},
   {"_Zn?mRKSt9nothrow_t", AD_ALLOCATE, .arguments = "s-"},
   {"_Zn?mSt11align_val_t _Zn?mSt11align_val_tRKSt9nothrow_t", AD_ALLOCATE, .arguments = "sa-"},

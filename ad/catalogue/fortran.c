@@ -8,7 +8,7 @@
 #define UNIT(argument) {.medium = RT_UNIT, .count = (argument)}
 #define STATEMENT AT(STATEMENT, 1)
 
-const ad_outside ad_fortran_rows[] = {
+const ad_external ad_fortran_rows[] = {
   // A READ or a WRITE begins with a call that returns its handle.
   {IO "BeginInternalArrayListOutput " IO "BeginInternalArrayFormattedOutput", .arguments = "r-", .type = "p(p~)",
    .opens = AT(DESCRIBED, 1), .to = AT(DESCRIBED, 1)},

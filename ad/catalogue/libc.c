@@ -5,7 +5,7 @@
 #define ITEMS(argument, size, number, how) \
   {.medium = RT_BYTES, .at = (argument), .count = (number), .unit = (size), .extent = (how)}
 
-const ad_outside ad_libc_rows[] = {
+const ad_external ad_libc_rows[] = {
   {"setjmp _setjmp sigsetjmp __sigsetjmp getcontext swapcontext vfork", AD_REFUSED,
    .arguments = "it returns more than once; return a status instead of jumping"},
 

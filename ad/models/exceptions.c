@@ -1,5 +1,5 @@
 // The C++ ABI's exceptions for ad/prepare/exceptions.c, where a throw raises a flag and returns.
-#include "base/exceptions.h"
+#include "base/abi/exceptions.h"
 #include "ad/models/model.h"
 
 #include <stdarg.h>

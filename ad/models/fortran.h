@@ -64,7 +64,8 @@ typedef struct {
 void each(int operation, const derived_type *, const derived_type *declared, char *to, const char *from,
           int64_t count) __asm__("fortran.each") __attribute__((nothrow));
 
-// Refuses the derivative, with the reason that ad/outside.c has for this name, unless LLVM removes the call.
+// Refuses the derivative, with the reason that ad/catalogue/external.c has for this name, unless LLVM removes
+// the call.
 #define UNSUPPORTED(name) void unsupported_##name(void) __asm__("fortran." #name) __attribute__((nothrow))
 
 // Copies integers where the analysis doesn't look, as their place depends on the rank.

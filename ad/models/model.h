@@ -1,4 +1,4 @@
-// A model is C that behaves as an outside function does, and is differentiated in its place. To add one,
+// A model is C that behaves as an external function does, and is differentiated in its place. To add one,
 // define it here with MODEL. It replaces the calls whose type in LLVM's IR is its own.
 #ifndef AD_MODELS_MODEL_H
 #define AD_MODELS_MODEL_H
@@ -35,7 +35,7 @@ PURE real stop_gradient(real x) __asm__("adjit_stop_gradient" SUFFIX);
 // `value`, with the derivatives of `formula` to every order.
 PURE real value_of(real value, real formula) __asm__("adjit_value_of" SUFFIX);
 
-// Declares the outside function itself. Only operands with no derivative may be passed to it.
+// Declares the external function itself. Only operands with no derivative may be passed to it.
 #define REAL(symbol) __asm__("real." symbol) __attribute__((nothrow))
 
 #endif

@@ -10,7 +10,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
     OUTPUT ${ADJIT_MODEL_SOURCES}
     COMMAND ${CMAKE_COMMAND} -DCLANG=${ADJIT_CLANG} -DOUTPUT=${ADJIT_MODEL_SOURCES} -P ${CMAKE_CURRENT_LIST_FILE}
     DEPENDS ${model_files}
-    COMMENT "Compiling the models of outside functions"
+    COMMENT "Compiling the models of external functions"
     VERBATIM)
   return()
 endif()

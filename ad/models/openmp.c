@@ -1,7 +1,7 @@
 // OpenMP's barriers and its sharing of work, in terms of the runtime's teams. The OpenMP runtime's own would
 // wait for ever on a thread that has failed, and would combine reductions where no derivative can follow.
 #include "ad/models/model.h"
-#include "base/team.h"
+#include "base/abi/team.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,7 +2,7 @@
 // has `byval` parameters gives that body to a plain twin, which copies `byval` arguments itself and takes
 // its variadic ones in a buffer. Direct calls go to the twin. The original keeps its address and its ABI.
 #include "ad/prepare/passes.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 // The va_list of the System V ABI for x86-64. One whose registers are used up takes everything from its

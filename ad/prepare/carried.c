@@ -1,8 +1,8 @@
 // An optimiser hands one iteration's load of a[i + 1] to the next, as its a[i]. That would chain the adjoints
 // of a stencil's iterations, and put a value on the tape that memory still has. This loads it again, in loops
 // of one block, where it can prove that memory holds the phi's value on both of its edges.
+#include "ad/llvm/symbolic.h"
 #include "ad/prepare/passes.h"
-#include "ad/prepare/symbolic.h"
 
 #include <string.h>
 

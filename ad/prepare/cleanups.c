@@ -2,7 +2,7 @@
 // every call in C++ has a cleanup, and a way out to each would cost the loops their trip counts. So those
 // that only take the library's containers apart are left out.
 #include "ad/prepare/catching.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 // arguments. flang gives every descriptor a type that shows its rank, and whether its elements are derived.
 #include "ad/models/fortran_facts.h"
 #include "ad/prepare/fortran.h"
-#include "base/flang.h"
+#include "base/llvm/flang.h"
 
 #include <string.h>
 

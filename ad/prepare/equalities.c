@@ -1,7 +1,7 @@
 // Where `x == 1.0` holds, LLVM writes 1.0 for x, which has the same value and has lost its derivative. So
 // while it simplifies, tests for equality see their operands only through a call.
 #include "ad/prepare/passes.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 static const char concealer[] = "adjit.concealed.";

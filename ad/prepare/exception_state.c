@@ -1,7 +1,7 @@
 // The variables of ad/models/exceptions.c are clear between calls. Once the functions that exchange
 // exceptions through them are inlined, each other function can have its own, in registers.
 #include "ad/prepare/catching.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 #include <string.h>

@@ -3,11 +3,11 @@
 // code may be the caller, a raised exception is thrown for real. ad/models/exceptions.c is the runtime.
 //
 // That covers what the module throws, itself or through libstdc++'s `__throw_` functions. Where a handler or
-// a destructor's effect is at stake, calls of compiled code are guarded too: see base/exceptions.h.
-#include "base/exceptions.h"
+// a destructor's effect is at stake, calls of compiled code are guarded too: see base/abi/exceptions.h.
+#include "base/abi/exceptions.h"
 #include "ad/prepare/catching.h"
 #include "ad/prepare/passes.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 // Leaves only the declarations of shared functions that can run only on the way to a failure, where no
 // derivative passes. Through its vtables, Rust's panic reaches a hundred thousand instructions.
 #include "ad/prepare/passes.h"
-#include "base/reach.h"
+#include "base/llvm/reach.h"
 
 typedef struct {
   preparer *p;

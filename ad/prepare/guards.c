@@ -1,6 +1,6 @@
 // Finds the calls whose exception, thrown by compiled code, may have to pass a landing pad of the module.
 #include "ad/prepare/catching.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 static bool is_call(LLVMValueRef instruction) {

@@ -1,8 +1,7 @@
 // Inlines callees first, and far more readily than an optimiser would: the analysis of memory merges all the
 // calls of a function, so only an inlined call gets its own activities and aliasing.
-#include "ad/openmp.h"
 #include "ad/prepare/passes.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 
 // In instructions.
 enum {

@@ -1,12 +1,12 @@
-// Sends the direct calls of outside functions to their models, and links in just those. The model of `f` is
+// Sends the direct calls of external functions to their models, and links in just those. The model of `f` is
 // `model.f`, and it reaches the function itself as `real.f`. An address that is taken stays the function's.
 // The models of flang's runtime are `model.fortran.f` or `model.fortran19.f`, and are called in a way of
 // their own.
 #include "ad/models/models.h"
-#include "ad/prepare.h"
 #include "ad/prepare/fortran.h"
-#include "base/attributes.h"
-#include "base/dispose.h"
+#include "ad/prepare/prepare.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/dispose.h"
 #include "base/text.h"
 
 #include <llvm-c/BitReader.h>

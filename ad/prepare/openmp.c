@@ -1,10 +1,9 @@
 // Turns each parallel region into a call of a team function. A region that holds a construct which
 // ad/models/openmp.c and the runtime's teams can't serve is left to the OpenMP runtime, as a call of an
 // unknown function.
-#include "ad/openmp.h"
 
 #include "ad/prepare/passes.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 #include <string.h>

@@ -1,7 +1,6 @@
 // Takes back what makes a parallel region's code slower to differentiate than serial code.
-#include "ad/openmp.h"
 #include "ad/prepare/passes.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 // Whether the address goes nowhere else, and `team` never writes there.

@@ -1,11 +1,10 @@
 // The pipeline. LLVM simplifies, but never vectorises, peels or unrolls in part: a derivative is best made
 // from plain loops, and is optimised afterwards.
-#include "ad/prepare.h"
+#include "ad/prepare/prepare.h"
 
-#include "ad/ad.h"
+#include "ad/ir/request.h"
 #include "ad/prepare/fortran.h"
 #include "ad/prepare/passes.h"
-#include "base/dispose.h"
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
 // Partial redundancy elimination would carry loads from one iteration to the next, and so chain the adjoints.
@@ -48,27 +47,12 @@ static void optimise(preparer *p, unsigned disabled) {
   for (unsigned round = 0; round < MAX_ROUNDS; round++) {
     prep_localise_exception_state(p);
     prep_conceal_equalities(p);
-    prep_add_fences(p);
+    prep_add_cutoffs(p);
     prep_run(p, NULL, simplify);
-    prep_remove_fences(p);
+    prep_remove_cutoffs(p);
     prep_reveal_equalities(p);
     if (!open_calls(p, disabled)) return;
   }
-}
-
-preparer prep_start(pool *pool, LLVMModuleRef module) {
-  LLVMContextRef context = LLVMGetModuleContext(module);
-  LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
-  pool_defer(pool, dispose_builder, builder);
-  return (preparer){.pool = pool,
-                    .module = module,
-                    .context = context,
-                    .layout = LLVMGetModuleDataLayout(module),
-                    .builder = builder,
-                    .i8 = LLVMInt8TypeInContext(context),
-                    .i32 = LLVMInt32TypeInContext(context),
-                    .i64 = LLVMInt64TypeInContext(context),
-                    .pointer = LLVMPointerTypeInContext(context, 0)};
 }
 
 LLVMValueRef ad_prepare(pool *pool, LLVMModuleRef module, LLVMValueRef function, unsigned disabled) {

@@ -7,8 +7,8 @@
 //            Guard otherwise goes to the remainder, and join to exit.
 //
 // The counts are checked, and an iteration of the remainder is proved on symbols to be one of the loop.
+#include "ad/llvm/symbolic.h"
 #include "ad/prepare/passes.h"
-#include "ad/prepare/symbolic.h"
 
 // A phi of the loop, and what stands for it at the start and the end of the remainder's iteration. Either is
 // null if the remainder has no use for it.

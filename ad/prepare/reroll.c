@@ -1,9 +1,9 @@
 // Undoes unrolling. A loop of one block whose counter takes long steps may be several copies of a shorter
 // body. This guesses what the first copy is, proves on symbols that running it that many times does what the
 // block does, and drops the other copies.
+#include "ad/llvm/symbolic.h"
 #include "ad/prepare/passes.h"
-#include "ad/prepare/symbolic.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 enum { MAX_COPIES = 32, MAX_INSTRUCTIONS = 2000 };

@@ -1,8 +1,7 @@
 // Makes the root, and tells LLVM's passes what they may change: everything but the root, what the rest of
 // the program shares, and the calls of opaque functions.
-#include "ad/prepare.h"
 #include "ad/prepare/passes.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 #include <llvm-c/Comdat.h>

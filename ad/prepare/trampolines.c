@@ -2,7 +2,7 @@
 // arguments. LLVM removes most of them. Each that is left in the root becomes a function, which finds that
 // frame in a variable of the thread. Elsewhere, recursion might need several frames at once.
 #include "ad/prepare/fortran.h"
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 enum { CODE, PROCEDURE, FRAME }; // the operands of llvm.init.trampoline

@@ -1,4 +1,5 @@
-// Detects a pattern in one run of a derivative whose tangents are labels: see ad/dependence.h.
+// Detects a pattern in one run of a derivative whose tangents are labels: see
+// ad/extensions/sparsity/sparsity.h.
 #include "api/arrays.h"
 #include "api/sparse/graph.h"
 

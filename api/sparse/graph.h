@@ -1,10 +1,10 @@
 // The unions that one run of a function forms, and the sets of inputs that they stand for. The first nodes
-// are the inputs, and each later one joins two earlier ones. A node's label is as in base/dependence.h.
+// are the inputs, and each later one joins two earlier ones. A node's label is as in base/abi/sparsity.h.
 #ifndef API_SPARSE_GRAPH_H
 #define API_SPARSE_GRAPH_H
 
 #include "api/sparse/pattern.h"
-#include "base/dependence.h"
+#include "base/abi/sparsity.h"
 
 #include <stdatomic.h>
 

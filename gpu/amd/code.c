@@ -1,6 +1,6 @@
 // A kernel as a code object. comgr brings an older LLVM, which can't read our bitcode, so ours emits a
 // relocatable and comgr only links it.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "gpu/amd/amd.h"
 
 #include <llvm-c/Target.h>

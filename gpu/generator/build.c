@@ -1,5 +1,5 @@
 // Conveniences for the generator's passes.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "gpu/generator/generate.h"
 
 #include <llvm-c/Target.h>

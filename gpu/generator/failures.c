@@ -1,5 +1,5 @@
 // A GPU can't jump back to the entry, print or abort. Its thread leaves a number for the host, and ends.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "gpu/generator/generate.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 // callee could find, and what it keeps in memory has a size that is known before the launch.
 #include "gpu/generator/generate.h"
 
-#include "ad/items.h"
-#include "base/attributes.h"
+#include "ad/extensions/maps/maps.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/passes.h"
 

@@ -2,8 +2,8 @@
 // only the loop and the items' own variables.
 #include "gpu/generator/generate.h"
 
-#include "ad/items.h"
-#include "base/attributes.h"
+#include "ad/extensions/maps/maps.h"
+#include "base/llvm/attributes.h"
 #include "gpu/vendor.h"
 #include "jit/emit.h"
 #include "jit/passes.h"

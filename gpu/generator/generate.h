@@ -17,7 +17,7 @@ typedef struct {
 
   // From `gpu_survey`.
   LLVMModuleRef surveyed; // a copy in which the variables that the function never writes are constant
-  bool *contended;        // as ad/items.h wants it
+  bool *contended;        // as ad/extensions/maps/maps.h wants it
   bool writes_variables;
   const char *irreversible; // why a launch couldn't be undone, or null
 

@@ -1,8 +1,8 @@
 // Builds the loop over items. A GPU's threads stride through them; the host gives each call a range.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "gpu/generator/generate.h"
 
-#include "ad/items.h"
+#include "ad/extensions/maps/maps.h"
 
 typedef struct {
   gpu_generator *g;

@@ -2,7 +2,7 @@
 // joins the others once, at its end. Places that depend on the data are left to add as they go.
 #include "gpu/generator/generate.h"
 
-#include "ad/items.h"
+#include "ad/extensions/maps/maps.h"
 
 enum { MOST_SUMS = 64, MOST_PHIS = 8 };
 

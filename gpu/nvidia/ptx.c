@@ -1,5 +1,5 @@
 // A kernel as PTX, which the driver compiles when it loads it.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "gpu/nvidia/nvidia.h"
 #include "gpu/target/target.h"

@@ -1,6 +1,6 @@
 // Each call of C's maths library or of one of LLVM's maths intrinsics becomes an intrinsic that the chips
 // have an exact instruction for, a call of the vendor's library, or a few of those.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "gpu/target/target.h"
 

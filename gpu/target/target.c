@@ -1,7 +1,7 @@
 // No pass of LLVM's turns the host's IR into a device's.
 #include "gpu/target/target.h"
-#include "base/attributes.h"
-#include "base/dispose.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/dispose.h"
 #include "base/text.h"
 #include "jit/passes.h"
 

@@ -1,7 +1,7 @@
 // An operand that BLAS can't address, such as one lane of a packed shadow, is staged through the tape.
 #include "jit/blas/matrix.h"
 
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 #include "jit/blas/library.h"
 
 #include <limits.h>

@@ -3,7 +3,7 @@
 #ifndef JIT_BLAS_MATRIX_H
 #define JIT_BLAS_MATRIX_H
 
-#include "base/blas.h"
+#include "base/abi/blas.h"
 
 #include <stdbool.h>
 #include <stddef.h>

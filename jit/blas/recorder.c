@@ -1,6 +1,6 @@
 #include "jit/blas/recorder.h"
 
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 
 #include <string.h>
 

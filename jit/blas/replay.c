@@ -1,5 +1,5 @@
 // Takes the steps, or their transposes, for every lane.
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 #include "jit/blas/steps.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 // or the interface. Each reads all its arguments before its first step, as an invalid call must have none.
 #include "jit/blas/recorder.h"
 
-#include "base/runtime.h"
+#include "base/abi/runtime.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,9 +1,9 @@
-// What the files of MPI's runtime share. base/messages.h has what generated code calls.
+// What the files of MPI's runtime share. base/abi/mpi.h has what generated code calls.
 #ifndef JIT_MPI_SESSION_H
 #define JIT_MPI_SESSION_H
 
-#include "base/messages.h"
-#include "base/runtime.h"
+#include "base/abi/mpi.h"
+#include "base/abi/runtime.h"
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 // Cuts each unit down to its items, gives them their names in the program, and links the units.
-#include "base/attributes.h"
-#include "base/inlining.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/inlining.h"
 #include "jit/pointers/import.h"
 
 #include <llvm-c/Comdat.h>

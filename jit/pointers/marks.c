@@ -1,5 +1,5 @@
 // What becomes of the host's functions and variables between a program and its machine code.
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/pointers/pointers.h"
 

@@ -1,6 +1,6 @@
 #include "jit/pointers/units.h"
 
-#include "base/attributes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/pointers/pointers.h"
 #include "jit/read.h"

@@ -1,4 +1,4 @@
-"""Each row of ad/maths.c, and each model of a function of scalars, against mpmath over its whole range.
+"""Each row of ad/ir/maths.c, and each model of a function of scalars, against mpmath over its whole range.
 
 A slope must be right to a few ulp, plus what moving each operand by a few ulp would do to it, wherever it and the
 function's value are in range. A complex derivative is judged as one number.

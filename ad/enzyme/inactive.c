@@ -1,0 +1,71 @@
+// Variables, parameters and instructions that a program calls inactive: their numbers go through
+// `adjit_stop_gradient`.
+#include "ad/enzyme/site.h"
+#include "base/llvm/attributes.h"
+#include "base/text.h"
+
+#include <string.h>
+
+static const char inactive[] = "enzyme_inactive";
+
+static LLVMValueRef stopped(marking *m, LLVMValueRef value) {
+  ad_context *ad = &m->ad;
+  LLVMValueRef *scalars = POOL_ARRAY(ad->pool, LLVMValueRef, ad_count_scalars(LLVMTypeOf(value))),
+               *end = scalars;
+  ad_unpack(ad, value, &end);
+  for (LLVMValueRef *scalar = scalars; scalar < end; scalar++)
+    if (ir_is_float(LLVMTypeOf(*scalar)))
+      *scalar = ad_call_pure(ad, "adjit_stop_gradient", LLVMTypeOf(*scalar), 1, scalar);
+  return ad_pack(ad, LLVMTypeOf(value), &scalars);
+}
+
+static void stop_uses(marking *m, LLVMValueRef value, LLVMValueRef place) {
+  if (!mark_holds_floats(m, LLVMTypeOf(value))) return;
+  const value_list users = value_users(m->p.pool, value);
+  while (LLVMIsAPHINode(place)) place = LLVMGetNextInstruction(place);
+  prep_before(&m->p, place);
+  LLVMValueRef constant = stopped(m, value);
+  VEC_EACH (user, users)
+    for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(user); i++)
+      if (LLVMGetOperand(user, i) == value) LLVMSetOperand(user, i, constant);
+}
+
+// A store or a call stops what it is given, and any instruction its result.
+static void stop_instruction(marking *m, LLVMValueRef inst) {
+  const bool is_call = LLVMIsACallInst(inst) || LLVMIsAInvokeInst(inst);
+  for (unsigned i = 0; i < (is_call ? LLVMGetNumArgOperands(inst) : LLVMIsAStoreInst(inst) != NULL); i++) {
+    prep_before(&m->p, inst);
+    if (mark_holds_floats(m, LLVMTypeOf(LLVMGetOperand(inst, i))))
+      LLVMSetOperand(inst, i, stopped(m, LLVMGetOperand(inst, i)));
+  }
+  if (LLVMGetNextInstruction(inst)) stop_uses(m, inst, LLVMGetNextInstruction(inst));
+}
+
+static bool is_thread_local(LLVMValueRef user) {
+  return LLVMIsAIntrinsicInst(user) &&
+         text_starts_with(value_name(prep_callee(user)), "llvm.threadlocal.address");
+}
+
+void mark_stop_accesses(marking *m, LLVMValueRef address) {
+  const value_list users = value_users(m->p.pool, address);
+  VEC_EACH (user, users) {
+    if (LLVMIsAGetElementPtrInst(user) || LLVMIsAConstantExpr(user) || is_thread_local(user))
+      mark_stop_accesses(m, user);
+    if (LLVMIsALoadInst(user) || LLVMIsAStoreInst(user)) stop_instruction(m, user);
+  }
+}
+
+void mark_stop_inactive_values(marking *m, LLVMValueRef function) {
+  const value_list body = value_instructions(m->p.pool, function);
+  for (unsigned i = 0; body.count && i < LLVMCountParams(function); i++) {
+    if (!LLVMGetStringAttributeAtIndex(function, i + 1, inactive, strlen(inactive))) continue;
+    LLVMValueRef parameter = LLVMGetParam(function, i);
+    if (ir_is_pointer(LLVMTypeOf(parameter))) mark_stop_accesses(m, parameter);
+    stop_uses(m, parameter, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+  }
+  const unsigned kind = value_metadata_kind(m->p.context, inactive);
+  VEC_EACH (inst, body)
+    if (LLVMGetMetadata(inst, kind) ||
+        ((LLVMIsACallInst(inst) || LLVMIsAInvokeInst(inst)) && attribute_text(inst, inactive)))
+      stop_instruction(m, inst);
+}

@@ -1,0 +1,375 @@
+// Builds the graph of where bytes may go, and finds the paths from an active number back to a useful one. It
+// ignores order and offsets, as the run decides.
+#include "ad/extensions/io/round_trips.h"
+
+#include <string.h>
+
+enum {
+  EITHER = RT_AS_TEXT | RT_AS_BYTES,
+  NUMERIC = 4, // only ever wanted: an integer that goes into a useful float
+  EVERYTHING = EITHER | NUMERIC
+};
+
+typedef struct {
+  ad_vertex *from, *to;
+  unsigned mask;
+} edge;
+
+typedef struct {
+  ad_context *ad;
+  ir_function *function; // the one being read
+  map vertices;
+  VEC(edge) edges;
+  VEC(ad_step *) steps;
+  ad_numbers lent; // in the memory that streams have been opened on
+  ad_vertex files;
+  ad_vertex aliases; // joins the nodes of text that may be the same memory
+} graph;
+
+static ad_vertex *vertex_of(graph *g, const void *value_or_node) {
+  ad_vertex *vertex = map_get(&g->vertices, value_or_node);
+  if (!vertex) map_put(g->ad->pool, &g->vertices, value_or_node, vertex = POOL_NEW(g->ad->pool, ad_vertex));
+  return vertex;
+}
+
+static void add_edge(graph *g, ad_vertex *from, ad_vertex *to, unsigned mask) {
+  VEC_PUSH(g->ad->pool, g->edges, ((edge){from, to, mask}));
+}
+
+static void join(graph *g, ad_vertex *a, ad_vertex *b, unsigned mask) {
+  add_edge(g, a, b, mask);
+  add_edge(g, b, a, mask);
+}
+
+// An array of numbers isn't taken for a stream's buffer, or for an alias of text, so its loops aren't
+// tracked.
+static bool is_all_numbers(const ad_node *node) {
+  bool numbers = node->cells.count > 0;
+  VEC_EACH (cell, node->cells)
+    numbers &= cell->size >= (int64_t)sizeof(float) && ad_is_plain_float(&cell->slot) && cell->slot.useful;
+  return numbers && !(node->flags & AD_FOREIGN && !node->name);
+}
+
+static ad_vertex *vertex_of_port(graph *g, ir_inst *inst, ad_port port) {
+  if (port.medium == RT_VALUE) return vertex_of(g, ad_numbered(inst, port.at));
+  const ad_nodes nodes = ad_nodes_of_port(g->ad, inst, port);
+  const bool is_stream = ad_is_stream(port.medium), is_library = ad_row_of(inst);
+  ad_vertex *all = is_stream ? &g->files : POOL_NEW(g->ad->pool, ad_vertex);
+  if (port.medium == RT_MESSAGE || port.medium == RT_ENVIRONMENT) join(g, all, &g->aliases, RT_AS_TEXT);
+  VEC_EACH (node, nodes) {
+    if (is_stream && is_all_numbers(node)) continue;
+    join(g, all, vertex_of(g, node), EVERYTHING);
+    const bool is_text = is_library ? !is_stream && (port.medium != RT_BYTES || !is_all_numbers(node))
+                                    : inst->op == IR_COPY && node->flags & (AD_GLOBAL | AD_BEHIND_GLOBAL);
+    if (is_text && node->flags & AD_SHARED) join(g, vertex_of(g, node), &g->aliases, RT_AS_TEXT);
+  }
+  return all;
+}
+
+// Whether an integer is some of the bits of an active float.
+static bool is_active_bits(const ad_context *ad, const ir_inst *value, int depth) {
+  if (!ad_known_slot(ad, value) || !ad_known_slot(ad, value)->active) return false;
+  if (ad_is_plain_float(ad_known_slot(ad, value))) return true;
+  for (unsigned i = 0; depth && (value->op == IR_CAST || value->op == IR_BINARY) && i < value->count; i++)
+    if (is_active_bits(ad, value->operands[i], depth - 1)) return true;
+  return false;
+}
+
+// Rust's formatting, like any that is in the IR, leaves digits that depend on the number's bits.
+static bool is_digit_of(const ir_inst *inst, bool made) {
+  if (inst->op != IR_BINARY) return false;
+  const ir_inst *by = inst->operands[1];
+  if (made) return (inst->opcode == LLVMAdd || inst->opcode == LLVMOr) && ir_is(by, '0');
+  return (inst->opcode == LLVMAdd && ir_is(by, -'0')) || (inst->opcode == LLVMAnd && ir_is(by, 15)) ||
+         ((inst->opcode == LLVMSub || inst->opcode == LLVMXor) && ir_is(by, '0'));
+}
+
+static bool makes_active_digit(const ad_context *ad, const ir_inst *inst) {
+  return is_digit_of(inst, true) && ad_known_slot(ad, inst) && ad_known_slot(ad, inst)->active;
+}
+
+static ad_end source_of(const graph *g, ir_inst *call, ad_port port) {
+  enum { DEPTH = 4 };
+  const unsigned form = port.converts ? RT_AS_TEXT : RT_AS_BYTES;
+  if (port.medium == RT_VALUE)
+    return (ad_end){.port = port,
+                    .forms = is_active_bits(g->ad, ad_numbered(call, port.at), DEPTH) ? form : 0};
+  if (port.medium == RT_TEXT || port.medium == RT_NUMERAL || (port.medium == RT_OBJECT && !port.converts))
+    return (ad_end){.port = port};
+  const ad_numbers numbers = ad_numbers_in_port(g->ad, call, port);
+  if (ad_is_stream(port.medium))
+    return (ad_end){port, NULL, numbers.active || g->lent.active ? RT_AS_BYTES : 0, true};
+  return (ad_end){port, NULL, numbers.active ? form : 0,
+                  !port.converts && !(port.medium == RT_BYTES && numbers.surely_active)};
+}
+
+static unsigned forms_used(ad_context *ad, ir_inst *inst, ad_port port) {
+  if (ad_is_stream(port.medium)) return 0;
+  if (port.medium != RT_VALUE) {
+    const ad_numbers numbers = ad_numbers_in_port(ad, inst, port);
+    if (!numbers.useful) return 0;
+    return port.converts || (numbers.surely_useful && port.medium == RT_BYTES) ? EITHER : RT_AS_BYTES;
+  }
+  const ad_slot *slot = ad_known_slot(ad, ad_numbered(inst, port.at));
+  if (!slot || !slot->useful || !ad_row_of(inst)) return 0;
+  return !port.converts ? RT_AS_BYTES : slot->kinds & AD_FLOATS ? EITHER : 0;
+}
+
+static ad_step *new_step(graph *g, ir_inst *inst) {
+  ad_step *step = POOL_NEW(g->ad->pool, ad_step);
+  *step = (ad_step){.inst = inst, .function = g->function};
+  VEC_PUSH(g->ad->pool, g->steps, step);
+  return step;
+}
+
+static void add_source(graph *g, ad_step *step, ad_end end) {
+  end.vertex = vertex_of_port(g, step->inst, end.port);
+  step->vertex.holds |= end.forms;
+  add_edge(g, end.vertex, &step->vertex, EVERYTHING);
+  VEC_PUSH(g->ad->pool, step->from, end);
+}
+
+static void add_use(graph *g, ad_step *step, unsigned forms) {
+  step->vertex.wanted |= forms;
+  VEC_PUSH(g->ad->pool, step->to, ((ad_end){.vertex = POOL_NEW(g->ad->pool, ad_vertex), .forms = forms}));
+}
+
+// A number that has been parsed is text no more, but Fortran's descriptors don't show what they describe.
+static void add_destination(graph *g, ad_step *step, ad_port port) {
+  const unsigned used = forms_used(g->ad, step->inst, port);
+  if (used) add_use(g, step, used);
+  if (port.converts && step->from.count && step->from.at[0].port.medium != RT_VALUE &&
+      !ad_is_stream(port.medium) && port.medium != RT_DESCRIBED)
+    return;
+  const unsigned lent = ad_is_stream(port.medium) && g->lent.surely_useful ? RT_AS_BYTES : 0;
+  const ad_end end = {.port = port, .vertex = vertex_of_port(g, step->inst, port), .forms = lent};
+  end.vertex->wanted |= lent;
+  add_edge(g, &step->vertex, end.vertex, EVERYTHING & ~used);
+  VEC_PUSH(g->ad->pool, step->to, end);
+}
+
+static void add_move(graph *g, ir_inst *inst, ad_port from, ad_port to) {
+  ad_step *step = new_step(g, inst);
+  if (from.medium) add_source(g, step, (ad_end){.port = from});
+  add_destination(g, step, to);
+}
+
+static bool is_carrier(const ad_context *ad, const ir_inst *value) {
+  return value->type && ir_is_integer(value->type) && value->type != ad->i1;
+}
+
+static ad_port value_port(int number) { return (ad_port){.medium = RT_VALUE, .at = number}; }
+static ad_port object_port(int number) { return (ad_port){.medium = RT_OBJECT, .at = number}; }
+
+static ad_port accessed(const ad_context *ad, const ir_inst *value) {
+  return (ad_port){.medium = RT_CHARACTERS, .at = 1, .fixed = ir_size(ad, value->type)};
+}
+
+// A stream's own buffer is the one place where a float may be loaded that nothing was seen to store.
+static void read_load(graph *g, ir_inst *load) {
+  const ad_node *node = ad_node_of(g->ad, load->operands[0]);
+  if (is_carrier(g->ad, load)) add_move(g, load, accessed(g->ad, load), value_port(AD_RESULT));
+  if (!ir_is_float(load->type) || !ad_known_slot(g->ad, load)->useful ||
+      (node->flags & AD_ORIGINS) != AD_FOREIGN)
+    return;
+  ad_step *step = new_step(g, load);
+  add_source(g, step, (ad_end){.port = accessed(g->ad, load)});
+  add_use(g, step, RT_AS_BYTES);
+}
+
+static void read_arithmetic(graph *g, ir_inst *inst) {
+  if (!is_carrier(g->ad, inst)) {
+    if (inst->op == IR_CAST && ir_is_float(inst->type) && ad_known_slot(g->ad, inst) &&
+        ad_known_slot(g->ad, inst)->useful)
+      vertex_of(g, inst->operands[0])->wanted |= NUMERIC;
+    return;
+  }
+  ad_step *step = new_step(g, inst);
+  for (unsigned i = 0; i < inst->count; i++)
+    if (is_carrier(g->ad, inst->operands[i]) && inst->operands[i]->op != IR_CONSTANT)
+      add_source(g, step,
+                 (ad_end){.port = value_port((int)i + 1),
+                          .forms = makes_active_digit(g->ad, inst) ? RT_AS_TEXT : 0});
+  add_destination(g, step, value_port(AD_RESULT));
+}
+
+static void read_defined(graph *g, ir_inst *call) {
+  const ir_function *callee = call->callee;
+  for (size_t i = 0; i < callee->parameters.count; i++)
+    if (call->operands[i]->op != IR_CONSTANT)
+      add_edge(g, vertex_of(g, call->operands[i]), vertex_of(g, callee->parameters.at[i]), EVERYTHING);
+  AD_EACH_RESULT(result, call)
+  add_edge(g, vertex_of(g, callee->body.last->operands[result->index]), vertex_of(g, result), EVERYTHING);
+}
+
+static bool is_own_text(const ad_node *node) {
+  bool text = node->flags & (AD_STACK | AD_HEAP | AD_GLOBAL);
+  VEC_EACH (cell, node->cells) text &= !(cell->slot.kinds & (AD_FLOATS | AD_HOLDS_POINTER));
+  return text;
+}
+
+// A function that nothing is known of may parse what it is given, into its result or into a variable for the
+// purpose, or may copy it to another buffer. The user's word is taken for one that is declared inactive.
+static void read_unknown(graph *g, ir_inst *call) {
+  ad_step *step = new_step(g, call);
+  unsigned used = 0;
+  for (int i = 1; i < (int)call->count; i++) {
+    const ad_node *node =
+        ir_is_pointer(call->operands[i - 1]->type) ? ad_node_of(g->ad, call->operands[i - 1]) : NULL;
+    if (!node) continue;
+    add_source(g, step, (ad_end){.port = object_port(i)});
+    if (is_own_text(node)) add_destination(g, step, object_port(i));
+    if (ad_numbers_in_port(g->ad, call, (ad_port){.medium = RT_BYTES, .at = i, .fixed = 1}).surely_useful)
+      used |= node->flags & AD_STACK && node->cells.count == 1 && !node->stride ? EITHER : RT_AS_BYTES;
+  }
+  AD_EACH_RESULT(result, call) {
+    const ad_slot *slot = ad_known_slot(g->ad, result);
+    if (ir_is_float(result->type) && slot && slot->useful) used = EITHER;
+    if (ir_is_pointer(result->type) && result == call->next) add_destination(g, step, object_port(AD_RESULT));
+  }
+  if (used) add_use(g, step, used);
+}
+
+// Until it has its model, it may move anything that it is given to anywhere else that it can reach.
+static void read_unmodelled(graph *g, ir_inst *call) {
+  ad_vertex *all = &new_step(g, call)->vertex;
+  for (int i = AD_RESULT; i < (int)call->count; i++) {
+    const ir_inst *value = ad_numbered(call, i);
+    if (value && value->type == g->ad->i8 && value->op != IR_CONSTANT)
+      add_edge(g, vertex_of(g, value), all, EVERYTHING);
+    if (!value || !ir_is_pointer(value->type)) continue;
+    const ad_port string = {.medium = RT_STRING, .at = i};
+    join(g, all, vertex_of_port(g, call, string), EVERYTHING);
+    if (ad_numbers_in_port(g->ad, call, object_port(i)).useful ||
+        ad_numbers_in_port(g->ad, call, string).useful)
+      all->wanted |= RT_AS_BYTES;
+  }
+}
+
+static void read_library(graph *g, ir_inst *call) {
+  const ad_external *row = call->external;
+  if (row->keeps.medium) join(g, &g->aliases, vertex_of_port(g, call, row->keeps), RT_AS_TEXT);
+  if (row->opens.medium) join(g, &g->files, vertex_of_port(g, call, row->opens), EVERYTHING);
+  if (row->has_late_model && !row->to.medium) {
+    read_unmodelled(g, call);
+    return;
+  }
+  ad_step *step = new_step(g, call);
+  const ad_ports sources = ad_sources_of(g->ad, call), destinations = ad_destinations_of(g->ad, call);
+  VEC_EACH (port, sources) add_source(g, step, source_of(g, call, port));
+  VEC_EACH (port, destinations) add_destination(g, step, port);
+}
+
+static void read_opaque(graph *g, ir_inst *inst) {
+  if (ad_row_of(inst))
+    read_library(g, inst);
+  else if (inst->kind == AD_CALLS_DEFINED)
+    read_defined(g, inst);
+  else if (inst->kind == AD_CALLS_UNKNOWN ||
+           (inst->kind == AD_CALLS_POINTER && !ad_passes_activity(g->ad, inst)))
+    read_unknown(g, inst);
+}
+
+static void read_instruction(graph *g, ir_inst *inst) {
+  const ad_port first = {.medium = RT_CHARACTERS, .at = 1, .count = 3},
+                second = {.medium = RT_CHARACTERS, .at = 2, .count = 3};
+  switch (inst->op) {
+  case IR_LOAD: read_load(g, inst); break;
+  case IR_STORE:
+    if (is_carrier(g->ad, inst->operands[1]))
+      add_move(g, inst, value_port(2), accessed(g->ad, inst->operands[1]));
+    break;
+  case IR_COPY: add_move(g, inst, second, first); break;
+  case IR_FILL: add_move(g, inst, (ad_port){0}, first); break;
+  case IR_SET:
+    if (is_carrier(g->ad, inst->operands[1])) add_move(g, inst, value_port(2), value_port(1));
+    break;
+  case IR_GET:
+  case IR_BINARY:
+  case IR_CAST:
+  case IR_SELECT: read_arithmetic(g, inst); break;
+  case IR_OPAQUE: read_opaque(g, inst); break;
+  default: break;
+  }
+}
+
+static bool spread(unsigned *to, unsigned more) {
+  const bool grows = more & ~*to;
+  *to |= more;
+  return grows;
+}
+
+static void propagate(graph *g) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (size_t i = 0, count = g->edges.count; i < 2 * count; i++) {
+      const edge e = g->edges.at[i < count ? i : (2 * count) - 1 - i];
+      changed |= spread(&e.to->holds, e.from->holds & e.mask);
+      changed |= spread(&e.from->wanted, e.to->wanted & e.mask);
+    }
+  }
+}
+
+// A parser that is in the IR shows itself where it takes a digit's value for a useful number.
+static void add_parsers(graph *g) {
+  VEC_EACH (step, g->steps)
+    if (is_digit_of(step->inst, false) && step->vertex.wanted & NUMERIC) add_use(g, step, RT_AS_TEXT);
+}
+
+static void note_lent(graph *g, ir_inst *call) {
+  if (call->external->opens.medium == RT_CHARACTERS || call->external->opens.medium == RT_DESCRIBED) return;
+  const ad_numbers numbers = ad_numbers_in_port(g->ad, call, call->external->opens);
+  g->lent.active |= numbers.active;
+  g->lent.surely_useful |= numbers.surely_useful;
+}
+
+static bool writes_numbers(const graph *g, ir_inst *inst) {
+  if (!ad_row_of(inst)) return makes_active_digit(g->ad, inst);
+  const ad_ports sources = ad_sources_of(g->ad, inst);
+  VEC_EACH (port, sources)
+    if (source_of(g, inst, port).forms) return true;
+  return false;
+}
+
+// Other integers than bytes and constants don't overwrite text, unless they were loaded from some.
+static bool needs_tracking(const graph *g, const ad_step *step) {
+  const ir_inst *inst = step->inst;
+  const bool needs_links = ad_is_live(&g->files) || (g->lent.active && g->files.wanted & RT_AS_BYTES);
+  if (ad_is_live(&step->vertex) || (needs_links && ad_row_of(inst) && inst->external->opens.medium))
+    return true;
+  if (inst->op == IR_STORE && inst->operands[1]->type != g->ad->i8 && inst->operands[1]->op != IR_CONSTANT)
+    return false;
+  VEC_EACH (end, step->to)
+    if (ad_is_live(end.vertex)) return true;
+  return false;
+}
+
+static bool has_late_model(const ir_inst *inst) { return ad_row_of(inst) && inst->external->has_late_model; }
+
+void ad_find_round_trips(ad_context *ad) {
+  ad_round_trips *trips = ad->round_trips = POOL_NEW(ad->pool, ad_round_trips);
+  graph *g = POOL_NEW(ad->pool, graph);
+  g->ad = ad;
+  bool any = false;
+  VEC_EACH (function, ad->functions)
+    IR_WALK (inst, &function->body) {
+      if (inst->flags & IR_NO_RETURN) continue;
+      if (ad_row_of(inst)) note_lent(g, inst);
+      any = any || writes_numbers(g, inst);
+      if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
+    }
+  if (!any && !g->lent.active) return;
+  VEC_EACH (function, ad->functions) {
+    g->function = function;
+    IR_WALK (inst, &function->body)
+      if (!(inst->flags & IR_NO_RETURN)) read_instruction(g, inst);
+  }
+  propagate(g);
+  add_parsers(g);
+  propagate(g);
+  VEC_EACH (step, g->steps) {
+    if (!needs_tracking(g, step)) continue;
+    if (has_late_model(step->inst) && !step->inst->external->to.medium) trips->unmodelled = step->inst;
+    VEC_PUSH(ad->pool, trips->steps, step);
+  }
+}

@@ -1,0 +1,159 @@
+// Emits the calls of base/abi/taint.h around the steps of round trips. They belong to the primal's side.
+#include "ad/extensions/io/round_trips.h"
+
+#include <string.h>
+
+typedef struct {
+  ad_context *ad;
+  map taints; // from a value to its taint, and from a variable to one that holds its taint
+} tracker;
+
+static ir_inst *small(ad_context *ad, int64_t number) { return ir_integer(ad, ad->i32, number); }
+
+static ir_inst *either(ad_context *ad, ir_inst *a, ir_inst *b) {
+  return ir_is(a, 0) ? b : ir_is(b, 0) ? a : ir_binary(ad, LLVMOr, a, b);
+}
+
+static ir_inst *call_on(ad_context *ad, const char *name, LLVMTypeRef result, ir_inst *inst, ad_port port,
+                        ir_inst *last) {
+  ir_inst *address = port.at ? ad_numbered(inst, port.at) : ir_zero(ad, ad->pointer);
+  ir_inst *size = ad_size_of_port(ad, inst, port);
+  return ir_runtime(ad, name, result,
+                    IR_OPERANDS(small(ad, ad->level), small(ad, port.medium), address, size, last));
+}
+
+static ir_inst *ask(ad_context *ad, ir_inst *inst, ad_port port, bool may_be_numbers) {
+  return call_on(ad, "adjit_rt_taint_of", ad->i32, inst, port, small(ad, may_be_numbers));
+}
+
+static ir_inst *variable_for(tracker *t, const ir_inst *variable) {
+  ir_inst *own = map_get(&t->taints, variable);
+  if (!own) map_put(t->ad->pool, &t->taints, variable, own = ir_variable(t->ad, t->ad->i32));
+  return own;
+}
+
+// A value from another function is taken to have any taint that memory has had.
+static ir_inst *taint_of_value(tracker *t, ir_inst *value) {
+  if (value->op == IR_VARIABLE) return ir_get(t->ad, variable_for(t, value));
+  ir_inst *known = map_get(&t->taints, value);
+  if (known) return known;
+  const bool crosses = value->op == IR_PARAMETER || value->op == IR_RESULT;
+  return crosses ? ask(t->ad, value, (ad_port){.medium = RT_ANY_MEMORY}, false) : small(t->ad, 0);
+}
+
+static ir_inst *taint_of_source(tracker *t, const ad_step *step, ad_end source) {
+  ad_context *ad = t->ad;
+  const bool may_be_numbers = source.doubtful && source.forms & step->vertex.wanted;
+  ir_inst *own = small(ad, source.doubtful ? 0 : source.forms);
+  if (!may_be_numbers && !(source.vertex->holds & step->vertex.wanted)) return own;
+  return either(ad, own,
+                source.port.medium == RT_VALUE ? taint_of_value(t, ad_numbered(step->inst, source.port.at))
+                                               : ask(ad, step->inst, source.port, may_be_numbers));
+}
+
+static void forbid(ad_context *ad, const ir_inst *inst, ir_inst *taint, unsigned forms) {
+  LLVMValueRef callee = inst->op == IR_OPAQUE ? ad_callee_of(inst) : NULL;
+  const char *message =
+      ad_message(ad, inst->origin,
+                 "%s reads back an active number that was written to a file or as text, where it lost its "
+                 "derivative; keep "
+                 "the number in a variable, or apply adjit_stop_gradient to it before it is written",
+                 callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "it");
+  LLVMValueRef text = LLVMConstStringInContext2(ad->llvm, message, strlen(message), false);
+  ir_runtime(ad, "adjit_rt_taint_use", NULL,
+             IR_OPERANDS(ir_binary_by(ad, LLVMAnd, taint, forms),
+                         ir_constant(ad, value_add_constant(ad->module, text, "adjit.round_trip"))));
+}
+
+static void taint_value(tracker *t, ir_inst *value, ir_inst *taint) {
+  if (value->op == IR_VARIABLE)
+    ir_set(t->ad, variable_for(t, value), taint);
+  else
+    map_put(t->ad->pool, &t->taints, value, taint);
+}
+
+static void track_destination(tracker *t, const ad_step *step, ad_end end, ir_inst *taint) {
+  if (end.port.medium == RT_VALUE) {
+    if (ad_is_live(end.vertex)) taint_value(t, ad_numbered(step->inst, end.port.at), taint);
+  } else if (ad_is_live(end.vertex)) {
+    taint = call_on(t->ad, "adjit_rt_taint_set", t->ad->i32, step->inst, end.port, taint);
+  } else if (end.port.medium) {
+    return;
+  }
+  if (end.forms & step->vertex.holds) forbid(t->ad, step->inst, taint, end.forms);
+}
+
+// A unit's number is soon another file's, so its file is asked for, before the statement takes the unit.
+static ir_inst *name_of_unit(ad_context *ad, ir_inst *unit) {
+  enum { NAME_KEYWORD = 685780 }; // flang's hash of "NAME"
+  ir_inst *size = ir_i64(ad, RT_NAME_BYTES), *name = IR_EMIT(ad, IR_STACK, ad->pointer, size);
+  name->alignment = 1;
+  name->flags = IR_REUSABLE_SLOT;
+  IR_EMIT(ad, IR_FILL, NULL, name, ir_integer(ad, ad->i8, ' '), size);
+  ir_inst *statement = ir_runtime(ad, "_FortranAioBeginInquireUnit", ad->pointer,
+                                  IR_OPERANDS(unit, ir_zero(ad, ad->pointer), small(ad, 0)));
+  ir_runtime(ad, "_FortranAioInquireCharacter", ad->i1,
+             IR_OPERANDS(statement, ir_i64(ad, NAME_KEYWORD), name, size));
+  ir_runtime(ad, "_FortranAioEndIoStatement", ad->i32, 1, &statement);
+  return name;
+}
+
+static void go_past(ad_context *ad, ir_inst *inst) {
+  ir_after(ad, inst);
+  AD_EACH_RESULT(result, inst) ir_after(ad, result);
+}
+
+// A C++ stream needs no link, as it shows its own buffer.
+static bool returns_handle(ir_inst *call) {
+  return call->external->opens.medium && call->external->opens.medium != RT_STREAMBUF &&
+         ad_numbered(call, AD_RESULT);
+}
+
+static void track_link(ad_context *ad, ir_inst *call) {
+  const ad_port port = call->external->opens;
+  ir_before(ad, call);
+  ir_inst *name = port.medium == RT_UNIT ? name_of_unit(ad, ad_numbered(call, port.count)) : NULL;
+  go_past(ad, call);
+  ir_inst *link = call_on(ad, "adjit_rt_taint_link", NULL, call, port, ad_numbered(call, AD_RESULT));
+  if (name) link->operands[2] = name;
+}
+
+// A C++ stream may move its buffer as it grows, so what it held is asked for first.
+static void track_step(tracker *t, const ad_step *step) {
+  ad_context *ad = t->ad;
+  ir_inst *inst = step->inst, *taint = small(ad, 0), *held = taint;
+  ad->origin = inst->origin;
+  ir_before(ad, inst);
+  VEC_EACH (source, step->from) taint = either(ad, taint, taint_of_source(t, step, source));
+  VEC_EACH (end, step->to)
+    if (ad_is_cxx_stream(end.port.medium) && ad_is_live(end.vertex) && !inst->external->replaces)
+      held = ask(ad, inst, end.port, false);
+  go_past(ad, inst);
+  VEC_EACH (end, step->to) track_destination(t, step, end, either(ad, taint, held));
+  if (ad_row_of(inst) && returns_handle(inst)) track_link(ad, inst);
+}
+
+void ad_track_round_trips(ad_context *ad) {
+  const ad_round_trips *trips = ad->round_trips;
+  if (!trips->steps.count) return;
+  tracker t = {.ad = ad};
+  VEC_EACH (step, trips->steps) track_step(&t, step);
+  ir_inst *first = ad_root(ad)->body.first;
+  while (first->op == IR_PARAMETER) first = first->next;
+  ad->origin = NULL;
+  ir_before(ad, first);
+  ir_runtime(ad, "adjit_rt_taint_open", NULL, 0, NULL);
+  ir_before(ad, ad_root(ad)->body.last);
+  ir_runtime(ad, "adjit_rt_taint_check", NULL, 0, NULL);
+}
+
+void ad_plan_round_trips(ad_context *ad) {
+  const ad_round_trips *trips = ad->round_trips;
+  if (trips->unmodelled && !trips->unmodelled->external->to.medium) // or else `ad_check_ports` refuses it
+    AD_REFUSE(
+        ad, trips->unmodelled->origin,
+        "'%s' may move an active number's bytes or its text, and has no body; use memcpy, or compile as "
+        "C++20, where std::string has bodies",
+        value_name(ad_callee_of(trips->unmodelled)));
+  VEC_EACH (step, trips->steps) step->function->is_active = true;
+}

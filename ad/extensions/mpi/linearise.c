@@ -1,0 +1,110 @@
+// The rule for a call of MPI: it is described to the runtime, which answers with steps for the replay.
+#include "ad/linearise/linearise.h"
+#include "ad/extensions/mpi/routines.h"
+
+#include <string.h>
+
+static void put(ad_context *ad, ir_inst *description, size_t offset, ir_inst *value, bool is_signed) {
+  if (!value) return;
+  if (ir_is_integer(value->type)) value = ir_resize(ad, value, ad->i64, is_signed);
+  ir_store(ad, ir_offset_by(ad, description, (int64_t)offset), value, (ir_space){0});
+}
+
+// Memory that turns out to be constant isn't active.
+static void describe_buffer(ad_context *ad, ir_inst *to, const mpi_buffer *buffer) {
+  if (!buffer->start) return;
+  const unsigned known = mpi_facts_of(ad, buffer);
+  ir_inst *facts = ir_i64(ad, known);
+  if (known == (RT_MPI_ACTIVE | RT_MPI_USEFUL)) {
+    ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, buffer->start), ad->pointer);
+    facts = ir_select(ad, ir_is_set(ad, shadow), facts, ir_i64(ad, RT_MPI_USEFUL));
+    put(ad, to, offsetof(rt_mpi_buffer, shadow), shadow, false);
+  }
+  put(ad, to, offsetof(rt_mpi_buffer, facts), facts, false);
+  put(ad, to, offsetof(rt_mpi_buffer, start), buffer->start, false);
+  put(ad, to, offsetof(rt_mpi_buffer, type), buffer->type, false);
+  put(ad, to, offsetof(rt_mpi_buffer, count), buffer->count, true);
+  put(ad, to, offsetof(rt_mpi_buffer, peer), buffer->peer, true);
+  put(ad, to, offsetof(rt_mpi_buffer, tag), buffer->tag, true);
+}
+
+static ir_inst *describe(ad_context *ad, const mpi_call *call) {
+  ir_inst *size = ir_i64(ad, sizeof(rt_mpi_call)), *to = IR_EMIT(ad, IR_STACK, ad->pointer, size);
+  to->alignment = _Alignof(rt_mpi_call);
+  to->flags = IR_REUSABLE_SLOT;
+  IR_EMIT(ad, IR_FILL, NULL, to, ir_zero(ad, ad->i8), size)->alignment = to->alignment;
+  const char *place = ad_message(ad, call->inst->origin, "'%s'", call->routine->name);
+  put(ad, to, offsetof(rt_mpi_call, place),
+      mpi_private_constant(ad, LLVMConstStringInContext2(ad->llvm, place, strlen(place), false)), false);
+  put(ad, to, offsetof(rt_mpi_call, pattern), ir_i64(ad, call->routine->pattern), false);
+  const bool optional =
+      !ad->memory->moves_floats || (call->routine->pattern == RT_MPI_PAIR && !mpi_may_move_floats(call));
+  put(ad, to, offsetof(rt_mpi_call, optional), ir_i64(ad, optional), false);
+  put(ad, to, offsetof(rt_mpi_call, root), call->root, true);
+  put(ad, to, offsetof(rt_mpi_call, communicator), call->communicator, false);
+  put(ad, to, offsetof(rt_mpi_call, operation), call->operation, false);
+  describe_buffer(ad, ir_offset_by(ad, to, offsetof(rt_mpi_call, sent)), &call->sent);
+  describe_buffer(ad, ir_offset_by(ad, to, offsetof(rt_mpi_call, received)), &call->received);
+  return to;
+}
+
+static void add_step(ad_context *ad, const char *maker, size_t count, ir_inst *const *operands) {
+  ir_inst *step = ir_runtime(ad, maker, ad->pointer, count, operands);
+  if (ad_has_replay(ad)) IR_EMIT(ad, IR_T_CALL, NULL, step)->text = "adjit_rt_mpi_replay";
+}
+
+// Only the status tells who sent how much, so it can't be ignored. The analysis knows the two as one.
+static ir_inst *demand_status(ad_context *ad, const mpi_call *call) {
+  ir_inst *status = ir_runtime(ad, "adjit_rt_mpi_status", ad->pointer, 1, &call->status);
+  ad_set_slot(ad, status, ad_known_slot(ad, call->status));
+  return call->inst->operands[call->inst->count - 2] = status;
+}
+
+static void linearise_receive(ad_context *ad, const mpi_call *call, ir_inst *description, ir_cursor after) {
+  ir_inst *expected = ir_runtime(ad, "adjit_rt_mpi_expect", ad->pointer, 1, &description);
+  ir_inst *status = call->status ? demand_status(ad, call) : NULL;
+  ad->cursor = after;
+  if (status)
+    add_step(ad, "adjit_rt_mpi_received", IR_OPERANDS(expected, status));
+  else
+    ir_runtime(ad, "adjit_rt_mpi_posted", NULL, IR_OPERANDS(expected, call->requests));
+}
+
+// Under MPI_ERRORS_RETURN, there is no telling what has been moved.
+static void check_result(ad_context *ad, const mpi_call *call) {
+  AD_EACH_RESULT(code, call->inst) {
+    ad_fail_if(ad, ir_is_set(ad, code),
+               ad_message(ad, call->inst->origin, "'%s' returned an error", call->routine->name));
+  }
+}
+
+// Where floats move, any collective is a chance to copy its communicator.
+static bool is_described(const ad_context *ad, const mpi_call *call) {
+  const rt_mpi_pattern pattern = call->routine->pattern;
+  if (pattern == RT_MPI_WAIT || mpi_may_move_floats(call) ||
+      (pattern != RT_MPI_PAIR && ad->memory->moves_floats))
+    return true;
+  return mpi_may_move_bytes(call) && !(call->requests && call->received.start && ad->memory->polls_mpi);
+}
+
+void ad_linearise_message(ad_context *ad, ir_inst *inst) {
+  const mpi_call call = ad->memory->communicates ? mpi_read_call(ad, inst) : (mpi_call){0};
+  if (!call.routine) return;
+  const rt_mpi_pattern pattern = call.routine->pattern;
+  if (ad->memory->moves_floats) check_result(ad, &call);
+  const ir_cursor after = ad->cursor;
+  ir_before(ad, inst);
+  // Whatever this rank's first message is, another's may have a derivative.
+  if (pattern == RT_MPI_PAIR && ad->memory->moves_floats && !mpi_is_known_at_entry(ad, call.communicator))
+    mpi_join(ad, call.communicator);
+  if (!is_described(ad, &call)) return;
+  if (pattern == RT_MPI_WAIT) {
+    ir_inst *count = call.request_count ? ir_resize(ad, call.request_count, ad->i64, true) : ir_i64(ad, 1);
+    add_step(ad, "adjit_rt_mpi_wait", IR_OPERANDS(count, call.requests));
+    return;
+  }
+  ir_inst *description = describe(ad, &call);
+  if (pattern != RT_MPI_PAIR) add_step(ad, "adjit_rt_mpi_collective", 1, &description);
+  if (pattern == RT_MPI_PAIR && call.sent.start) add_step(ad, "adjit_rt_mpi_send", 1, &description);
+  if (pattern == RT_MPI_PAIR && call.received.start) linearise_receive(ad, &call, description, after);
+}

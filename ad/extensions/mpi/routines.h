@@ -1,0 +1,55 @@
+// What the files of ad/mpi share.
+#ifndef AD_EXTENSIONS_MPI_ROUTINES_H
+#define AD_EXTENSIONS_MPI_ROUTINES_H
+
+#include "ad/extensions/mpi/mpi.h"
+#include "base/abi/mpi.h"
+
+// routines.c
+typedef struct {
+  const char *name;
+  rt_mpi_pattern pattern;
+  // For each member of rt_mpi_buffer and rt_mpi_call, the digit of its argument in base 16, or `-`.
+  const char *sent, *received; // start, count, type, peer, tag
+  const char *rest;            // communicator, root, operation, status, requests, their count
+} mpi_routine;
+
+typedef struct {
+  ir_inst *start, *count, *type, *peer, *tag; // no start if there is no such buffer
+  bool for_each_rank;                         // it has the count once for each
+} mpi_buffer;
+
+// A call's operands, each null if the routine has none such.
+typedef struct {
+  ir_inst *inst;
+  const mpi_routine *routine; // null if the call isn't one of them
+  mpi_buffer sent, received;
+  ir_inst *communicator, *root, *operation, *status, *requests, *request_count;
+} mpi_call;
+mpi_call mpi_read_call(ad_context *, ir_inst *);
+bool mpi_completes_unseen(const ir_inst *); // it may end a request, and isn't a wait that has a rule
+
+// library.c
+typedef struct {
+  enum { MPI_OF_UNKNOWN, MPI_OF_NUMBERS, MPI_OF_INTEGERS, MPI_OF_OTHER } kind;
+  int64_t scalar, element; // in bytes, or 0 if not known
+} mpi_type;
+mpi_type mpi_type_of(const ir_inst *handle);
+bool mpi_may_be_sum(const ir_inst *operation);                // as does null
+ir_inst *mpi_library_table(ad_context *, LLVMTypeRef handle); // a constant rt_mpi
+ir_inst *mpi_private_constant(ad_context *, LLVMValueRef contents);
+
+// plan.c
+bool mpi_is_known_at_entry(const ad_context *, const ir_inst *communicator);
+void mpi_join(ad_context *, ir_inst *communicator);
+
+// buffers.c
+bool mpi_may_hold_floats(const mpi_buffer *);
+static inline bool mpi_may_move_floats(const mpi_call *call) {
+  return mpi_may_hold_floats(&call->sent) || mpi_may_hold_floats(&call->received);
+}
+bool mpi_may_move_bytes(const mpi_call *);  // or anything else that is neither floats nor integers
+bool mpi_is_in_place(const ir_inst *start); // for certain
+unsigned mpi_facts_of(ad_context *, const mpi_buffer *);
+
+#endif

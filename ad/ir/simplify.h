@@ -1,0 +1,12 @@
+// Clean-ups that must happen before the tape is planned, as LLVM can't take back what is stored.
+#ifndef AD_IR_SIMPLIFY_H
+#define AD_IR_SIMPLIFY_H
+
+#include "ad/ir/ir.h"
+
+// Removes what has no effect.
+void ad_prune(ad_context *);
+// Shares equal values, lifts invariant ones out of loops, and prunes.
+void ad_simplify(ad_context *);
+
+#endif

@@ -1,0 +1,316 @@
+// The rules for loads and stores. A shadow holds tangents, which only linear operations touch, and pointers
+// to other shadows, which only the primal's side does. So a replay never takes a pointer from a shadow.
+#include "ad/linearise/linearise.h"
+
+ad_place ad_place_of(ad_context *ad, ir_inst *pointer) {
+  ad_place place = {pointer,
+                    ad_companions(ad, pointer)->shadow,
+                    ad_companions(ad, pointer)->live,
+                    ad_ref_of(ad, pointer),
+                    {0},
+                    0};
+  place.space = ad_space_of(ad, place.ref.node, true);
+  if (!place.shadow) place.live = ir_bool(ad, false);
+  if (!place.shadow && place.ref.node->flags & AD_SHADOWED) place.shadow = ir_zero(ad, ad->pointer);
+  return place;
+}
+
+ad_place ad_place_accessed(ad_context *ad, const ir_inst *access, unsigned operand) {
+  ad_place place = ad_place_of(ad, access->operands[operand]);
+  place.alignment = access->alignment;
+  return place;
+}
+
+ad_place ad_place_at(ad_context *ad, ad_place place, ir_inst *index, int64_t scale, int64_t known_offset) {
+  const unsigned steps = place.alignment | (unsigned)(ir_is_number(index, NULL) ? known_offset : scale);
+  if (place.alignment) place.alignment = steps & -steps;
+  if (place.primal) place.primal = ir_offset(ad, place.primal, index, scale);
+  if (place.shadow) place.shadow = ir_offset(ad, place.shadow, index, scale * ad->spec->width);
+  place.ref.offset += known_offset;
+  return place;
+}
+
+static void in_place(ir_inst *access, ad_place place) {
+  access->space = place.space;
+  access->alignment = place.alignment;
+}
+
+static const ad_cell *cell_of(ad_context *ad, ad_place place, LLVMTypeRef type) {
+  return ad_cell_at(&ad->memory->graph, place.ref, (int64_t)LLVMStoreSizeOfType(ad->layout, type));
+}
+
+// As a `double`, every such word is subnormal, or a NaN with a payload.
+static ir_inst *looks_like_pointer(ad_context *ad, ir_inst *word) {
+  enum { FIRST_PAGE = 4096, ADDRESS_BITS = 48 };
+  int64_t number = 0;
+  if (ir_is_number(word, &number) && number > -FIRST_PAGE && number < FIRST_PAGE) return ir_bool(ad, false);
+  // Copied bytes may be uninitialised.
+  ir_inst *bits = ir_bits(ad, ir_freeze(ad, word)),
+          *address = ir_binary_by(ad, LLVMAnd, bits, (INT64_C(1) << ADDRESS_BITS) - FIRST_PAGE);
+  ir_inst *exponent =
+      ir_binary_by(ad, LLVMAnd, ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMLShr, bits, 52), 1), 0x7fe);
+  return ir_binary(ad, LLVMAnd, ir_is_set(ad, address), ir_not(ad, ir_is_set(ad, exponent)));
+}
+
+// The caller's shadows hold seeds and pointers side by side for the whole call, so there a word that may be
+// either is treated as just one of them. Our own are wiped between the two uses, and can be treated as both.
+static bool must_choose(ad_context *ad, ad_place place, const ad_cell *cell) {
+  return place.ref.node->flags & AD_DUAL && ad_has_replay(ad) && ad_has_tangent(&cell->slot) &&
+         ad_has_shadow(&cell->slot);
+}
+
+static ir_inst *load_slot(ad_context *ad, ad_place place, LLVMTypeRef type) {
+  if (!place.shadow || ir_is(place.live, false)) return ir_zero(ad, type);
+  if (ir_is(place.live, true)) return ir_load(ad, type, place.shadow, place.space);
+  ir_inst *result = ir_variable(ad, type);
+  ir_set(ad, result, ir_zero(ad, type));
+  ir_inst *branch = ir_if(ad, place.live);
+  ir_set(ad, result, ir_load(ad, type, place.shadow, place.space));
+  ir_after(ad, branch);
+  return ir_get(ad, result);
+}
+
+static void store_slot(ad_context *ad, ad_place place, ir_inst *condition, ir_inst *shadow) {
+  condition = ir_binary(ad, LLVMAnd, place.live, condition);
+  if (ir_is(condition, false)) return;
+  ir_inst *branch = ir_is(condition, true) ? NULL : ir_if(ad, condition);
+  ir_store(ad, place.shadow, shadow, place.space);
+  if (branch) ir_after(ad, branch);
+}
+
+static ir_inst *find_by_address(ad_context *ad, ir_inst *shadow, ir_inst *address, ir_inst *is_pointer) {
+  ir_inst *result = ir_variable(ad, ad->pointer);
+  ir_set(ad, result, shadow);
+  ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, ir_is_set(ad, shadow))));
+  ir_set(ad, result, ad_find_shadow(ad, address, ad->memory->writes_behind_globals));
+  ir_after(ad, branch);
+  return ir_get(ad, result);
+}
+
+static ir_inst *load_shadow(ad_context *ad, ad_place place, ir_inst *primal, const ad_slot *slot) {
+  ir_inst *shadow = load_slot(ad, place, ad_shadow_type(ad, primal->type)), *none = ir_zero(ad, shadow->type);
+  if (shadow->type != ad->pointer) return shadow;
+  const unsigned target = ad_resolve(slot->target).node->flags;
+  ir_inst *address =
+      ir_is_pointer(primal->type) ? primal : ir_cast(ad, LLVMIntToPtr, ir_bits(ad, primal), ad->pointer);
+  ir_inst *is_pointer = !(slot->kinds & AD_FLOATS) ? ir_bool(ad, true) : looks_like_pointer(ad, primal);
+  if (slot->kinds & AD_GUESSED)
+    is_pointer = ir_binary(ad, LLVMAnd, is_pointer, looks_like_pointer(ad, shadow));
+  shadow = ir_select(ad, is_pointer, shadow, none);
+  if (place.ref.node->flags & AD_DUAL)
+    shadow = ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, address), none, shadow);
+  const bool findable = target & AD_BY_ADDRESS && target & (AD_GLOBAL | AD_BEHIND_GLOBAL | AD_DUAL);
+  return findable ? find_by_address(ad, shadow, address, is_pointer) : shadow;
+}
+
+ir_inst *ad_part_address(ad_context *ad, ir_inst *shadow, ad_form form, unsigned part) {
+  return ir_offset_by(ad, shadow, ir_size(ad, form.type) * part * ad->spec->width);
+}
+
+// For a piece of a float: moves the shadow to the float's start, and makes it live only for the leading
+// piece.
+static ad_place at_whole_float(ad_context *ad, ad_place place, LLVMTypeRef type, ad_form form) {
+  const int64_t size = (int64_t)LLVMStoreSizeOfType(ad->layout, type), unit = ir_size(ad, form.type);
+  if (size >= unit || !ir_is_float(form.type) || ir_is_float(type)) return place;
+  const ad_cell *cell = cell_of(ad, place, type);
+  ir_inst *leads = ir_bool(ad, (ad_resolve(place.ref).offset + size - cell->offset) % unit == 0);
+  if (cell->size % unit || cell->skew % unit)
+    leads = ir_not(ad, ir_is_set(ad, ir_binary_by(ad, LLVMAnd,
+                                                  ir_binary_by(ad, LLVMAdd, ir_bits(ad, place.primal), size),
+                                                  unit - 1)));
+  place.live = ir_binary(ad, LLVMAnd, place.live, leads);
+  place.shadow = ir_offset_by(ad, place.shadow, (size - unit) * ad->spec->width);
+  return place;
+}
+
+// Raw bits can be added only to zero, and the caller's adjoints needn't be. For a word that is merely
+// doubtful, or may be cut, that is left to the run, as refusing would rule out every plain copy of an array.
+static ir_inst *refuse_raw_bits(ad_context *ad, ir_inst *tangent) {
+  ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, tangent->type, tangent, ir_bool(ad, true));
+  zero->refuses = true;
+  zero->text = ad_message(ad, ad->origin,
+                          "active bytes are copied with nothing to show which kind of number they are; "
+                          "copy them through their own type, or use Forward mode");
+  return zero;
+}
+
+ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal, const ad_slot *slot) {
+  ir_companions with = {0};
+  if (ad_has_shadow(slot)) ad_set_shadow(ad, &with, slot, load_shadow(ad, place, primal, slot));
+  if (!place.shadow || ir_is(place.live, false)) return with;
+  const ad_form form = ad_form_of(ad, slot, primal->type);
+  if (form.count) place = at_whole_float(ad, place, primal->type, form);
+  ir_inst *live = place.live;
+  if (form.count && with.shadow && with.shadow->type == ad->pointer &&
+      must_choose(ad, place, cell_of(ad, place, primal->type)))
+    live = ir_binary(ad, LLVMAnd, live, ir_not(ad, ir_is_set(ad, with.shadow)));
+  for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
+    with.tangents[i] = IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, place.shadow, form, i), live);
+    in_place(with.tangents[i], place);
+    if (!ir_is_float(form.type) && ad_is_reverse(ad) && place.ref.node->flags & AD_DUAL &&
+        !(slot->kinds & (AD_MAY_BE_PAIR | AD_CUT)))
+      with.tangents[i] = refuse_raw_bits(ad, with.tangents[i]);
+  }
+  return with;
+}
+
+// A leading piece must be stored where a float ends, or its tangent would have no place.
+static void check_piece(ad_context *ad, ad_value value, ad_place piece, ad_place whole) {
+  const ir_inst *source = value.primal;
+  if (!value.with.tangents[0] || piece.live == whole.live) return;
+  const char *message = ad_message(
+      ad, ad->origin,
+      "part of an active number is stored apart from the rest; keep the number whole, at an aligned address");
+  if (ad_is_surely_float(ad, value.primal) && !ir_is(whole.live, true))
+    pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", message);
+  // Wider pieces, and bytes among other things, are far more often plain integers that share a float's array.
+  if (source->op != IR_LOAD || source->type != ad->i8 ||
+      value.slot->kinds & ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_CUT))
+    return;
+  ir_inst *lost = ir_binary(ad, LLVMAnd, piece.live, ir_not(ad, whole.live));
+  ad_fail_if(ad, ir_binary(ad, LLVMAnd, ad_companions(ad, source)->tangents[0]->operands[1], lost), message);
+}
+
+static void store_tangents(ad_context *ad, ad_place place, ad_value value, ir_inst *condition) {
+  LLVMTypeRef type = value.primal->type;
+  ad_form form = ad_form_of(ad, value.slot, type);
+  if (!form.count)
+    form =
+        ad_form_of(ad, &cell_of(ad, place, type)->slot,
+                   ir_is_float(type)
+                       ? type
+                       : LLVMIntTypeInContext(ad->llvm, 8 * (unsigned)LLVMStoreSizeOfType(ad->layout, type)));
+  const ad_place piece = place;
+  place = at_whole_float(ad, piece, type, form);
+  check_piece(ad, value, piece, place);
+  ir_inst *live = ir_binary(ad, LLVMAnd, place.live, condition);
+  for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
+    ir_inst *tangent = ir_t_or_zero(ad, value.with.tangents[i], form.type);
+    in_place(IR_EMIT(ad, IR_T_STORE, NULL, ad_part_address(ad, place.shadow, form, i), live, tangent), place);
+  }
+}
+
+static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad_cell *cell) {
+  ir_inst *shadow = ad_shadow_value(ad, value.with, value.primal->type), *always = ir_bool(ad, true);
+  const bool choose = must_choose(ad, place, cell);
+  if (shadow->type != ad->pointer) {
+    if (!choose && value.with.shadow) store_slot(ad, place, always, shadow);
+    store_tangents(ad, place, value, always);
+    return;
+  }
+  if (place.ref.node->flags & AD_DUAL && (ad->has_later_order || ad->level))
+    AD_REFUSE(ad, ad->origin,
+              "bytes that the caller can see are copied, and may be a pointer or a number, which higher "
+              "orders can't follow; copy them through their own type");
+  const bool only_pointer = ir_is_pointer(value.primal->type) && !value.with.tangents[0];
+  if (choose && !only_pointer && cell->slot.kinds & AD_HOLDS_FLOAT && !(cell->slot.kinds & AD_MAY_BE_PAIR))
+    AD_REFUSE(ad, ad->origin,
+              "bytes that the caller can see are copied, and may be a pointer or a pair of floats; copy "
+              "them through their own type, or use Forward mode");
+  ir_inst *is_pointer = ir_is_set(ad, shadow);
+  if (value.primal->op == IR_BINARY)
+    ad_fail_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, looks_like_pointer(ad, value.primal))),
+               ad_message(ad, ad->origin,
+                          "a pointer with tags in its top bits is stored where active numbers are too; keep "
+                          "the tags in its low bits"));
+  ir_inst *stale = looks_like_pointer(ad, value.primal);
+  if (choose)
+    stale = ir_binary(ad, LLVMAnd, stale,
+                      looks_like_pointer(ad, load_slot(ad, place, ad->pointer))); // and not a seed
+  store_slot(ad, place, stale, ir_zero(ad, ad->pointer));
+  store_tangents(ad, place, value, choose ? ir_not(ad, is_pointer) : always);
+  store_slot(ad, place, is_pointer, shadow);
+}
+
+// It isn't if all that it is computed from was loaded from memory that turned out to be constant.
+static ir_inst *may_be_nonzero(ad_context *ad, const ir_inst *tangent, int depth) {
+  enum { MAX_DEPTH = 8 };
+  if (tangent->op == IR_T_LOAD) return tangent->operands[1];
+  if (!ir_combines_tangents(tangent) || depth == MAX_DEPTH) return ir_bool(ad, true);
+  ir_inst *first = may_be_nonzero(ad, tangent->operands[0], depth + 1);
+  return tangent->op == IR_T_ADD
+             ? ir_binary(ad, LLVMOr, first, may_be_nonzero(ad, tangent->operands[1], depth + 1))
+             : first;
+}
+
+static void check_live(ad_context *ad, ad_place place, ad_value value, const ad_cell *cell) {
+  if (!cell->read || ir_is(place.live, true)) return;
+  const bool surely_active = value.with.tangents[0] && !value.with.shadow &&
+                             ir_is_float(value.with.tangents[0]->type) &&
+                             !(value.slot->kinds & AD_HOLDS_INTEGER);
+  ir_inst *lost = surely_active ? may_be_nonzero(ad, value.with.tangents[0], 0) : ir_bool(ad, false);
+  if (value.with.shadow && value.with.shadow->type == ad->pointer)
+    lost = ir_is_set(ad, ad_shadow_value(ad, value.with, value.primal->type));
+  ad_fail_if(ad, ir_binary(ad, LLVMAnd, ir_not(ad, place.live), lost),
+             ad_message(ad, ad->origin,
+                        "an active value is stored in constant memory, and may be read back; give that "
+                        "memory a shadow"));
+}
+
+// A marker's caller uses a container's shadow as it uses the container.
+bool ad_is_twin(const ad_context *ad, ad_place place) {
+  return ad->request->marker && !ad->has_later_order && place.ref.node->flags & AD_DUAL;
+}
+
+// Returns the place, live only where the value may still have a derivative. Bytes of no known kind are taken
+// for a count if they would be a subnormal number in any precision.
+static ad_place store_in_twin(ad_context *ad, ad_place place, ad_value value, const ad_cell *cell) {
+  enum { SUBNORMAL_BITS = 23 };
+  ir_inst *primal = value.primal;
+  const bool guessed = cell->slot.kinds & AD_GUESSED;
+  if (ir_is_float(primal->type) || (cell->slot.kinds & AD_FLOATS && !guessed)) return place;
+  if (!guessed && !ad_has_shadow(&cell->slot)) store_slot(ad, place, ir_bool(ad, true), primal);
+  if (!guessed || (primal->type != ad->i32 && primal->type != ad->i64)) return place;
+  ir_inst *is_count = ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMSub, ir_freeze(ad, primal), 1),
+                                 ir_integer(ad, primal->type, (1 << SUBNORMAL_BITS) - 1));
+  store_slot(ad, place, is_count, primal);
+  place.live = ir_binary(ad, LLVMAnd, place.live, ir_not(ad, is_count));
+  return place;
+}
+
+static ir_inst *pointer_to_store(ad_context *ad, ad_place place, ad_value value) {
+  ir_inst *shadow = ad_shadow_value(ad, value.with, value.primal->type);
+  if (!ad_is_twin(ad, place) || !ir_is_pointer(value.primal->type)) return shadow;
+  return ir_select(ad, ir_is_set(ad, shadow), shadow, value.primal);
+}
+
+void ad_store_companions(ad_context *ad, ad_place place, ad_value value) {
+  if (!place.shadow) return;
+  const ad_cell *cell = cell_of(ad, place, value.primal->type);
+  const bool tangents = ad_has_tangent(&cell->slot);
+  const bool pointers = ad_has_shadow(&cell->slot) && (!ir_is_float(value.primal->type) || value.with.shadow);
+  if (tangents || pointers) check_live(ad, place, value, cell);
+  if (pointers && place.ref.node->flags & AD_DUAL && value.with.shadow &&
+      value.with.shadow->type == ad->pointer)
+    ad_set_shadow(ad, &value.with, value.slot,
+                  ad_unless_mirrored(ad, ad_shadow_value(ad, value.with, value.primal->type), value.slot));
+  if (ad_is_twin(ad, place)) place = store_in_twin(ad, place, value, cell);
+  if (tangents && pointers)
+    store_mixed(ad, place, value, cell);
+  else if (tangents)
+    store_tangents(ad, place, value, ir_bool(ad, true));
+  else if (pointers)
+    store_slot(ad, place, ir_bool(ad, true), pointer_to_store(ad, place, value));
+}
+
+void ad_linearise_atomic(ad_context *ad, ir_inst *update) {
+  ir_inst *old = update->next;
+  const ad_place place = ad_place_of(ad, update->operands[0]);
+  ad_value value = ad_value_of(ad, update->operands[update->count - 1]);
+  const bool conditional = LLVMIsAAtomicCmpXchgInst(update->origin);
+  const LLVMAtomicRMWBinOp op = conditional ? LLVMAtomicRMWBinOpXchg : LLVMGetAtomicRMWBinOp(update->origin);
+  if (!place.shadow || (op != LLVMAtomicRMWBinOpXchg && !ir_is_float(old->type))) return;
+  *ad_companions(ad, old) = ad_load_companions(ad, place, old, ad_slot_of(ad, old));
+  if (op == LLVMAtomicRMWBinOpXchg) {
+    ir_inst *branch = ir_if(ad, conditional ? old->next : ir_bool(ad, true));
+    ad_store_companions(ad, place, value);
+    ir_after(ad, branch);
+  } else if (op == LLVMAtomicRMWBinOpFAdd || op == LLVMAtomicRMWBinOpFSub) {
+    ir_inst *sign = ir_constant(ad, LLVMConstReal(old->type, op == LLVMAtomicRMWBinOpFAdd ? 1 : -1));
+    ir_inst *term = ir_t_scale(ad, value.with.tangents[0], sign, false);
+    if (term) IR_EMIT(ad, IR_T_ADD_TO, NULL, place.shadow, place.live, term)->space = place.space;
+  } else if (ad_has_tangent(&cell_of(ad, place, old->type)->slot)) {
+    AD_REFUSE(ad, update->origin,
+              "this atomic operation on an active number has no derivative; use a plain one");
+  }
+}

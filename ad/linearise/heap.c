@@ -1,0 +1,218 @@
+// The rules for the beginning and the end of an object's life. A shadow starts as zeros.
+#include "ad/catalogue/external.h"
+#include "ad/linearise/linearise.h"
+#include "base/abi/exceptions.h"
+#include "base/llvm/attributes.h"
+
+#include <string.h>
+
+enum { ALIGNMENT = 16 };
+
+bool ad_stacks_any_shadow(const ad_context *ad) {
+  const ad_request *request = ad->request;
+  bool forward = !ad_is_for_gpu(ad) && !(request->marker && request->marker->has_later_order);
+  for (const ad_spec *spec = ad->spec; spec < request->specs + request->order; spec++)
+    forward &= spec->mode == AD_FORWARD;
+  return forward;
+}
+
+static ir_inst *widened(ad_context *ad, ir_inst *bytes) {
+  return ir_binary_by(ad, LLVMMul, bytes, ad->spec->width);
+}
+
+static void start_shadow(ad_context *ad, ir_inst *shadow, ir_inst *bytes, const ad_node *node, bool ours) {
+  ir_inst *size = widened(ad, bytes);
+  IR_EMIT(ad, IR_FILL, NULL, shadow, ir_zero(ad, ad->i8), size)->space = ad_space_of(ad, node, true);
+  if (ours && ad_has_replay(ad) && node->flags & AD_MIXED)
+    ir_runtime(ad, "adjit_rt_note_pointers", NULL,
+               IR_OPERANDS(shadow, size, ir_integer(ad, ad->i32, ad->level)))
+        ->flags = IR_LEAVES_POINTERS;
+  if (ours && ad_is_split(ad)) // each replay must start from zeros too
+    IR_EMIT(ad, IR_T_CLEAR, NULL, shadow, ir_bool(ad, true), size)->space = ad_space_of(ad, node, true);
+}
+
+static ir_inst *stack_block(ad_context *ad, ir_inst *size) {
+  ir_inst *block = IR_EMIT(ad, IR_STACK, ad->pointer, size);
+  block->alignment = ALIGNMENT;
+  return block;
+}
+
+// On the stack if it is small or can be spilled, and otherwise on the tape.
+static ir_inst *short_lived_block(ad_context *ad, ir_inst *size) {
+  int64_t known = 0;
+  if (ad_stacks_any_shadow(ad)) return stack_block(ad, size);
+  if (ir_is_number(size, &known))
+    return known <= AD_MOST_STACK_BYTES ? stack_block(ad, size) : IR_EMIT(ad, IR_ARENA, ad->pointer, size);
+  ir_inst *result = ir_variable(ad, ad->pointer);
+  ir_inst *choice = ir_if(ad, ir_compare(ad, LLVMIntULE, size, ir_i64(ad, AD_MOST_STACK_BYTES)));
+  ir_set(ad, result, stack_block(ad, size));
+  ir_at_end(ad, choice->regions[1]);
+  ir_set(ad, result, IR_EMIT(ad, IR_ARENA, ad->pointer, size));
+  ir_after(ad, choice);
+  return ir_get(ad, result);
+}
+
+ir_inst *ad_new_shadow(ad_context *ad, ir_inst *bytes, const ad_node *node, bool on_stack) {
+  ir_inst *size = widened(ad, bytes);
+  // An inner order may run many times in one call, and each run wipes the pointers of all before it.
+  on_stack &= !(ad->has_later_order && node->flags & AD_MIXED);
+  ir_inst *shadow = on_stack ? short_lived_block(ad, size) : IR_EMIT(ad, IR_ARENA, ad->pointer, size);
+  start_shadow(ad, shadow, bytes, node, true);
+  return shadow;
+}
+
+// The same call, for the shadow.
+static ir_inst *repeat_call(ad_context *ad, const ir_inst *call, ir_inst *block) {
+  ir_inst *operands[8] = {0};
+  bool scaled = false;
+  for (unsigned i = 0; i < call->count && i < COUNT_OF(operands); i++) {
+    const char role = i + 1 < call->count ? ad_role_of(call->external, i) : '-';
+    operands[i] =
+        role == 'o' || (role == 's' && !scaled) ? widened(ad, call->operands[i]) : call->operands[i];
+    scaled |= role == 's';
+  }
+  if (block) operands[0] = block;
+  ir_inst *repeated = ir_emit(ad, IR_OPAQUE, NULL, call->count, operands);
+  repeated->flags = IR_DROP_ATTRIBUTES;
+  return repeated;
+}
+
+// A guarded `new` that has thrown gives null, and must not throw again for the shadow.
+static ir_inst *repeat_allocation(ad_context *ad, const ir_inst *call, ir_inst *block) {
+  if (!attribute_text(call->origin, EXCEPTION_GUARD))
+    return ir_result(ad, repeat_call(ad, call, NULL), 0, ad->pointer);
+  ir_inst *shadow = ir_variable(ad, ad->pointer);
+  ir_set(ad, shadow, ir_zero(ad, ad->pointer));
+  ir_inst *succeeded = ir_if(ad, ir_is_set(ad, block));
+  ir_set(ad, shadow, ir_result(ad, repeat_call(ad, call, NULL), 0, ad->pointer));
+  ir_after(ad, succeeded);
+  return ir_get(ad, shadow);
+}
+
+// The caller may keep or have made such a block, and will free its shadow as it frees the block. Forward
+// mode, which has no tape to speak of, frees its own as it goes.
+static bool has_heap_shadow(const ad_context *ad, const ad_node *node) {
+  return node->flags & AD_DUAL || (!ad_has_replay(ad) && !(node->flags & AD_ESCAPES));
+}
+
+// In forward mode, a plain array of numbers has its tangents written before they are read, as its values are.
+static bool needs_zeros(const ad_context *ad, const ir_inst *call, const ad_node *node) {
+  bool plain = !ad_has_replay(ad) && !(node->flags & AD_DUAL) &&
+               strcmp(value_name(ad_callee_of(call)), "calloc") != 0 &&
+               !strstr(value_name(ad_callee_of(call)), "zeroed");
+  VEC_EACH (cell, node->cells)
+    plain &= cell->slot.kinds == AD_HOLDS_DOUBLE || cell->slot.kinds == AD_HOLDS_FLOAT;
+  return !plain;
+}
+
+static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block, ir_inst *bytes) {
+  const ad_node *node = ad_ref_of(ad, block).node;
+  if (!has_heap_shadow(ad, node) && !(node->flags & AD_RESIZED)) return ad_new_shadow(ad, bytes, node, false);
+  if (!has_heap_shadow(ad, node)) { // a header gives the size, for `realloc`
+    ir_inst *header =
+        IR_EMIT(ad, IR_ARENA, ad->pointer, ir_binary_by(ad, LLVMAdd, widened(ad, bytes), ALIGNMENT));
+    ir_inst *shadow = ir_offset_by(ad, header, ALIGNMENT);
+    ir_store(ad, header, widened(ad, bytes), (ir_space){0});
+    start_shadow(ad, shadow, bytes, node, true);
+    return shadow;
+  }
+  ir_inst *fresh = call->external->kind == AD_REALLOCATE
+                       ? ir_runtime(ad, "malloc", ad->pointer, IR_OPERANDS(widened(ad, bytes)))
+                       : repeat_allocation(ad, call, block);
+  ir_inst *failed = ir_if(ad, ir_binary(ad, LLVMAnd, ir_not(ad, ir_is_set(ad, fresh)), ir_is_set(ad, bytes)));
+  ir_inst *failure = ir_emit(ad, IR_FAIL, NULL, 0, NULL);
+  failure->text = "there is no memory left for a shadow";
+  failure->status = ADJIT_OUT_OF_MEMORY;
+  ir_after(ad, failed);
+  if (needs_zeros(ad, call, node)) start_shadow(ad, fresh, bytes, node, false);
+  const ad_place place = {block, fresh, ir_bool(ad, true), ad_ref_of(ad, block), ad_space_of(ad, node, true),
+                          0};
+  if (ad_is_split(ad)) ad_clear_companions(ad, place, bytes);
+  return fresh;
+}
+
+ir_inst *ad_free_later(ad_context *ad, const ir_inst *release, ir_inst *block, int64_t scale) {
+  const ad_external_kind kind = release->external->kind;
+  ir_inst *function = release->operands[kind == AD_RELEASE_LATER ? 1 : release->count - 1],
+          *rest[2] = {ir_i64(ad, 0), ir_i64(ad, 0)};
+  if (kind == AD_REALLOCATE) function = ir_constant(ad, ad_declare(ad, "free", NULL, 1, &ad->pointer));
+  for (unsigned i = 1, n = 0; kind != AD_REALLOCATE && i + 1 < release->count && n < 2; i++) {
+    const char role = ad_role_of(release->external, i);
+    if (role == 'o' || role == 'a')
+      rest[n++] = ir_binary_by(ad, LLVMMul, release->operands[i], role == 'o' ? scale : 1);
+  }
+  return ir_runtime(ad, "adjit_rt_free_later", NULL, IR_OPERANDS(block, function, rest[0], rest[1]));
+}
+
+static void release_shadow(ad_context *ad, const ir_inst *call, ad_place place) {
+  if (!has_heap_shadow(ad, place.ref.node)) return;
+  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, call->operands[0]), ad->pointer);
+  if (ad_has_replay(ad) || call->external->kind == AD_RELEASE_LATER ||
+      place.ref.node->flags & AD_BEHIND_GLOBAL) {
+    ad_free_later(ad, call, shadow, ad->spec->width);
+  } else if (call->external->kind == AD_REALLOCATE) {
+    ir_runtime(ad, "free", NULL, 1, &shadow);
+  } else {
+    ir_inst *branch = ir_if(ad, ir_is_set(ad, shadow));
+    repeat_call(ad, call, shadow);
+    ir_after(ad, branch);
+  }
+}
+
+// The block's contents have moved already, so the new block stands in for the old one as the primal source.
+static void move_shadow(ad_context *ad, const ir_inst *call, ad_place to, ir_inst *bytes,
+                        ir_inst *old_bytes) {
+  ad_place from = ad_place_of(ad, call->operands[0]);
+  from.primal = to.primal;
+  ir_inst *kept = ir_least(ad, old_bytes, bytes);
+  ad_copy_companions(ad, to, from, kept, false);
+  release_shadow(ad, call, from);
+}
+
+// Emitted before the call, while the old block exists.
+static ir_inst *size_before(ad_context *ad, const ir_inst *call) {
+  ir_inst *known = ad_argument_with(ad, call, 'o'), *old = call->operands[0];
+  if (known) return known;
+  ir_inst *own = ir_runtime(ad, "malloc_usable_size", ad->i64, 1, &old), *result = ir_variable(ad, ad->i64);
+  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, old), ad->pointer),
+          *width = ir_i64(ad, ad->spec->width);
+  ir_set(ad, result, ir_i64(ad, 0));
+  ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, ir_is_set(ad, shadow), ir_is_set(ad, old)));
+  ir_inst *on_heap = ir_integer(ad, ad->i32, has_heap_shadow(ad, ad_ref_of(ad, old).node));
+  ir_inst *room = ir_binary(
+      ad, LLVMUDiv, ir_runtime(ad, "adjit_rt_block_size", ad->i64, IR_OPERANDS(shadow, on_heap)), width);
+  ir_set(ad, result, ir_least(ad, own, room));
+  ir_after(ad, branch);
+  return ir_get(ad, result);
+}
+
+static void linearise_allocation(ad_context *ad, ir_inst *call) {
+  ir_inst *block = call->next, *bytes = ad_argument_with(ad, call, 's'), *old_bytes = NULL;
+  if (!ad_has_shadow(ad_slot_of(ad, block))) return;
+  if (call->external->kind == AD_REALLOCATE && !ir_is(call->operands[0], 0)) {
+    const ir_cursor after = ad->cursor;
+    ir_before(ad, call);
+    old_bytes = size_before(ad, call);
+    ad->cursor = after;
+  }
+  bytes = ir_select(ad, ir_is_set(ad, block), bytes, ir_i64(ad, 0));
+  ad_companions(ad, block)->shadow = heap_shadow(ad, call, block, bytes);
+  ad_companions(ad, block)->live = ir_bool(ad, true);
+  if (!old_bytes) return;
+  ir_inst *moved = ir_if(ad, ir_is_set(ad, block));
+  move_shadow(ad, call, ad_place_of(ad, block), bytes, old_bytes);
+  ir_after(ad, moved);
+}
+
+void ad_linearise_heap(ad_context *ad, ir_inst *call) {
+  const ad_external_kind kind = call->external->kind;
+  if (kind == AD_ALLOCATE || kind == AD_REALLOCATE) {
+    linearise_allocation(ad, call);
+  } else if (ad_companions(ad, call->operands[0])->shadow && kind == AD_NOTE_POINTERS) {
+    ir_inst *size = widened(ad, call->operands[1]);
+    ir_runtime(ad, "adjit_rt_note_pointers", NULL,
+               IR_OPERANDS(ad_companions(ad, call->operands[0])->shadow, size, call->operands[2]));
+  } else if (ad_companions(ad, call->operands[0])->shadow) {
+    release_shadow(ad, call, ad_place_of(ad, call->operands[0]));
+  }
+}

@@ -1,0 +1,69 @@
+// Gives each value its companions, and each operation its linear counterpart, right beside it. The result is
+// forward mode. No rule knows of a width, other than to scale an offset into a shadow.
+#ifndef AD_LINEARISE_LINEARISE_H
+#define AD_LINEARISE_LINEARISE_H
+
+#include "ad/memory/memory.h"
+
+void ad_linearise(ad_context *);
+// After pruning: refuses what has no derivative, if anything still depends on it.
+void ad_refuse_forbidden(ad_context *);
+
+// Whether a local variable's shadow may be a stack block of any size, which `ad_spill_stack` moves if it is
+// larger than this.
+enum { AD_MOST_STACK_BYTES = 32 << 10 };
+bool ad_stacks_any_shadow(const ad_context *);
+
+// The rest is for the linearisation's own files.
+
+// A value's companions, and what they must be made to fit.
+typedef struct {
+  ir_inst *primal;
+  const ad_slot *slot;
+  ir_companions with;
+} ad_value;
+ad_value ad_value_of(ad_context *, ir_inst *);
+
+// An address, its shadow, and what is known of the memory there.
+typedef struct {
+  ir_inst *primal, *shadow, *live;
+  ad_ref ref;
+  ir_space space;     // the shadow's
+  unsigned alignment; // of both; 0 stands for that of whatever is there
+} ad_place;
+ad_place ad_place_of(ad_context *, ir_inst *pointer); // with no shadow if the memory has none
+ad_place ad_place_accessed(ad_context *, const ir_inst *access, unsigned operand);
+ad_place ad_place_at(ad_context *, ad_place, ir_inst *index, int64_t scale, int64_t known_offset);
+
+// The shadow as one value: null where it isn't live.
+ir_inst *ad_shadow_value(ad_context *, ir_companions, LLVMTypeRef primal);
+void ad_set_shadow(ad_context *, ir_companions *, const ad_slot *, ir_inst *shadow);
+LLVMTypeRef ad_shadow_type(const ad_context *, LLVMTypeRef primal);
+void ad_displace_shadow(ad_context *, ir_inst *result, ir_inst *const *candidates, unsigned count);
+
+ir_inst *ad_part_address(ad_context *, ir_inst *shadow, ad_form, unsigned part);
+ir_companions ad_load_companions(ad_context *, ad_place, ir_inst *primal, const ad_slot *);
+// Whether the shadow here must be a valid object too, with the primal's integers and constant pointers.
+bool ad_is_twin(const ad_context *, ad_place);
+void ad_store_companions(ad_context *, ad_place, ad_value);
+void ad_copy_companions(ad_context *, ad_place to, ad_place from, ir_inst *bytes, bool overlaps);
+void ad_clear_companions(ad_context *, ad_place, ir_inst *bytes);
+void ad_linearise_atomic(ad_context *, ir_inst *);
+
+ir_inst *ad_new_shadow(ad_context *, ir_inst *bytes, const ad_node *, bool on_stack);
+void ad_linearise_heap(ad_context *, ir_inst *call);
+ir_inst *ad_find_shadow(ad_context *, ir_inst *address, bool create);
+ir_inst *ad_unless_mirrored(ad_context *, ir_inst *shadow,
+                            const ad_slot *); // null for one that dies with the call
+void ad_shadow_globals(ad_context *);
+ir_inst *ad_free_later(ad_context *, const ir_inst *release, ir_inst *block, int64_t scale);
+
+bool ad_is_surely_float(const ad_context *, const ir_inst *bits);
+void ad_linearise_bits(ad_context *, ir_inst *);
+void ad_forbid_tangents(ad_context *, ir_inst *result, ir_inst *const *operands, unsigned count);
+void ad_linearise_rule(ad_context *, ir_inst *call);
+void ad_linearise_opaque(ad_context *, ir_inst *);
+void ad_linearise_signature(ad_context *, ir_function *);
+void ad_linearise_return(ad_context *, ir_function *);
+
+#endif

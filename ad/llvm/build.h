@@ -1,0 +1,25 @@
+// Small helpers for building LLVM's IR, at the context's builder.
+#ifndef AD_LLVM_BUILD_H
+#define AD_LLVM_BUILD_H
+
+#include "ad/ir/ir.h"
+
+// `begin` leaves the builder where the condition holds, and returns where the two ways join.
+LLVMBasicBlockRef ad_begin_if(ad_context *, LLVMValueRef condition);
+void ad_end_if(ad_context *, LLVMBasicBlockRef join);
+LLVMBasicBlockRef ad_new_block(ad_context *);
+LLVMValueRef ad_field(const ad_context *, LLVMValueRef record, size_t offset); // its address
+// Calls a C function, declaring it if need be. It must not throw.
+LLVMValueRef ad_call(ad_context *, const char *name, LLVMTypeRef result, size_t count,
+                     LLVMValueRef *arguments);
+LLVMValueRef ad_call_intrinsic(ad_context *, const char *name, size_t overloads, LLVMTypeRef *, size_t count,
+                               LLVMValueRef *arguments);
+LLVMValueRef ad_call_pure(ad_context *, const char *stem, LLVMTypeRef, size_t count, LLVMValueRef *arguments);
+#define AD_VALUES(...)                                                                                       \
+  sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef), (LLVMValueRef[]) { __VA_ARGS__ }
+
+// Between a value of any type and its scalars. Each moves `*scalars` past those that it uses.
+LLVMValueRef ad_pack(ad_context *, LLVMTypeRef, LLVMValueRef **scalars);
+void ad_unpack(ad_context *, LLVMValueRef, LLVMValueRef **scalars);
+
+#endif

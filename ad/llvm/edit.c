@@ -1,0 +1,232 @@
+// What the passes need to read and change LLVM IR, and its C API lacks.
+#include "ad/llvm/edit.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/dispose.h"
+
+#include <llvm-c/DebugInfo.h>
+#include <llvm-c/Error.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <string.h>
+
+// With no target machine LLVM takes no vector operation for legal, and every host gets the same result.
+preparer prep_start(pool *pool, LLVMModuleRef module) {
+  LLVMContextRef context = LLVMGetModuleContext(module);
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+  pool_defer(pool, dispose_builder, builder);
+  return (preparer){.pool = pool,
+                    .module = module,
+                    .context = context,
+                    .layout = LLVMGetModuleDataLayout(module),
+                    .builder = builder,
+                    .i8 = LLVMInt8TypeInContext(context),
+                    .i32 = LLVMInt32TypeInContext(context),
+                    .i64 = LLVMInt64TypeInContext(context),
+                    .pointer = LLVMPointerTypeInContext(context, 0)};
+}
+
+void prep_run(preparer *p, LLVMValueRef function, const char *pipeline) {
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error = function ? LLVMRunPassesOnFunction(function, pipeline, NULL, options)
+                                : LLVMRunPasses(p->module, pipeline, NULL, options);
+  LLVMDisposePassBuilderOptions(options);
+  if (!error) return;
+  char *message = LLVMGetErrorMessage(error);
+  pool_defer(p->pool, dispose_error_message, message);
+  pool_fail(p->pool, ADJIT_INVALID_IR, "LLVM can't simplify the program: %s", message);
+}
+
+// What follows a dot in a function's name was added to the source's.
+void prep_refuse(preparer *p, LLVMValueRef instruction, const char *cause, const char *remedy) {
+  const char *function = value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
+  const char *place = value_place(p->pool, instruction);
+  pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "cannot differentiate '%.*s'%s%s: %s; %s",
+            (int)strcspn(function, "."), function, place ? " at " : "", place ? place : "", cause, remedy);
+}
+
+value_list prep_bodies(preparer *p) {
+  value_list bodies = {0};
+  for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
+    if (!LLVMIsDeclaration(f)) VEC_PUSH(p->pool, bodies, f);
+  return bodies;
+}
+
+value_list prep_block_instructions(preparer *p, LLVMBasicBlockRef block) {
+  value_list all = {0};
+  for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i))
+    VEC_PUSH(p->pool, all, i);
+  return all;
+}
+
+value_list prep_calls_of(preparer *p, LLVMValueRef function) {
+  value_list calls = {0};
+  value_list users = value_users(p->pool, function);
+  VEC_EACH (user, users)
+    if (prep_callee(user) == function) VEC_PUSH(p->pool, calls, user);
+  return calls;
+}
+
+LLVMValueRef prep_callee(LLVMValueRef instruction) {
+  if (!LLVMIsACallInst(instruction) && !LLVMIsAInvokeInst(instruction)) return NULL;
+  LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));
+  return callee && LLVMGlobalGetValueType(callee) == LLVMGetCalledFunctionType(instruction) ? callee : NULL;
+}
+
+static void copy_signature_attributes(preparer *p, LLVMValueRef from, LLVMValueRef to, unsigned parameters) {
+  for (unsigned i = 0; i <= parameters; i++) attribute_copy(p->pool, from, i, to, i);
+  unsigned convention = (LLVMIsAFunction(from) ? LLVMGetFunctionCallConv : LLVMGetInstructionCallConv)(from);
+  (LLVMIsAFunction(to) ? LLVMSetFunctionCallConv : LLVMSetInstructionCallConv)(to, convention);
+}
+
+void prep_copy_attributes(preparer *p, LLVMValueRef from, LLVMValueRef to, unsigned parameters) {
+  attribute_copy(p->pool, from, LLVMAttributeFunctionIndex, to, LLVMAttributeFunctionIndex);
+  copy_signature_attributes(p, from, to, parameters);
+}
+
+void prep_before(preparer *p, LLVMValueRef instruction) {
+  LLVMPositionBuilderBefore(p->builder, instruction);
+  LLVMSetCurrentDebugLocation2(p->builder, LLVMInstructionGetDebugLoc(instruction));
+}
+
+void prep_at_end(preparer *p, LLVMBasicBlockRef block) {
+  LLVMPositionBuilderAtEnd(p->builder, block);
+  LLVMSetCurrentDebugLocation2(p->builder, NULL);
+}
+
+void prep_replace(LLVMValueRef instruction, LLVMValueRef value) {
+  if (LLVMGetFirstUse(instruction)) LLVMReplaceAllUsesWith(instruction, value);
+  LLVMInstructionEraseFromParent(instruction);
+}
+
+LLVMValueRef prep_slot(preparer *p, LLVMTypeRef type, unsigned alignment) {
+  LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(LLVMGetInsertBlock(p->builder)));
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(p->context);
+  LLVMPositionBuilder(builder, entry, LLVMGetFirstInstruction(entry));
+  LLVMValueRef slot = LLVMBuildAlloca(builder, type, "");
+  LLVMDisposeBuilder(builder);
+  if (alignment > LLVMGetAlignment(slot)) LLVMSetAlignment(slot, alignment);
+  return slot;
+}
+
+LLVMValueRef prep_offset(preparer *p, LLVMValueRef pointer, uint64_t bytes) {
+  LLVMValueRef offset = LLVMConstInt(p->i64, bytes, false);
+  return LLVMBuildGEP2(p->builder, p->i8, pointer, &offset, 1, "");
+}
+
+LLVMValueRef prep_call(preparer *p, LLVMValueRef function, LLVMValueRef *arguments, unsigned count) {
+  return LLVMBuildCall2(p->builder, LLVMGlobalGetValueType(function), function, arguments, count, "");
+}
+
+LLVMValueRef prep_call_named(preparer *p, const char *name, LLVMTypeRef result, LLVMValueRef *arguments,
+                             unsigned count) {
+  return value_build_call(p->pool, p->builder, name, result, arguments, count);
+}
+
+LLVMValueRef prep_intrinsic(preparer *p, const char *name, LLVMTypeRef *overloads, size_t count) {
+  return LLVMGetIntrinsicDeclaration(p->module, LLVMLookupIntrinsicID(name, strlen(name)), overloads, count);
+}
+
+LLVMValueRef prep_call_intrinsic(preparer *p, const char *name, LLVMValueRef *arguments, unsigned count) {
+  LLVMTypeRef type = LLVMTypeOf(arguments[0]);
+  return prep_call(p, prep_intrinsic(p, name, &type, 1), arguments, count);
+}
+
+LLVMValueRef prep_pure(LLVMValueRef call) {
+  attribute_make_pure(call);
+  return call;
+}
+
+static bool touches_no_memory(LLVMValueRef function_or_call) {
+  LLVMAttributeRef memory = attribute_find(function_or_call, LLVMAttributeFunctionIndex, "memory");
+  return memory && LLVMGetEnumAttributeValue(memory) == 0;
+}
+
+bool prep_has_effect(LLVMValueRef instruction) {
+  switch (LLVMGetInstructionOpcode(instruction)) {
+  case LLVMLoad:
+    return LLVMGetVolatile(instruction) || LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic;
+  case LLVMStore:
+  case LLVMAlloca:
+  case LLVMAtomicRMW:
+  case LLVMAtomicCmpXchg:
+  case LLVMFence:
+  case LLVMVAArg:
+  case LLVMInvoke: return true;
+  case LLVMCall: break;
+  default: return false;
+  }
+  LLVMValueRef callee = prep_callee(instruction);
+  if (!callee) return true;
+  return !touches_no_memory(instruction) && !touches_no_memory(callee) &&
+         strcmp(value_name(callee), "llvm.assume") != 0 &&
+         strcmp(value_name(callee), "llvm.experimental.noalias.scope.decl") != 0;
+}
+
+void prep_mark_real(LLVMValueRef call) { attribute_set_text(call, AD_REAL, ""); }
+
+bool prep_is_real(LLVMValueRef call) { return attribute_text(call, AD_REAL) != NULL; }
+
+LLVMValueRef prep_move_body(preparer *p, LLVMValueRef function, const char *name, LLVMTypeRef type) {
+  LLVMValueRef twin = LLVMAddFunction(p->module, name, type);
+  LLVMSetLinkage(twin, LLVMInternalLinkage);
+  prep_copy_attributes(p, function, twin, LLVMCountParams(function));
+  for (LLVMBasicBlockRef block; (block = LLVMGetFirstBasicBlock(function));) {
+    LLVMRemoveBasicBlockFromParent(block);
+    LLVMAppendExistingBasicBlock(twin, block);
+  }
+  for (unsigned i = 0; i < LLVMCountParams(function); i++)
+    LLVMReplaceAllUsesWith(LLVMGetParam(function, i), LLVMGetParam(twin, i));
+  LLVMSetSubprogram(twin, LLVMGetSubprogram(function));
+  LLVMGlobalClearMetadata(function);
+  if (LLVMHasPersonalityFn(function)) LLVMSetPersonalityFn(twin, LLVMGetPersonalityFn(function));
+  LLVMSetPersonalityFn(function, NULL);
+  return twin;
+}
+
+void prep_set_callee(LLVMValueRef call, LLVMValueRef callee) {
+  LLVMSetOperand(call, (unsigned)LLVMGetNumOperands(call) - 1, callee);
+}
+
+LLVMValueRef prep_call_like(preparer *p, LLVMValueRef call, LLVMValueRef callee) {
+  unsigned count = LLVMGetNumArgOperands(call);
+  LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
+  for (unsigned i = 0; i < count; i++) arguments[i] = LLVMGetOperand(call, i);
+  LLVMValueRef copy =
+      LLVMBuildCall2(p->builder, LLVMGetCalledFunctionType(call), callee, arguments, count, "");
+  prep_copy_attributes(p, call, copy, count);
+  return copy;
+}
+
+void prep_forward(preparer *p, LLVMValueRef empty, LLVMValueRef callee) {
+  unsigned count = LLVMCountParams(empty);
+  LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
+  LLVMGetParams(empty, arguments);
+  prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, empty, ""));
+  LLVMValueRef call = prep_call(p, callee, arguments, count);
+  copy_signature_attributes(p, callee, call, count);
+  LLVMBuildRet(p->builder, LLVMGetTypeKind(LLVMTypeOf(call)) == LLVMVoidTypeKind ? NULL : call);
+}
+
+static bool is_vector(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVectorTypeKind; }
+
+unsigned prep_lane_count(LLVMTypeRef type) { return is_vector(type) ? LLVMGetVectorSize(type) : 1; }
+
+LLVMValueRef prep_lane(preparer *p, LLVMValueRef vector, unsigned lane) {
+  if (!is_vector(LLVMTypeOf(vector))) return vector;
+  return LLVMBuildExtractElement(p->builder, vector, LLVMConstInt(p->i64, lane, false), "");
+}
+
+LLVMValueRef prep_with_lane(preparer *p, LLVMValueRef vector, unsigned lane, LLVMValueRef value) {
+  if (!is_vector(LLVMTypeOf(vector))) return value;
+  return LLVMBuildInsertElement(p->builder, vector, value, LLVMConstInt(p->i64, lane, false), "");
+}
+
+LLVMValueRef prep_pick_lane(preparer *p, LLVMValueRef vector, LLVMValueRef index, unsigned first,
+                            unsigned count) {
+  index = LLVMBuildIntCast2(p->builder, index, p->i64, false, "");
+  LLVMValueRef picked = prep_lane(p, vector, first);
+  for (unsigned i = 1; i < count; i++) {
+    LLVMValueRef here = LLVMBuildICmp(p->builder, LLVMIntEQ, index, LLVMConstInt(p->i64, i, false), "");
+    picked = LLVMBuildSelect(p->builder, here, prep_lane(p, vector, first + i), picked, "");
+  }
+  return picked;
+}

@@ -1,0 +1,119 @@
+// Reading and changing LLVM's IR, with no part of ours.
+#ifndef AD_LLVM_EDIT_H
+#define AD_LLVM_EDIT_H
+
+#include "base/llvm/values.h"
+#include "base/pool.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/Types.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define AD_REAL "adjit-real"
+#define AD_OPAQUE "adjit-opaque"
+
+typedef VEC(LLVMBasicBlockRef) prep_blocks;
+
+typedef struct {
+  LLVMValueRef global;
+  LLVMLinkage linkage;
+} prep_pinned;
+
+typedef struct {
+  pool *pool;
+  LLVMModuleRef module;
+  LLVMContextRef context;
+  LLVMTargetDataRef layout;
+  LLVMBuilderRef builder;
+  LLVMTypeRef i8, i32, i64, pointer;
+  LLVMValueRef root;
+  VEC(prep_pinned) pinned;
+  size_t size_limit; // inlining stops when the module has this many instructions
+} preparer;
+
+preparer prep_start(pool *, LLVMModuleRef);
+
+// Runs a pipeline of LLVM's on one function, or on the module if `function` is null.
+void prep_run(preparer *, LLVMValueRef function, const char *pipeline);
+_Noreturn void prep_refuse(preparer *, LLVMValueRef instruction, const char *cause, const char *remedy);
+
+// Snapshots, which stay valid while their other elements are changed or erased.
+value_list prep_bodies(preparer *);
+value_list prep_block_instructions(preparer *, LLVMBasicBlockRef);
+value_list prep_calls_of(preparer *, LLVMValueRef function);
+
+// The function that a call or an invoke names, if their types agree. Null for anything else.
+LLVMValueRef prep_callee(LLVMValueRef instruction);
+
+// Copies the calling convention, and the attributes of the whole, the result and the first parameters.
+void prep_copy_attributes(preparer *, LLVMValueRef from, LLVMValueRef to, unsigned parameters);
+
+// Points the builder before an instruction, whose source line new instructions take.
+void prep_before(preparer *, LLVMValueRef instruction);
+void prep_at_end(preparer *, LLVMBasicBlockRef);
+// Erases an instruction. `value` may be null if nothing uses it.
+void prep_replace(LLVMValueRef instruction, LLVMValueRef value);
+// A stack slot in the entry block of the function that the builder is in.
+LLVMValueRef prep_slot(preparer *, LLVMTypeRef, unsigned alignment);
+LLVMValueRef prep_offset(preparer *, LLVMValueRef pointer, uint64_t bytes);
+LLVMValueRef prep_call(preparer *, LLVMValueRef function, LLVMValueRef *arguments, unsigned count);
+// A call of the function that has this name, which is declared if need be.
+LLVMValueRef prep_call_named(preparer *, const char *name, LLVMTypeRef result, LLVMValueRef *arguments,
+                             unsigned count);
+// A call of an intrinsic that is overloaded on its first argument alone.
+LLVMValueRef prep_call_intrinsic(preparer *, const char *name, LLVMValueRef *arguments, unsigned count);
+LLVMValueRef prep_intrinsic(preparer *, const char *name, LLVMTypeRef *overloads, size_t count);
+// Says that a call only computes its result.
+LLVMValueRef prep_pure(LLVMValueRef call);
+// Whether an instruction must run even if nothing uses its value. Hints to the optimiser needn't.
+bool prep_has_effect(LLVMValueRef instruction);
+// A real call gives a model its primal value, and so is never itself replaced by the model.
+void prep_mark_real(LLVMValueRef call);
+bool prep_is_real(LLVMValueRef call);
+// Gives a function's body and attributes to a new private one, whose type may have more parameters.
+LLVMValueRef prep_move_body(preparer *, LLVMValueRef function, const char *name, LLVMTypeRef);
+void prep_set_callee(LLVMValueRef call, LLVMValueRef callee);
+// A call with the arguments and the attributes of a call or an invoke.
+LLVMValueRef prep_call_like(preparer *, LLVMValueRef call, LLVMValueRef callee);
+// Gives an empty function a body that passes its parameters on to `callee`.
+void prep_forward(preparer *, LLVMValueRef empty, LLVMValueRef callee);
+
+// A scalar counts as a vector with one lane, and as itself in every lane.
+unsigned prep_lane_count(LLVMTypeRef);
+LLVMValueRef prep_lane(preparer *, LLVMValueRef vector, unsigned lane);
+LLVMValueRef prep_with_lane(preparer *, LLVMValueRef vector, unsigned lane, LLVMValueRef value);
+// The lane that `index` picks at run time among `count` from `first` on, as a chain of selects.
+LLVMValueRef prep_pick_lane(preparer *, LLVMValueRef vector, LLVMValueRef index, unsigned first,
+                            unsigned count);
+
+// graph.c: control flow.
+
+typedef struct {
+  LLVMBasicBlockRef from, to;
+} prep_edge;
+typedef VEC(prep_edge) prep_edges;
+
+prep_blocks prep_predecessors(preparer *, LLVMBasicBlockRef); // once for each edge
+// The edges that close a cycle in a depth-first walk.
+prep_edges prep_back_edges(preparer *, LLVMValueRef function);
+// `edge.to`, then the blocks that reach `edge.from` without passing it. They are the keys of `members` too.
+prep_blocks prep_loop_blocks(preparer *, prep_edge edge, map *members);
+// A phi's value on the edge from a block, or null if there is no such edge.
+LLVMValueRef prep_incoming(LLVMValueRef phi, LLVMBasicBlockRef from);
+value_list prep_phis(preparer *, LLVMBasicBlockRef);
+// Makes a conditional branch always go to `target`. Simplifying removes the other edge.
+void prep_force_branch(LLVMValueRef branch, LLVMBasicBlockRef target);
+
+// The induction variable of a loop whose latch leaves it when `next`, which is `phi + step`, equals `limit`.
+typedef struct {
+  LLVMValueRef phi, start, next, test, limit;
+  int64_t step;
+  LLVMBasicBlockRef before, exit;
+} prep_counter;
+// `limit` is known only to be computed outside the header and the latch.
+bool prep_find_counter(preparer *, prep_edge back_edge, prep_counter *);
+
+#endif

@@ -1,0 +1,60 @@
+#include "ad/loops/congruence.h"
+
+enum { MAX_DEPTH = 8, MAX_SHIFT = 30, WRAPPED = 256 }; // what survives wrapping round, in any integer type
+
+static const ad_congruence any = {1, 0};
+
+int64_t ad_gcd(int64_t a, int64_t b) {
+  while (b) {
+    const int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a < 0 ? -a : a;
+}
+
+static ad_congruence sum(ad_congruence a, ad_congruence b, int64_t sign) {
+  return (ad_congruence){ad_gcd(a.stride, b.stride), a.remainder + (sign * b.remainder)};
+}
+
+static ad_congruence product(ad_congruence a, ad_congruence b) {
+  const int64_t mixed = ad_gcd(a.stride * b.remainder, b.stride * a.remainder);
+  return (ad_congruence){ad_gcd(a.stride * b.stride, mixed), a.remainder * b.remainder};
+}
+
+static ad_congruence combine(const ir_inst *inst, ad_congruence a, ad_congruence b) {
+  switch (inst->opcode) {
+  case LLVMSExt:
+  case LLVMFreeze: return a;
+  case LLVMZExt:
+    return inst->flags & IR_NON_NEGATIVE ? a : (ad_congruence){ad_gcd(a.stride, WRAPPED), a.remainder};
+  case LLVMOr: return inst->flags & IR_DISJOINT ? sum(a, b, 1) : any;
+  case LLVMAdd: return sum(a, b, 1);
+  case LLVMSub: return sum(a, b, -1);
+  case LLVMMul: return product(a, b);
+  case LLVMShl:
+    return b.stride || b.remainder < 0 || b.remainder > MAX_SHIFT
+               ? any
+               : product(a, (ad_congruence){0, INT64_C(1) << b.remainder});
+  case LLVMAnd: return b.stride || !b.remainder ? any : (ad_congruence){b.remainder & -b.remainder, 0};
+  default: return any;
+  }
+}
+
+static ad_congruence bounded(ad_congruence c) {
+  return c.stride < INT32_MAX && c.remainder > -INT32_MAX && c.remainder < INT32_MAX ? c : any;
+}
+
+static ad_congruence congruence(const ir_inst *inst, int depth) {
+  int64_t value = 0;
+  if (ir_is_number(inst, &value)) return bounded((ad_congruence){0, value});
+  if (depth == MAX_DEPTH || (inst->op != IR_BINARY && inst->op != IR_CAST)) return any;
+  const bool binary = inst->op == IR_BINARY;
+  ad_congruence c = combine(inst, congruence(inst->operands[0], depth + 1),
+                            binary ? congruence(inst->operands[1], depth + 1) : any);
+  if (binary && LLVMGetIntTypeWidth(inst->type) < 64 && !(inst->flags & (IR_NO_SIGNED_WRAP | IR_DISJOINT)))
+    c.stride = ad_gcd(c.stride, WRAPPED);
+  return bounded(c);
+}
+
+ad_congruence ad_congruence_of(const ir_inst *integer) { return congruence(integer, 0); }

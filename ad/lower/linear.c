@@ -1,0 +1,235 @@
+// Lowers linear operations. This is where a tangent becomes a vector with one element for each lane.
+#include "ad/extensions/maps/maps.h"
+#include "ad/extensions/sparsity/sparsity.h"
+#include "ad/lower/lower.h"
+
+static LLVMTypeRef vector_of(LLVMTypeRef type, unsigned count) {
+  return count == 1 ? type : LLVMVectorType(type, count);
+}
+LLVMTypeRef ad_lanes_of(const ad_context *ad, LLVMTypeRef type) { return vector_of(type, ad->spec->width); }
+static unsigned lanes(const ad_lowerer *l) { return l->chunk ? l->ad->chunk : l->ad->spec->width; }
+static LLVMTypeRef lanes_of(const ad_lowerer *l, LLVMTypeRef type) { return vector_of(type, lanes(l)); }
+
+static LLVMValueRef lane_number(const ad_lowerer *l, unsigned lane) {
+  return LLVMConstInt(l->ad->i32, lane, false);
+}
+
+static LLVMValueRef get_lane(const ad_lowerer *l, LLVMValueRef all, unsigned lane) {
+  return lanes(l) == 1 ? all : LLVMBuildExtractElement(l->b, all, lane_number(l, lane), "");
+}
+
+static LLVMValueRef set_lane(const ad_lowerer *l, LLVMValueRef all, unsigned lane, LLVMValueRef value) {
+  return lanes(l) == 1 ? value : LLVMBuildInsertElement(l->b, all, value, lane_number(l, lane), "");
+}
+
+static LLVMValueRef splat(const ad_lowerer *l, LLVMValueRef scalar) {
+  if (lanes(l) == 1) return scalar;
+  LLVMValueRef none = LLVMGetPoison(lanes_of(l, LLVMTypeOf(scalar)));
+  return LLVMBuildShuffleVector(l->b, set_lane(l, none, 0, scalar), none,
+                                LLVMConstNull(lanes_of(l, l->ad->i32)), "");
+}
+
+// Sums of derivatives may be regrouped and fused, but infinities and NaNs keep their meaning.
+static LLVMValueRef relaxed(LLVMValueRef value) {
+  if (LLVMIsAInstruction(value) && LLVMCanValueUseFastMathFlags(value))
+    LLVMSetFastMathFlags(value,
+                         LLVMFastMathAllowReassoc | LLVMFastMathNoSignedZeros | LLVMFastMathAllowContract);
+  return value;
+}
+
+static LLVMValueRef is_zero(const ad_lowerer *l, LLVMValueRef value, LLVMTypeRef scalar) {
+  LLVMValueRef zero = LLVMConstNull(LLVMTypeOf(value));
+  return ir_is_float(scalar) ? LLVMBuildFCmp(l->b, LLVMRealOEQ, value, zero, "")
+                             : LLVMBuildICmp(l->b, LLVMIntEQ, value, zero, "");
+}
+
+static LLVMValueRef in_any_lane(const ad_lowerer *l, LLVMValueRef condition) {
+  LLVMTypeRef type = LLVMTypeOf(condition);
+  return lanes(l) == 1 ? condition
+                       : ad_call_intrinsic(l->ad, "llvm.vector.reduce.or", 1, &type, 1, &condition);
+}
+
+LLVMValueRef ad_is_nonzero(const ad_lowerer *l, LLVMValueRef value, LLVMTypeRef scalar) {
+  return in_any_lane(l, LLVMBuildNot(l->b, is_zero(l, value, scalar), ""));
+}
+
+LLVMValueRef ad_is_nan(const ad_lowerer *l, LLVMValueRef value) {
+  return in_any_lane(l, LLVMBuildFCmp(l->b, LLVMRealUNO, value, value, ""));
+}
+
+static void fail_if(ad_lowerer *l, LLVMValueRef condition, adjit_status status, const char *message) {
+  LLVMBasicBlockRef join = ad_begin_if(l->ad, condition);
+  ad_lower_failure(l, status, message);
+  ad_end_if(l->ad, join);
+}
+
+static LLVMValueRef checked(ad_lowerer *l, const ir_inst *inst, LLVMValueRef value) {
+  enum { NANS_AND_INFINITIES = 0x207 };
+  ad_context *ad = l->ad;
+  if (!ad->request->checks_finite || ad->has_later_order) return value;
+  LLVMTypeRef type = LLVMTypeOf(value);
+  LLVMValueRef bad = ad_call_intrinsic(ad, "llvm.is.fpclass", 1, &type,
+                                       AD_VALUES(value, LLVMConstInt(ad->i32, NANS_AND_INFINITIES, false)));
+  fail_if(l, in_any_lane(l, bad), ADJIT_NOT_FINITE,
+          ad_message(ad, inst->origin,
+                     "%s is infinite or NaN here; keep the operands away from the singularity, "
+                     "or apply adjit_stop_gradient",
+                     ad_is_reverse(ad) ? "an adjoint" : "a tangent"));
+  return value;
+}
+
+// Raw bits can be moved, but only added to zero.
+static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef a,
+                        LLVMValueRef b) {
+  if (ad_has_labels(l->ad) && ir_is_float(type)) return ad_lower_union(l->ad, a, b);
+  if (inst->op == IR_T_ADD && inst->flags & IR_NO_REGROUPING) return LLVMBuildFAdd(l->b, a, b, "");
+  if (ir_is_float(type)) return checked(l, inst, relaxed(LLVMBuildFAdd(l->b, a, b, "")));
+  LLVMValueRef either = LLVMBuildOr(l->b, is_zero(l, a, type), is_zero(l, b, type), "");
+  fail_if(
+      l, in_any_lane(l, LLVMBuildNot(l->b, either, "")), ADJIT_NOT_DIFFERENTIABLE,
+      ad_message(l->ad, inst->origin,
+                 "active bytes are copied with nothing to show which kind of number they are, so "
+                 "their adjoints can't be summed; copy them through their own type, or use Forward mode"));
+  return LLVMBuildOr(l->b, a, b, "");
+}
+
+static LLVMValueRef scale(ad_lowerer *l, const ir_inst *inst, LLVMValueRef tangent, LLVMValueRef partial) {
+  if (inst->flags & IR_GUARDED && l->ad->has_later_order) { // the guard would differentiate to zero
+    LLVMValueRef product = tangent;
+    for (unsigned i = 0; i < lanes(l); i++)
+      product = set_lane(
+          l, product, i,
+          ad_call_pure(l->ad, "adjit_times", inst->type, AD_VALUES(get_lane(l, tangent, i), partial)));
+    return product;
+  }
+  LLVMValueRef factor = splat(l, partial), product = LLVMBuildFMul(l->b, tangent, factor, "");
+  if (!(inst->flags & IR_NO_REGROUPING))
+    relaxed(product);
+  else if (LLVMIsAInstruction(product))
+    LLVMSetFastMathFlags(product, LLVMFastMathAllowContract);
+  if (!(inst->flags & IR_GUARDED)) return product;
+  LLVMValueRef silent = is_zero(l, tangent, inst->type);
+  if (inst->flags & IR_GUARDED_TANGENT)
+    silent = LLVMBuildOr(l->b, silent, is_zero(l, factor, inst->type), "");
+  return relaxed(LLVMBuildSelect(l->b, silent, LLVMConstNull(LLVMTypeOf(tangent)), product, ""));
+}
+
+// A vector of `long double`s has no padding, and an array of them does.
+static bool is_padded(const ad_lowerer *l, LLVMTypeRef type) {
+  return lanes(l) > 1 && LLVMGetTypeKind(type) == LLVMX86_FP80TypeKind;
+}
+
+static LLVMValueRef lane_address(const ad_lowerer *l, LLVMTypeRef type, LLVMValueRef address,
+                                 LLVMValueRef lane) {
+  LLVMTypeRef spaced =
+      ir_is_float(type) ? type : LLVMArrayType2(l->ad->i8, LLVMStoreSizeOfType(l->ad->layout, type));
+  return LLVMBuildInBoundsGEP2(l->b, spaced, address, &lane, 1, "");
+}
+
+static LLVMValueRef first_lane(const ad_lowerer *l) {
+  return LLVMBuildNUWMul(l->b, l->chunk, LLVMConstInt(l->ad->i64, lanes(l), false), "");
+}
+
+// Null unless the last chunk reaches beyond the last lane.
+static LLVMValueRef mask_of(const ad_lowerer *l) {
+  if (!l->chunk || l->ad->spec->width % lanes(l) == 0) return NULL;
+  LLVMValueRef *numbers = POOL_ARRAY(l->ad->pool, LLVMValueRef, lanes(l));
+  for (unsigned i = 0; i < lanes(l); i++) numbers[i] = lane_number(l, i);
+  LLVMValueRef left = LLVMBuildSub(l->b, lane_number(l, l->ad->spec->width),
+                                   LLVMBuildTrunc(l->b, first_lane(l), l->ad->i32, ""), "");
+  return LLVMBuildICmp(l->b, LLVMIntSLT, LLVMConstVector(numbers, lanes(l)), splat(l, left), "");
+}
+
+static LLVMValueRef described(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef access) {
+  const uint64_t size = LLVMStoreSizeOfType(l->ad->layout, type) | inst->alignment | 8;
+  return ad_describe_access(l, access, inst->space, LLVMIsACallInst(access) ? 0 : (unsigned)(size & -size));
+}
+
+static LLVMValueRef load(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef address) {
+  LLVMTypeRef types[] = {lanes_of(l, type), l->ad->pointer};
+  LLVMValueRef mask = inst->operands[0]->op == IR_VARIABLE ? NULL : mask_of(l), all = LLVMConstNull(types[0]);
+  if (mask)
+    return described(l, inst, type,
+                     ad_call_intrinsic(l->ad, "llvm.masked.load", 2, types, AD_VALUES(address, mask, all)));
+  if (!is_padded(l, type)) return described(l, inst, type, LLVMBuildLoad2(l->b, types[0], address, ""));
+  for (unsigned i = 0; i < lanes(l); i++)
+    all = set_lane(
+        l, all, i,
+        described(l, inst, type,
+                  LLVMBuildLoad2(l->b, type, lane_address(l, type, address, lane_number(l, i)), "")));
+  return all;
+}
+
+static void store(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef address,
+                  LLVMValueRef all) {
+  LLVMTypeRef types[] = {lanes_of(l, type), l->ad->pointer};
+  LLVMValueRef mask = inst->operands[0]->op == IR_VARIABLE ? NULL : mask_of(l);
+  if (mask)
+    described(l, inst, type,
+              ad_call_intrinsic(l->ad, "llvm.masked.store", 2, types, AD_VALUES(all, address, mask)));
+  else if (!is_padded(l, type))
+    described(l, inst, type, LLVMBuildStore(l->b, all, address));
+  for (unsigned i = 0; is_padded(l, type) && i < lanes(l); i++)
+    described(l, inst, type,
+              LLVMBuildStore(l->b, get_lane(l, all, i), lane_address(l, type, address, lane_number(l, i))));
+}
+
+static void add_contended(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, const LLVMValueRef *v) {
+  const char *addition = ad_contended_addition(l->ad, inst, type);
+  LLVMValueRef mask = mask_of(l);
+  for (unsigned i = 0; i < lanes(l); i++) {
+    LLVMBasicBlockRef join = mask ? ad_begin_if(l->ad, get_lane(l, mask, i)) : NULL;
+    ad_call(l->ad, addition, LLVMVoidTypeInContext(l->ad->llvm),
+            AD_VALUES(lane_address(l, type, v[0], lane_number(l, i)), get_lane(l, v[2], i)));
+    if (join) ad_end_if(l->ad, join);
+  }
+}
+
+static LLVMValueRef access(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
+  LLVMTypeRef type = inst->type ? inst->type : inst->operands[2]->type;
+  if (l->chunk) v[0] = lane_address(l, type, v[0], first_lane(l));
+  if (inst->op == IR_T_LOAD) return load(l, inst, type, v[0]);
+  if (ad_is_contended(l->ad, inst))
+    add_contended(l, inst, type, v);
+  else if (inst->op == IR_T_CLEAR)
+    ad_describe_access(l, LLVMBuildMemSet(l->b, v[0], LLVMConstNull(l->ad->i8), v[2], 1), inst->space, 0);
+  else
+    store(l, inst, type, v[0],
+          inst->op == IR_T_STORE ? v[2] : add(l, inst, type, load(l, inst, type, v[0]), v[2]));
+  return NULL;
+}
+
+static LLVMValueRef access_if_live(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
+  if (ir_is(inst->operands[1], true)) return access(l, inst, v);
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(l->b), join = ad_begin_if(l->ad, v[1]);
+  LLVMValueRef value = access(l, inst, v);
+  LLVMBasicBlockRef inside = LLVMGetInsertBlock(l->b);
+  ad_end_if(l->ad, join);
+  if (!value) return NULL;
+  LLVMValueRef either = LLVMBuildPhi(l->b, LLVMTypeOf(value), "");
+  LLVMAddIncoming(either, (LLVMValueRef[]){LLVMConstNull(LLVMTypeOf(value)), value},
+                  (LLVMBasicBlockRef[]){before, inside}, 2);
+  return either;
+}
+
+LLVMValueRef ad_lower_linear(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
+  LLVMValueRef zero = inst->type ? LLVMConstNull(lanes_of(l, inst->type)) : NULL;
+  if (ad_has_labels(l->ad)) ad_check_label(l->ad, inst);
+  switch (inst->op) {
+  case IR_T_ZERO: return zero;
+  case IR_T_ADD: return add(l, inst, inst->type, v[0], v[1]);
+  case IR_T_SCALE: return ad_has_labels(l->ad) ? v[0] : checked(l, inst, scale(l, inst, v[0], v[1]));
+  case IR_T_GATE:
+    return relaxed(
+        LLVMBuildSelect(l->b, v[1], inst->open_when ? v[0] : zero, inst->open_when ? zero : v[0], ""));
+  case IR_T_CONVERT:
+    return (ir_is_float(inst->type) && ir_is_float(inst->operands[0]->type)
+                ? LLVMBuildFPCast
+                : LLVMBuildBitCast)(l->b, v[0], LLVMTypeOf(zero), "");
+  case IR_T_FORBID:
+    fail_if(l, LLVMBuildAnd(l->b, ad_is_nonzero(l, v[0], inst->operands[0]->type), v[1], ""),
+            ADJIT_NOT_DIFFERENTIABLE, inst->text);
+    return zero;
+  default: return access_if_live(l, inst, v);
+  }
+}

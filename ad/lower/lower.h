@@ -1,0 +1,47 @@
+// From our IR back to LLVM's.
+#ifndef AD_LOWER_LOWER_H
+#define AD_LOWER_LOWER_H
+
+#include "ad/llvm/build.h"
+
+// The passes.
+void ad_find_private_blocks(ad_context *);
+void ad_lower(ad_context *);
+void ad_free_on_failure(ad_context *);
+void ad_spill_stack(ad_context *);
+// Has what `body` reaches check the stack, if that is free or needed. Returns whether it did.
+bool ad_check_stack(ad_context *, LLVMValueRef body, bool has_tape);
+// Adds the entries with the public calling convention, and returns one of them.
+LLVMValueRef ad_add_entries(ad_context *);
+// Defines the operations that were left as calls.
+void ad_define_helpers(ad_context *);
+
+// The rest is for the lowering's own files.
+
+typedef struct {
+  ad_context *ad;
+  LLVMBuilderRef b;
+  LLVMValueRef function;
+  LLVMValueRef entry_end; // variables are made before this
+  map tags[2];            // for each space, its alias tag
+  unsigned tag_count;
+  bool has_tags;
+  LLVMMetadataRef independent; // the access group of parallel loops
+  bool in_parallel_loop;
+  LLVMValueRef chunk; // within a loop over lanes, its index
+  map results;        // for each OPAQUE, the array of its scalars
+} ad_lowerer;
+
+LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);
+LLVMTypeRef ad_lanes_of(const ad_context *, LLVMTypeRef); // all of them
+LLVMValueRef ad_is_nonzero(const ad_lowerer *, LLVMValueRef, LLVMTypeRef scalar);
+LLVMValueRef ad_is_nan(const ad_lowerer *, LLVMValueRef); // in any lane
+bool ad_has_alias_tags(const ad_context *);
+bool ad_can_mark_parallel(const ad_context *, const ir_inst *loop);
+LLVMValueRef ad_describe_access(ad_lowerer *, LLVMValueRef access, ir_space, unsigned alignment);
+void ad_describe_loop(const ad_lowerer *, const ir_inst *loop, LLVMValueRef latch);
+LLVMMetadataRef ad_new_access_group(const ad_context *);
+void ad_forget_facts(const ad_context *, LLVMValueRef copy);
+void ad_lower_failure(ad_lowerer *, adjit_status, const char *message);
+
+#endif

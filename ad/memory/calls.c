@@ -1,0 +1,213 @@
+// What calls, and the other opaque instructions, say about memory.
+#include "ad/extensions/blas/blas.h"
+#include "ad/extensions/io/ports.h"
+#include "ad/extensions/mpi/mpi.h"
+#include "ad/extensions/rules/callbacks.h"
+#include "ad/lift/lift.h"
+#include "ad/memory/memory.h"
+
+#include <string.h>
+
+LLVMValueRef ad_callee_of(const ir_inst *opaque) {
+  if (!LLVMIsACallInst(opaque->origin) || LLVMIsAInlineAsm(LLVMGetCalledValue(opaque->origin))) return NULL;
+  const ir_inst *callee = opaque->operands[opaque->count - 1];
+  return callee->op == IR_CONSTANT ? LLVMIsAFunction(callee->origin) : NULL;
+}
+
+bool ad_is_allocation(const ir_inst *inst) {
+  const ir_inst *call = inst->op == IR_RESULT ? inst->operands[0] : NULL;
+  if (!call) return inst->op == IR_STACK || inst->op == IR_ARENA;
+  return call->op == IR_OPAQUE && call->kind == AD_CALLS_EXTERNAL &&
+         (call->external->kind == AD_ALLOCATE || call->external->kind == AD_REALLOCATE);
+}
+
+ir_inst *ad_size_of_allocation(ad_context *ad, const ir_inst *block) {
+  return block->op == IR_RESULT ? ad_argument_with(ad, block->operands[0], 's') : block->operands[0];
+}
+
+bool ad_takes_pointers(const ir_inst *inst, unsigned count) {
+  for (unsigned i = 0; i < count; i++)
+    if (ir_is_pointer(inst->operands[i]->type)) return true;
+  return false;
+}
+
+static ad_opaque_kind classify(ad_context *ad, ir_inst *inst) {
+  LLVMValueRef callee = ad_callee_of(inst), origin = inst->origin;
+  if (LLVMIsAAtomicRMWInst(origin) || LLVMIsAAtomicCmpXchgInst(origin)) return AD_ATOMIC_UPDATE;
+  if (!LLVMIsACallInst(origin) || LLVMIsAInlineAsm(LLVMGetCalledValue(origin)))
+    return ad_takes_pointers(inst, inst->count) ? AD_CALLS_UNKNOWN : AD_COMPUTES;
+  if (!callee) return AD_CALLS_POINTER;
+  if (LLVMGlobalGetValueType(callee) != LLVMGetCalledFunctionType(origin) &&
+      (!LLVMIsDeclaration(callee) || map_get(&ad->rules, callee)))
+    return AD_CALLS_UNKNOWN;
+  inst->external = ad_external_of(ad, callee);
+  if (!inst->external && LLVMIsDeclaration(callee)) inst->external = ad_blas_row(ad, inst);
+  if (inst->external) return inst->external->kind < AD_HINT ? AD_CALLS_EXTERNAL : AD_CALLS_UNKNOWN;
+  if (!LLVMIsDeclaration(callee)) {
+    inst->callee = ad_lift(ad, callee);
+    ad->memory->graph.changed = true;
+    return AD_CALLS_DEFINED;
+  }
+
+  const unsigned intrinsic = LLVMGetIntrinsicID(callee),
+                 mask = LLVMLookupIntrinsicID("llvm.ptrmask", sizeof "llvm.ptrmask" - 1);
+  return intrinsic && (intrinsic == mask || !ad_takes_pointers(inst, inst->count - 1)) ? AD_COMPUTES
+                                                                                       : AD_CALLS_UNKNOWN;
+}
+
+static void constrain_defined(ad_context *ad, ir_inst *call) {
+  const ir_function *callee = call->callee;
+  ad_graph *g = &ad->memory->graph;
+  for (size_t i = 0; i < callee->parameters.count; i++)
+    ad_flow(g, ad_slot_of(ad, call->operands[i]), ad_slot_of(ad, callee->parameters.at[i]));
+  AD_EACH_RESULT(result, call)
+  ad_flow(g, ad_slot_of(ad, callee->body.last->operands[result->index]), ad_slot_of(ad, result));
+}
+
+static void constrain_foreign_results(ad_context *ad, const ir_inst *call) {
+  AD_EACH_RESULT(result, call)
+  if (ad_slot_of(ad, result)->kinds & AD_HOLDS_POINTER && !ir_is_float(result->type))
+    ad_set_flags(&ad->memory->graph, ad_ref_of(ad, result),
+                 AD_FOREIGN | AD_MAY_LACK_SHADOW | AD_ESCAPES | AD_SHARED | AD_UNSTABLE);
+}
+
+void ad_constrain_unknown(ad_context *ad, ir_inst *call) {
+  for (unsigned i = 0; i < call->count - (ad_callee_of(call) || call->kind == AD_CALLS_POINTER); i++) {
+    if (!ir_is_pointer(call->operands[i]->type) || ir_is(call->operands[i], 0)) continue;
+    const ad_ref ref = ad_ref_of(ad, call->operands[i]);
+    ad_set_flags(&ad->memory->graph, ref, AD_EXPOSED | AD_ESCAPES | AD_SHARED);
+    VEC_EACH (callback, ref.node->functions)
+      if (!LLVMIsDeclaration(callback)) ad_lift(ad, callback);
+  }
+  constrain_foreign_results(ad, call);
+}
+
+static void point_into(ad_context *ad, ad_slot *pointer, ir_inst *into) {
+  ad_graph *g = &ad->memory->graph;
+  ad_fold(g, ad_ref_of(ad, into), 1);
+  ad_unify(g, ad_target(g, pointer), ad_ref_of(ad, into));
+}
+
+// The library keeps the block, and may hand out pointers to it, or to a buffer within its owner.
+static void constrain_owner(ad_context *ad, ir_inst *owner) {
+  ad_graph *g = &ad->memory->graph;
+  ad_set_flags(g, ad_target(g, &ad_cell_of(ad, owner, ad->pointer)->slot),
+               AD_FOREIGN | AD_MAY_LACK_SHADOW | AD_ESCAPES | AD_SHARED | AD_UNSTABLE | AD_WRITTEN);
+}
+
+static void constrain_inactive(ad_context *ad, ir_inst *call) {
+  ad_graph *g = &ad->memory->graph;
+  ir_inst *result =
+      call->next && call->next->op == IR_RESULT && ir_is_pointer(call->next->type) ? call->next : NULL;
+  bool found = false;
+  for (unsigned i = 0; i + 1 < call->count; i++) {
+    ir_inst *argument = call->operands[i];
+    const char role = ad_role_of(call->external, i);
+    if (!ir_is_pointer(argument->type) || ir_is(argument, 0)) continue;
+    ad_set_flags(g, ad_ref_of(ad, argument), role == '-' || role == 'p' ? AD_READ : AD_WRITTEN);
+    VEC_EACH (cell, ad_ref_of(ad, argument).node->cells) // as through a Fortran descriptor
+      if (cell->slot.target.node) ad_set_flags(g, cell->slot.target, AD_READ);
+    if (role == 'r' || role == 't') constrain_owner(ad, argument);
+    if (role == 'e') {
+      point_into(ad, &ad_cell_of(ad, argument, ad->pointer)->slot, call->operands[0]);
+      ad_set_flags(g, ad_ref_of(ad, call->operands[0]), AD_MAY_LACK_SHADOW);
+    }
+    if (result && role == 't') ad_flow(g, ad_slot_of(ad, argument), ad_slot_of(ad, result));
+    if (result && (role == 'p' || role == 'b')) point_into(ad, ad_slot_of(ad, result), argument);
+    found |= result && strchr("tpb", role);
+  }
+  if (!found) constrain_foreign_results(ad, call);
+  ad_constrain_overwritten(ad, call);
+  ad_constrain_message(ad, call);
+}
+
+// A rule treats the memory that it covers as a caller treats that of a Duplicated argument.
+static void constrain_covered(ad_context *ad, ir_inst *value, bool result) {
+  ad_graph *g = &ad->memory->graph;
+  ad_slot *slot = ad_slot_of(ad, value);
+  if (ir_is_float(value->type)) ad_set_fact(g, result ? &slot->active : &slot->useful, true);
+  if (!ir_is_pointer(value->type) || ir_is(value, 0)) return;
+  ad_set_flags(g, ad_ref_of(ad, value),
+               AD_DUAL | AD_ESCAPES | AD_SHARED | AD_READ | AD_WRITTEN | (result ? AD_MAY_LACK_SHADOW : 0));
+}
+
+static void constrain_ruled(ad_context *ad, ir_inst *call) {
+  const unsigned count = call->count - 1;
+  if (!ad_passes_activity(ad, call)) {
+    if (ad->memory->phase == AD_GUESSING) ad_constrain_unknown(ad, call);
+    return;
+  }
+  for (unsigned i = 0; i < count; i++) {
+    if (ad_role_of(call->external, i) == 'd')
+      constrain_covered(ad, call->operands[i], false);
+    else if (ir_is_pointer(call->operands[i]->type) && !ir_is(call->operands[i], 0))
+      ad_set_flags(&ad->memory->graph, ad_ref_of(ad, call->operands[i]), AD_EXPOSED | AD_ESCAPES | AD_SHARED);
+  }
+  AD_EACH_RESULT(result, call)
+  if (ad_role_of(call->external, count + result->index) == 'd') constrain_covered(ad, result, true);
+  constrain_foreign_results(ad, call);
+}
+
+static void constrain_external(ad_context *ad, ir_inst *call) {
+  ad_graph *g = &ad->memory->graph;
+  const ad_external_kind kind = call->external->kind;
+  if (kind == AD_REFUSED)
+    AD_REFUSE(ad, call->origin, "it calls '%s': %s", value_name(ad_callee_of(call)),
+              call->external->arguments);
+  if (kind == AD_INACTIVE || kind == AD_NOTE_POINTERS) constrain_inactive(ad, call);
+  if (kind == AD_TRUSTED) ad_constrain_unknown(ad, call);
+  if (kind == AD_BLAS) ad_constrain_blas(ad, call);
+  if (kind == AD_RULED) constrain_ruled(ad, call);
+  if (kind != AD_ALLOCATE && kind != AD_REALLOCATE) return;
+  const ad_ref block = ad_ref_of(ad, call->next);
+  // The user's allocator may take its blocks back unseen, and hand them out again.
+  ad_set_flags(g, block,
+               AD_HEAP |
+                   (map_get(&ad->rules, ad_callee_of(call)) ? AD_UNSTABLE | AD_SHARED | AD_ESCAPES : 0));
+  if (kind == AD_ALLOCATE || ir_is(call->operands[0], 0)) return;
+  ad_set_flags(g, block, AD_RESIZED);
+  ad_unify(g, block, ad_ref_of(ad, call->operands[0]));
+  ad_constrain_copy(ad, block, block, call->operands[call->count - 2], 8);
+}
+
+static void constrain_atomic(ad_context *ad, ir_inst *update) {
+  ad_constrain_access(ad, update->operands[0], update->next, LLVMGetAlignment(update->origin), false);
+  ad_constrain_access(ad, update->operands[0], update->operands[update->count - 1],
+                      LLVMGetAlignment(update->origin), true);
+}
+
+static bool reaches_activity(ad_context *ad, const ad_slot *slot, map *seen) {
+  if (slot->active && slot->kinds & AD_FLOATS) return true;
+  const ad_node *node = slot->target.node ? ad_resolve(slot->target).node : NULL;
+  if (!node || map_get(seen, node)) return false;
+  map_put(ad->pool, seen, node, seen);
+  VEC_EACH (cell, node->cells)
+    if (reaches_activity(ad, &cell->slot, seen)) return true;
+  return node->flags & AD_DUAL;
+}
+
+bool ad_is_active(ad_context *ad, ir_inst *value) {
+  return reaches_activity(ad, ad_slot_of(ad, value), &(map){0});
+}
+
+bool ad_passes_activity(ad_context *ad, ir_inst *call) {
+  map seen = {0};
+  for (unsigned i = 0; i < call->count - (call->kind == AD_CALLS_POINTER); i++)
+    if (reaches_activity(ad, ad_slot_of(ad, call->operands[i]), &seen)) return true;
+  return call->kind == AD_CALLS_POINTER && ad_may_read_active_variable(ad, call);
+}
+
+void ad_constrain_opaque(ad_context *ad, ir_inst *inst) {
+  if (inst->kind == AD_UNCLASSIFIED) inst->kind = classify(ad, inst);
+  switch (inst->kind) {
+  case AD_CALLS_DEFINED: constrain_defined(ad, inst); break;
+  case AD_CALLS_EXTERNAL: constrain_external(ad, inst); break;
+  case AD_CALLS_POINTER: ad_constrain_through_pointer(ad, inst); break;
+  case AD_CALLS_UNKNOWN: ad_constrain_unknown(ad, inst); break;
+  case AD_ATOMIC_UPDATE: constrain_atomic(ad, inst); break;
+  default:
+    AD_EACH_RESULT(result, inst)
+    for (unsigned i = 0; i < inst->count - (ad_callee_of(inst) != NULL); i++)
+      ad_constrain_derived(ad, inst->operands[i], result);
+  }
+}

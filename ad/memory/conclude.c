@@ -1,0 +1,229 @@
+// Draws the conclusions of the memory analysis, and refuses what would lose a derivative.
+#include "ad/extensions/io/ports.h"
+#include "ad/extensions/rules/rules.h"
+#include "ad/llvm/edit.h"
+#include "ad/memory/memory.h"
+#include "base/text.h"
+
+bool ad_has_tangent(const ad_slot *slot) { return slot->active && slot->useful && slot->kinds & AD_FLOATS; }
+
+bool ad_has_shadow(const ad_slot *slot) {
+  return slot->kinds & AD_HOLDS_POINTER && slot->target.node &&
+         ad_resolve(slot->target).node->flags & AD_SHADOWED;
+}
+
+ad_form ad_form_of(const ad_context *ad, const ad_slot *slot, LLVMTypeRef type) {
+  if (!ad_has_tangent(slot)) return (ad_form){0};
+  if (ir_is_float(type)) return (ad_form){1, type};
+  const unsigned bits = (unsigned)LLVMSizeOfTypeInBits(ad->layout, type), floats = slot->kinds & AD_FLOATS;
+  const unsigned unit = floats == AD_HOLDS_DOUBLE ? 64 : floats == AD_HOLDS_FLOAT ? 32 : 0;
+  // Where pointers' shadows are moved byte by byte among the tangents, the tangents must be too.
+  const bool has_pieces =
+      bits % 8 == 0 && !(slot->kinds & AD_UNALIGNED) && (ad_has_replay(ad) || !ad_has_shadow(slot));
+  if (unit && (bits == unit || bits == 2 * unit || (bits < unit && has_pieces)))
+    return (ad_form){bits > unit ? 2 : 1, unit == 64 ? ad->f64 : ad->f32};
+  return (ad_form){1, LLVMIntTypeInContext(ad->llvm, bits)};
+}
+
+ad_form ad_form_of_value(ad_context *ad, ir_inst *value) {
+  return ad_form_of(ad, ad_slot_of(ad, value), value->type);
+}
+
+ir_space ad_space_of(const ad_context *ad, const ad_node *node, bool shadow) {
+  if (shadow && node->flags & AD_CONTENDED) return (ir_space){ad->request->items, true};
+  return (ir_space){node->flags & AD_SHARED ? (const void *)ad : node, shadow};
+}
+
+static bool holds_derivatives(const ad_cell *cell) {
+  return ad_has_tangent(&cell->slot) || ad_has_shadow(&cell->slot);
+}
+static bool can_have_shadow(const ad_node *node) {
+  return node->flags & AD_ORIGINS & ~(unsigned)(AD_FOREIGN | AD_READ_ONLY);
+}
+
+static void find_shadows(ad_graph *g) {
+  for (g->changed = true; g->changed;) {
+    g->changed = false;
+    VEC_EACH (node, g->nodes) {
+      if (node->merged.node || !can_have_shadow(node)) continue;
+      unsigned flags = node->flags & AD_DUAL ? AD_SHADOWED : 0;
+      VEC_EACH (cell, node->cells) {
+        if (holds_derivatives(cell)) flags |= AD_SHADOWED;
+        if (ad_has_tangent(&cell->slot) && ad_has_shadow(&cell->slot)) flags |= AD_MIXED;
+      }
+      ad_set_flags(g, (ad_ref){node, 0}, flags);
+    }
+  }
+}
+
+static const char *describe(ad_context *ad, const ad_node *node) {
+  if (!node->name || !LLVMIsAArgument(node->name)) return "memory that has no shadow";
+  unsigned index = 0;
+  while (LLVMGetParam(ad_root(ad)->origin, index) != node->name) index++;
+  return pool_format(ad->pool, "the memory behind parameter %u, which is Const", index + 1);
+}
+
+static void check_write(ad_context *ad, ir_inst *inst, ir_inst *pointer) {
+  const ad_node *node = ad_ref_of(ad, pointer).node;
+  if (node->flags & AD_SHADOWED) {
+    ad->memory->writes_behind_globals |= (node->flags & AD_BEHIND_GLOBAL) != 0;
+    return;
+  }
+  const ad_cell *own = inst->op == IR_STORE ? ad_cell_of(ad, pointer, inst->operands[1]->type) : NULL;
+  VEC_EACH (cell, node->cells)
+    if ((!own || cell == own) && cell->written && cell->read && holds_derivatives(cell))
+      AD_REFUSE(
+          ad, inst->origin,
+          "active values are stored in %s, and read back; pass that memory as a Duplicated or Dual argument, "
+          "or declare the function that returns it an allocator",
+          describe(ad, node));
+}
+
+// The host may have been given a callback at any time. A language's own library has only those in sight.
+static bool may_call_back(const ad_context *ad, LLVMValueRef callee) {
+  static const char *const libraries[] = {"_ZNS", "_ZNKS", "_ZS", "_Fortran", "__", "llvm."};
+  bool library = false, callbacks = false;
+  for (size_t i = 0; i < COUNT_OF(libraries); i++)
+    library |= text_starts_with(value_name(callee), libraries[i]);
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
+    callbacks |= !LLVMIsDeclaration(f) && ad_has_address_taken(f);
+  return !library || callbacks;
+}
+
+static void check_unknown(ad_context *ad, ir_inst *call) {
+  LLVMValueRef callee = ad_callee_of(call);
+  if (callee && prep_is_real(call->origin) && !ad_takes_pointers(call, call->count - 1))
+    return; // a model passes only constants, though a helper that wasn't inlined may make them look active
+  const char *name = callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "inline assembly";
+  if (callee && LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)) &&
+      LLVMGetCalledValue(call->origin) != callee && ad_passes_activity(ad, call))
+    AD_REFUSE(ad, call->origin,
+              "an active value is passed to the variadic function %s through a pointer; call it directly",
+              name);
+  if (ad_passes_activity(ad, call))
+    AD_REFUSE(ad, call->origin,
+              "an active value is passed to %s, which has no body and no known derivative; add its IR to the "
+              "program, "
+              "give it a custom rule, or declare it inactive",
+              name);
+  if (callee && prep_is_real(call->origin)) return; // a model's own, which touches only its arguments
+  VEC_EACH (global, ad->memory->globals)
+    if (LLVMIsDeclaration(global->origin) && ad_has_shadow(ad_known_slot(ad, global)) &&
+        (!ad_is_read_only(global->origin) || ad_active_global_of(ad, global->origin)))
+      AD_REFUSE(ad, call->origin,
+                "%s has no body, and may use the active variable '%s'; add its IR to the program, or "
+                "declare it inactive",
+                name, value_name(global->origin));
+  if (callee && ad->memory->globals_are_active && may_call_back(ad, callee))
+    AD_REFUSE(ad, call->origin,
+              "%s has no body, and may call back into the program while its variables hold active values; "
+              "add its IR to the program, give it a custom rule, or declare it inactive",
+              name);
+}
+
+static void check_external(ad_context *ad, ir_inst *call) {
+  if (call->external->kind == AD_RULED) ad_check_rule(ad, call->external, call->origin);
+  for (unsigned i = 0; call->external->kind == AD_RULED && i + 1 < call->count; i++)
+    if (ad_role_of(call->external, i) != 'd' && ad_is_active(ad, call->operands[i]))
+      AD_REFUSE(ad, call->origin,
+                "argument %u of '%s' is active, but is Const in its custom rule; extend the rule, or apply "
+                "adjit_stop_gradient to the argument",
+                i + 1, value_name(ad_callee_of(call)));
+  for (unsigned i = 0; call->external->kind == AD_BLAS && i + 1 < call->count; i++)
+    if (ad_role_of(call->external, i) == 'f') check_write(ad, call, call->operands[i]);
+  if (call->external->kind == AD_INACTIVE) ad_check_ports(ad, call);
+}
+
+static bool is_active_address(ad_context *ad, ir_inst *inst) {
+  return inst->op == IR_CAST && inst->opcode == LLVMPtrToInt &&
+         ad_has_shadow(ad_slot_of(ad, inst->operands[0]));
+}
+
+static void check_address(ad_context *ad, ir_inst *inst) {
+  if (!ad_slot_of(ad, inst)->addresses || !is_active_address(ad, inst->operands[0])) return;
+  const LLVMOpcode op = inst->opcode;
+  if (op == LLVMShl || op == LLVMLShr || op == LLVMAShr || op == LLVMMul || op == LLVMUDiv ||
+      (op == LLVMXor && is_active_address(ad, inst->operands[1])))
+    AD_REFUSE(ad, inst->origin,
+              "a pointer to active memory is encoded in an integer and decoded later; only offsets, "
+              "alignment and tag bits can be followed, so keep the pointer itself");
+}
+
+// Whether an active number, rounded to an integer, lands among the lowest `bits` bits of this one.
+static bool holds_rounded(ad_context *ad, const ir_inst *integer, int64_t bits, int depth) {
+  int64_t shift = 0;
+  if (bits <= 0 || !depth || (integer->op != IR_CAST && integer->op != IR_BINARY)) return false;
+  const LLVMOpcode op = integer->opcode;
+  if (op == LLVMFPToSI || op == LLVMFPToUI) return ad_slot_of(ad, integer->operands[0])->active;
+  if (op == LLVMShl && !ir_is_number(integer->operands[1], &shift)) return false;
+  if (op != LLVMShl && op != LLVMAdd && op != LLVMSub && (op < LLVMTrunc || op > LLVMSExt)) return false;
+  for (unsigned i = 0; i < integer->count; i++)
+    if (holds_rounded(ad, integer->operands[i], bits - shift, depth - 1)) return true;
+  return false;
+}
+
+// As in Schraudolph's exponential. The steps are too fine to see, so a derivative of zero would be no answer.
+static void check_rounded(ad_context *ad, ir_inst *cast) {
+  enum { DEPTH = 6, FINE_IN_DOUBLE = 44, FINE_IN_FLOAT = 15 };
+  if (cast->opcode == LLVMBitCast && ir_is_float(cast->type) && ad_slot_of(ad, cast)->useful &&
+      holds_rounded(ad, cast->operands[0], cast->type == ad->f32 ? FINE_IN_FLOAT : FINE_IN_DOUBLE, DEPTH))
+    AD_REFUSE(ad, cast->origin,
+              "an active number is rounded to an integer, which becomes the mantissa of another; use "
+              "floating-point operations, or give the function a custom rule");
+}
+
+static void check(ad_context *ad, ir_inst *inst) {
+  if (inst->op == IR_CAST) check_rounded(ad, inst);
+  if (ir_writes_primal(inst) || (inst->op == IR_OPAQUE && inst->kind == AD_ATOMIC_UPDATE))
+    check_write(ad, inst, inst->operands[0]);
+  if (inst->op == IR_BINARY) check_address(ad, inst);
+  if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_UNKNOWN) check_unknown(ad, inst);
+  if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_EXTERNAL) check_external(ad, inst);
+}
+
+static bool has_companions(const ad_context *ad, const ir_inst *inst) {
+  return ad_known_slot(ad, inst) &&
+         (ad_has_tangent(ad_known_slot(ad, inst)) || ad_has_shadow(ad_known_slot(ad, inst)));
+}
+
+static bool makes_active(ad_context *ad, ir_inst *inst) {
+  if (inst->flags & IR_NO_RETURN) return false;
+  for (unsigned i = 0; i < inst->count; i++)
+    if (has_companions(ad, inst->operands[i])) return true;
+  if (inst->op == IR_OPAQUE && (inst->kind == AD_CALLS_POINTER ||
+                                (inst->kind == AD_CALLS_EXTERNAL && inst->external->kind == AD_RULED)))
+    return ad_passes_activity(ad, inst);
+  return has_companions(ad, inst) ||
+         (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED && inst->callee->is_active);
+}
+
+static void find_active_functions(ad_context *ad) {
+  ad_graph *g = &ad->memory->graph;
+  ad_root(ad)->is_active = true;
+  for (g->changed = true; g->changed;) {
+    g->changed = false;
+    for (size_t i = ad->functions.count; i-- > 0;) {
+      ir_function *function = ad->functions.at[i];
+      IR_WALK (inst, &function->body)
+        if (!function->is_active) ad_set_fact(g, &function->is_active, makes_active(ad, inst));
+    }
+  }
+}
+
+void ad_conclude_memory(ad_context *ad) {
+  find_shadows(&ad->memory->graph);
+  VEC_EACH (node, ad->memory->graph.nodes)
+    if (ad->memory->unseen_global && node->flags & AD_BEHIND_GLOBAL && node->flags & AD_SHADOWED)
+      AD_REFUSE(ad, NULL,
+                "it never names the active variable '%s', but follows pointers that may lead there; pass the "
+                "variable as an argument",
+                ad->memory->unseen_global);
+  find_active_functions(ad);
+  VEC_EACH (function, ad->functions)
+    IR_WALK (inst, &function->body) {
+      if (inst->flags & IR_NO_RETURN) continue;
+      check(ad, inst);
+      if (inst->op == IR_LOAD || inst->op == IR_STORE)
+        inst->space = ad_space_of(ad, ad_ref_of(ad, inst->operands[0]).node, false);
+    }
+}

@@ -1,0 +1,123 @@
+// Turns a call through a pointer into a choice between the functions that the pointer may name.
+#include "ad/extensions/rules/callbacks.h"
+#include "ad/ir/maths.h"
+#include "ad/memory/memory.h"
+
+#include <string.h>
+
+static void keep_results(ad_context *ad, ir_inst *call, const ir_list *variables) {
+  ir_list results = {0};
+  VEC_EACH (variable, *variables)
+    VEC_PUSH(ad->pool, results, ir_result(ad, call, variable_index, variable->type));
+  VEC_EACH (variable, *variables)
+    if (variable_index < results.count) ir_set(ad, variable, results.at[variable_index]);
+}
+
+// Emits `call` as a call of `target`, and keeps its results in `variables`.
+static void call_directly(ad_context *ad, const ir_inst *call, LLVMValueRef target,
+                          const ir_list *variables) {
+  const ad_math *row =
+      LLVMIsDeclaration(target) && !map_get(&ad->rules, target) ? ad_math_of_function(target) : NULL;
+  if (row && variables->count) {
+    ir_inst *value = ir_emit(ad, IR_MATH, variables->at[0]->type, call->count - 1, call->operands);
+    value->math = row;
+    value->flags = ad->reads_errno ? IR_SIDE_EFFECT : 0;
+    ir_set(ad, variables->at[0], value);
+    return;
+  }
+  ir_inst *direct = ir_emit(ad, IR_OPAQUE, NULL, call->count, call->operands);
+  direct->operands[call->count - 1] = ir_constant(ad, target);
+  keep_results(ad, direct, variables);
+}
+
+// Makes `if (pointer == target) target(...) else pointer(...)` of a call through a pointer.
+static void add_branch(ad_context *ad, ir_inst *call, LLVMValueRef target) {
+  ir_list variables = {0};
+  AD_EACH_RESULT(result, call) {
+    result->op = IR_GET;
+    result->immediate = 0;
+    result->operands[0] = ir_variable(ad, result->type);
+    VEC_PUSH(ad->pool, variables, result->operands[0]);
+  }
+  ad->origin = call->origin;
+  ir_before(ad, call);
+  ir_inst *choice =
+      ir_if(ad, ir_compare(ad, LLVMIntEQ, call->operands[call->count - 1], ir_constant(ad, target)));
+  call_directly(ad, call, target, &variables);
+  ir_remove(call);
+  ir_at_end(ad, choice->regions[1]);
+  ir_insert(ad, call);
+  keep_results(ad, call, &variables);
+  ad->memory->graph.changed = true;
+}
+
+static void consider_target(ad_context *ad, ir_inst *call, LLVMValueRef target) {
+  if (LLVMGlobalGetValueType(target) != LLVMGetCalledFunctionType(call->origin)) return;
+  map *tried = map_get(&ad->memory->tried, call);
+  if (!tried) map_put(ad->pool, &ad->memory->tried, call, tried = POOL_NEW(ad->pool, map));
+  if (map_get(tried, target)) return;
+  map_put(ad->pool, tried, target, target);
+  add_branch(ad, call, target);
+}
+
+bool ad_has_address_taken(LLVMValueRef function) {
+  for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use))
+    if (!LLVMIsACallInst(LLVMGetUser(use)) || LLVMGetCalledValue(LLVMGetUser(use)) != function) return true;
+  return false;
+}
+
+enum { XSGETN = 64, XSPUTN = 96 }; // in the table of std::streambuf
+
+static bool uses_streams(const ad_context *ad) {
+  static const char *const classes[] = {"St15basic_streambufIc", "St9basic_iosIc", "St8ios_base", "_ZNSi",
+                                        "_ZNSo"};
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
+    for (size_t i = 0; i < COUNT_OF(classes); i++)
+      if (strstr(value_name(f), classes[i])) return true;
+  return LLVMGetNamedGlobal(ad->module, "_ZTVSt15basic_streambufIcSt11char_traitsIcEE");
+}
+
+// Once they are inlined, `sgetn` and `sputn` are virtual calls into libstdc++, which show only their type and
+// their slot in the table. The catalogue knows the functions that may be there.
+static int64_t streambuf_slot(ad_context *ad, const ir_inst *call) {
+  enum { TABLE_HEAD = 16 };
+  LLVMTypeRef types[] = {ad->pointer, ad->pointer, ad->i64};
+  const ir_inst *callee = call->operands[call->count - 1],
+                *slot = callee->op == IR_LOAD ? callee->operands[0] : callee;
+  int64_t offset = 0;
+  if (LLVMGetCalledFunctionType(call->origin) != LLVMFunctionType(ad->i64, types, COUNT_OF(types), false) ||
+      slot->op != IR_OFFSET || !ir_is_number(slot->operands[1], &offset))
+    return 0;
+  offset = (offset * slot->scale) - (slot->operands[0]->op == IR_CONSTANT ? TABLE_HEAD : 0);
+  return (offset == XSGETN || offset == XSPUTN) && uses_streams(ad) ? offset : 0;
+}
+
+bool ad_calls_streambuf(ad_context *ad, const ir_inst *call) { return streambuf_slot(ad, call); }
+
+static void consider_streambufs(ad_context *ad, ir_inst *call) {
+  static const char *const classes[] = {"St15basic_streambuf", "St13basic_filebuf",
+                                        "9__gnu_cxx18stdio_sync_filebuf"};
+  LLVMTypeRef types[] = {ad->pointer, ad->pointer, ad->i64};
+  const int64_t slot = streambuf_slot(ad, call);
+  for (size_t i = 0; slot && i < COUNT_OF(classes); i++) {
+    const char *name = pool_format(ad->pool, "_ZN%sIcSt11char_traitsIcEE%s", classes[i],
+                                   slot == XSGETN ? "6xsgetnEPcl" : "6xsputnEPKcl");
+    consider_target(ad, call, ad_declare(ad, name, ad->i64, COUNT_OF(types), types));
+  }
+}
+
+// The call that is left when no branch matches goes to an unknown function, unless it is given something
+// active: see ad/extensions/rules/callbacks.h.
+void ad_constrain_through_pointer(ad_context *ad, ir_inst *call) {
+  const ad_node *node = ad_ref_of(ad, call->operands[call->count - 1]).node;
+  VEC_EACH (target, node->functions) consider_target(ad, call, target);
+  if (!(node->flags & (AD_DUAL | AD_FOREIGN | AD_BEHIND_GLOBAL))) return;
+  consider_streambufs(ad, call);
+  for (LLVMValueRef target = LLVMGetFirstFunction(ad->module); target; target = LLVMGetNextFunction(target))
+    if (LLVMGlobalGetValueType(target) == LLVMGetCalledFunctionType(call->origin) &&
+        ad_has_address_taken(target))
+      consider_target(ad, call, target);
+  const bool active = ad_passes_activity(ad, call);
+  if (active && ad_may_be_late(ad, call)) ad_constrain_late_call(ad, call);
+  if (!active && ad->memory->phase == AD_GUESSING) ad_constrain_unknown(ad, call);
+}

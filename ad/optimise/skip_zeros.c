@@ -1,0 +1,49 @@
+// Makes the replay skip a loop when every adjoint that enters it is zero, as after a minimum or a ReLU.
+#include "ad/optimise/optimise.h"
+
+enum { MAX_INPUTS = 8 };
+
+static void add_input(ad_context *ad, ir_list *inputs, ir_inst *input) {
+  VEC_EACH (known, *inputs)
+    if (known == input) return;
+  VEC_PUSH(ad->pool, *inputs, input);
+}
+
+// False if the loop takes adjoints from memory, or has any effect besides adding to others. A variable that
+// it only clears counts among the inputs, as the loop can be skipped only if that is zero already.
+static bool find_inputs(ad_context *ad, const ir_inst *loop, ir_list *inputs) {
+  IR_WALK (inst, loop->regions[0]) {
+    const bool on_variable = inst->count && inst->operands[0]->op == IR_VARIABLE;
+    if (inst->op == IR_CALL || (inst->linear && ir_effects(inst) && inst->op != IR_T_ADD_TO &&
+                                (!on_variable || inst->op == IR_T_CALL)))
+      return false;
+    if (inst->op == IR_T_LOAD || inst->op == IR_T_STORE) add_input(ad, inputs, inst->operands[0]);
+    for (unsigned i = 0; i < inst->count; i++)
+      if (inst->operands[i]->linear && inst->operands[i]->parent &&
+          !ir_encloses(loop->regions[0], inst->operands[i]->parent))
+        add_input(ad, inputs, inst->operands[i]);
+    if (inputs->count > MAX_INPUTS) return false;
+  }
+  return true;
+}
+
+static void guard(ad_context *ad, ir_inst *loop) {
+  ir_list inputs = {0};
+  if (!find_inputs(ad, loop, &inputs)) return;
+  ir_before(ad, loop);
+  ir_inst *any = ir_bool(ad, false);
+  VEC_EACH (input, inputs)
+    any = ir_binary(ad, LLVMOr, any,
+                    IR_EMIT(ad, IR_NONZERO, ad->i1, input->op == IR_VARIABLE ? ir_t_get(ad, input) : input));
+  ir_if(ad, any);
+  ir_remove(loop);
+  ir_insert(ad, loop);
+}
+
+void ad_skip_zeros(ad_context *ad) {
+  ir_list loops = {0};
+  VEC_EACH (function, ad->functions)
+    IR_WALK (inst, &function->body)
+      if (inst->op == IR_LOOP && inst->region_flags & IR_REPLAYED) VEC_PUSH(ad->pool, loops, inst);
+  VEC_EACH (loop, loops) guard(ad, loop);
+}

@@ -1,0 +1,41 @@
+// The passes that make replays and their tape, in the order in which they run.
+#ifndef AD_REVERSE_REVERSE_H
+#define AD_REVERSE_REVERSE_H
+
+#include "ad/ir/ir.h"
+
+// Marks the loads that a replay may repeat, keeping their memory alive and undoing stores to it where that
+// pays.
+void ad_plan_reloads(ad_context *);
+// Keeps the memory that these loops use until the replay, which runs them again.
+void ad_keep_memory_of(ad_context *, const ir_list *loops);
+
+void ad_order_loops(ad_context *);
+void ad_find_updates(ad_context *);
+
+// Moves the linear operations out into replays, transposed in reverse mode. A replay still refers straight to
+// the primal's values. In combined mode the root's replay is a region at its end.
+void ad_transpose(ad_context *);
+static inline bool ad_is_combined_root(const ad_context *ad, const ir_function *function) {
+  return function == ad_root(ad) && !ad_is_split(ad);
+}
+
+// Whether the region's replay is within it, and so can use its values as they are.
+static inline bool ad_replays_itself(const ir_region *region) {
+  return region->counterpart && ir_encloses(region, region->counterpart);
+}
+
+// Marks, among the values that a replay needs, those that are cheapest to store; the rest are recomputed.
+void ad_plan_residuals(ad_context *);
+// Stores them, and gives the replay values of its own.
+void ad_build_tape(ad_context *);
+// Emitted before a loop starts on a block. The direction is 1 in a record, and -1 in a reverse replay. Leaves
+// the cursor anywhere.
+void ad_prefetch_tape(ad_context *, ir_inst *block, ir_inst *bytes, int direction);
+// An estimate, made before the replay exists, of whether it will want values of the loop's from the tape.
+bool ad_has_residuals(ad_context *, const ir_inst *loop);
+// A rough count of how often a region runs, if each loop makes this many trips.
+enum { AD_TRIPS = 8 };
+int64_t ad_frequency(const ir_region *);
+
+#endif
