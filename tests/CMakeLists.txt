@@ -8,7 +8,8 @@ target_link_libraries(test_support PUBLIC adjit_internals ${ADJIT_CMOCKA_LIBRARY
 target_compile_definitions(test_support PUBLIC ADJIT_CLANG="${ADJIT_CLANG}" ADJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                ADJIT_BUILD_DIR="${PROJECT_BINARY_DIR}" ADJIT_LLVM_TOOLS="${llvm_bindir}")
 
-file(GLOB programs CONFIGURE_DEPENDS *_test.c)
+file(GLOB programs RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*_test.c)
+list(FILTER programs EXCLUDE REGEX ^vendors/)
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -27,7 +28,7 @@ target_sources(readers_test PRIVATE ${readers})
 # threads_test under ThreadSanitizer. Only the folders whose state threads share are built again: the others,
 # which come from the archive, work on what one compilation owns.
 file(GLOB shared_state CONFIGURE_DEPENDS ../api/*.c ../base/*.c ../base/*/*.c ../gpu/*.c ../jit/*.c ../jit/pointers/*.c)
-add_executable(races EXCLUDE_FROM_ALL threads_test.c ${shared_state})
+add_executable(races EXCLUDE_FROM_ALL runtime/threads_test.c ${shared_state})
 set_target_properties(races PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_definitions(races PRIVATE ADJIT_VERSION="${PROJECT_VERSION}")
 target_compile_options(races PRIVATE -fsanitize=thread -O0 -g1)
@@ -47,7 +48,7 @@ add_fuzzer(binaries ../jit/pointers/formats.c ../jit/producer.c)
 add_fuzzer(parcels ../jit/parcel.c)
 add_fuzzer(arrays ${readers})
 
-add_executable(soak soak.c)
+add_executable(soak runtime/soak.c)
 target_link_libraries(soak PRIVATE adjit Threads::Threads m)
 add_test(NAME soak COMMAND soak 3)
 

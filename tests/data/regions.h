@@ -1,5 +1,5 @@
-// Parallel code for tests/openmp_test.c. Each function takes a size, a number of threads and n samples, and
-// means the same without -fopenmp.
+// Parallel code for tests/core/openmp_test.c. Each function takes a size, a number of threads and n samples,
+// and means the same without -fopenmp.
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-// One function that calls any routine of BLAS and LAPACK with any options, for tests/blas_test.c.
+// One function that calls any routine of BLAS and LAPACK with any options, for tests/core/blas_test.c.
 #ifndef TESTS_DATA_ROUTINES_H
 #define TESTS_DATA_ROUTINES_H
 

@@ -1,4 +1,4 @@
-// For tests/exceptions_test.c. With -DHOST it is a library without bitcode that throws, and otherwise a
+// For tests/core/exceptions_test.c. With -DHOST it is a library without bitcode that throws, and otherwise a
 // program that calls that library.
 #include <exception>
 
