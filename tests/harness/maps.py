@@ -110,7 +110,7 @@ def in_own_process(job: tuple[Path, str, str | None, str]) -> tuple[str, str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    folders = [TESTS / "cases" / name for name in ("maths", "control", "memory", "calls")]
+    folders = [TESTS / "cases" / name for name in ("maths", "control", "memory", "bytes", "calls")]
     parser.add_argument("cases", nargs="*", type=Path, default=folders, help="files or folders; kernels too")
     parser.add_argument("--device", default="cpu", help="such as cuda:0")
     parser.add_argument("--configs", default=",".join(CONFIGS), help="of " + ", ".join(CONFIGS))
