@@ -12,28 +12,6 @@
 
 #include <llvm-c/Analysis.h>
 
-static ad_context new_context(pool *p, LLVMModuleRef module, const ad_request *request) {
-  LLVMContextRef llvm = LLVMGetModuleContext(module);
-  ad_context ad = {.pool = p,
-                   .module = module,
-                   .llvm = llvm,
-                   .layout = LLVMGetModuleDataLayout(module),
-                   .builder = LLVMCreateBuilderInContext(llvm),
-                   .request = request,
-                   .spec = request->specs,
-                   .i1 = LLVMInt1TypeInContext(llvm),
-                   .i8 = LLVMInt8TypeInContext(llvm),
-                   .i32 = LLVMInt32TypeInContext(llvm),
-                   .i64 = LLVMInt64TypeInContext(llvm),
-                   .f32 = LLVMFloatTypeInContext(llvm),
-                   .f64 = LLVMDoubleTypeInContext(llvm),
-                   .pointer = LLVMPointerTypeInContext(llvm, 0),
-                   .source = LLVMGetNamedFunction(module, request->function)};
-  pool_defer(p, dispose_builder, ad.builder);
-  if (!ad.source) pool_fail(p, ADJIT_NOT_FOUND, "there is no function '%s'", request->function);
-  return ad;
-}
-
 // A fault of ours must be an error, never a crash in LLVM.
 static void verify(ad_context *ad) {
   char *message = NULL;
@@ -55,7 +33,7 @@ static void run_request(pool *p, void *context) {
   ad_marker *marker = j->request->marker;
   const unsigned inner = ad_resolve_markers(p, j->module, j->request);
   if (marker) marker->levels = inner + 1;
-  ad_context fresh = new_context(p, j->module, j->request);
+  ad_context fresh = ad_new_context(p, j->module, j->request);
   ad_start_explanation(p, j->request->explanation, fresh.source);
   LLVMValueRef function = ad_specialise(p, fresh.source, j->request);
   for (unsigned level = 0; level < j->request->order; level++) {
@@ -85,7 +63,7 @@ adjit_status ad_differentiate(LLVMModuleRef module, const ad_request *request) {
 
 static void run_description(pool *p, void *context) {
   const job *j = context;
-  ad_context ad = new_context(p, j->module, j->request);
+  ad_context ad = ad_new_context(p, j->module, j->request);
   const unsigned count = LLVMCountParams(ad.source);
   ad.spec = &(ad_spec){AD_FORWARD, 1, POOL_ARRAY(p, ad_activity, count), AD_CONST};
   ad_run_analysis(&ad);

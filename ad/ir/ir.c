@@ -1,6 +1,8 @@
 // The IR's structure: walking it, asking about it, and moving instructions.
 #include "ad/ir/ir.h"
 
+#include "base/llvm/dispose.h"
+
 #include <llvm-c/DebugInfo.h>
 #include <stdio.h>
 #include <string.h>
@@ -42,6 +44,28 @@ static ir_notes *new_notes(pool *p) {
   ir_notes *notes = POOL_NEW(p, ir_notes);
   notes->pool = p;
   return notes;
+}
+
+ad_context ad_new_context(pool *p, LLVMModuleRef module, const ad_request *request) {
+  LLVMContextRef llvm = LLVMGetModuleContext(module);
+  ad_context ad = {.pool = p,
+                   .module = module,
+                   .llvm = llvm,
+                   .layout = LLVMGetModuleDataLayout(module),
+                   .builder = LLVMCreateBuilderInContext(llvm),
+                   .request = request,
+                   .spec = request->specs,
+                   .i1 = LLVMInt1TypeInContext(llvm),
+                   .i8 = LLVMInt8TypeInContext(llvm),
+                   .i32 = LLVMInt32TypeInContext(llvm),
+                   .i64 = LLVMInt64TypeInContext(llvm),
+                   .f32 = LLVMFloatTypeInContext(llvm),
+                   .f64 = LLVMDoubleTypeInContext(llvm),
+                   .pointer = LLVMPointerTypeInContext(llvm, 0),
+                   .source = LLVMGetNamedFunction(module, request->function)};
+  pool_defer(p, dispose_builder, ad.builder);
+  if (!ad.source) pool_fail(p, ADJIT_NOT_FOUND, "there is no function '%s'", request->function);
+  return ad;
 }
 
 void ad_start_ir(ad_context *ad) {

@@ -41,7 +41,7 @@ typedef struct {
 typedef enum {
   AD_UNCLASSIFIED,
   AD_CALLS_DEFINED,  // `callee`
-  AD_CALLS_EXTERNAL, // `outside`
+  AD_CALLS_EXTERNAL, // `external`
   AD_CALLS_UNKNOWN,
   AD_CALLS_POINTER,
   AD_ATOMIC_UPDATE,
@@ -201,9 +201,10 @@ bool ir_has_linear(const ir_inst *);         // it is linear, or something withi
 bool ir_can_move(const ir_inst *);           // it depends on nothing but its operands, and can't trap
 void ir_replace_within(const ir_region *, const ir_inst *value, ir_inst *replacement);
 void ir_number(ir_function *);
+ad_context ad_new_context(pool *, LLVMModuleRef, const ad_request *);
 void ad_start_ir(ad_context *); // forgets any that there is
 void ir_print(const ad_context *);
-unsigned ir_number_in_dump(const ir_function *, const ir_inst *);
+size_t ir_number_in_dump(const ad_context *, const ir_function *, const ir_inst *);
 // Fails with ADJIT_INTERNAL_ERROR, and blames the pass, if the IR breaks a rule of its stage.
 void ir_verify(const ad_context *, const char *pass);
 

@@ -83,7 +83,7 @@ typedef struct {
   X(STACK,     IR_POINTER,   {IR_SIZE}) \
   X(ARENA,     IR_POINTER,   {IR_SIZE}) \
   /* 1 if a replay will find the memory there as the next OPAQUE leaves it. */ \
-  X(SURVIVES,     IR_INTEGER,   {IR_POINTER}, .from = IR_LINEARISED, .until = IR_LINEARISED) \
+  X(SURVIVES,  IR_INTEGER,   {IR_POINTER}, .from = IR_LINEARISED, .until = IR_LINEARISED) \
   /* A copy of `origin`, on its operands' scalars. The memory analysis gives it a `kind`. */ \
   X(OPAQUE,    IR_NOTHING,   .more = IR_VALUE, .traits = IR_EFFECT, .effects = IR_CALLS) \
   /* Of `callee`, which is part of the derivative. */ \
@@ -132,19 +132,19 @@ typedef struct {
 #define IR_FLAGS(X) \
   /* LLVM's own. */ \
   X(NO_SIGNED_WRAP, 0) X(NO_UNSIGNED_WRAP, 1) X(EXACT, 2) X(DISJOINT, 3) X(NON_NEGATIVE, 4) X(IN_BOUNDS, 5) \
-  X(SIDE_EFFECT, 6)                /* it has an effect that its operation doesn't show: volatile, atomic, sets errno */ \
-  X(NO_RETURN, 7)              /* the function never returns from here, so no derivative passes through */ \
-  X(NOT_SPECULATED, 8)             /* a value that isn't merely computed ahead of a select */ \
+  X(SIDE_EFFECT, 6)         /* it has an effect that its operation doesn't show: volatile, atomic, sets errno */ \
+  X(NO_RETURN, 7)           /* the function never returns from here, so no derivative passes through */ \
+  X(NOT_SPECULATED, 8)      /* a value that isn't merely computed ahead of a select */ \
   X(REPLAY_HAS_ITS_OWN, 9)  /* a parameter of the root that the replay is given again, perhaps changed */ \
   X(OUTPUT_UNWANTED, 10)    /* one through which the function stores what the caller has no use for */ \
   X(GUARDED, 11)            /* a T_SCALE whose partial may not be finite */ \
   X(GUARDED_TANGENT, 12)    /* and whose tangent may not be, either */ \
   X(NO_REGROUPING, 13)      /* a linear sum or product that LLVM mustn't reassociate */ \
-  X(DROP_ATTRIBUTES, 14)               /* an OPAQUE call to which its origin's attributes don't apply */ \
+  X(DROP_ATTRIBUTES, 14)    /* an OPAQUE call to which its origin's attributes don't apply */ \
   X(MAY_THROW, 15)          /* a call of a rule's thunk */ \
   X(LEAVES_POINTERS, 16)    /* a RUNTIME call that names shadows to wipe before the replay */ \
   X(REUSABLE_SLOT, 17)      /* a STACK that is dead before it next runs */ \
-  X(NO_COMPANIONS, 18)               /* a load that needs no companions */ \
+  X(NO_COMPANIONS, 18)      /* a load that needs no companions */ \
   X(UNCHANGED, 19)          /* a load or a copy whose source nothing overwrites afterwards */ \
   X(RELOADABLE, 20)         /* a load that the replay may repeat */ \
   X(STORED, 21)             /* a value that goes on the tape */ \

@@ -22,12 +22,20 @@ static size_t number_of(const printer *p, map *numbers, const void *thing) {
   return *number;
 }
 
-unsigned ir_number_in_dump(const ir_function *function, const ir_inst *wanted) {
-  unsigned number = 0;
-  for (const ir_inst *inst = function->body.first; inst && inst != wanted;
-       inst = ir_walk(inst, &function->body))
-    number++;
-  return number;
+// The parameters come first, in their order.
+static void number_values(printer *p, const ir_function *function) {
+  map numbers = {0};
+  VEC_EACH (parameter, function->parameters) number_of(p, &numbers, parameter);
+  IR_WALK (inst, &function->body) {
+    number_of(p, &numbers, inst);
+    map_put(p->ad->pool, &p->values, inst, map_get(&numbers, inst));
+  }
+}
+
+size_t ir_number_in_dump(const ad_context *ad, const ir_function *function, const ir_inst *inst) {
+  printer p = {.ad = ad};
+  number_values(&p, function);
+  return number_of(&p, &p.values, inst);
 }
 
 static void print_llvm(char *text) {
@@ -40,8 +48,15 @@ static void print_word(const char *word) {
   while (*word) PRINT("%c", tolower((unsigned char)*word++));
 }
 
-static void print_function(const ir_function *function) {
+// What a pass adds for a function, such as the check of its arguments, has its name and a number.
+static void print_function(const printer *p, const ir_function *function) {
+  unsigned namesakes = 0;
+  VEC_EACH (other, p->ad->functions) {
+    if (other == function) break;
+    namesakes += other->origin == function->origin && other->is_replay == function->is_replay;
+  }
   PRINT("@%s%s", value_name(function->origin), function->is_replay ? ".replay" : "");
+  if (namesakes) PRINT(".%u", namesakes);
 }
 
 // A replay's use of its primal's value is marked with a caret.
@@ -82,7 +97,7 @@ static const char *predicate_name(int predicate) {
   return predicate >= LLVMIntEQ ? of_integers[predicate - LLVMIntEQ] : of_floats[predicate];
 }
 
-static void print_immediate(const ir_inst *inst) {
+static void print_immediate(const printer *p, const ir_inst *inst) {
   static const char *const kinds[] = {"unclassified", "defined", "external", "unknown",
                                       "pointer",      "atomic",  "computes"};
   switch (inst->op) {
@@ -94,7 +109,7 @@ static void print_immediate(const ir_inst *inst) {
   case IR_RESULT: PRINT(" index=%u", inst->index); break;
   case IR_COPY: PRINT("%s", inst->may_overlap ? " may_overlap" : ""); break;
   case IR_OPAQUE: print_word(kinds[inst->kind]); break;
-  case IR_CALL: PRINT(" "), print_function(inst->callee); break;
+  case IR_CALL: PRINT(" "), print_function(p, inst->callee); break;
   case IR_RUNTIME:
   case IR_T_CALL: PRINT(" @%s", inst->text); break;
   case IR_T_GATE: PRINT(" open_when=%d", inst->open_when); break;
@@ -122,14 +137,21 @@ static void print_attributes(printer *p, const ir_inst *inst) {
     PRINT(" \"%s\"", inst->text);
 }
 
+static void print_value(printer *p, const ir_inst *inst) {
+  print_operand(p, inst, inst);
+  if (!inst->type) return;
+  PRINT(": %s", inst->linear ? "linear " : "");
+  print_llvm(LLVMPrintTypeToString(inst->type));
+}
+
 static void print_region(printer *p, const ir_region *region) {
   const int indent = 2 * ((int)region->depth + 1);
   IR_EACH (inst, region) {
-    PRINT("%*s%%%zu", indent, "", *(size_t *)map_get(&p->values, inst));
-    if (inst->type)
-      PRINT(": %s", inst->linear ? "linear " : ""), print_llvm(LLVMPrintTypeToString(inst->type));
+    if (inst->op == IR_PARAMETER) continue;
+    PRINT("%*s", indent, "");
+    print_value(p, inst);
     PRINT(" = %s", ir_operations[inst->op].name);
-    print_immediate(inst);
+    print_immediate(p, inst);
     for (unsigned i = 0; i < inst->count; i++)
       PRINT("%s", i ? ", " : " "), print_operand(p, inst->operands[i], inst);
     print_attributes(p, inst);
@@ -141,22 +163,14 @@ static void print_region(printer *p, const ir_region *region) {
   }
 }
 
-static void number_values(printer *p, const ir_function *function) {
-  size_t next = 0;
-  IR_WALK (inst, &function->body) {
-    size_t *number = POOL_NEW(p->ad->pool, size_t);
-    *number = next++;
-    map_put(p->ad->pool, &p->values, inst, number);
-  }
-}
-
 void ir_print(const ad_context *ad) {
   printer p = {.ad = ad};
   VEC_EACH (function, ad->functions) number_values(&p, function);
   VEC_EACH (function, ad->functions) {
-    PRINT("function "), print_function(function), PRINT("(");
+    PRINT("function "), print_function(&p, function), PRINT("(");
     VEC_EACH (parameter, function->parameters)
-      PRINT("%s", parameter_index ? ", " : ""), print_operand(&p, parameter, parameter);
+      PRINT("%s", parameter == function->parameters.at[0] ? "" : ", "), print_value(&p, parameter),
+          print_attributes(&p, parameter);
     PRINT(")%s\n", function->is_active ? " active" : "");
     print_region(&p, &function->body);
   }

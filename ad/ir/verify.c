@@ -15,9 +15,9 @@ static void require(const verifier *v, const ir_inst *inst, bool condition, cons
   if (condition) return;
   pool_fail(
       v->ad->pool, ADJIT_INTERNAL_ERROR,
-      "after the pass '%s', a %s in '%s' breaks a rule of adjit's IR: %s. ADJIT_DUMP=%s shows it as %%%u",
+      "after the pass '%s', a %s in '%s' breaks a rule of adjit's IR: %s. ADJIT_DUMP=%s shows it as %%%zu",
       v->pass, ir_operations[inst->op].name, value_name(v->function->origin), rule, v->pass,
-      ir_number_in_dump(v->function, inst));
+      ir_number_in_dump(v->ad, v->function, inst));
 }
 
 static bool has_kind(const ad_context *ad, const ir_inst *value, ir_kind kind) {
