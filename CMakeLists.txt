@@ -55,7 +55,7 @@ target_include_directories(adjit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_link_options(adjit PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/api/exports.map)
 set_target_properties(adjit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-file(GLOB command_sources CONFIGURE_DEPENDS api/cli/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS api/cli/*.c)
 add_executable(adjit_command ${command_sources})
 set_target_properties(adjit_command PROPERTIES OUTPUT_NAME adjit)
 target_include_directories(adjit_command PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,11 +1,12 @@
 # Compiles the runtimes of exported code and of GPUs, FOLDER/embedded/runtime.c, to bitcode, and embeds each as
-# FOLDER_runtime_bitcode. Included, this sets ADJIT_RUNTIME_SOURCES to the generated C files. The build runs it as
-# a script, with CLANG, FOLDER and OUTPUT set, to write one of them.
+# jit_runtime_bitcode or gpu_runtime_bitcode. Included, this sets ADJIT_RUNTIME_SOURCES to the generated C files. The
+# build runs it as a script, with CLANG, FOLDER and OUTPUT set, to write one of them.
 get_filename_component(root ${CMAKE_CURRENT_LIST_DIR}/.. ABSOLUTE)
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)
-  foreach(folder jit gpu)
-    set(output ${CMAKE_CURRENT_BINARY_DIR}/${folder}_runtime_bitcode.c)
+  foreach(folder jit/runtime gpu)
+    string(REGEX MATCH "^[a-z]+" layer ${folder})
+    set(output ${CMAKE_CURRENT_BINARY_DIR}/${layer}_runtime_bitcode.c)
     list(APPEND ADJIT_RUNTIME_SOURCES ${output})
     add_custom_command(
       OUTPUT ${output}
@@ -19,7 +20,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 set(source ${FOLDER}/embedded/runtime.c)
-set(name ${FOLDER}_runtime_bitcode)
+get_filename_component(name ${OUTPUT} NAME_WE)
 if(FOLDER STREQUAL "gpu") # it is the C library there, and is optimised once it is inlined
   set(flags -fno-math-errno -fno-strict-aliasing -Xclang -disable-llvm-passes)
 endif()

@@ -14,7 +14,7 @@
 #ifndef GPU_VENDOR_H
 #define GPU_VENDOR_H
 
-#include "jit/llvm.h"
+#include "jit/llvm/llvm.h"
 
 #define GPU_KERNEL "adjit_kernel"
 // A kernel with this attribute may add to any memory. Any other adds only where `gpu_memory` allows it.

@@ -22,12 +22,14 @@ foreach(function malloc calloc realloc strdup aligned_alloc mmap)
   target_link_options(shortage_test PRIVATE LINKER:--wrap=${function})
 endforeach()
 
-file(GLOB readers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/cli/read_*.c)
+file(GLOB readers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/cli/readers/*.c)
 target_sources(readers_test PRIVATE ${readers})
 
 # threads_test under ThreadSanitizer. Only the folders whose state threads share are built again: the others,
 # which come from the archive, work on what one compilation owns.
-file(GLOB shared_state CONFIGURE_DEPENDS ../api/*.c ../base/*.c ../base/*/*.c ../gpu/*.c ../jit/*.c ../jit/pointers/*.c)
+file(GLOB_RECURSE shared_state RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ../api/*.c ../base/*.c
+     ../gpu/launch/*.c ../jit/*.c)
+list(FILTER shared_state EXCLUDE REGEX "/(blas|cli|embedded|mpi|python|sparse)/")
 add_executable(races EXCLUDE_FROM_ALL runtime/threads_test.c ${shared_state})
 set_target_properties(races PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_definitions(races PRIVATE ADJIT_VERSION="${PROJECT_VERSION}")
@@ -43,9 +45,9 @@ function(add_fuzzer name)
   target_link_options(fuzz_${name} PRIVATE ${flags})
   target_link_libraries(fuzz_${name} PRIVATE adjit_internals)
 endfunction()
-add_fuzzer(specs ../api/spec.c ../api/rule_spec.c ../api/wiring.c)
-add_fuzzer(binaries ../jit/pointers/formats.c ../jit/producer.c)
-add_fuzzer(parcels ../jit/parcel.c)
+add_fuzzer(specs ../api/spec/spec.c ../api/spec/rule_spec.c ../api/embed/argument_map.c)
+add_fuzzer(binaries ../jit/pointers/formats.c ../jit/read/producer.c)
+add_fuzzer(artifacts ../jit/cache/artifact.c)
 add_fuzzer(arrays ${readers})
 
 add_executable(soak runtime/soak.c)

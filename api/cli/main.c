@@ -1,4 +1,4 @@
-#include "api/cli/cli.h"
+#include "api/cli/common/cli.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-// What generated code and the rules of BLAS and LAPACK (jit/blas/) agree on. Generated code calls the routine
-// itself, and describes that call in a form that is the same for all routines and interfaces.
+// What generated code and the rules of BLAS and LAPACK (jit/runtime/blas/) agree on. Generated code calls the
+// routine itself, and describes that call in a form that is the same for all routines and interfaces.
 #ifndef BASE_ABI_BLAS_H
 #define BASE_ABI_BLAS_H
 

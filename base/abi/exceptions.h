@@ -1,9 +1,9 @@
-// What generated code and jit/exceptions.c agree on, so that a derivative can catch what compiled code
-// throws.
+// What generated code and jit/runtime/exceptions.c agree on, so that a derivative can catch what compiled
+// code throws.
 //
 // A derivative has no landing pads: see ad/prepare/exceptions.c. A call that may throw only carries a mark,
-// and is followed by one of `adjit_exception_take`. After the last order, jit/guards.c makes each marked call
-// keep its exception for that function, and return zeros.
+// and is followed by one of `adjit_exception_take`. After the last order, jit/passes/guards.c makes each
+// marked call keep its exception for that function, and return zeros.
 #ifndef BASE_ABI_EXCEPTIONS_H
 #define BASE_ABI_EXCEPTIONS_H
 

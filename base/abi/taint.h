@@ -1,7 +1,7 @@
 // Text and files have no shadows, so a number that goes through one can't keep its derivative. Where the
-// analysis finds that this may happen (ad/extensions/io/round_trips.h), generated code tells jit/taint.c
-// where such numbers have gone, and asks it before it uses what it reads. Each order of derivative, `level`,
-// has its own records.
+// analysis finds that this may happen (ad/extensions/io/round_trips.h), generated code tells
+// jit/runtime/taint.c where such numbers have gone, and asks it before it uses what it reads. Each order of
+// derivative, `level`, has its own records.
 #ifndef BASE_ABI_TAINT_H
 #define BASE_ABI_TAINT_H
 

@@ -9,8 +9,8 @@
 
 // NOLINTBEGIN(bugprone-suspicious-include): one module, from the library's own sources
 #include "gpu/embedded/maths.c"
-#include "jit/inspection.c"
-#include "jit/polygamma.c"
+#include "jit/runtime/inspector.c"
+#include "jit/runtime/polygamma.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 #include <stdalign.h>

@@ -5,7 +5,7 @@
 #include "ad/extensions/maps/maps.h"
 #include "base/llvm/attributes.h"
 #include "base/text.h"
-#include "jit/passes.h"
+#include "jit/passes/passes.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
 #include "ad/extensions/maps/maps.h"
 #include "base/llvm/attributes.h"
 #include "gpu/vendor.h"
-#include "jit/emit.h"
-#include "jit/passes.h"
+#include "jit/passes/emit.h"
+#include "jit/passes/passes.h"
 
 #include <llvm-c/DebugInfo.h>
 

@@ -4,7 +4,7 @@
 
 #include "ad/ad.h"
 #include "gpu/plan.h"
-#include "jit/image.h"
+#include "jit/code/frozen.h"
 
 typedef struct {
   pool *pool;

@@ -3,7 +3,7 @@
 // the kernel's own variables and functions.
 #include "gpu/generator/generate.h"
 
-#include "jit/passes.h"
+#include "jit/passes/passes.h"
 
 #include <llvm-c/Target.h>
 

@@ -3,7 +3,7 @@
 #include "base/llvm/attributes.h"
 #include "base/llvm/dispose.h"
 #include "base/text.h"
-#include "jit/passes.h"
+#include "jit/passes/passes.h"
 
 #include <llvm-c/Comdat.h>
 #include <llvm-c/DebugInfo.h>

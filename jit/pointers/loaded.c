@@ -1,7 +1,7 @@
 #include "jit/pointers/loaded.h"
 
 #include "base/text.h"
-#include "jit/host.h"
+#include "jit/llvm/host.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -6,9 +6,9 @@
 #ifndef JIT_POINTERS_POINTERS_H
 #define JIT_POINTERS_POINTERS_H
 
-#include "jit/llvm.h"
+#include "jit/llvm/llvm.h"
+#include "jit/llvm/symbols.h"
 #include "jit/pointers/loaded.h"
-#include "jit/symbols.h"
 
 #define JIT_KEEP_VARIABLES_FLAG "-fkeep-persistent-storage-variables"
 #define JIT_EMBED_FLAGS                                                                                      \

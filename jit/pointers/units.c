@@ -3,7 +3,7 @@
 #include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/pointers/pointers.h"
-#include "jit/read.h"
+#include "jit/read/read.h"
 
 #include <stdlib.h>
 #include <string.h>

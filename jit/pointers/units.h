@@ -2,7 +2,7 @@
 #ifndef JIT_POINTERS_UNITS_H
 #define JIT_POINTERS_UNITS_H
 
-#include "jit/llvm.h"
+#include "jit/llvm/llvm.h"
 #include "jit/pointers/loaded.h"
 
 typedef struct {

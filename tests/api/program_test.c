@@ -238,7 +238,7 @@ TEST(vector_maths_is_used_only_where_the_ir_allows_it) {
   assert_int_not_equal(sines_that_differ("-O2 -ffast-math -fno-vectorize -fno-unroll-loops"), 0);
 }
 
-// LLVM's code generator regroups the first sum into the second: see jit/fusion.c.
+// LLVM's code generator regroups the first sum into the second: see jit/passes/fma_workaround.c.
 static const char one_sum_grouped_in_two_ways[] =
     "define void @f(ptr %y, double %a, double %b, double %c, double %d, double %e) {\n"
     " %cd = fmul reassoc contract double %c, %d\n"

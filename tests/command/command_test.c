@@ -1,5 +1,5 @@
 // The command, as a user runs it.
-#include "api/cli/cli.h"
+#include "api/cli/common/cli.h"
 #include "tests/support/support.h"
 
 #include <stdio.h>

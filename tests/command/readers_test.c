@@ -1,5 +1,5 @@
 // The command's readers of arrays, on files as people save them.
-#include "api/cli/readers.h"
+#include "api/cli/readers/readers.h"
 #include "tests/support/support.h"
 
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #include "tests/support/support.h"
 
 #include "ad/extensions/rules/rule.h"
-#include "api/rules.h"
+#include "api/core/rules.h"
 #include "base/text.h"
 
 #define OPAQUE "#define OPAQUE __attribute__((weak))\nvoid *adjit_rule_allocate(size_t);\n"

@@ -1,5 +1,5 @@
 // The command's data files. The first byte chooses the element and the hints.
-#include "api/cli/readers.h"
+#include "api/cli/readers/readers.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {

@@ -1,6 +1,6 @@
 // An ELF file, the bitcode that it embeds, and the name of a module's producer.
 #include "jit/pointers/formats.h"
-#include "jit/producer.h"
+#include "jit/read/producer.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <elf.h>

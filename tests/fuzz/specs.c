@@ -1,7 +1,7 @@
 // A derivative's spec, a rule's, and a closure's two texts, which a newline separates.
-#include "api/rules.h"
-#include "api/spec.h"
-#include "api/wiring.h"
+#include "api/core/rules.h"
+#include "api/embed/argument_map.h"
+#include "api/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 // Compiled code that is shared in memory and on disk. A second program stands for another process, as it
 // shares nothing else with the first.
-#include "api/handles.h"
+#include "api/core/handles.h"
 #include "tests/support/hosts.h"
 
 #include <glob.h>

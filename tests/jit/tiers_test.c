@@ -1,6 +1,6 @@
 // Quick code first, and optimised code from the background.
-#include "api/handles.h"
-#include "jit/background.h"
+#include "api/core/handles.h"
+#include "jit/code/background.h"
 #include "tests/support/support.h"
 
 #include <semaphore.h>

@@ -1,6 +1,6 @@
 // A tape must stop before the kernel would kill the process. Texts stand for the files of /proc and of
 // cgroups.
-#include "jit/memory_room.h"
+#include "jit/runtime/tape/available_memory.h"
 #include "tests/support/gradients.h"
 #include "tests/support/process.h"
 

@@ -1,4 +1,4 @@
-// Calls of BLAS and LAPACK. Each stays as it is, and the rules of jit/blas/ run around it.
+// Calls of BLAS and LAPACK. Each stays as it is, and the rules of jit/runtime/blas/ run around it.
 #ifndef AD_EXTENSIONS_BLAS_BLAS_H
 #define AD_EXTENSIONS_BLAS_BLAS_H
 

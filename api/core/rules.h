@@ -1,0 +1,19 @@
+// A program's custom rules, inactive functions and allocators.
+#ifndef API_CORE_RULES_H
+#define API_CORE_RULES_H
+
+#include "ad/extensions/rules/rule.h"
+#include "api/core/handles.h"
+#include "api/spec/prototype.h"
+
+// Gives the request those of the image's program, which last as long as the image.
+void rules_attach(ad_request *, const jit_image *);
+
+// Adds a rule that has been checked already.
+void rules_add(pool *, adjit_program *, ad_rule, LLVMValueRef function);
+
+// rule_spec.c: fills in what a rule's spec says. It is an entry's, with extents, and perhaps "Pure" at the
+// end.
+void rule_spec_parse(pool *, const char *text, prototype function, ad_rule *);
+
+#endif

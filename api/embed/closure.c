@@ -1,0 +1,217 @@
+// Closures: libffi takes a library's call apart, and the wiring puts an entry's call together.
+#include "api/core/handles.h"
+#include "api/embed/argument_map.h"
+#include "jit/llvm/host.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { MOST_ARGUMENTS = 64, MOST_RESULT_BYTES = 64 };
+
+struct adjit_closure {
+  adjit_derivative *derivative;
+  ffi_closure *page; // libffi's own pages would be both writable and executable
+  ffi_cif interface;
+  wiring wiring;
+  wire wires[MOST_ARGUMENTS];
+  passing parameters[MOST_ARGUMENTS];
+  ffi_type *types[MOST_ARGUMENTS];
+  void *constants[MOST_ARGUMENTS];
+};
+
+// The processor is little-endian, so each member starts where the union does.
+typedef union {
+  uint64_t integer;
+  float single;
+  double real;
+  char *pointer;
+  char bytes[MOST_RESULT_BYTES];
+} value;
+
+typedef struct {
+  const wiring *wiring;
+  void **given;
+  value values[MOST_ARGUMENTS];
+  void *scratch[MOST_ARGUMENTS];
+  size_t scratch_count;
+} call;
+
+static uint64_t extend(const void *bytes, passing type) {
+  uint64_t bits = 0;
+  memcpy(&bits, bytes, type.size);
+  const uint64_t sign = type.kind == PASS_SIGNED ? UINT64_C(1) << ((8 * type.size) - 1) : 0;
+  return (bits ^ sign) - sign;
+}
+
+static void convert_float(const void *from, size_t from_size, void *to, size_t to_size) {
+  const double real = from_size == sizeof(float) ? *(const float *)from : *(const double *)from;
+  if (to_size == sizeof(float))
+    *(float *)to = (float)real;
+  else
+    *(double *)to = real;
+}
+
+// The IR doesn't say whether an integer is signed, so one that has to be narrowed must fit as a signed one.
+static adjit_status narrow(uint64_t bits, passing from, passing to, value *out) {
+  out->integer = bits;
+  if (to.size >= from.size || extend(&bits, (passing){PASS_SIGNED, to.size}) == bits) return ADJIT_OK;
+  return error_set(ADJIT_INVALID_ARGUMENT, "a closure was given %jd, which doesn't fit the entry's %zu bits",
+                   (intmax_t)bits, 8 * to.size);
+}
+
+static adjit_status fetch(const call *c, place from, passing wanted, value *out) {
+  if (from.kind == PLACE_NUMBER)
+    return narrow(from.number, (passing){PASS_INTEGER, sizeof(size_t)}, wanted, out);
+  const void *given = c->given[from.parameter];
+  const passing type = c->wiring->parameters.at[from.parameter];
+  if (from.kind == PLACE_MEMBER && !*(char *const *)given)
+    return error_set(ADJIT_INVALID_ARGUMENT,
+                     "a closure needs a member of its parameter %zu, counting from 0, which is NULL",
+                     from.parameter);
+  if (from.kind == PLACE_MEMBER)
+    memcpy(out, *(char *const *)given + from.number, wanted.size);
+  else if (wanted.kind == PASS_FLOAT)
+    convert_float(given, type.size, out, wanted.size);
+  else
+    return narrow(extend(given, type), type, wanted, out);
+  return ADJIT_OK;
+}
+
+// A caller that wants no gradient passes NULL, and the entry still needs somewhere to put it.
+static adjit_status fetch_zeros(call *c, const wire *w, value *out) {
+  size_t bytes = w->element;
+  out->integer = 0;
+  for (size_t i = 0; i < w->factor_count; i++) {
+    TRY(fetch(c, w->factors[i], (passing){PASS_INTEGER, sizeof(size_t)}, out));
+    if (__builtin_mul_overflow(bytes, out->integer, &bytes) || bytes > PTRDIFF_MAX)
+      return error_set(ADJIT_INVALID_ARGUMENT, "a closure was given a count that is negative, or too large");
+  }
+  out->pointer = NULL;
+  if (*(void **)c->given[w->from.parameter]) TRY(fetch(c, w->from, w->type, out));
+  if (out->pointer)
+    memset(out->pointer, 0, bytes);
+  else
+    out->pointer = c->scratch[c->scratch_count++] = calloc(bytes + 1, 1);
+  return out->pointer ? ADJIT_OK : error_out_of_memory();
+}
+
+static adjit_status call_entry(const adjit_closure *closure, call *c, value *result) {
+  void *arguments[MOST_ARGUMENTS];
+  for (size_t i = 0; i < c->wiring->wires.count; i++) {
+    const wire *w = &c->wiring->wires.at[i];
+    arguments[i] = w->is_constant ? closure->constants[i] : &c->values[i];
+    if (!w->is_constant)
+      TRY(w->element ? fetch_zeros(c, w, &c->values[i]) : fetch(c, w->from, w->type, &c->values[i]));
+  }
+  return adjit_call(closure->derivative, ADJIT_WHOLE, result, arguments);
+}
+
+static void respond(ffi_cif *interface, void *answer, void **given, void *context) {
+  (void)interface;
+  const adjit_closure *closure = context;
+  const wiring *w = &closure->wiring;
+  call c; // too large to clear for each call
+  c.wiring = w;
+  c.given = given;
+  c.scratch_count = 0;
+  value result = {.bytes = {0}};
+  if (w->entry_result.kind == PASS_FLOAT)
+    convert_float(&(double){NAN}, sizeof(double), &result, w->entry_result.size);
+  derivative_note_failure(call_entry(closure, &c, &result));
+  while (c.scratch_count) free(c.scratch[--c.scratch_count]);
+
+  void *stored = w->stores_result ? *(void **)given[w->result_place] : NULL;
+  if (stored) memcpy(stored, &result, w->entry_result.size);
+  if (w->result.kind == PASS_FLOAT)
+    convert_float(&result, w->entry_result.size, answer, w->result.size);
+  else if (w->result.kind != PASS_VOID)
+    *(ffi_arg *)answer = extend(&result, w->result);
+}
+
+static void keep_wiring(pool *p, adjit_closure *closure, wiring w) {
+  bool fits = w.wires.count <= MOST_ARGUMENTS && w.parameters.count <= MOST_ARGUMENTS &&
+              w.entry_result.size <= sizeof(value);
+  VEC_EACH (item, w.wires) fits &= item.is_constant || item.type.size <= sizeof(value);
+  if (!fits)
+    pool_fail(p, ADJIT_LIMIT, "a closure and its entry may have %d parameters each, and values of %zu bytes",
+              MOST_ARGUMENTS, sizeof(value));
+  VEC_EACH (item, w.wires) closure->wires[item_index] = item;
+  VEC_EACH (type, w.parameters) {
+    closure->parameters[type_index] = type;
+    closure->types[type_index] = passing_ffi_type(type);
+  }
+  closure->wiring = w;
+  closure->wiring.wires.at = closure->wires;
+  closure->wiring.parameters.at = closure->parameters;
+}
+
+static void keep_constants(pool *p, adjit_closure *closure, void **constants) {
+  VEC_EACH (w, closure->wiring.wires) {
+    if (!w.is_constant) continue;
+    if (!constants || !*constants)
+      pool_fail(p, ADJIT_INVALID_ARGUMENT,
+                "the closure needs the address of a value for the entry's argument %zu, counting from "
+                "0, but it is NULL",
+                w_index);
+    closure->constants[w_index] = pool_require(p, malloc(w.type.size + 1));
+    memcpy(closure->constants[w_index], *constants++, w.type.size);
+  }
+}
+
+static void write_page(pool *p, adjit_closure *closure) {
+  void *page = mmap(NULL, JIT_HOST_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) pool_out_of_memory(p);
+  closure->page = page;
+  if (ffi_prep_cif(&closure->interface, FFI_DEFAULT_ABI, (unsigned)closure->wiring.parameters.count,
+                   passing_ffi_type(closure->wiring.result), closure->types) != FFI_OK ||
+      ffi_prep_closure_loc(page, &closure->interface, respond, closure, page) != FFI_OK ||
+      mprotect(page, JIT_HOST_PAGE_BYTES, PROT_READ | PROT_EXEC) != 0)
+    pool_fail(p, ADJIT_INTERNAL_ERROR, "libffi or the system would not make an executable closure");
+}
+
+typedef struct {
+  const char *signature, *arguments;
+  void **constants;
+  adjit_closure *made;
+} closure_order;
+
+static void build(pool *p, void *context) {
+  const closure_order *o = context;
+  const passings entry = passing_parse(p, o->made->derivative->passing);
+  keep_wiring(p, o->made, wiring_parse(p, o->signature, o->arguments, entry));
+  keep_constants(p, o->made, o->constants);
+  write_page(p, o->made);
+}
+
+adjit_status adjit_closure_create(adjit_derivative *derivative, const char *signature, const char *arguments,
+                                  void **constants, adjit_closure **closure) {
+  REQUIRE_OUTPUT(closure);
+  REQUIRE(derivative);
+  REQUIRE(signature);
+  REQUIRE(arguments);
+  if (!adjit_entry(derivative, ADJIT_WHOLE)) return ADJIT_INVALID_ARGUMENT;
+  closure_order o = {signature, arguments, constants, calloc(1, sizeof *o.made)};
+  if (!o.made) return error_out_of_memory();
+  o.made->derivative = derivative_retain(derivative);
+  adjit_status status = pool_run(build, &o);
+  if (status == ADJIT_OK)
+    *closure = o.made;
+  else
+    adjit_closure_destroy(o.made);
+  return status;
+}
+
+void adjit_closure_destroy(adjit_closure *closure) {
+  if (!closure) return;
+  if (closure->page) munmap(closure->page, JIT_HOST_PAGE_BYTES);
+  for (size_t i = 0; i < MOST_ARGUMENTS; i++) free(closure->constants[i]);
+  adjit_derivative_destroy(closure->derivative);
+  free(closure);
+}
+
+adjit_fn adjit_closure_entry(const adjit_closure *closure) {
+  if (!closure) error_set(ADJIT_INVALID_ARGUMENT, "the closure is NULL");
+  return closure ? (adjit_fn)closure->page : NULL;
+}

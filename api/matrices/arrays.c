@@ -1,0 +1,228 @@
+// The ready calls: each seeds a derivative that the public calls compiled, runs it, and gathers its lanes.
+#include "api/matrices/arrays.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static adjit_status check_array(const adjit_signature *signature, const char *function, size_t index) {
+  const adjit_type *type = adjit_signature_parameter(signature, index);
+  if (!type)
+    return error_set(ADJIT_INVALID_ARGUMENT, "'%s' has no parameter %zu: it has %zu, numbered from 0",
+                     function, index, adjit_signature_count(signature));
+  unsigned others = (1U << ADJIT_KIND_FLOAT) | (1U << ADJIT_KIND_LONG_DOUBLE) | (1U << ADJIT_KIND_POINTER);
+  if (type->kind == ADJIT_KIND_POINTER && !(type->holds & others)) return ADJIT_OK;
+  return error_set(ADJIT_INVALID_ARGUMENT, "parameter %zu of '%s', counting from 0, is no array of doubles",
+                   index, function);
+}
+
+static adjit_status check_roles(const adjit_signature *signature, const char *function, size_t input,
+                                size_t output) {
+  TRY(check_array(signature, function, input));
+  if (input == output)
+    return error_set(ADJIT_INVALID_ARGUMENT, "the input and the output must be two arrays");
+  if (output != ADJIT_RESULT) return check_array(signature, function, output);
+  if (adjit_signature_result(signature)->kind == ADJIT_KIND_DOUBLE) return ADJIT_OK;
+  return error_set(ADJIT_INVALID_ARGUMENT, "'%s' returns %s, not double; name its output parameter instead",
+                   function, adjit_signature_result(signature)->text);
+}
+
+static bool has_effects(const adjit_signature *signature, sweep_roles roles) {
+  for (size_t i = 0; i < roles.parameter_count; i++)
+    if (!sweep_is_array(roles, i) && adjit_signature_parameter(signature, i)->written) return true;
+  return adjit_signature_has_effects(signature);
+}
+
+static adjit_status fill(adjit_array_function *f, const char *function, const adjit_options *options) {
+  f->name = strdup(function);
+  if (!f->name) return error_out_of_memory();
+  TRY(options_copy(&f->options, options ? options : &f->program->engine->options));
+  if (f->options.active_globals.count)
+    return error_set(ADJIT_INVALID_ARGUMENT, "an array function can have no active global");
+  adjit_signature *signature = NULL;
+  TRY(adjit_program_describe(f->program, function, &signature));
+  f->roles.parameter_count = adjit_signature_count(signature);
+  f->has_effects = has_effects(signature, f->roles);
+  adjit_status status = check_roles(signature, function, f->roles.input, f->roles.output);
+  adjit_signature_destroy(signature);
+  return status;
+}
+
+adjit_status adjit_array_function_create(adjit_program *program, const char *function, size_t input,
+                                         size_t output, const adjit_options *options,
+                                         adjit_array_function **created) {
+  REQUIRE_OUTPUT(created);
+  REQUIRE(program);
+  REQUIRE(function);
+  adjit_array_function *f = malloc(sizeof *f);
+  if (!f) return error_out_of_memory();
+  *f = (adjit_array_function){.program = program_retain(program),
+                              .roles = {.input = input, .output = output},
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+  adjit_status status = fill(f, function, options);
+  if (status == ADJIT_OK)
+    *created = f;
+  else
+    adjit_array_function_destroy(f);
+  return status;
+}
+
+void adjit_array_function_destroy(adjit_array_function *f) {
+  if (!f) return;
+  for (size_t how = 0; how < METHODS; how++) {
+    for (size_t i = 0; i <= WIDEST_LOG2; i++) adjit_derivative_destroy(f->compiled[how][i]);
+    adjit_derivative_destroy(f->split[how]);
+    adjit_derivative_destroy(f->tracers[how]);
+  }
+  pthread_mutex_destroy(&f->lock);
+  options_clear(&f->options);
+  adjit_program_destroy(f->program);
+  free(f->name);
+  free(f);
+}
+
+static const char *spec_for(pool *p, sweep_roles roles, method how, size_t width, bool split) {
+  static const struct {
+    const char *mode, *array, *result;
+  } words[] = {
+      [FORWARD] = {"Forward", "Dual", "Dual"},
+      [REVERSE] = {"Reverse", "Duplicated", "Active"},
+      [FORWARD_OVER_REVERSE] = {"Forward", "Dual, Dual", "Const, Const"}}; // the seed, then the result
+  const char *spec = pool_format(p, "%s%s, %zu", words[how].mode, split ? "Split" : "", width);
+  for (size_t i = 0; i < roles.parameter_count; i++)
+    spec = pool_format(p, "%s, %s", spec, sweep_is_array(roles, i) ? words[how].array : "Const");
+  return pool_format(p, "%s, %s", spec, roles.output == ADJIT_RESULT ? words[how].result : "Const");
+}
+
+static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width,
+                                              bool split);
+
+array_recipe array_recipe_for(pool *p, adjit_array_function *f, method how, size_t width, bool split) {
+  return (array_recipe){.gradient =
+                            how == FORWARD_OVER_REVERSE ? derivative_for(p, f, REVERSE, 1, false) : NULL,
+                        .spec = spec_for(p, f->roles, how, width, split),
+                        .split = split};
+}
+
+adjit_status array_compile(const adjit_array_function *f, array_recipe r, const adjit_options *given,
+                           adjit_derivative **derivative) {
+  adjit_options options = *given;
+  options.inputs_unchanged |= r.split; // between a record and its replays a sweep changes only companions
+  return r.gradient ? adjit_differentiate(r.gradient, r.spec, &options, derivative)
+                    : adjit_compile(f->program, f->name, r.spec, &options, derivative);
+}
+
+static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width,
+                                              bool split) {
+  const array_recipe r = array_recipe_for(p, f, how, width, split);
+  adjit_derivative **place = split ? &f->split[how] : &f->compiled[how][__builtin_ctzl(width)];
+  pthread_mutex_lock(&f->lock);
+  const adjit_status status = *place ? ADJIT_OK : array_compile(f, r, &f->options, place);
+  pthread_mutex_unlock(&f->lock);
+  pool_check(p, status);
+  return *place;
+}
+
+void array_check_sizes(pool *p, const adjit_array_function *f, size_t n, size_t m) {
+  if (!n || !m || (f->roles.output == ADJIT_RESULT && m != 1))
+    pool_fail(p, ADJIT_INVALID_ARGUMENT, "'%s' cannot map %zu values to %zu", f->name, n, m);
+}
+
+typedef struct {
+  adjit_array_function *f;
+  void **given;
+  sweep sweep;
+  size_t directions;    // how many products are wanted
+  const double *vector; // the only direction, or null for unit vectors
+  double *answer, *value;
+} request;
+
+static void seed(const request *job, size_t first, size_t lanes) {
+  const sweep *s = &job->sweep;
+  const sweep_lanes seeds = sweep_seeds(s);
+  if (job->vector)
+    memcpy(seeds.at, job->vector, seeds.count * sizeof(double));
+  else
+    memset(seeds.at, 0, seeds.count * s->width * sizeof(double));
+  for (size_t lane = 0; !job->vector && lane < lanes; lane++)
+    seeds.at[((first + lane) * s->width) + lane] = 1;
+}
+
+// A forward lane is a column of the answer. Any other is a row, since a Hessian is symmetric.
+static void gather(const request *job, size_t first, size_t lanes) {
+  const sweep *s = &job->sweep;
+  const sweep_lanes packed = sweep_products(s);
+  const size_t n = s->input.count;
+  for (size_t lane = 0; lane < lanes; lane++)
+    for (size_t i = 0; i < packed.count; i++)
+      job->answer[s->how == FORWARD ? (i * n) + first + lane : ((first + lane) * n) + i] =
+          packed.at[(i * s->width) + lane];
+}
+
+static void multiply(pool *p, void *context) {
+  request *job = context;
+  sweep *s = &job->sweep;
+  array_check_sizes(p, job->f, s->input.count, s->output.count);
+  for (s->width = 1; s->width < job->directions && s->width < 1U << WIDEST_LOG2;) s->width *= 2;
+  s->runs_once = job->directions <= s->width;
+  s->replays = !s->runs_once && job->f->has_effects;
+  sweep_place(s, POOL_ARRAY(p, double, sweep_room(p, s)));
+  sweep_begin(p, s, job->given);
+  const adjit_derivative *derivative = derivative_for(p, job->f, s->how, s->width, s->replays);
+  for (size_t first = 0; first < job->directions; first += s->width) {
+    size_t lanes = job->directions - first < s->width ? job->directions - first : s->width;
+    seed(job, first, lanes);
+    pool_check(p, sweep_run(s, derivative));
+    gather(job, first, lanes);
+  }
+  if (job->value) *job->value = s->output.parts[PRIMAL][0];
+}
+
+static request request_of(adjit_array_function *f, void **arguments, method how, size_t n, size_t m) {
+  return (request){.f = f,
+                   .given = arguments,
+                   .sweep = sweep_of(f->roles, how, n, m),
+                   .directions = how == REVERSE ? m : n};
+}
+
+adjit_status adjit_jacobian(adjit_array_function *function, void **arguments, size_t n, size_t m,
+                            double *jacobian) {
+  REQUIRE(function);
+  REQUIRE(arguments);
+  REQUIRE(jacobian);
+  request job = request_of(function, arguments, n <= REVERSE_COST * m ? FORWARD : REVERSE, n, m);
+  job.answer = jacobian;
+  return pool_run(multiply, &job);
+}
+
+adjit_status adjit_gradient(adjit_array_function *function, void **arguments, size_t n, double *value,
+                            double *gradient) {
+  REQUIRE(function);
+  REQUIRE(arguments);
+  REQUIRE(gradient);
+  request job = request_of(function, arguments, REVERSE, n, 1);
+  job.answer = gradient;
+  job.value = value;
+  return pool_run(multiply, &job);
+}
+
+adjit_status adjit_hessian_vector(adjit_array_function *function, void **arguments, size_t n,
+                                  const double *vector, double *product) {
+  REQUIRE(function);
+  REQUIRE(arguments);
+  REQUIRE(vector);
+  REQUIRE(product);
+  request job = request_of(function, arguments, FORWARD_OVER_REVERSE, n, 1);
+  job.directions = 1;
+  job.vector = vector;
+  job.answer = product;
+  return pool_run(multiply, &job);
+}
+
+adjit_status adjit_hessian(adjit_array_function *function, void **arguments, size_t n, double *hessian) {
+  REQUIRE(function);
+  REQUIRE(arguments);
+  REQUIRE(hessian);
+  request job = request_of(function, arguments, FORWARD_OVER_REVERSE, n, 1);
+  job.answer = hessian;
+  return pool_run(multiply, &job);
+}

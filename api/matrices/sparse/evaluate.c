@@ -1,0 +1,56 @@
+// Evaluates a sparse matrix: each colour is a lane, and each entry is read from a slot that it has to itself.
+#include "api/core/handles.h"
+#include "api/matrices/sparse/sparse.h"
+
+#include <string.h>
+
+// A stretch at a time, so that its ones are written while its zeros are still in the first cache.
+static void seed(const adjit_sparse *s, size_t pass) {
+  enum { STRETCH = 256 };
+  const sweep_lanes seeds = sweep_seeds(&s->sweep);
+  const size_t width = s->sweep.width, probe = sparse_lane(s, s->colours, pass);
+  for (size_t j = 0; j < seeds.count;) {
+    const size_t end = seeds.count - j < STRETCH ? seeds.count : j + STRETCH;
+    memset(seeds.at + (j * width), 0, (end - j) * width * sizeof(double));
+    for (; j < end; j++) {
+      const size_t lane = sparse_lane(s, s->colour_of[j], pass);
+      if (lane < width) seeds.at[(j * width) + lane] = 1;
+      if (probe < width) seeds.at[(j * width) + probe] = s->weights[j];
+    }
+  }
+}
+
+static void gather(const adjit_sparse *s, size_t pass, double *values) {
+  const double *products = sweep_products(&s->sweep).at;
+  const size_t first = s->read_starts[pass], end = s->read_starts[pass + 1];
+  if (s->entries)
+    for (size_t k = first; k < end; k++) values[s->entries[k]] = products[s->slots[k]];
+  else
+    for (size_t k = first; k < end; k++) values[k] = products[s->slots[k]];
+}
+
+typedef struct {
+  adjit_sparse *sparse;
+  void **given;
+  double *values;
+} evaluation;
+
+static void evaluate(pool *p, void *context) {
+  const evaluation *e = context;
+  adjit_sparse *s = e->sparse;
+  sweep_begin(p, &s->sweep, e->given);
+  for (size_t pass = 0; pass < s->passes; pass++) {
+    seed(s, pass);
+    pool_check(p, sweep_run(&s->sweep, s->derivative));
+    sparse_check_uncovered(p, s, pass);
+    gather(s, pass, e->values);
+  }
+  sparse_check_probe(p, s, e->values);
+}
+
+adjit_status adjit_sparse_evaluate(adjit_sparse *sparse, void **arguments, double *values) {
+  REQUIRE(sparse);
+  REQUIRE(arguments);
+  if (sparse->read_starts[sparse->passes]) REQUIRE(values);
+  return pool_run(evaluate, &(evaluation){sparse, arguments, values});
+}

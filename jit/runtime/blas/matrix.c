@@ -1,0 +1,254 @@
+// An operand that BLAS can't address, such as one lane of a packed shadow, is staged through the tape.
+#include "jit/runtime/blas/matrix.h"
+
+#include "base/abi/runtime.h"
+#include "jit/runtime/blas/library.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Whether its elements lie closer along a row than along a column.
+static bool runs_across(matrix x) {
+  return x.rows == 1 || (x.columns > 1 && llabs(x.across) < llabs(x.down));
+}
+
+static matrix room_like(const rt_blas_site *c, matrix like) {
+  const bool across = runs_across(like);
+  return (matrix){.base = adjit_rt_grow(like.rows * like.columns * element_size(c)),
+                  .down = across ? like.columns : 1,
+                  .across = across ? 1 : like.rows,
+                  .rows = like.rows,
+                  .columns = like.columns,
+                  .part = FULL,
+                  .operand = like.operand,
+                  .lasting = true};
+}
+
+matrix blas_zeros(const rt_blas_site *c, matrix like) {
+  const matrix zeros = room_like(c, like);
+  memset(zeros.base, 0, zeros.rows * zeros.columns * element_size(c));
+  return zeros;
+}
+
+// What `sweep` does to each pair of elements. The last two are summed.
+typedef enum { SWEEP_ADD, SWEEP_SCALE, SWEEP_COPY, SWEEP_MULTIPLY, SWEEP_FIND_NONZERO } sweep_kind;
+
+static blas_array column_array(const rt_blas_site *c, matrix x) {
+  return (blas_array){element_at(c, x, x.down < 0 ? x.rows - 1 : 0, 0), (int)x.down, false};
+}
+
+// Libraries disagree about an increment of 0.
+static bool is_increment(int64_t step) { return step && llabs(step) <= INT_MAX; }
+
+// Unlike the library, it keeps a zero derivative zero beside a factor that isn't finite.
+static double sweep_by_hand(const rt_blas_site *c, sweep_kind kind, matrix to, double factor, matrix from) {
+  char *y = element_at(c, to, 0, 0), *x = element_at(c, from, 0, 0);
+  const int64_t size = element_size(c);
+  double sum = 0;
+  for (int64_t i = 0; i < to.rows; i++) {
+    char *target = y + (i * to.down * size);
+    const double value = read_real(c, x + (i * from.down * size));
+    if (kind == SWEEP_FIND_NONZERO && value != 0) return 1;
+    if (kind == SWEEP_MULTIPLY && read_real(c, target) != 0) sum += read_real(c, target) * value;
+    if (kind == SWEEP_ADD && value != 0) write_real(c, target, read_real(c, target) + (factor * value));
+    if (kind == SWEEP_SCALE || kind == SWEEP_COPY)
+      write_real(c, target, factor == 0 || value == 0 ? 0 : factor * value);
+  }
+  return sum;
+}
+
+static double sweep_column(const rt_blas_site *c, sweep_kind kind, matrix to, double factor, matrix from) {
+  const int n = (int)to.rows;
+  const int64_t size = element_size(c);
+  const blas_array x = column_array(c, from), y = column_array(c, to);
+  const bool clears = kind == SWEEP_SCALE && factor == 0, packed = to.down == 1 && from.down == 1;
+  double sum = 0;
+  if (packed && kind == SWEEP_FIND_NONZERO && read_real(c, x.at) == 0 &&
+      memcmp(x.at, (char *)x.at + size, (n - 1) * size) == 0)
+    return 0;
+  if (packed && clears)
+    memset(y.at, 0, n * size);
+  else if (packed && kind == SWEEP_COPY)
+    memcpy(y.at, x.at, n * size);
+  else if (clears || kind == SWEEP_FIND_NONZERO || !isfinite(factor) || !is_increment(to.down) ||
+           !is_increment(from.down))
+    return sweep_by_hand(c, kind, to, factor, from);
+  else if (kind == SWEEP_ADD)
+    library_axpy(c, n, factor, x, y);
+  else if (kind == SWEEP_SCALE)
+    library_scal(c, n, factor, (blas_array){y.at, abs(y.stride), false});
+  else if (kind == SWEEP_COPY)
+    library_copy(c, n, x, y);
+  else
+    sum = library_dot(c, n, x, y);
+  return isnan(sum) ? sweep_by_hand(c, kind, to, factor, from) : sum;
+}
+
+static bool is_one_column(matrix x) {
+  return x.part == FULL && x.across == x.rows * x.down && x.rows * x.columns <= INT_MAX;
+}
+
+// Goes over the part that the two have in common.
+static double sweep(const rt_blas_site *c, sweep_kind kind, matrix to, double factor, matrix from) {
+  if (runs_across(to)) to = transposed(to), from = transposed(from);
+  if (is_one_column(to) && is_one_column(from)) to.rows *= to.columns, to.columns = 1;
+  const unsigned part = to.part & from.part;
+  double sum = 0;
+  for (int64_t j = 0; j < to.columns && !(kind == SWEEP_FIND_NONZERO && sum != 0); j++) {
+    const int64_t first = part & ABOVE ? 0 : j + !(part & DIAGONAL),
+                  end = part & BELOW || j >= to.rows ? to.rows : j + !!(part & DIAGONAL);
+    if (first < end)
+      sum += sweep_column(c, kind, block_of(to, first, j, end - first, 1), factor,
+                          block_of(from, first, j, end - first, 1));
+  }
+  return sum;
+}
+
+matrix blas_copy(const rt_blas_site *c, matrix x) {
+  matrix copy = room_like(c, x);
+  sweep(c, SWEEP_COPY, copy, 1, x);
+  copy.part = x.part;
+  copy.mirrored = x.mirrored;
+  return copy;
+}
+
+bool blas_is_zero(const rt_blas_site *c, matrix x) { return sweep(c, SWEEP_FIND_NONZERO, x, 0, x) == 0; }
+
+double blas_inner_product(const rt_blas_site *c, matrix x, matrix y) {
+  return sweep(c, SWEEP_MULTIPLY, x, 0, y);
+}
+
+void blas_scale(const rt_blas_site *c, matrix x, double factor) { sweep(c, SWEEP_SCALE, x, factor, x); }
+
+void blas_add(const rt_blas_site *c, matrix to, double factor, matrix from) {
+  sweep(c, SWEEP_ADD, to, factor, from);
+  if (from.mirrored) sweep(c, SWEEP_ADD, transposed(to), factor, part_of(from, from.mirrored));
+  if (to.mirrored) sweep(c, SWEEP_ADD, part_of(to, to.mirrored), factor, transposed(from));
+}
+
+static bool is_by_columns(matrix x) {
+  return (x.down == 1 || x.rows == 1) && (x.columns == 1 || (x.across >= x.rows && x.across <= INT_MAX));
+}
+
+static bool is_addressable(matrix x) { return is_by_columns(x) || is_by_columns(transposed(x)); }
+
+static bool is_plain(matrix x) { return x.part == FULL && is_addressable(x); }
+
+static blas_array matrix_array(const rt_blas_site *c, matrix x) {
+  const bool turned = !is_by_columns(x);
+  if (turned) x = transposed(x);
+  return (blas_array){element_at(c, x, 0, 0), (int)(x.columns == 1 ? x.rows : x.across), turned};
+}
+
+static blas_array vector_array(const rt_blas_site *c, matrix x) {
+  if (x.rows == 1) x = transposed(x);
+  if (x.rows == 1) x.down = 1;
+  return column_array(c, x);
+}
+
+static blas_triangle triangle_array(const rt_blas_site *c, matrix x, bool on_the_right) {
+  const blas_array array = matrix_array(c, x);
+  return (blas_triangle){array, on_the_right, !(x.part & ABOVE) != array.transposed, !(x.part & DIAGONAL)};
+}
+
+static matrix made_plain(const rt_blas_site *c, matrix x) {
+  if (x.part == FULL) return is_addressable(x) ? x : blas_copy(c, x);
+  const matrix whole = blas_zeros(c, x);
+  blas_add(c, whole, 1, x);
+  return whole;
+}
+
+// `to` has one column.
+static void add_column_product(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
+  const int m = (int)left.rows, k = (int)left.columns;
+  const blas_array a = matrix_array(c, left), x = vector_array(c, right), y = vector_array(c, to);
+  if (m == 1)
+    write_real(c, y.at, read_real(c, y.at) + (factor * library_dot(c, k, vector_array(c, left), x)));
+  else if (k == 1)
+    library_axpy(c, m, factor * read_real(c, x.at), vector_array(c, left), y);
+  else
+    library_gemv(c, a.transposed ? k : m, a.transposed ? m : k, factor, a, x, y);
+}
+
+static void add_plain_product(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
+  const int m = (int)to.rows, n = (int)to.columns, k = (int)left.columns;
+  if (n == 1)
+    add_column_product(c, to, factor, left, right);
+  else if (m == 1 || !is_by_columns(to))
+    add_plain_product(c, transposed(to), factor, transposed(right), transposed(left));
+  else if (k == 1)
+    library_ger(c, m, n, factor, vector_array(c, left), vector_array(c, right), matrix_array(c, to));
+  else
+    library_gemm(c, m, n, k, factor, matrix_array(c, left), matrix_array(c, right), matrix_array(c, to));
+}
+
+// False unless the other two are laid out alike, as symm needs.
+static bool add_symmetric_product(const rt_blas_site *c, matrix to, double factor, matrix left,
+                                  matrix right) {
+  const bool turned = !is_by_columns(to) || !is_by_columns(right);
+  if (turned) to = transposed(to), right = transposed(right);
+  if (!is_addressable(left) || !is_by_columns(to) || !is_by_columns(right)) return false;
+  library_symm(c, (int)to.rows, (int)to.columns, factor, triangle_array(c, left, turned),
+               matrix_array(c, right), matrix_array(c, to));
+  return true;
+}
+
+void blas_add_product(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
+  const matrix sum = is_plain(to) ? to : blas_zeros(c, to);
+  right = made_plain(c, right);
+  if (!left.mirrored || !add_symmetric_product(c, sum, factor, left, right))
+    add_plain_product(c, sum, factor, made_plain(c, left), right);
+  if (!is_plain(to)) blas_add(c, to, 1, sum);
+}
+
+// It errs towards false, for huge elements.
+static bool is_finite(const rt_blas_site *c, matrix x) { return isfinite(blas_inner_product(c, x, x)); }
+
+static void add_product_by_hand(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
+  const matrix sum = blas_zeros(c, to);
+  left = made_plain(c, left), right = made_plain(c, right);
+  for (int64_t j = 0; j < to.columns; j++)
+    for (int64_t k = 0; k < right.rows; k++) {
+      const double derivative = read_real(c, element_at(c, right, k, j));
+      if (derivative != 0)
+        blas_add(c, block_of(sum, 0, j, to.rows, 1), derivative, block_of(left, 0, k, to.rows, 1));
+    }
+  blas_add(c, to, factor, sum);
+}
+
+// Either the primal or the product shows whether the library may meet 0 × ∞, so the smaller is looked at.
+void blas_add_varied_product(const rt_blas_site *c, matrix to, double factor, matrix primal,
+                             matrix derivative) {
+  enum { PASSES_OVER_PRODUCT = 4 };
+  const bool by_product = PASSES_OVER_PRODUCT * to.columns < primal.columns;
+  const matrix product = by_product ? blas_zeros(c, to) : to;
+  const bool single = derivative.rows * derivative.columns == 1; // and so not zero
+  bool safe = by_product || single || (isfinite(factor) && is_finite(c, primal));
+  if (safe) blas_add_product(c, product, factor, primal, derivative);
+  if (by_product) safe = is_finite(c, product);
+  if (by_product && safe) blas_add(c, to, 1, product);
+  if (!safe) add_product_by_hand(c, to, factor, primal, derivative);
+}
+
+void blas_apply_triangle(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {
+  const matrix staged = made_plain(c, x);
+  const bool turned = !is_by_columns(staged);
+  const matrix b = turned ? transposed(staged) : staged;
+  library_triangle(c, (int)b.rows, (int)b.columns,
+                   triangle_array(c, turned ? transposed(triangle) : triangle, turned), matrix_array(c, b),
+                   inverse);
+  if (!is_plain(x)) sweep(c, SWEEP_COPY, x, 1, staged);
+}
+
+void blas_swap_rows(const rt_blas_site *c, matrix x, const int32_t *pivots, int64_t count, bool inverse) {
+  for (int64_t j = 0; j < x.columns; j++)
+    for (int64_t step = 0; step < count; step++) {
+      const int64_t i = inverse ? count - 1 - step : step;
+      void *one = element_at(c, x, i, j), *other = element_at(c, x, pivots[i] - 1, j);
+      const double held = read_real(c, one);
+      write_real(c, one, read_real(c, other));
+      write_real(c, other, held);
+    }
+}

@@ -1,0 +1,93 @@
+// Keeps generated code within its stack. LLVM calls `adjit_rt_probe` before it takes a frame or an alloca
+// that ad/lower/stack.c has asked it to check, and that compares the new top with a limit. The limit is in
+// the word that glibc sets aside for one in each thread, which can be read without disturbing a function's
+// arguments.
+#include "jit/runtime/tape/state.h"
+
+#include <cpuid.h>
+#include <errno.h>
+#include <sys/mman.h>
+
+#define STACK_LIMIT "%%fs:0x70"
+
+uintptr_t tape_exchange_stack_limit(uintptr_t limit) {
+  uintptr_t old = 0;
+  __asm__ volatile("mov " STACK_LIMIT ", %0; mov %1, " STACK_LIMIT : "=&r"(old) : "r"(limit));
+  return old;
+}
+
+// The rest is for small frames, external functions and the failure itself.
+static uintptr_t limit_within(address_range stack) {
+  enum { MOST_RESERVED = 128 << 10, SHARE = 4 };
+  const size_t share = (stack.high - stack.low) / SHARE;
+  return stack.low + (share < MOST_RESERVED ? share : MOST_RESERVED);
+}
+
+// Finding a coroutine's stack is slow, and waits until the entry has used some of it.
+uintptr_t tape_limit_stack(void) {
+  enum { UNCHECKED_BYTES = 8 << 10 };
+  const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+  const address_range stack = thread_stack();
+  return tape_exchange_stack_limit(range_holds(stack, here) ? limit_within(stack) : here - UNCHECKED_BYTES);
+}
+
+static bool is_mapped(address_range range) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address that /proc/self/maps gave
+  return msync((void *)range.low, range.high - range.low, MS_ASYNC) == 0;
+}
+
+// A coroutine's stack ends no later than its mapping does. What is remembered of either kind is asked again
+// before it fails a call. Empty if the system won't say.
+static address_range stack_around(uintptr_t here, uintptr_t wanted) {
+  static _Thread_local address_range mapping;
+  if (range_holds(thread_stack(), here)) {
+    thread_stack_forget();
+    return thread_stack();
+  }
+  if (!range_holds(mapping, here) || wanted < limit_within(mapping) || !is_mapped(mapping))
+    tape_mapping_of(here, &mapping);
+  return mapping;
+}
+
+static void check_stack(uintptr_t wanted) {
+  const int saved = errno; // the function may be about to read it
+  const address_range stack = stack_around((uintptr_t)__builtin_frame_address(0), wanted);
+  errno = saved;
+  tape_exchange_stack_limit(limit_within(stack));
+  if (wanted >= limit_within(stack)) return;
+  error_set(ADJIT_LIMIT,
+            "needs more than the %zu KiB of its stack, as its recursion is too deep or its local variables "
+            "are too large; call it on a thread with a larger stack, or use a smaller width",
+            (size_t)(stack.high - stack.low) >> 10);
+  tape_fail_at_limit(error_message());
+}
+
+static bool has_xsave;
+
+__attribute__((constructor)) static void look_for_xsave(void) {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  has_xsave = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_OSXSAVE;
+}
+
+// The size is in rax, and only the flags may change. Past the limit, this saves the registers that C may
+// change, up to AVX-512's, and asks `check_stack`. The header of xsave's area must start as zeros.
+// clang-format off
+__attribute__((naked, used)) void adjit_rt_probe(void) {
+  __asm__("push %%rdi; mov %%rsp, %%rdi; sub %%rax, %%rdi; jb 1f\n"
+          "cmp " STACK_LIMIT ", %%rdi; jb 2f\n"
+          "pop %%rdi; ret\n"
+          "1: xor %%edi, %%edi\n"
+          "2: push %%rbp; mov %%rsp, %%rbp\n"
+          ".irp r, rax, rcx, rdx, rsi, r8, r9, r10, r11; push %%\\r; .endr\n"
+          "sub $2688, %%rsp; and $-64, %%rsp\n"
+          ".irp at, 512, 520, 528, 536, 544, 552, 560, 568; movq $0, \\at(%%rsp); .endr\n"
+          "cmpb $0, %1; je 3f\n"
+          "mov $0xe7, %%eax; xor %%edx, %%edx; xsave (%%rsp); call %P0\n"
+          "mov $0xe7, %%eax; xor %%edx, %%edx; xrstor (%%rsp); jmp 4f\n"
+          "3: fxsave (%%rsp); call %P0; fxrstor (%%rsp)\n"
+          "4: lea -64(%%rbp), %%rsp\n"
+          ".irp r, r11, r10, r9, r8, rsi, rdx, rcx, rax, rbp, rdi; pop %%\\r; .endr\n"
+          "ret"
+          : : "X"(check_stack), "m"(has_xsave));
+}
+// clang-format on
