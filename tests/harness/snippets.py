@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the snippets of README.md and docs/*.md. docs/testing.md says how to write one."""
+"""Runs the snippets of README.md and docs/, and checks their links. docs/testing.md says how to write one."""
 
 import argparse
 import os
@@ -13,11 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import links
+
 HARNESS = Path(__file__).resolve().parent
 ROOT = HARNESS.parent.parent
 BUILD = Path(os.environ.get("ADJIT_BUILD", ROOT / "build")).resolve()
 CLANG = re.search(r"^ADJIT_CLANG:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 STRICT = ["-Werror=implicit-int", "-include", str(HARNESS / "snippets.h"), "-D_GNU_SOURCE"]
+SOURCE_HEADERS = ["-I", str(ROOT), "-isystem", str(Path(CLANG).resolve().parents[1] / "include")]
 
 PIECE = re.compile(
     r"<!--\s*(?P<kind>given|then|not run):(?P<note>.*?)-->|^(?P<indent> *)```(?P<language>\S*)\n(?P<text>.*?)^ *```$",
@@ -29,6 +32,7 @@ DEFINITION = re.compile(
     re.M,
 )
 NEEDS_PYTHON = re.compile(r"^(\$ )?(python|pip)3? ", re.M)
+IS_INTERNAL = re.compile(r'^#include "(ad|base|jit)/', re.M)
 PROSE = {"text", "json"}
 
 
@@ -95,8 +99,8 @@ def hoisted(code: str) -> tuple[str, str]:
 
 
 class Page:
-    def __init__(self, folder: Path, environment: dict[str, str], python: str | None) -> None:
-        self.folder, self.environment, self.python = folder, environment, python
+    def __init__(self, folder: Path, environment: dict[str, str], python: str | None, update: Path | None) -> None:
+        self.folder, self.environment, self.python, self.update = folder, environment, python, update
         self.session: list[str] = []
         for name, target in {"build": BUILD, **{name: ROOT / name for name in ("api", "examples", "tests")}}.items():
             (folder / name).symlink_to(target)
@@ -119,7 +123,10 @@ class Page:
     def console(self, block: Block) -> None:
         for command, expected in commands_of(block.text):
             done = self.attempt(*self.in_shell(command))
-            if not matches(done.stdout, expected) or (done.returncode and not expected.strip()):
+            if self.update and not done.returncode and "..." not in expected:
+                text = self.update.read_text()
+                self.update.write_text(text.replace(f"$ {command}{expected}", f"$ {command}{done.stdout}", 1))
+            elif not matches(done.stdout, expected) or (done.returncode and not expected.strip()):
                 raise Failure(f"$ {command}ended with {done.returncode}, and printed\n{done.stdout}not\n{expected}")
 
     def sh(self, block: Block) -> None:
@@ -159,6 +166,9 @@ class Page:
         self.session.append(block.notes.get("then", "").strip())
 
     def take(self, block: Block, later: Sequence[Block]) -> None:
+        if block.language == "c" and IS_INTERNAL.search(block.text):
+            self.run(CLANG, "-xc", "-fsyntax-only", "-Wall", "-Werror", *SOURCE_HEADERS, "-", text=block.text)
+            return
         if block.name:
             path = self.folder / block.name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -190,10 +200,10 @@ def _doctest(text, line):
 """
 
 
-def run_page(path: Path, environment: dict[str, str], python: str | None) -> list[str]:
+def run_page(path: Path, environment: dict[str, str], python: str | None, update: bool) -> list[str]:
     found, failures = blocks(path), []
     with tempfile.TemporaryDirectory(prefix="adjit-page-") as folder:
-        page = Page(Path(folder), environment, python)
+        page = Page(Path(folder), environment, python, path if update else None)
         for index, block in enumerate(found):
             try:
                 page.take(block, found[index + 1 :])
@@ -234,14 +244,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="*", type=Path, help="by default, all")
     parser.add_argument("--python", type=os.path.abspath, help="run the pages that have Python, with this interpreter")
+    parser.add_argument("--update", action="store_true", help="rewrite each command's output, unless it has a '...'")
     options = parser.parse_args()
-    pages = options.pages or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    pages = options.pages or links.pages()
     if options.python:
         pages = [page for page in pages if any(block.is_python for block in blocks(page))]
     with tempfile.TemporaryDirectory(prefix="adjit-prefix-") as prefix, ThreadPoolExecutor(os.cpu_count()) as pool:
         environment = installed_environment(Path(prefix), options.python)
-        results = pool.map(lambda page: run_page(page, environment, options.python), pages)
+        results = pool.map(lambda page: run_page(page, environment, options.python, options.update), pages)
         failures = [failure for result in results for failure in result]
+    failures += [fault for page in pages for fault in links.dead_ends(page)]
     failures += [] if options.pages else undocumented()
     found = [block for page in pages for block in blocks(page) if block.language not in PROSE]
     skipped = sum("not run" in block.notes or (block.is_python and not options.python) for block in found)
