@@ -3,7 +3,7 @@
 // as far as the function goes through the argument itself. Each function notes how near to an argument's
 // start its other accesses come, and compares the two as it returns, so that no loop gains an exit.
 #include "ad/checks/arguments.h"
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/memory/memory.h"
 
 #include <stdlib.h>

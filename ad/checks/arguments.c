@@ -3,9 +3,9 @@
 // of the function's branches that its arguments decide, and is rejected only if the memory is still in reach.
 #include "ad/checks/arguments.h"
 
-#include "ad/ir/simplify.h"
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
+#include "ad/optimise/simplify.h"
 
 // A pointer among the entry's arguments.
 typedef struct pointer {

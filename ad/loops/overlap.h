@@ -3,7 +3,7 @@
 #ifndef AD_LOOPS_OVERLAP_H
 #define AD_LOOPS_OVERLAP_H
 
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 
 typedef struct {
   ir_inst *inst;

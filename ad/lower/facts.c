@@ -1,5 +1,5 @@
 // Hands what we know of memory and of loops to LLVM, as metadata.
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/lower/lower.h"
 
 #include <llvm-c/DebugInfo.h>

@@ -3,7 +3,7 @@
 #ifndef AD_MEMORY_POINTS_TO_H
 #define AD_MEMORY_POINTS_TO_H
 
-#include "ad/loops/congruence.h"
+#include "ad/memory/congruence.h"
 
 enum {
   AD_HOLDS_OTHER_FLOAT = AD_HOLDS_INTEGER << 1,

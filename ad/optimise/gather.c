@@ -2,9 +2,9 @@
 // reads back what it has just written, and can't be vectorised. Instead each element is visited once, and
 // each addition to it is computed for the iteration that would have made it. What the loop clears or restores
 // is left to a second loop, as the first still reads it.
-#include "ad/ir/simplify.h"
 #include "ad/loops/overlap.h"
 #include "ad/optimise/optimise.h"
+#include "ad/optimise/simplify.h"
 #include "ad/optimise/stencil.h"
 
 static ir_inst *at_index(const ad_stencil *s, ir_inst *value, ir_inst *index, map *copies) {

@@ -2,10 +2,10 @@
 // sums then waits for the last iteration's, and LLVM would fuse all of an iteration's products into that one
 // chain. Here they are added to each other first, and the chain is left with a single addition.
 #include "ad/ir/maths.h"
-#include "ad/ir/simplify.h"
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/loops/sums.h"
 #include "ad/optimise/optimise.h"
+#include "ad/optimise/simplify.h"
 
 enum { MAX_DEPTH = 8 };
 

@@ -1,7 +1,7 @@
 // Forward mode. A guarded product differs from a plain one only where that is a NaN, and a NaN stays in
 // whatever it is added to. So a loop that writes nothing but variables first runs without its guards. Only if
 // a tangent comes out as NaN are the variables put back and the loop run as it was.
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/optimise/optimise.h"
 #include "ad/reverse/reverse.h"
 

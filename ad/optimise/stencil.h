@@ -3,7 +3,7 @@
 #ifndef AD_OPTIMISE_STENCIL_H
 #define AD_OPTIMISE_STENCIL_H
 
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 
 typedef struct {
   ir_inst *inst;

@@ -1,6 +1,6 @@
 #include "ad/reverse/checkpoint.h"
 
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/memory/memory.h"
 
 #include "base/abi/runtime.h"

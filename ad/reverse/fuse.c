@@ -1,7 +1,7 @@
 #include "ad/reverse/fuse.h"
 
 #include "ad/catalogue/external.h"
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/loops/sums.h"
 #include "ad/memory/memory.h"
 #include "ad/reverse/checkpoint.h"

@@ -2,7 +2,7 @@
 // takes reasoning about sizes that only the run knows. So where every iteration touches the same scratch
 // addresses, the run is asked: ahead of the loop goes the skeleton of one iteration, which reports what it
 // would touch.
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/memory/memory.h"
 #include "ad/reverse/fuse.h"
 #include "base/abi/runtime.h"

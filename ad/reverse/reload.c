@@ -3,7 +3,7 @@
 // on the tape for each store rather than one for each load.
 #include "ad/catalogue/external.h"
 #include "ad/linearise/linearise.h"
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/reverse/reverse.h"
 
 // Times are positions in the root. What a callee does may happen at any of the root's calls.

@@ -1,5 +1,5 @@
 // Finds the loops whose replay may run upwards, which vectorises without reversing any vector.
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/loops/sums.h"
 #include "ad/reverse/reverse.h"
 

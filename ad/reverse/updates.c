@@ -1,6 +1,6 @@
 // Rewrites `t[p] = t[p] + r` as an addition to t[p]. Its transpose only reads the adjoint there, where that
 // of a load and a store would take it out and put it back.
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "ad/reverse/reverse.h"
 
 enum { MAX_DISTANCE = 256, MAX_DEPTH = 8 };

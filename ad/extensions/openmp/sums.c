@@ -7,7 +7,7 @@
 // its own.
 #include "ad/extensions/openmp/openmp.h"
 #include "ad/llvm/edit.h"
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 #include "base/text.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "ad/loops/affine.h"
+#include "ad/loops/access.h"
 
 enum { MAX_DEPTH = 12, MAX_FACTOR = 1 << 24 };
 

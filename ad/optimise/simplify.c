@@ -1,4 +1,4 @@
-#include "ad/ir/simplify.h"
+#include "ad/optimise/simplify.h"
 
 static ir_inst *variable_set_by(const ir_inst *inst) {
   bool sets = inst->op == IR_SET || inst->op == IR_T_STORE || inst->op == IR_T_ADD_TO;

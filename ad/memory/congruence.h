@@ -1,6 +1,6 @@
 // What an integer is known to be a multiple of, which gives the stride of an index or the unit of a length.
-#ifndef AD_LOOPS_CONGRUENCE_H
-#define AD_LOOPS_CONGRUENCE_H
+#ifndef AD_MEMORY_CONGRUENCE_H
+#define AD_MEMORY_CONGRUENCE_H
 
 #include "ad/ir/ir.h"
 

@@ -1,6 +1,6 @@
 // Addresses that move by a constant stride from one iteration of a loop to the next.
-#ifndef AD_LOOPS_AFFINE_H
-#define AD_LOOPS_AFFINE_H
+#ifndef AD_LOOPS_ACCESS_H
+#define AD_LOOPS_ACCESS_H
 
 #include "ad/ir/ir.h"
 

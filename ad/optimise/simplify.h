@@ -1,6 +1,6 @@
 // Clean-ups that must happen before the tape is planned, as LLVM can't take back what is stored.
-#ifndef AD_IR_SIMPLIFY_H
-#define AD_IR_SIMPLIFY_H
+#ifndef AD_OPTIMISE_SIMPLIFY_H
+#define AD_OPTIMISE_SIMPLIFY_H
 
 #include "ad/ir/ir.h"
 

@@ -1,4 +1,4 @@
-#include "ad/loops/congruence.h"
+#include "ad/memory/congruence.h"
 
 enum { MAX_DEPTH = 8, MAX_SHIFT = 30, WRAPPED = 256 }; // what survives wrapping round, in any integer type
 
