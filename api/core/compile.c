@@ -38,17 +38,6 @@ recipe recipe_of(pool *p, const jit_code *code) {
   return r;
 }
 
-chain chain_parse(pool *p, recipe r, LLVMValueRef function) {
-  chain c = {.specs = POOL_ARRAY(p, ad_spec, r.specs.count),
-             .differentiated = prototype_of(p, function, r.function)};
-  c.last = &c.specs[r.specs.count - 1];
-  for (size_t i = 0; i < r.specs.count; i++) {
-    if (i) c.differentiated = prototype_of_entry(p, c.differentiated, &c.specs[i - 1], ADJIT_WHOLE);
-    c.specs[i] = spec_parse(p, r.specs.at[i], c.differentiated);
-  }
-  return c;
-}
-
 typedef struct {
   jit_image *image;
   recipe recipe;

@@ -2,9 +2,10 @@
 #include "api/core/rules.h"
 
 #include "api/core/extras.h"
+#include "api/spec/rule_spec.h"
 #include "base/llvm/attributes.h"
 #include "base/text.h"
-#include "jit/pointers/pointers.h"
+#include "jit/passes/host_marks.h"
 #include "jit/runtime/tape/tape.h"
 
 #include <string.h>

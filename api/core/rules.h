@@ -12,8 +12,4 @@ void rules_attach(ad_request *, const jit_image *);
 // Adds a rule that has been checked already.
 void rules_add(pool *, adjit_program *, ad_rule, LLVMValueRef function);
 
-// rule_spec.c: fills in what a rule's spec says. It is an entry's, with extents, and perhaps "Pure" at the
-// end.
-void rule_spec_parse(pool *, const char *text, prototype function, ad_rule *);
-
 #endif

@@ -3,6 +3,7 @@
 
 #include "api/embed/header.h"
 #include "base/text.h"
+#include "jit/code/runtime_symbols.h"
 #include "jit/code/standalone.h"
 #include "jit/llvm/host.h"
 #include "jit/passes/emit.h"

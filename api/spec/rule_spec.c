@@ -1,5 +1,5 @@
 // Takes a rule's additions out of its spec, and leaves the rest to spec.c.
-#include "api/core/rules.h"
+#include "api/spec/rule_spec.h"
 
 #include "api/spec/spec.h"
 #include "base/text.h"

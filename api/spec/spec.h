@@ -9,4 +9,21 @@ ad_spec spec_parse(pool *, const char *text, prototype function);
 // One spelling for all specs that mean the same.
 const char *spec_text(pool *, const ad_spec *, prototype function);
 
+// A function, and the specs that were applied to it one after the other.
+typedef struct {
+  const char *function;
+  jit_names specs;
+  bool has_active_globals;
+  bool meets_callbacks, is_callback; // as in ad_request
+} recipe;
+
+// A recipe applied to the function's type.
+typedef struct {
+  ad_spec *specs;
+  const ad_spec *last;
+  prototype differentiated; // the function, or the entry, that the last spec applies to
+} chain;
+
+chain chain_parse(pool *, recipe, LLVMValueRef function);
+
 #endif

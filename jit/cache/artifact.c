@@ -64,7 +64,3 @@ jit_names jit_unpack_names(pool *p, jit_bytes packed) {
   for (size_t at = 0; at < packed.size; at += strlen(packed.at + at) + 1) VEC_PUSH(p, names, packed.at + at);
   return names;
 }
-
-jit_bytes jit_bytes_of(LLVMMemoryBufferRef buffer) {
-  return (jit_bytes){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
-}

@@ -13,11 +13,6 @@
 #include "jit/llvm/digest.h"
 #include "jit/llvm/llvm.h"
 
-typedef struct {
-  const char *at;
-  size_t size;
-} jit_bytes;
-
 enum {
   JIT_OBJECT,  // an object file
   JIT_EXPORTS, // names: what to look up in it
@@ -38,6 +33,5 @@ bool jit_parcel_parse(jit_bytes, const jit_digest *key, jit_parcel *);
 // In a section of names, each ends with a zero.
 jit_bytes jit_pack_names(pool *, jit_names);
 jit_names jit_unpack_names(pool *, jit_bytes);
-jit_bytes jit_bytes_of(LLVMMemoryBufferRef);
 
 #endif

@@ -50,9 +50,6 @@ jit_parcel jit_image_compile(pool *, const jit_image *, LLVMModuleRef, jit_symbo
 // Gives the addresses of the exports. The disk, or null, is for the shared things that the parcel needs.
 jit_unit jit_image_link(pool *, jit_image *, const jit_parcel *, const jit_disk *, jit_symbols bound,
                         void **addresses);
-// Both, in one step.
-jit_unit jit_image_load(pool *, jit_image *, LLVMModuleRef, jit_symbols bound, jit_names exports,
-                        void **addresses);
 void jit_image_unload(jit_image *, jit_unit);
 
 #endif

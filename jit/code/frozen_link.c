@@ -1,6 +1,7 @@
 // From an image's modules to objects, and from objects to code in the process.
 #include "base/text.h"
 #include "jit/code/frozen_state.h"
+#include "jit/code/runtime_symbols.h"
 #include "jit/llvm/host.h"
 #include "jit/llvm/object.h"
 #include "jit/passes/passes.h"
@@ -218,12 +219,6 @@ jit_unit jit_image_link(pool *p, jit_image *image, const jit_parcel *parcel, con
   VEC_PUSH(p, l.usual, constructor);
   link_under_lock(p, &l);
   return l.unit;
-}
-
-jit_unit jit_image_load(pool *p, jit_image *image, LLVMModuleRef module, jit_symbols bound, jit_names exports,
-                        void **addresses) {
-  const jit_parcel parcel = jit_image_compile(p, image, module, bound, exports, JIT_FOR_SPEED);
-  return jit_image_link(p, image, &parcel, NULL, bound, addresses);
 }
 
 void jit_image_unload(jit_image *image, jit_unit unit) {

@@ -1,4 +1,5 @@
-// The functions that adjit provides for generated code.
+#include "jit/code/runtime_symbols.h"
+
 #include "base/abi/blas.h"
 #include "base/abi/exceptions.h"
 #include "base/abi/mpi.h"

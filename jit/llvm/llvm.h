@@ -11,6 +11,15 @@
 
 typedef VEC(const char *) jit_names;
 
+typedef struct {
+  const char *at;
+  size_t size;
+} jit_bytes;
+
+static inline jit_bytes jit_bytes_of(LLVMMemoryBufferRef buffer) {
+  return (jit_bytes){LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)};
+}
+
 // LLVM prints the diagnostics of any other context, and exits on its errors.
 LLVMContextRef jit_context_create(void);
 void jit_context_destroy(LLVMContextRef);

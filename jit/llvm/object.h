@@ -2,7 +2,7 @@
 #ifndef JIT_LLVM_OBJECT_H
 #define JIT_LLVM_OBJECT_H
 
-#include "jit/cache/artifact.h"
+#include "jit/llvm/llvm.h"
 
 #include <elf.h>
 

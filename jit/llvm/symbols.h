@@ -24,7 +24,5 @@ void jit_symbols_clear(jit_symbols *);
 
 // Looks in the process, then in the libraries that compiled code takes for granted. Null if absent.
 void *jit_process_symbol(const char *name);
-// A function that adjit provides for generated code, or null.
-void *jit_runtime_symbol(const char *name);
 
 #endif

@@ -3,8 +3,8 @@
 #include "base/llvm/attributes.h"
 #include "base/text.h"
 #include "jit/llvm/host.h"
+#include "jit/passes/host_marks.h"
 #include "jit/passes/passes.h"
-#include "jit/pointers/pointers.h"
 
 #include <llvm-c/Comdat.h>
 #include <llvm-c/DebugInfo.h>

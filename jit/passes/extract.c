@@ -1,8 +1,8 @@
 // LLVM's linker does the copying: from a module that is loaded lazily, it reads only what is referred to.
 #include "base/llvm/attributes.h"
 #include "base/text.h"
+#include "jit/passes/host_marks.h"
 #include "jit/passes/passes.h"
-#include "jit/pointers/pointers.h"
 
 #include <llvm-c/BitReader.h>
 #include <llvm-c/Linker.h>

@@ -1,7 +1,7 @@
 // What becomes of the host's functions and variables between a program and its machine code.
+#include "jit/passes/host_marks.h"
 #include "base/llvm/attributes.h"
 #include "base/text.h"
-#include "jit/pointers/pointers.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // Needs a linked program. Leaves one in which a link copies nothing unless it is referred to, everything has
 // a name, and no alias, comdat, section or appending array ties things together.
+#include "jit/passes/host_marks.h"
 #include "jit/passes/passes.h"
-#include "jit/pointers/pointers.h"
 
 #include <llvm-c/Comdat.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "jit/pointers/import.h"
 
 #include "base/text.h"
+#include "jit/code/runtime_symbols.h"
 #include "jit/pointers/pointers.h"
 
 #include <dlfcn.h>

@@ -8,12 +8,12 @@
 
 #include "jit/llvm/llvm.h"
 #include "jit/llvm/symbols.h"
+#include "jit/passes/host_marks.h"
 #include "jit/pointers/loaded.h"
 
 #define JIT_KEEP_VARIABLES_FLAG "-fkeep-persistent-storage-variables"
 #define JIT_EMBED_FLAGS                                                                                      \
   "-Xclang -fembed-bitcode=all " JIT_KEEP_VARIABLES_FLAG " -funique-internal-linkage-names"
-#define JIT_HOST_MARK "adjit.host."
 
 // What a program must take on to have a function. All of it is the pool's.
 typedef struct {
@@ -25,17 +25,5 @@ typedef struct {
 // import.c: `program` may be null. The files that the import rests on are in `files` afterwards.
 jit_import jit_import_function(loaded_files *files, LLVMModuleRef program, const jit_symbols *added,
                                void *address);
-
-// These two attributes go on functions: a call through a pointer may arrive there, and it can be compiled
-// even if it is only declared.
-#define JIT_POINTED_TO "adjit-pointed-to"
-#define JIT_HAS_DERIVATIVE "adjit-has-derivative"
-
-// share.c: whether it has any use but to be called.
-bool jit_is_address_taken(LLVMValueRef);
-// marks.c. Before the program is shared: leaves to the host what is the host's.
-void jit_bind_host(pool *, LLVMModuleRef program);
-// Before a copy is optimised: makes calls go to its own code, and addresses stay the host's.
-void jit_separate_host_code(pool *, LLVMModuleRef);
 
 #endif

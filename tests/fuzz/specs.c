@@ -1,6 +1,6 @@
 // A derivative's spec, a rule's, and a closure's two texts, which a newline separates.
-#include "api/core/rules.h"
 #include "api/embed/argument_map.h"
+#include "api/spec/rule_spec.h"
 #include "api/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,4 +1,4 @@
-// All that code needs of adjit when it runs without the library. runtime.cmake compiles this file to bitcode,
+// All that code needs of adjit when it runs without the library. The build compiles this file to bitcode,
 // and jit/code/standalone.c links that into what it exports.
 
 // NOLINTBEGIN(bugprone-suspicious-include): one module, from the library's own sources
@@ -22,6 +22,7 @@
 #include "jit/runtime/openmp/locks.c"
 #include "jit/runtime/openmp/team.c"
 #include "jit/runtime/polygamma.c"
+#include "jit/runtime/stop_gradient.c"
 #include "jit/runtime/taint.c"
 #include "jit/runtime/taint_places.c"
 #include "jit/runtime/tape/available_memory.c"
@@ -35,10 +36,6 @@
 #include "jit/runtime/tape/stack.c"
 #include "jit/runtime/tape/tape.c"
 // NOLINTEND(bugprone-suspicious-include)
-
-double adjit_stop_gradient(double x) { return x; }
-float adjit_stop_gradientf(float x) { return x; }
-long double adjit_stop_gradientl(long double x) { return x; }
 
 // Only rules in IR can be exported, and they don't test what they get.
 void *adjit_rule_allocate(size_t bytes) { return tape_is_current() ? adjit_rt_grow(bytes) : NULL; }

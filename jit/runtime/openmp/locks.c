@@ -1,6 +1,7 @@
 // The locks of a team. Memory is locked by stripes: each page has a lock, which it shares with a few others
 // far away. A thread takes all its stripes in ascending order, and nothing else while it holds them.
 #include "jit/runtime/openmp/team.h"
+#include "jit/runtime/tape/tape.h"
 
 #include <string.h>
 
@@ -99,6 +100,7 @@ static void forget(size_t place) {
 
 void adjit_rt_team_hold(uintptr_t lock, void (*release)(uintptr_t, uintptr_t, uintptr_t), uintptr_t a,
                         uintptr_t b, uintptr_t c) {
+  tape_on_failure(team_abandon_locks);
   if (held.count == MAX_HELD) forget(0);
   held.locks[held.count++] = (struct held_lock){adjit_rt_tape(), release, lock, {a, b, c}};
 }
@@ -109,10 +111,13 @@ void adjit_rt_team_let_go(uintptr_t lock) {
   if (place) forget(place - 1);
 }
 
-void team_release_locks(bool failed) {
+static void release_locks(bool failed) {
   adjit_rt_team_unlock();
   while (held.count && held.locks[held.count - 1].tape == adjit_rt_tape()) {
     const struct held_lock *l = &held.locks[--held.count];
     if (failed) l->release(l->arguments[0], l->arguments[1], l->arguments[2]);
   }
 }
+
+void team_abandon_locks(void) { release_locks(true); }
+void team_forget_locks(void) { release_locks(false); }

@@ -42,8 +42,9 @@ static void give_up(team *t, adjit_status status) {
 
 static void work(void *context) {
   team_seat *seat = adjit_rt_tape()->seat = context;
+  tape_on_failure(team_abandon_locks);
   seat->team->body(seat->team->arguments);
-  team_release_locks(false);
+  team_forget_locks();
 }
 
 static void take_seat(team *t, uint32_t number, uint32_t size) {

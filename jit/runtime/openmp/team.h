@@ -1,5 +1,4 @@
-// The teams of base/abi/team.h, for their own files and the tape. Uses nothing of LLVM, and nothing of
-// OpenMP.
+// The teams of base/abi/team.h. They use nothing of LLVM, and need none of OpenMP's headers.
 #ifndef JIT_RUNTIME_OPENMP_TEAM_H
 #define JIT_RUNTIME_OPENMP_TEAM_H
 
@@ -46,7 +45,8 @@ struct team {
 static inline team_seat *team_own_seat(void) { return adjit_rt_tape()->seat; } // null outside a team
 // One round of a wait, which `rounds` counts from 0. Fails if another thread has.
 void team_pause(const team_seat *, unsigned *rounds);
-// Ends the current tape's work. After a failure, this gives up the locks that it has taken.
-void team_release_locks(bool failed);
+// Each ends the current tape's work. The first is for a failure, and gives up the program's locks too.
+void team_abandon_locks(void);
+void team_forget_locks(void);
 
 #endif

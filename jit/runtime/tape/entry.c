@@ -1,6 +1,5 @@
 // The beginning and the end of an entry: which tape is current, and what is undone when the entry fails,
 // throws or is left by the host's `longjmp`.
-#include "jit/runtime/openmp/team.h"
 #include "jit/runtime/tape/state.h"
 
 #include <malloc.h>
@@ -27,6 +26,14 @@ adjit_status tape_take_status(void) {
 
 void tape_put_back_status(adjit_status status) { thread.status = status; }
 
+void tape_on_failure(void (*hook)(void)) {
+  if (thread.current) thread.current->on_failure = hook;
+}
+
+static void run_failure_hook(void) {
+  if (thread.current->on_failure) thread.current->on_failure();
+}
+
 static adjit_status take_given_tape(adjit_tape *tape, adjit_part part, uint64_t identity) {
   if (!tape) return error_set(ADJIT_INVALID_ARGUMENT, "the tape is NULL; make one with adjit_tape_create");
   if (tape->busy) return error_set(ADJIT_INVALID_ARGUMENT, "the tape is in use by another call");
@@ -47,6 +54,7 @@ static void start_replay(const adjit_tape *tape) {
 
 static void make_current(adjit_tape *tape) {
   tape->starved = false;
+  tape->on_failure = NULL;
   tape->outer = thread.current;
   tape->outer_stack_limit = tape_limit_stack();
   thread.current = tape;
@@ -71,7 +79,7 @@ static void end_entry(adjit_tape *tape, bool succeeded) {
 static void abandon(void *context) {
   adjit_tape *tape = context;
   while (thread.current != tape->outer) {
-    team_release_locks(true);
+    run_failure_hook();
     if (thread.current->trunk)
       restore_outer(thread.current);
     else
@@ -116,7 +124,7 @@ void adjit_rt_reject(const char *message) {
 
 void adjit_rt_fail(int32_t status, const char *message) {
   thread.status = error_set((adjit_status)status, "%s", message);
-  team_release_locks(true);
+  run_failure_hook();
   _longjmp(thread.current->head.exit, 1);
 }
 

@@ -63,6 +63,7 @@ struct adjit_tape {
   uintptr_t outer_stack_limit;
   const rt_watch *place; // in the entry's frame
   jump_watch watch;
+  void (*on_failure)(void); // or null
   held_set held;
   atomic_bool branches_hold;
   adjit_tape *scratch; // the second stack, or null

@@ -24,6 +24,9 @@ uint64_t tape_identity(void); // of the derivative that is using the current tap
 adjit_status tape_take_status(void);
 void tape_put_back_status(adjit_status);
 
+// If the running entry or branch fails or is jumped over, `hook` is called first, while its tape is current.
+void tape_on_failure(void (*hook)(void));
+
 // The bytes that the current tape's limit still allows.
 size_t tape_room(void);
 
