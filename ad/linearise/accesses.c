@@ -282,8 +282,9 @@ void ad_store_companions(ad_context *ad, ad_place place, ad_value value) {
   if (tangents || pointers) check_live(ad, place, value, cell);
   if (pointers && place.ref.node->flags & AD_DUAL && value.with.shadow &&
       value.with.shadow->type == ad->pointer)
-    ad_set_shadow(ad, &value.with, value.slot,
-                  ad_unless_mirrored(ad, ad_shadow_value(ad, value.with, value.primal->type), value.slot));
+    ad_set_shadow(
+        ad, &value.with, value.slot,
+        ad_unless_in_shadow_map(ad, ad_shadow_value(ad, value.with, value.primal->type), value.slot));
   if (ad_is_twin(ad, place)) place = store_in_twin(ad, place, value, cell);
   if (tangents && pointers)
     store_mixed(ad, place, value, cell);

@@ -166,7 +166,7 @@ static void read_companions(ad_context *ad, ir_function *root) {
 
 static void write_shadow(ad_context *ad, const ir_inst *value, ir_inst *address) {
   ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, value), value->type),
-          *lasting = ad_unless_mirrored(ad, shadow, ad_known_slot(ad, value));
+          *lasting = ad_unless_in_shadow_map(ad, shadow, ad_known_slot(ad, value));
   if (lasting != shadow)
     ad_fail_if(ad, ir_compare(ad, LLVMIntNE, lasting, shadow),
                ad_message(ad, NULL,

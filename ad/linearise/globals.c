@@ -13,11 +13,11 @@ ir_inst *ad_find_shadow(ad_context *ad, ir_inst *address, bool create) {
   return found;
 }
 
-ir_inst *ad_unless_mirrored(ad_context *ad, ir_inst *shadow, const ad_slot *slot) {
+ir_inst *ad_unless_in_shadow_map(ad_context *ad, ir_inst *shadow, const ad_slot *slot) {
   const unsigned flags = slot->target.node ? ad_resolve(slot->target).node->flags : 0;
   if (ir_is(shadow, 0) || !(flags & AD_BY_ADDRESS) || !(flags & (AD_GLOBAL | AD_BEHIND_GLOBAL)))
     return shadow;
-  return ir_runtime(ad, "adjit_rt_unless_mirrored", ad->pointer, 1, &shadow);
+  return ir_runtime(ad, "adjit_rt_unless_in_shadow_map", ad->pointer, 1, &shadow);
 }
 
 static bool finds_by_address(const ad_graph *g) {

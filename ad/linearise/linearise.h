@@ -53,8 +53,8 @@ void ad_linearise_atomic(ad_context *, ir_inst *);
 ir_inst *ad_new_shadow(ad_context *, ir_inst *bytes, const ad_node *, bool on_stack);
 void ad_linearise_heap(ad_context *, ir_inst *call);
 ir_inst *ad_find_shadow(ad_context *, ir_inst *address, bool create);
-ir_inst *ad_unless_mirrored(ad_context *, ir_inst *shadow,
-                            const ad_slot *); // null for one that dies with the call
+ir_inst *ad_unless_in_shadow_map(ad_context *, ir_inst *shadow,
+                                 const ad_slot *); // null for one that dies with the call
 void ad_shadow_globals(ad_context *);
 ir_inst *ad_free_later(ad_context *, const ir_inst *release, ir_inst *block, int64_t scale);
 

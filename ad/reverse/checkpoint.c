@@ -161,8 +161,8 @@ static ir_inst *start_schedule(ad_context *ad, const ir_inst *loop, const state 
                     IR_OPERANDS(table, ir_i64(ad, count), loop->operands[0]));
 }
 
-static ir_inst *field(ad_context *ad, ir_inst *stretch, size_t offset) {
-  return ir_load(ad, ad->i64, ir_offset_by(ad, stretch, (int64_t)offset), (ir_space){0});
+static ir_inst *field(ad_context *ad, ir_inst *segment, size_t offset) {
+  return ir_load(ad, ad->i64, ir_offset_by(ad, segment, (int64_t)offset), (ir_space){0});
 }
 
 void ad_replay_from_checkpoints(ad_context *ad, ir_inst *loop) {
@@ -171,26 +171,26 @@ void ad_replay_from_checkpoints(ad_context *ad, ir_inst *loop) {
   find_state(ad, loop, &s);
   ir_before(ad, loop);
   ir_inst *variables = IR_EMIT(ad, IR_ARENA, ad->pointer, ir_i64(ad, move_variables(ad, &s, NULL, false)));
-  ir_inst *stretch = start_schedule(ad, loop, &s, variables);
+  ir_inst *segment = start_schedule(ad, loop, &s, variables);
   run_steps(ad, loop, ir_i64(ad, 0), loop->operands[0]);
   ir_remove(loop);
 
   ad->cursor = replay;
   ir_inst *schedule = ir_loop(ad, NULL);
-  ir_runtime(ad, "adjit_rt_next_stretch", NULL, 1, &stretch);
+  ir_runtime(ad, "adjit_rt_next_segment", NULL, 1, &segment);
   move_variables(ad, &s, variables, false);
-  ir_inst *first = field(ad, stretch, offsetof(rt_stretch, first)),
-          *count = field(ad, stretch, offsetof(rt_stretch, count));
+  ir_inst *first = field(ad, segment, offsetof(rt_segment, first)),
+          *count = field(ad, segment, offsetof(rt_segment, count));
   ir_inst *advance = ir_if(ad, ir_is_set(ad, count));
   run_steps(ad, loop, first, count);
   move_variables(ad, &s, variables, true);
   ir_after(ad, advance);
   ir_inst *step = ir_binary(ad, LLVMAdd, first, count);
-  ir_inst *reverse = ir_if(ad, ir_is_set(ad, field(ad, stretch, offsetof(rt_stretch, reverses))));
+  ir_inst *reverse = ir_if(ad, ir_is_set(ad, field(ad, segment, offsetof(rt_segment, reverses))));
   loop->operands[0] = ir_i64(ad, 1);
   ir_replace_within(loop->regions[0], ir_index(loop), step);
   ir_insert(ad, loop);
   ir_after(ad, reverse);
-  IR_EMIT(ad, IR_CONTINUE, NULL, ir_is_set(ad, field(ad, stretch, offsetof(rt_stretch, more))));
+  IR_EMIT(ad, IR_CONTINUE, NULL, ir_is_set(ad, field(ad, segment, offsetof(rt_segment, more))));
   ir_after(ad, schedule);
 }

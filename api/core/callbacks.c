@@ -9,7 +9,7 @@
 
 static void destroy_program(void *program) { adjit_program_destroy(program); }
 
-static adjit_program *copy_of(pool *p, const jit_annex *frozen) {
+static adjit_program *copy_of(pool *p, const jit_extras *extras) {
   adjit_engine *engine = NULL;
   adjit_program *copy = NULL;
   pool_check(p, adjit_engine_create(NULL, &engine));
@@ -17,15 +17,15 @@ static adjit_program *copy_of(pool *p, const jit_annex *frozen) {
   adjit_engine_destroy(engine);
   pool_check(p, status);
   pool_defer(p, destroy_program, copy);
-  program_thaw(p, copy, frozen);
+  program_thaw(p, copy, extras);
   return copy;
 }
 
 // The copy's variables aren't those that the caller sees, and its constructors never run.
-static void refuse_own_variables(pool *p, const jit_image *image, LLVMModuleRef module) {
+static void refuse_own_variables(pool *p, const jit_frozen_program *frozen, LLVMModuleRef module) {
   for (LLVMValueRef v = LLVMGetFirstGlobal(module); v; v = LLVMGetNextGlobal(v))
     if (LLVMGetFirstUse(v) && !LLVMIsGlobalConstant(v) &&
-        jit_image_sharing(image, value_name(v)) != JIT_UNSHARED)
+        jit_frozen_sharing(frozen, value_name(v)) != JIT_UNSHARED)
       pool_fail(p, ADJIT_NOT_DIFFERENTIABLE,
                 "it reaches the variable '%s', which the program's IR defines; "
                 "give it to adjit_program_add_pointer before the first compilation",
@@ -57,20 +57,22 @@ static const char *spec_for(pool *p, const jit_callback_request *request, protot
   return spec_text(p, &(ad_spec){mode, (unsigned)request->width, activities, activities[count]}, function);
 }
 
-jit_code *callback_differentiate(pool *p, const jit_annex *frozen, const jit_callback_request *request) {
+jit_code *callback_differentiate(pool *p, const jit_extras *extras, const jit_callback_request *request) {
   static atomic_ulong serial;
-  adjit_program *copy = copy_of(p, frozen);
-  recipe r = {.function = pointers_add(p, copy, request->function)};
-  jit_image *image = copy->image = jit_image_create(p, copy->module, &copy->symbols, copy->annex);
-  LLVMValueRef function = jit_image_copy(p, image, r.function);
-  refuse_own_variables(p, image, LLVMGetGlobalParent(function));
+  adjit_program *copy = copy_of(p, extras);
+  derivative_request r = {.function = pointers_add(p, copy, request->function)};
+  jit_frozen_program *frozen = copy->frozen =
+      jit_frozen_create(p, copy->module, &copy->symbols, copy->extras);
+  LLVMValueRef function = jit_frozen_copy(p, frozen, r.function);
+  refuse_own_variables(p, frozen, LLVMGetGlobalParent(function));
   VEC_PUSH(p, r.specs, spec_for(p, request, prototype_of(p, function, r.function)));
-  pointers_expand(p, &image, &r);
+  pointers_expand(p, &frozen, &r);
   r.meets_callbacks = r.is_callback = true;
 
-  jit_code *code = jit_code_create(p, image);
+  jit_code *code = jit_code_create(p, frozen);
   const char *stem = pool_format(p, "adjit.callback.%lu.%s", serial++, r.function);
-  const draft d = draft_derivative(p, image, r, &(adjit_options){0}, stem, (uintptr_t)code);
+  const differentiated_module d =
+      differentiate_request(p, frozen, r, &(adjit_options){0}, stem, (uintptr_t)code);
   refuse_inner_wipes(p, d.module);
   jit_code_load(p, code, d.module, (jit_symbols){0}, d.entries);
   return code;

@@ -6,9 +6,10 @@
 #include "api/spec/spec.h"
 
 // Borrows its strings from the code.
-recipe recipe_of(pool *, const jit_code *);
+derivative_request request_of_code(pool *, const jit_code *);
 
 // Stores the handle as soon as it exists: the caller destroys it if the job fails.
-void compile_recipe(pool *, adjit_engine *, jit_image *, recipe, const adjit_options *, adjit_derivative **);
+void compile_request(pool *, adjit_engine *, jit_frozen_program *, derivative_request, const adjit_options *,
+                     adjit_derivative **);
 
 #endif

@@ -30,20 +30,21 @@ adjit_derivative *derivative_retain(adjit_derivative *derivative) {
 
 void adjit_derivative_destroy(adjit_derivative *derivative) {
   if (!derivative || --derivative->references) return;
-  jit_route_destroy(derivative->route);
+  jit_dispatcher_destroy(derivative->dispatcher);
   adjit_engine_destroy(derivative->engine);
   caller_clear(&derivative->caller);
   free(derivative);
 }
 
 adjit_fn adjit_entry(const adjit_derivative *derivative, adjit_part part) {
-  adjit_fn entry = derivative ? jit_route_entry(derivative->route, part) : NULL;
+  adjit_fn entry = derivative ? jit_dispatcher_entry(derivative->dispatcher, part) : NULL;
   if (!derivative)
     error_set(ADJIT_INVALID_ARGUMENT, "the derivative is NULL");
   else if (!entry)
-    error_set(
-        ADJIT_INVALID_ARGUMENT, "the derivative %s has no part %d, only %s", derivative->shape, (int)part,
-        jit_route_entry(derivative->route, ADJIT_WHOLE) ? "ADJIT_WHOLE" : "ADJIT_RECORD and ADJIT_REPLAY");
+    error_set(ADJIT_INVALID_ARGUMENT, "the derivative %s has no part %d, only %s", derivative->shape,
+              (int)part,
+              jit_dispatcher_entry(derivative->dispatcher, ADJIT_WHOLE) ? "ADJIT_WHOLE"
+                                                                        : "ADJIT_RECORD and ADJIT_REPLAY");
   return entry;
 }
 
@@ -77,16 +78,16 @@ adjit_status adjit_call(const adjit_derivative *derivative, adjit_part part, voi
 adjit_status adjit_redirect(adjit_derivative *from, adjit_derivative *to) {
   REQUIRE(from);
   REQUIRE(to);
-  if (strcmp(from->shape, to->shape) != 0 || strcmp(from->passing, to->passing) != 0)
+  if (strcmp(from->shape, to->shape) != 0 || strcmp(from->abi, to->abi) != 0)
     return error_set(ADJIT_INVALID_ARGUMENT,
                      "cannot redirect %s to %s: the mode, the width and the signature must all be the same",
                      from->shape, to->shape);
-  return jit_route_redirect(from->route, jit_route_code(to->route));
+  return jit_dispatcher_redirect(from->dispatcher, jit_dispatcher_code(to->dispatcher));
 }
 
 adjit_status adjit_derivative_wait(const adjit_derivative *derivative) {
   REQUIRE(derivative);
-  return jit_upgrade_wait(jit_route_code(derivative->route)->upgrade);
+  return jit_upgrade_wait(jit_dispatcher_code(derivative->dispatcher)->upgrade);
 }
 
 adjit_status adjit_tape_create(adjit_tape **tape) {

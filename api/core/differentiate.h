@@ -6,15 +6,15 @@
 
 typedef struct {
   LLVMModuleRef module;
-  chain chain;
+  parsed_specs parsed;
   const char *entries[JIT_PARTS]; // the names of those that it has
-} draft;
+} differentiated_module;
 
 // Copies the function out of its program, and differentiates the copy. The entries' names start with `stem`.
 // `identity` is as in ad_request.
-draft draft_derivative(pool *, const jit_image *, recipe, const adjit_options *, const char *stem,
-                       uint64_t identity);
-// The symbol by which a draft knows the shadow of the options' active global number `index`.
-const char *draft_shadow(pool *, size_t index);
+differentiated_module differentiate_request(pool *, const jit_frozen_program *, derivative_request,
+                                            const adjit_options *, const char *stem, uint64_t identity);
+// The symbol by which that module knows the shadow of the options' active global number `index`.
+const char *active_global_shadow(pool *, size_t index);
 
 #endif

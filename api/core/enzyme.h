@@ -6,11 +6,11 @@
 
 typedef struct {
   LLVMModuleRef module;
-  jit_annex *annex;
-} marked;
+  jit_extras *extras;
+} enzyme_program;
 
-// What to make an image of: the program's own if it has no markers. Otherwise they are copies that the pool
-// releases, in which the markers have been read, and what they register is among the rules.
-marked markers_read(pool *, adjit_program *);
+// What to freeze: the program's own module and extras if it has no markers. Otherwise they are copies that
+// the pool releases, in which the markers have been read, and what they register is among the rules.
+enzyme_program enzyme_read_markers(pool *, adjit_program *);
 
 #endif

@@ -5,9 +5,9 @@
 
 #include <stdlib.h>
 
-static void destroy(jit_annex *base) {
-  annex *a = (annex *)base;
-  for (belonging *b = a->belongings, *older = NULL; b && !--b->references; b = older) {
+static void destroy(jit_extras *base) {
+  program_extras *a = (program_extras *)base;
+  for (owned_resource *b = a->resources, *older = NULL; b && !--b->references; b = older) {
     older = b->older;
     if (b->release) b->release(b->resource);
     free(b);
@@ -18,9 +18,9 @@ static void destroy(jit_annex *base) {
   free(a);
 }
 
-static jit_names missing_functions(pool *p, const jit_annex *base, LLVMModuleRef program,
+static jit_names missing_functions(pool *p, const jit_extras *base, LLVMModuleRef program,
                                    LLVMModuleRef copy) {
-  const annex *a = (const annex *)base;
+  const program_extras *a = (const program_extras *)base;
   jit_names names = {0};
   for (size_t i = 0; i < a->rule_count; i++) {
     const ad_rule *rule = &a->rules[i];
@@ -37,37 +37,37 @@ static jit_names missing_functions(pool *p, const jit_annex *base, LLVMModuleRef
   return names;
 }
 
-static annex *with_room(pool *p, adjit_program *program, size_t more_rules) {
-  if (!program->annex) {
-    annex *made = pool_require(p, calloc(1, sizeof *made));
-    made->base = (jit_annex){.references = 1,
-                             .missing = missing_functions,
-                             .hash = key_hash_annex,
-                             .differentiate = callback_differentiate,
-                             .destroy = destroy};
-    program->annex = &made->base;
+static program_extras *with_room(pool *p, adjit_program *program, size_t more_rules) {
+  if (!program->extras) {
+    program_extras *made = pool_require(p, calloc(1, sizeof *made));
+    made->base = (jit_extras){.references = 1,
+                              .missing = missing_functions,
+                              .hash = key_hash_extras,
+                              .differentiate = callback_differentiate,
+                              .destroy = destroy};
+    program->extras = &made->base;
   }
-  annex *a = (annex *)program->annex;
+  program_extras *a = (program_extras *)program->extras;
   a->rules = pool_require(p, realloc(a->rules, (a->rule_count + more_rules) * sizeof *a->rules));
   return a;
 }
 
-annex *annex_of(pool *p, adjit_program *program) { return with_room(p, program, 2); }
+program_extras *extras_of(pool *p, adjit_program *program) { return with_room(p, program, 2); }
 
-void annex_copy(pool *p, adjit_program *program, const jit_annex *from) {
-  const annex *original = (const annex *)from;
+void extras_copy(pool *p, adjit_program *program, const jit_extras *from) {
+  const program_extras *original = (const program_extras *)from;
   if (!original) return;
-  annex *a = with_room(p, program, original->rule_count + 1);
+  program_extras *a = with_room(p, program, original->rule_count + 1);
   for (; a->rule_count < original->rule_count; a->rule_count++)
     a->rules[a->rule_count] = original->rules[a->rule_count];
   a->serial = original->serial;
-  a->belongings = original->belongings;
-  if (a->belongings) a->belongings->references++;
+  a->resources = original->resources;
+  if (a->resources) a->resources->references++;
 }
 
-belonging *annex_keep(pool *p, annex *a, size_t storage_bytes) {
-  belonging *kept = pool_require(p, calloc(1, sizeof *kept + storage_bytes));
+owned_resource *extras_keep(pool *p, program_extras *a, size_t storage_bytes) {
+  owned_resource *kept = pool_require(p, calloc(1, sizeof *kept + storage_bytes));
   kept->references = 1;
-  kept->older = a->belongings;
-  return a->belongings = kept;
+  kept->older = a->resources;
+  return a->resources = kept;
 }

@@ -30,14 +30,14 @@ struct adjit_options {
   unsigned disabled;                  // the bits of ad_options
   const struct ad_items *items;       // only in a map's own copy
   struct ad_explanation *explanation; // only in adjit_explain's
-  const jit_symbols *dependence;      // only in a detection's: the symbols of base/abi/sparsity.h
+  const jit_symbols *sparsity;        // only in a detection's: the symbols of base/abi/sparsity.h
 };
 
 // `to` starts as all zeros, and needs `options_clear` even after a failure.
 adjit_status options_copy(adjit_options *to, const adjit_options *from);
 void options_clear(adjit_options *);
 // The bits of the options and of $ADJIT_DISABLE.
-enum { OPTION_LLVM = 1 << 29, OPTION_RATION = 1 << 30 }; // above those of ad/, for jit/
+enum { OPTION_LLVM = 1 << 29, OPTION_BUDGET = 1 << 30 }; // above those of ad/, for jit/
 adjit_status options_disabled(const adjit_options *, unsigned *bits);
 
 struct adjit_engine {
@@ -53,11 +53,11 @@ struct adjit_program {
   adjit_engine *engine;
   pthread_mutex_t lock; // over all that follows
   LLVMContextRef context;
-  LLVMModuleRef module; // null until there is IR, and once frozen
+  LLVMModuleRef module; // null until there is IR, and once `is_frozen`
   jit_symbols symbols;
-  jit_annex *annex; // see api/core/extras.h; null until it is needed
-  jit_image *image; // made on demand, and dropped by a change
-  bool frozen;
+  jit_extras *extras;         // see api/core/extras.h; null until it is needed
+  jit_frozen_program *frozen; // made on demand; until `is_frozen`, a change drops it
+  bool is_frozen;
   bool half_constructed; // a constructor threw
 };
 
@@ -66,22 +66,23 @@ adjit_program *program_retain(adjit_program *);
 // Runs a job that changes the program's sources, unless it is frozen.
 adjit_status program_change(adjit_program *, void (*job)(pool *, void *), void *context);
 
-// Fills an empty program with a copy of the frozen one that has this annex.
-void program_thaw(pool *, adjit_program *empty, const jit_annex *frozen);
+// Fills an empty program with a copy of the frozen one that has these extras.
+void program_thaw(pool *, adjit_program *empty, const jit_extras *extras);
 
 typedef enum { PROGRAM_INSPECT, PROGRAM_FREEZE } program_use;
-// Runs `job` on the program's image. With PROGRAM_FREEZE, success runs the constructors and freezes it.
-adjit_status program_run(adjit_program *, program_use, void (*job)(pool *, jit_image *, void *),
+// Runs `job` on the program's frozen form. With PROGRAM_FREEZE, success runs the constructors and forbids
+// changes.
+adjit_status program_run(adjit_program *, program_use, void (*job)(pool *, jit_frozen_program *, void *),
                          void *context);
 
 struct adjit_derivative {
   atomic_size_t references; // the host's, and those of closures
   adjit_engine *engine;
-  jit_route *route;
-  // The rest is borrowed from the route's first code. Derivatives can stand in for each other if their shapes
-  // and passings are equal.
-  const char *shape;   // the spec and the function's type
-  const char *passing; // see api/spec/abi_class.h
+  jit_dispatcher *dispatcher;
+  // The rest is borrowed from the dispatcher's first code. Derivatives can stand in for each other if their
+  // shapes and ABI classes are equal.
+  const char *shape; // the spec and the function's type
+  const char *abi;   // see api/spec/abi_class.h
   caller caller;
 };
 

@@ -17,8 +17,8 @@ static void hash_rule(jit_hasher *h, const ad_rule *rule) {
   }
 }
 
-void key_hash_annex(pool *p, const jit_annex *base, jit_hasher *h) {
-  const annex *a = (const annex *)base;
+void key_hash_extras(pool *p, const jit_extras *base, jit_hasher *h) {
+  const program_extras *a = (const program_extras *)base;
   unsigned disabled = 0;
   pool_check(p, options_disabled(&(adjit_options){0}, &disabled));
   jit_hash_number(h, disabled);
@@ -26,7 +26,8 @@ void key_hash_annex(pool *p, const jit_annex *base, jit_hasher *h) {
   for (size_t i = 0; i < a->rule_count; i++) hash_rule(h, &a->rules[i]);
 }
 
-static void hash_options(pool *p, jit_hasher *h, const jit_image *image, const adjit_options *options) {
+static void hash_options(pool *p, jit_hasher *h, const jit_frozen_program *frozen,
+                         const adjit_options *options) {
   unsigned disabled = 0;
   pool_check(p, options_disabled(options, &disabled));
   const uint64_t numbers[] = {disabled,
@@ -35,12 +36,12 @@ static void hash_options(pool *p, jit_hasher *h, const jit_image *image, const a
                               options->vector_maths,
                               options->checks_finite,
                               options->items != NULL, // a map is never shared, nor taken for a plain request
-                              options->dependence != NULL,
+                              options->sparsity != NULL,
                               options->active_globals.count,
                               options->binding_count};
   jit_hash_bytes(h, numbers, sizeof numbers);
   for (size_t i = 0; i < options->active_globals.count; i++)
-    jit_hash_text(h, jit_image_variable(p, image, options->active_globals.at[i].name));
+    jit_hash_text(h, jit_frozen_variable(p, frozen, options->active_globals.at[i].name));
   for (size_t i = 0; i < options->binding_count; i++) {
     const ad_binding *binding = &options->bindings[i];
     const uint64_t facts[] = {binding->parameter, binding->is_float, (uint64_t)binding->integer};
@@ -49,16 +50,16 @@ static void hash_options(pool *p, jit_hasher *h, const jit_image *image, const a
   }
 }
 
-jit_digest key_of_derivative(pool *p, const jit_image *image, recipe r, const adjit_options *options,
-                             jit_goal goal) {
+jit_digest key_of_derivative(pool *p, const jit_frozen_program *frozen, derivative_request r,
+                             const adjit_options *options, jit_goal goal) {
   jit_hasher h;
   jit_key_start(&h, "derivative");
-  jit_hash_bytes(&h, jit_image_digest(image), sizeof(jit_digest));
+  jit_hash_bytes(&h, jit_frozen_digest(frozen), sizeof(jit_digest));
   jit_hash_number(&h, goal);
   jit_hash_text(&h, r.function);
   jit_hash_number(&h, r.specs.count);
   VEC_EACH (spec, r.specs) jit_hash_text(&h, spec);
-  hash_options(p, &h, image, options);
-  if (jit_image_annex(image)) key_hash_annex(p, jit_image_annex(image), &h);
+  hash_options(p, &h, frozen, options);
+  if (jit_frozen_extras(frozen)) key_hash_extras(p, jit_frozen_extras(frozen), &h);
   return jit_hash_finish(&h);
 }

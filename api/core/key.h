@@ -5,8 +5,9 @@
 #include "api/core/compile.h"
 
 // A digest of all that decides the code. No address is among that.
-jit_digest key_of_derivative(pool *, const jit_image *, recipe, const adjit_options *, jit_goal);
-// A jit_annex's `hash`.
-void key_hash_annex(pool *, const jit_annex *, jit_hasher *);
+jit_digest key_of_derivative(pool *, const jit_frozen_program *, derivative_request, const adjit_options *,
+                             jit_goal);
+// The `hash` of jit_extras.
+void key_hash_extras(pool *, const jit_extras *, jit_hasher *);
 
 #endif

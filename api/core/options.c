@@ -9,7 +9,7 @@ enum { MOST_NAMES = AD_MOST_OPTIONS + 3 };
 
 static size_t list_optimisations(ad_option all[MOST_NAMES]) {
   size_t count = ad_list_options(all);
-  all[count++] = (ad_option){"ration", OPTION_RATION};
+  all[count++] = (ad_option){"ration", OPTION_BUDGET};
   all[count++] = (ad_option){"llvm", OPTION_LLVM};
   all[count++] = (ad_option){"all", ~(unsigned)OPTION_LLVM};
   return count;
@@ -132,9 +132,9 @@ adjit_status adjit_options_set_check_finite(adjit_options *options, bool checked
   return ADJIT_OK;
 }
 
-adjit_status adjit_options_set_read_in_helper(adjit_options *options, bool apart) {
+adjit_status adjit_options_set_read_in_helper(adjit_options *options, bool in_helper) {
   REQUIRE(options);
-  options->helper = apart ? HELPER_ALWAYS : HELPER_NEVER;
+  options->helper = in_helper ? HELPER_ALWAYS : HELPER_NEVER;
   return ADJIT_OK;
 }
 

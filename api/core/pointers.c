@@ -15,7 +15,7 @@
 typedef struct {
   pool *pool;
   adjit_program *program;
-  annex *annex;
+  program_extras *extras;
   loaded_files files;
   void *address, *code; // as it was given, and where a call of it arrives
   bool done;
@@ -41,17 +41,17 @@ static LLVMModuleRef module_of(const addition *a) {
 }
 
 // The one about this function, which holds its name.
-static belonging *belonging_of(const addition *a, const char *function) {
-  belonging *kept = a->annex->belongings;
+static owned_resource *resource_of(const addition *a, const char *function) {
+  owned_resource *kept = a->extras->resources;
   while (kept && (!kept->function || strcmp(kept->function, function) != 0)) kept = kept->older;
   if (kept) return kept;
-  kept = annex_keep(a->pool, a->annex, strlen(function) + 1);
+  kept = extras_keep(a->pool, a->extras, strlen(function) + 1);
   kept->function = memcpy(kept->storage, function, strlen(function) + 1);
   return kept;
 }
 
 static LLVMValueRef ruled_function(addition *a) {
-  for (const ad_rule *rule = a->annex->rules; rule < a->annex->rules + a->annex->rule_count; rule++) {
+  for (const ad_rule *rule = a->extras->rules; rule < a->extras->rules + a->extras->rule_count; rule++) {
     LLVMValueRef function = LLVMGetNamedFunction(a->program->module, rule->function);
     if (!function || !LLVMIsDeclaration(function)) continue;
     void *address = jit_symbols_find(&a->program->symbols, rule->function);
@@ -63,28 +63,28 @@ static LLVMValueRef ruled_function(addition *a) {
 
 static void release_code(void *code) { jit_code_release(code); }
 
-static const belonging *entry_named(const jit_image *image, const char *function) {
-  const annex *a = (const annex *)jit_image_annex(image);
-  const belonging *kept = a ? a->belongings : NULL;
+static const owned_resource *entry_named(const jit_frozen_program *frozen, const char *function) {
+  const program_extras *a = (const program_extras *)jit_frozen_extras(frozen);
+  const owned_resource *kept = a ? a->resources : NULL;
   while (kept && (kept->release != release_code || strcmp(kept->function, function) != 0)) kept = kept->older;
   return kept;
 }
 
-void pointers_expand(pool *p, jit_image **image, recipe *r) {
-  const belonging *entry = entry_named(*image, r->function);
+void pointers_expand(pool *p, jit_frozen_program **frozen, derivative_request *r) {
+  const owned_resource *entry = entry_named(*frozen, r->function);
   if (!entry) return;
   const jit_code *code = entry->resource;
-  recipe whole = recipe_of(p, code);
+  derivative_request whole = request_of_code(p, code);
   VEC_EACH (spec, r->specs) VEC_PUSH(p, whole.specs, spec);
-  *image = code->image;
+  *frozen = code->frozen;
   *r = whole;
 }
 
 // Types belong to a context, and text is the way from one to another.
 static void declare_entry(const addition *a, const jit_code *code, const char *name) {
   pool *p = a->pool;
-  const recipe r = recipe_of(p, code);
-  const chain c = chain_parse(p, r, jit_image_copy(p, code->image, r.function));
+  const derivative_request r = request_of_code(p, code);
+  const parsed_specs c = request_parse(p, r, jit_frozen_copy(p, code->frozen, r.function));
   const prototype entry = prototype_of_entry(p, c.differentiated, c.last, ADJIT_WHOLE);
   LLVMModuleRef scratch = LLVMModuleCreateWithNameInContext("", LLVMGetTypeContext(entry.result));
   LLVMValueRef declared = LLVMAddFunction(scratch, name, prototype_type(p, entry));
@@ -97,19 +97,19 @@ static void declare_entry(const addition *a, const jit_code *code, const char *n
 }
 
 static LLVMValueRef entry_function(const addition *a) {
-  jit_code *code = jit_route_code_at((adjit_fn)a->address);
+  jit_code *code = jit_dispatcher_code_at((adjit_fn)a->address);
   if (!code) return NULL;
   pool_defer(a->pool, release_code, code);
-  if (!code->entries[ADJIT_WHOLE] || recipe_of(a->pool, code).has_active_globals)
+  if (!code->entries[ADJIT_WHOLE] || request_of_code(a->pool, code).has_active_globals)
     pool_fail(
         a->pool, ADJIT_INVALID_ARGUMENT,
         "the pointer is an entry of a derivative that is split or has an active global, so it cannot be "
         "differentiated again; use the Forward or Reverse form, with the variable as a parameter");
-  for (const belonging *kept = a->annex->belongings; kept; kept = kept->older)
+  for (const owned_resource *kept = a->extras->resources; kept; kept = kept->older)
     if (kept->release == release_code && kept->resource == code)
       return LLVMGetNamedFunction(a->program->module, kept->function);
-  const char *name = pool_format(a->pool, "adjit.entry.%u", a->annex->serial++);
-  belonging *kept = belonging_of(a, name);
+  const char *name = pool_format(a->pool, "adjit.entry.%u", a->extras->serial++);
+  owned_resource *kept = resource_of(a, name);
   pool_check(a->pool, jit_symbols_add(&a->program->symbols, name, (void *)code->entries[ADJIT_WHOLE]));
   declare_entry(a, code, name);
   kept->resource = jit_code_retain(code);
@@ -121,9 +121,9 @@ static void close_library(void *handle) { dlclose(handle); }
 
 // The host may close a library while code that uses its variables lives on.
 static void keep_loaded(const addition *a, const loaded_file *file) {
-  for (const belonging *kept = a->annex->belongings; kept; kept = kept->older)
+  for (const owned_resource *kept = a->extras->resources; kept; kept = kept->older)
     if (kept->release == close_library && kept->resource == file->handle) return;
-  belonging *kept = annex_keep(a->pool, a->annex, 0);
+  owned_resource *kept = extras_keep(a->pool, a->extras, 0);
   kept->resource = dlopen(file->name, RTLD_LAZY | RTLD_NOLOAD);
   if (kept->resource) kept->release = close_library;
 }
@@ -132,7 +132,7 @@ static LLVMValueRef embedded_function(addition *a) {
   adjit_program *program = a->program;
   const jit_import import = jit_import_function(&a->files, program->module, &program->symbols, a->address);
   if (!import.name) return NULL;
-  belonging_of(a, import.name); // nothing may fail after the link
+  resource_of(a, import.name); // nothing may fail after the link
   VEC_EACH (file, a->files.files) keep_loaded(a, file);
   VEC_EACH (symbol, import.symbols)
     pool_check(a->pool, jit_symbols_add(&program->symbols, symbol.name, symbol.address));
@@ -172,7 +172,7 @@ const char *pointers_add(pool *p, adjit_program *program, adjit_fn pointer) {
   addition *a = POOL_NEW(p, addition);
   *a = (addition){.pool = p,
                   .program = program,
-                  .annex = annex_of(p, program),
+                  .extras = extras_of(p, program),
                   .files = {.pool = p},
                   .address = (void *)pointer,
                   .was_empty = !program->module,
@@ -184,7 +184,7 @@ const char *pointers_add(pool *p, adjit_program *program, adjit_fn pointer) {
   if (!function) function = embedded_function(a);
   if (!function) function = libm_declare(&a->files, module_of(a), a->code);
   if (!function) fail_to_find(a);
-  const char *name = belonging_of(a, value_name(function))->function;
+  const char *name = resource_of(a, value_name(function))->function;
   attribute_set_text(function, JIT_POINTED_TO, "");
   attribute_set_text(function, JIT_HAS_DERIVATIVE, "");
   a->done = true;

@@ -7,11 +7,12 @@
 
 // The work of adjit_program_add_pointer, for a program that no other thread is changing.
 const char *pointers_add(pool *, adjit_program *, adjit_fn);
-// If the recipe's function stands for an entry, makes both say how that was made, before the recipe's specs.
-void pointers_expand(pool *, jit_image **, recipe *);
+// If the request's function stands for an entry, makes both say how that was made, before the request's
+// specs.
+void pointers_expand(pool *, jit_frozen_program **, derivative_request *);
 
 // callbacks.c: see jit/passes/extras.h.
-jit_code *callback_differentiate(pool *, const jit_annex *frozen, const struct jit_callback_request *);
+jit_code *callback_differentiate(pool *, const jit_extras *extras, const struct jit_callback_request *);
 
 // libm.c: declares the function of the C library at this address, if ad/ knows its derivative, or gives null.
 LLVMValueRef libm_declare(loaded_files *, LLVMModuleRef, void *code);

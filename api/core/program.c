@@ -34,8 +34,8 @@ static void drop_sources(adjit_program *program) {
 void adjit_program_destroy(adjit_program *program) {
   if (!program || --program->references) return;
   drop_sources(program);
-  jit_image_release(program->image);
-  jit_annex_release(program->annex);
+  jit_frozen_release(program->frozen);
+  jit_extras_release(program->extras);
   pthread_mutex_destroy(&program->lock);
   adjit_engine_destroy(program->engine);
   free(program);
@@ -52,14 +52,14 @@ typedef struct {
 adjit_status program_change(adjit_program *program, void (*job)(pool *, void *), void *context) {
   pthread_mutex_lock(&program->lock);
   adjit_status status =
-      program->frozen
+      program->is_frozen
           ? error_set(ADJIT_FROZEN,
                       "the program was frozen when it was first compiled or "
                       "looked up; add everything before that, or change a copy from adjit_program_copy")
           : pool_run_deep(job, context);
   if (status == ADJIT_OK) {
-    jit_image_release(program->image);
-    program->image = NULL;
+    jit_frozen_release(program->frozen);
+    program->frozen = NULL;
   }
   pthread_mutex_unlock(&program->lock);
   return status;
@@ -70,7 +70,7 @@ static void add_module(pool *p, void *context) {
   jit_source source = added->path ? jit_read_file(p, added->path) : added->source;
   const adjit_options *options = &added->program->engine->options;
   if (options->helper == HELPER_ALWAYS || (options->helper == HELPER_FOR_FILES && added->was_stored))
-    source = jit_read_apart(p, source, options->helper == HELPER_ALWAYS);
+    source = jit_read_in_helper(p, source, options->helper == HELPER_ALWAYS);
   jit_read_into(p, added->program->context, &added->program->module, source);
 }
 
@@ -120,35 +120,36 @@ adjit_status adjit_program_add_symbol(adjit_program *program, const char *name, 
 
 // Bitcode is several times smaller than a module, and any thread can read it.
 static void freeze(adjit_program *program, LLVMMemoryBufferRef bitcode) {
-  annex *kept = (annex *)program->annex;
+  program_extras *kept = (program_extras *)program->extras;
   kept->bitcode = bitcode;
   kept->symbols = program->symbols;
   program->symbols = (jit_symbols){0};
-  program->frozen = true;
+  program->is_frozen = true;
   drop_sources(program);
 }
 
 static void fill(pool *p, adjit_program *empty, LLVMMemoryBufferRef bitcode, const jit_symbols *symbols,
-                 const jit_annex *rest) {
-  annex_copy(p, empty, rest);
+                 const jit_extras *rest) {
+  extras_copy(p, empty, rest);
   pool_check(p, jit_symbols_add_all(&empty->symbols, symbols));
   if (bitcode)
     jit_read_into(p, empty->context, &empty->module,
                   (jit_source){LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode), "the program"});
 }
 
-void program_thaw(pool *p, adjit_program *empty, const jit_annex *frozen) {
-  fill(p, empty, ((const annex *)frozen)->bitcode, &((const annex *)frozen)->symbols, frozen);
+void program_thaw(pool *p, adjit_program *empty, const jit_extras *extras) {
+  fill(p, empty, ((const program_extras *)extras)->bitcode, &((const program_extras *)extras)->symbols,
+       extras);
 }
 
 static void copy_program(pool *p, void *context) {
   adjit_program *const *pair = context;
   const adjit_program *from = pair[0];
-  if (from->frozen)
-    program_thaw(p, pair[1], from->annex);
+  if (from->is_frozen)
+    program_thaw(p, pair[1], from->extras);
   else
     fill(p, pair[1], from->module ? jit_own_buffer(p, LLVMWriteBitcodeToMemoryBuffer(from->module)) : NULL,
-         &from->symbols, from->annex);
+         &from->symbols, from->extras);
 }
 
 adjit_status adjit_program_copy(adjit_program *program, adjit_program **copy) {
@@ -169,7 +170,7 @@ adjit_status adjit_program_copy(adjit_program *program, adjit_program **copy) {
 typedef struct {
   adjit_program *program;
   bool freezes;
-  void (*job)(pool *, jit_image *, void *);
+  void (*job)(pool *, jit_frozen_program *, void *);
   void *context;
   adjit_fn construct;
   LLVMMemoryBufferRef bitcode; // for the frozen program to keep
@@ -178,15 +179,15 @@ typedef struct {
 static void run_task(pool *p, void *context) {
   task *t = context;
   adjit_program *program = t->program;
-  if (!program->image && !program->module)
+  if (!program->frozen && !program->module)
     pool_fail(p, ADJIT_NOT_FOUND, "the program is empty; add its IR first");
-  if (!program->image) {
-    const marked read = markers_read(p, program);
-    program->image = jit_image_create(p, read.module, &program->symbols, read.annex);
+  if (!program->frozen) {
+    const enzyme_program read = enzyme_read_markers(p, program);
+    program->frozen = jit_frozen_create(p, read.module, &program->symbols, read.extras);
   }
-  t->job(p, program->image, t->context);
+  t->job(p, program->frozen, t->context);
   if (!t->freezes) return;
-  t->construct = jit_image_constructor(p, program->image);
+  t->construct = jit_frozen_constructor(p, program->frozen);
   t->bitcode = LLVMWriteBitcodeToMemoryBuffer(program->module);
 }
 
@@ -198,12 +199,12 @@ static adjit_status construct(task *t) {
   return status;
 }
 
-// A frozen program's image never changes, so only the tasks that come before that exclude each other.
-adjit_status program_run(adjit_program *program, program_use use, void (*job)(pool *, jit_image *, void *),
-                         void *context) {
+// Once a program is frozen it never changes, so only the tasks that come before that exclude each other.
+adjit_status program_run(adjit_program *program, program_use use,
+                         void (*job)(pool *, jit_frozen_program *, void *), void *context) {
   pthread_mutex_lock(&program->lock);
-  task t = {program, use == PROGRAM_FREEZE && !program->frozen, job, context, NULL, NULL};
-  if (program->frozen) {
+  task t = {program, use == PROGRAM_FREEZE && !program->is_frozen, job, context, NULL, NULL};
+  if (program->is_frozen) {
     pthread_mutex_unlock(&program->lock);
     if (program->half_constructed)
       return error_set(
@@ -220,9 +221,9 @@ adjit_status program_run(adjit_program *program, program_use use, void (*job)(po
   return status;
 }
 
-static void look_up(pool *p, jit_image *image, void *context) {
+static void look_up(pool *p, jit_frozen_program *frozen, void *context) {
   jit_symbol *symbol = context;
-  symbol->address = jit_image_address(p, image, symbol->name);
+  symbol->address = jit_frozen_address(p, frozen, symbol->name);
 }
 
 adjit_status adjit_program_lookup(adjit_program *program, const char *name, void **address) {

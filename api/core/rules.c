@@ -10,20 +10,21 @@
 
 #include <string.h>
 
-void rules_attach(ad_request *request, const jit_image *image) {
-  const annex *table = (const annex *)jit_image_annex(image);
+void rules_attach(ad_request *request, const jit_frozen_program *frozen) {
+  const program_extras *table = (const program_extras *)jit_frozen_extras(frozen);
   request->rules = table ? table->rules : NULL;
   request->rule_count = table ? table->rule_count : 0;
 }
 
-// Copies the rule into the annex's room number `ahead`, which doesn't count yet.
-static belonging *stage(pool *p, annex *table, size_t ahead, ad_rule rule, LLVMValueRef function) {
+// Copies the rule into the table, `ahead` places past its end, where it doesn't count yet.
+static owned_resource *stage(pool *p, program_extras *table, size_t ahead, ad_rule rule,
+                             LLVMValueRef function) {
   const char **texts[] = {&rule.function, &rule.type,     &rule.roles,   &rule.context,
                           &rule.parts[0], &rule.parts[1], &rule.parts[2]};
   const size_t bytes = rule.parameters ? (LLVMCountParams(function) + 1) * sizeof *rule.parameters : 0;
   size_t size = bytes;
   for (size_t i = 0; i < COUNT_OF(texts); i++) size += *texts[i] ? strlen(*texts[i]) + 1 : 0;
-  belonging *kept = annex_keep(p, table, size);
+  owned_resource *kept = extras_keep(p, table, size);
   if (bytes) rule.parameters = memcpy(kept->storage, rule.parameters, bytes);
   char *next = kept->storage + bytes;
   for (size_t i = 0; i < COUNT_OF(texts); i++) {
@@ -36,7 +37,7 @@ static belonging *stage(pool *p, annex *table, size_t ahead, ad_rule rule, LLVMV
 }
 
 void rules_add(pool *p, adjit_program *program, ad_rule rule, LLVMValueRef function) {
-  annex *table = annex_of(p, program);
+  program_extras *table = extras_of(p, program);
   stage(p, table, 0, rule, function);
   table->rule_count++;
 }
@@ -78,20 +79,20 @@ static LLVMValueRef find(pool *p, LLVMModuleRef module, const char *name) {
   return found;
 }
 
-static const char *key_of(pool *p, annex *table, LLVMValueRef function) {
+static const char *key_of(pool *p, program_extras *table, LLVMValueRef function) {
   if (value_is_static(function) && strcmp(ad_key_of(function), value_name(function)) == 0)
     ad_set_key(function, pool_format(p, "%s#%u", value_name(function), table->serial++));
   return pool_format(p, "%s", ad_key_of(function));
 }
 
-static ad_rule start_rule(pool *p, annex *table, LLVMValueRef function, ad_external_kind kind) {
+static ad_rule start_rule(pool *p, program_extras *table, LLVMValueRef function, ad_external_kind kind) {
   return (ad_rule){.kind = kind,
                    .function = key_of(p, table, function),
                    .type = value_type_text(p, LLVMGlobalGetValueType(function))};
 }
 
 // Returns whether the table has this deallocator already, as several allocators may share one.
-static bool check_conflicts(pool *p, const annex *table, const ad_rule *rule, const char *name) {
+static bool check_conflicts(pool *p, const program_extras *table, const ad_rule *rule, const char *name) {
   for (size_t i = 0; i < table->rule_count; i++) {
     const ad_rule *old = &table->rules[i];
     if (strcmp(old->function, rule->function) != 0) continue;
@@ -141,7 +142,7 @@ static LLVMValueRef find_part(pool *p, const ad_rule *rule, LLVMValueRef functio
 // Host addresses stay out of the IR: they are symbols like any other.
 static const char *bind(pool *p, const registration *r, const char *what, void *address) {
   const char *name =
-      pool_format(p, "%s.native_%s.%u", r->function, what, ((annex *)r->program->annex)->serial++);
+      pool_format(p, "%s.native_%s.%u", r->function, what, ((program_extras *)r->program->extras)->serial++);
   pool_check(p, jit_symbols_add(&r->program->symbols, name, address));
   return name;
 }
@@ -171,7 +172,7 @@ static void check_shape(pool *p, const registration *r, LLVMValueRef function, b
 static void add_rule(pool *p, void *context) {
   const registration *r = context;
   LLVMValueRef function = find(p, r->program->module, r->function);
-  annex *table = annex_of(p, r->program);
+  program_extras *table = extras_of(p, r->program);
   ad_rule rule = start_rule(p, table, function, AD_RULED);
   rule.native = r->natives[0] != NULL;
   rule_spec_parse(p, r->spec, prototype_of(p, function, r->function), &rule);
@@ -186,7 +187,7 @@ static void add_rule(pool *p, void *context) {
     rule.parts[part] = key_of(p, table, made);
   }
   if (r->context) rule.context = bind(p, r, "context", r->context);
-  belonging *kept = stage(p, table, 0, rule, function);
+  owned_resource *kept = stage(p, table, 0, rule, function);
   kept->release = r->finalise;
   kept->resource = r->context;
   table->rule_count++;
@@ -217,7 +218,7 @@ adjit_status adjit_program_add_native_rule(adjit_program *program, const char *f
 static void add_inactive(pool *p, void *context) {
   const registration *r = context;
   LLVMValueRef function = find(p, r->program->module, r->function);
-  annex *table = annex_of(p, r->program);
+  program_extras *table = extras_of(p, r->program);
   ad_rule rule = start_rule(p, table, function, AD_TRUSTED);
   rule.roles = "-";
   check_conflicts(p, table, &rule, r->function);
@@ -269,7 +270,7 @@ static void add_allocator(pool *p, void *context) {
   const registration *r = context;
   LLVMValueRef function = find(p, r->program->module, r->function);
   LLVMValueRef release = r->names[0] ? find(p, r->program->module, r->names[0]) : NULL;
-  annex *table = annex_of(p, r->program);
+  program_extras *table = extras_of(p, r->program);
   ad_rule rule = start_rule(p, table, function, AD_ALLOCATE), partner = {0};
   rule.roles = allocator_roles(p, function, r->size_parameter);
   check_conflicts(p, table, &rule, r->function);

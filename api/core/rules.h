@@ -6,8 +6,8 @@
 #include "api/core/handles.h"
 #include "api/spec/prototype.h"
 
-// Gives the request those of the image's program, which last as long as the image.
-void rules_attach(ad_request *, const jit_image *);
+// Gives the request the program's rules, which last as long as the frozen program.
+void rules_attach(ad_request *, const jit_frozen_program *);
 
 // Adds a rule that has been checked already.
 void rules_add(pool *, adjit_program *, ad_rule, LLVMValueRef function);

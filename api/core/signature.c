@@ -58,11 +58,11 @@ static void describe_type(pool *p, LLVMModuleRef module, LLVMTypeRef type, const
 typedef struct {
   const char *function;
   adjit_signature *made;
-} question;
+} query;
 
-static void mark_pure_rules(LLVMModuleRef module, const jit_image *image) {
+static void mark_pure_rules(LLVMModuleRef module, const jit_frozen_program *frozen) {
   ad_request request = {0};
-  rules_attach(&request, image);
+  rules_attach(&request, frozen);
   for (size_t i = 0; i < request.rule_count; i++) {
     const ad_rule *rule = &request.rules[i];
     LLVMValueRef function = rule->pure ? ad_find_keyed(module, rule->function) : NULL;
@@ -70,16 +70,16 @@ static void mark_pure_rules(LLVMModuleRef module, const jit_image *image) {
   }
 }
 
-static void describe(pool *p, jit_image *image, void *context) {
-  question *q = context;
-  LLVMValueRef function = jit_image_copy(p, image, q->function);
+static void describe(pool *p, jit_frozen_program *frozen, void *context) {
+  query *q = context;
+  LLVMValueRef function = jit_frozen_copy(p, frozen, q->function);
   LLVMModuleRef module = LLVMGetGlobalParent(function);
   prototype given = prototype_of(p, function, pool_format(p, "%s", value_name(function)));
   size_t count = given.parameters.count;
   ad_pointee *pointees = POOL_ARRAY(p, ad_pointee, count);
   const char **names = POOL_ARRAY(p, const char *, count);
   for (unsigned i = 0; i < count; i++) names[i] = pool_format(p, "%s", value_name(LLVMGetParam(function, i)));
-  mark_pure_rules(module, image);
+  mark_pure_rules(module, frozen);
   pool_check(p, ad_describe(module, given.name, pointees));
   bool has_effects = ad_described_effects(module);
   for (size_t i = 0; i < count; i++) has_effects |= pointees[i].written_beyond;
@@ -97,7 +97,7 @@ adjit_status adjit_program_describe(adjit_program *program, const char *function
   REQUIRE_OUTPUT(signature);
   REQUIRE(program);
   REQUIRE(function);
-  question q = {function, NULL};
+  query q = {function, NULL};
   adjit_status status = program_run(program, PROGRAM_INSPECT, describe, &q);
   if (status == ADJIT_OK)
     *signature = q.made;

@@ -4,7 +4,7 @@
 
 #include "api/spec/abi_class.h"
 
-enum { WIRING_MOST_FACTORS = 4 };
+enum { ARGUMENT_MOST_FACTORS = 4 };
 
 // One of the closure's parameters, what lies at an offset behind it, or a number.
 typedef struct {
@@ -14,23 +14,23 @@ typedef struct {
 
 // One of the entry's arguments.
 typedef struct {
-  passing type;
+  abi_class type;
   bool is_constant; // or else it comes `from` there
   place from;
   size_t element; // if not 0, the argument is an array of such elements, which starts as zeros
-  place factors[WIRING_MOST_FACTORS];
+  place factors[ARGUMENT_MOST_FACTORS];
   size_t factor_count;
-} wire;
+} argument_source;
 
 typedef struct {
-  passing result, entry_result;
-  passings parameters;
-  VEC(wire) wires;
+  abi_class result, entry_result;
+  abi_classes parameters;
+  VEC(argument_source) sources;
   bool stores_result; // through the closure's parameter `result_place`
   size_t result_place;
-} wiring;
+} argument_map;
 
 // `entry` has the entry's result, and then its parameters.
-wiring wiring_parse(pool *, const char *signature, const char *arguments, passings entry);
+argument_map argument_map_parse(pool *, const char *signature, const char *arguments, abi_classes entry);
 
 #endif

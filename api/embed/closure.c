@@ -1,4 +1,4 @@
-// Closures: libffi takes a library's call apart, and the wiring puts an entry's call together.
+// Closures: libffi takes a library's call apart, and the argument map puts an entry's call together.
 #include "api/core/handles.h"
 #include "api/embed/argument_map.h"
 #include "jit/llvm/host.h"
@@ -14,9 +14,9 @@ struct adjit_closure {
   adjit_derivative *derivative;
   ffi_closure *page; // libffi's own pages would be both writable and executable
   ffi_cif interface;
-  wiring wiring;
-  wire wires[MOST_ARGUMENTS];
-  passing parameters[MOST_ARGUMENTS];
+  argument_map mapping;
+  argument_source sources[MOST_ARGUMENTS];
+  abi_class parameters[MOST_ARGUMENTS];
   ffi_type *types[MOST_ARGUMENTS];
   void *constants[MOST_ARGUMENTS];
 };
@@ -31,17 +31,17 @@ typedef union {
 } value;
 
 typedef struct {
-  const wiring *wiring;
+  const argument_map *mapping;
   void **given;
   value values[MOST_ARGUMENTS];
   void *scratch[MOST_ARGUMENTS];
   size_t scratch_count;
 } call;
 
-static uint64_t extend(const void *bytes, passing type) {
+static uint64_t extend(const void *bytes, abi_class type) {
   uint64_t bits = 0;
   memcpy(&bits, bytes, type.size);
-  const uint64_t sign = type.kind == PASS_SIGNED ? UINT64_C(1) << ((8 * type.size) - 1) : 0;
+  const uint64_t sign = type.kind == ABI_SIGNED ? UINT64_C(1) << ((8 * type.size) - 1) : 0;
   return (bits ^ sign) - sign;
 }
 
@@ -54,25 +54,25 @@ static void convert_float(const void *from, size_t from_size, void *to, size_t t
 }
 
 // The IR doesn't say whether an integer is signed, so one that has to be narrowed must fit as a signed one.
-static adjit_status narrow(uint64_t bits, passing from, passing to, value *out) {
+static adjit_status narrow(uint64_t bits, abi_class from, abi_class to, value *out) {
   out->integer = bits;
-  if (to.size >= from.size || extend(&bits, (passing){PASS_SIGNED, to.size}) == bits) return ADJIT_OK;
+  if (to.size >= from.size || extend(&bits, (abi_class){ABI_SIGNED, to.size}) == bits) return ADJIT_OK;
   return error_set(ADJIT_INVALID_ARGUMENT, "a closure was given %jd, which doesn't fit the entry's %zu bits",
                    (intmax_t)bits, 8 * to.size);
 }
 
-static adjit_status fetch(const call *c, place from, passing wanted, value *out) {
+static adjit_status fetch(const call *c, place from, abi_class wanted, value *out) {
   if (from.kind == PLACE_NUMBER)
-    return narrow(from.number, (passing){PASS_INTEGER, sizeof(size_t)}, wanted, out);
+    return narrow(from.number, (abi_class){ABI_INTEGER, sizeof(size_t)}, wanted, out);
   const void *given = c->given[from.parameter];
-  const passing type = c->wiring->parameters.at[from.parameter];
+  const abi_class type = c->mapping->parameters.at[from.parameter];
   if (from.kind == PLACE_MEMBER && !*(char *const *)given)
     return error_set(ADJIT_INVALID_ARGUMENT,
                      "a closure needs a member of its parameter %zu, counting from 0, which is NULL",
                      from.parameter);
   if (from.kind == PLACE_MEMBER)
     memcpy(out, *(char *const *)given + from.number, wanted.size);
-  else if (wanted.kind == PASS_FLOAT)
+  else if (wanted.kind == ABI_FLOAT)
     convert_float(given, type.size, out, wanted.size);
   else
     return narrow(extend(given, type), type, wanted, out);
@@ -80,11 +80,11 @@ static adjit_status fetch(const call *c, place from, passing wanted, value *out)
 }
 
 // A caller that wants no gradient passes NULL, and the entry still needs somewhere to put it.
-static adjit_status fetch_zeros(call *c, const wire *w, value *out) {
+static adjit_status fetch_zeros(call *c, const argument_source *w, value *out) {
   size_t bytes = w->element;
   out->integer = 0;
   for (size_t i = 0; i < w->factor_count; i++) {
-    TRY(fetch(c, w->factors[i], (passing){PASS_INTEGER, sizeof(size_t)}, out));
+    TRY(fetch(c, w->factors[i], (abi_class){ABI_INTEGER, sizeof(size_t)}, out));
     if (__builtin_mul_overflow(bytes, out->integer, &bytes) || bytes > PTRDIFF_MAX)
       return error_set(ADJIT_INVALID_ARGUMENT, "a closure was given a count that is negative, or too large");
   }
@@ -99,8 +99,8 @@ static adjit_status fetch_zeros(call *c, const wire *w, value *out) {
 
 static adjit_status call_entry(const adjit_closure *closure, call *c, value *result) {
   void *arguments[MOST_ARGUMENTS];
-  for (size_t i = 0; i < c->wiring->wires.count; i++) {
-    const wire *w = &c->wiring->wires.at[i];
+  for (size_t i = 0; i < c->mapping->sources.count; i++) {
+    const argument_source *w = &c->mapping->sources.at[i];
     arguments[i] = w->is_constant ? closure->constants[i] : &c->values[i];
     if (!w->is_constant)
       TRY(w->element ? fetch_zeros(c, w, &c->values[i]) : fetch(c, w->from, w->type, &c->values[i]));
@@ -111,44 +111,44 @@ static adjit_status call_entry(const adjit_closure *closure, call *c, value *res
 static void respond(ffi_cif *interface, void *answer, void **given, void *context) {
   (void)interface;
   const adjit_closure *closure = context;
-  const wiring *w = &closure->wiring;
+  const argument_map *w = &closure->mapping;
   call c; // too large to clear for each call
-  c.wiring = w;
+  c.mapping = w;
   c.given = given;
   c.scratch_count = 0;
   value result = {.bytes = {0}};
-  if (w->entry_result.kind == PASS_FLOAT)
+  if (w->entry_result.kind == ABI_FLOAT)
     convert_float(&(double){NAN}, sizeof(double), &result, w->entry_result.size);
   derivative_note_failure(call_entry(closure, &c, &result));
   while (c.scratch_count) free(c.scratch[--c.scratch_count]);
 
   void *stored = w->stores_result ? *(void **)given[w->result_place] : NULL;
   if (stored) memcpy(stored, &result, w->entry_result.size);
-  if (w->result.kind == PASS_FLOAT)
+  if (w->result.kind == ABI_FLOAT)
     convert_float(&result, w->entry_result.size, answer, w->result.size);
-  else if (w->result.kind != PASS_VOID)
+  else if (w->result.kind != ABI_VOID)
     *(ffi_arg *)answer = extend(&result, w->result);
 }
 
-static void keep_wiring(pool *p, adjit_closure *closure, wiring w) {
-  bool fits = w.wires.count <= MOST_ARGUMENTS && w.parameters.count <= MOST_ARGUMENTS &&
+static void keep_argument_map(pool *p, adjit_closure *closure, argument_map w) {
+  bool fits = w.sources.count <= MOST_ARGUMENTS && w.parameters.count <= MOST_ARGUMENTS &&
               w.entry_result.size <= sizeof(value);
-  VEC_EACH (item, w.wires) fits &= item.is_constant || item.type.size <= sizeof(value);
+  VEC_EACH (item, w.sources) fits &= item.is_constant || item.type.size <= sizeof(value);
   if (!fits)
     pool_fail(p, ADJIT_LIMIT, "a closure and its entry may have %d parameters each, and values of %zu bytes",
               MOST_ARGUMENTS, sizeof(value));
-  VEC_EACH (item, w.wires) closure->wires[item_index] = item;
+  VEC_EACH (item, w.sources) closure->sources[item_index] = item;
   VEC_EACH (type, w.parameters) {
     closure->parameters[type_index] = type;
-    closure->types[type_index] = passing_ffi_type(type);
+    closure->types[type_index] = abi_ffi_type(type);
   }
-  closure->wiring = w;
-  closure->wiring.wires.at = closure->wires;
-  closure->wiring.parameters.at = closure->parameters;
+  closure->mapping = w;
+  closure->mapping.sources.at = closure->sources;
+  closure->mapping.parameters.at = closure->parameters;
 }
 
 static void keep_constants(pool *p, adjit_closure *closure, void **constants) {
-  VEC_EACH (w, closure->wiring.wires) {
+  VEC_EACH (w, closure->mapping.sources) {
     if (!w.is_constant) continue;
     if (!constants || !*constants)
       pool_fail(p, ADJIT_INVALID_ARGUMENT,
@@ -164,8 +164,8 @@ static void write_page(pool *p, adjit_closure *closure) {
   void *page = mmap(NULL, JIT_HOST_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) pool_out_of_memory(p);
   closure->page = page;
-  if (ffi_prep_cif(&closure->interface, FFI_DEFAULT_ABI, (unsigned)closure->wiring.parameters.count,
-                   passing_ffi_type(closure->wiring.result), closure->types) != FFI_OK ||
+  if (ffi_prep_cif(&closure->interface, FFI_DEFAULT_ABI, (unsigned)closure->mapping.parameters.count,
+                   abi_ffi_type(closure->mapping.result), closure->types) != FFI_OK ||
       ffi_prep_closure_loc(page, &closure->interface, respond, closure, page) != FFI_OK ||
       mprotect(page, JIT_HOST_PAGE_BYTES, PROT_READ | PROT_EXEC) != 0)
     pool_fail(p, ADJIT_INTERNAL_ERROR, "libffi or the system would not make an executable closure");
@@ -175,14 +175,14 @@ typedef struct {
   const char *signature, *arguments;
   void **constants;
   adjit_closure *made;
-} closure_order;
+} closure_job;
 
 static void build(pool *p, void *context) {
-  const closure_order *o = context;
-  const passings entry = passing_parse(p, o->made->derivative->passing);
-  keep_wiring(p, o->made, wiring_parse(p, o->signature, o->arguments, entry));
-  keep_constants(p, o->made, o->constants);
-  write_page(p, o->made);
+  const closure_job *job = context;
+  const abi_classes entry = abi_parse(p, job->made->derivative->abi);
+  keep_argument_map(p, job->made, argument_map_parse(p, job->signature, job->arguments, entry));
+  keep_constants(p, job->made, job->constants);
+  write_page(p, job->made);
 }
 
 adjit_status adjit_closure_create(adjit_derivative *derivative, const char *signature, const char *arguments,
@@ -192,14 +192,14 @@ adjit_status adjit_closure_create(adjit_derivative *derivative, const char *sign
   REQUIRE(signature);
   REQUIRE(arguments);
   if (!adjit_entry(derivative, ADJIT_WHOLE)) return ADJIT_INVALID_ARGUMENT;
-  closure_order o = {signature, arguments, constants, calloc(1, sizeof *o.made)};
-  if (!o.made) return error_out_of_memory();
-  o.made->derivative = derivative_retain(derivative);
-  adjit_status status = pool_run(build, &o);
+  closure_job job = {signature, arguments, constants, calloc(1, sizeof *job.made)};
+  if (!job.made) return error_out_of_memory();
+  job.made->derivative = derivative_retain(derivative);
+  adjit_status status = pool_run(build, &job);
   if (status == ADJIT_OK)
-    *closure = o.made;
+    *closure = job.made;
   else
-    adjit_closure_destroy(o.made);
+    adjit_closure_destroy(job.made);
   return status;
 }
 

@@ -8,13 +8,13 @@
 typedef struct {
   const char *function, *spec;
   adjit_options options;
-} question;
+} query;
 
-static void explain(pool *p, jit_image *image, void *context) {
-  const question *q = context;
-  recipe r = {.function = q->function};
+static void explain(pool *p, jit_frozen_program *frozen, void *context) {
+  const query *q = context;
+  derivative_request r = {.function = q->function};
   VEC_PUSH(p, r.specs, q->spec);
-  draft_derivative(p, image, r, &q->options, "adjit.explain", 1);
+  differentiate_request(p, frozen, r, &q->options, "adjit.explain", 1);
 }
 
 adjit_status adjit_explain(adjit_program *program, const char *function, const char *spec,
@@ -26,7 +26,7 @@ adjit_status adjit_explain(adjit_program *program, const char *function, const c
   REQUIRE(function);
   REQUIRE(spec);
   ad_explanation explanation = {0};
-  question q = {function, spec, options ? *options : program->engine->options};
+  query q = {function, spec, options ? *options : program->engine->options};
   q.options.explanation = &explanation;
   const adjit_status status = program_run(program, PROGRAM_INSPECT, explain, &q);
   if (status != ADJIT_OK) {

@@ -113,7 +113,7 @@ static const char *companion(const writer *w, LLVMTypeRef of, bool written, cons
 
 static const char *parameter_list(const writer *w, LLVMValueRef entry, adjit_part part) {
   pool *p = w->pool;
-  const chain *c = &w->subject->draft->chain;
+  const parsed_specs *c = &w->subject->differentiated->parsed;
   const bool reverse = ad_mode_is_reverse(c->last->mode);
   jit_names items = {0};
   for (size_t i = 0; i < c->differentiated.parameters.count; i++) {
@@ -138,7 +138,7 @@ static const char *parameter_list(const writer *w, LLVMValueRef entry, adjit_par
 static const char *declare_entry(const writer *w, adjit_part part) {
   const header_subject *s = w->subject;
   if (!s->entries[part]) return "";
-  LLVMValueRef entry = LLVMGetNamedFunction(s->draft->module, s->draft->entries[part]);
+  LLVMValueRef entry = LLVMGetNamedFunction(s->differentiated->module, s->differentiated->entries[part]);
   const char *result = c_type(w, entry, 0), *definition = "";
   if (strpbrk(result, "{(")) {
     definition = pool_format(w->pool, "typedef %s %s_result;\n", result, s->name);
@@ -167,8 +167,8 @@ static const char *describe_shadows(pool *p, const header_subject *s) {
 }
 
 const char *header_text(pool *p, const header_subject *s) {
-  const writer w = {p, s, LLVMGetModuleDataLayout(s->draft->module)};
-  const chain *c = &s->draft->chain;
+  const writer w = {p, s, LLVMGetModuleDataLayout(s->differentiated->module)};
+  const parsed_specs *c = &s->differentiated->parsed;
   return pool_format(
       p,
       "// Made by adjit %s: \"%s\" of %s.\n"

@@ -7,7 +7,7 @@
 typedef struct {
   const char *name, *function;
   const char *entries[JIT_PARTS]; // as the object has them
-  const draft *draft;
+  const differentiated_module *differentiated;
   const ad_pointee *pointees; // of the function's parameters, or null if they are unknown
   jit_symbols active_globals;
 } header_subject;

@@ -11,8 +11,9 @@ typedef struct {
   LLVMLinkage linkage;
 } definition;
 
-// Meanwhile the module is as a copy of an image would be, and all that another module may call is shared.
-static void resolve(pool *p, const jit_annex *markers, LLVMModuleRef module) {
+// Meanwhile the module is as a copy of a frozen program would be, and all that another module may call is
+// shared.
+static void resolve(pool *p, const jit_extras *markers, LLVMModuleRef module) {
   VEC(definition) shared = {0};
   value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {
@@ -36,10 +37,10 @@ typedef struct {
 static void lower(pool *p, void *context) {
   lowering *l = context;
   if (!l->program->module) pool_fail(p, ADJIT_NOT_FOUND, "the program is empty; add its IR first");
-  const marked read = markers_read(p, l->program);
+  const enzyme_program read = enzyme_read_markers(p, l->program);
   LLVMModuleRef module = read.module;
-  if (read.annex->complete) {
-    resolve(p, read.annex, module);
+  if (read.extras->complete) {
+    resolve(p, read.extras, module);
     jit_run_passes(p, module, "globaldce", NULL);
     jit_guard_calls(p, module);
     jit_follow_target(p, module);
@@ -47,10 +48,10 @@ static void lower(pool *p, void *context) {
   }
   const char *fault = jit_verify(p, module);
   if (fault) pool_fail(p, ADJIT_INTERNAL_ERROR, "adjit made invalid IR; please report this: %s", fault);
-  jit_screen(p, module);
+  jit_validate_for_target(p, module);
   jit_run_passes(p, module, "default<O3>", jit_host_machine(p));
   jit_align_stack(p, module);
-  jit_guard_fusion(p, module);
+  jit_work_around_fma(p, module);
   export_module(p, module, l->format, &l->bytes, &l->size);
 }
 

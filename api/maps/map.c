@@ -22,16 +22,16 @@ typedef struct {
   const adjit_options *options;
   bool is_gpu_primal, is_retry;
   gpu_kernel *made;
-} order;
+} map_job;
 
-static bool *find_shared(pool *p, const order *o, prototype function) {
+static bool *find_shared(pool *p, const map_job *job, prototype function) {
   bool *shared = POOL_ARRAY(p, bool, function.parameters.count);
-  for (size_t i = 0; i < o->shared_count; i++) {
-    if (o->shared[i] >= function.parameters.count)
+  for (size_t i = 0; i < job->shared_count; i++) {
+    if (job->shared[i] >= function.parameters.count)
       pool_fail(p, ADJIT_INVALID_ARGUMENT,
-                "parameter %zu can't be shared: they count from 0, and the function is %s", o->shared[i],
+                "parameter %zu can't be shared: they count from 0, and the function is %s", job->shared[i],
                 prototype_text(p, function));
-    shared[o->shared[i]] = true;
+    shared[job->shared[i]] = true;
   }
   return shared;
 }
@@ -64,43 +64,44 @@ static adjit_options options_for_items(const gpu_generator *g, adjit_options opt
 
 // Differentiation rewrites much that a GPU can't run, such as `qsort`, variadic calls and x86's intrinsics.
 // So a Primal that was refused is tried again as a derivative with nothing active, which has the same entry.
-static const char *spec_to_draft(pool *p, const order *o, ad_spec spec, prototype function) {
-  if (!o->is_retry) return o->spec;
+static const char *spec_to_differentiate(pool *p, const map_job *job, ad_spec spec, prototype function) {
+  if (!job->is_retry) return job->spec;
   spec.mode = AD_FORWARD;
   return spec_text(p, &spec, function);
 }
 
-static void compile_map(pool *p, jit_image *image, void *context) {
+static void compile_map(pool *p, jit_frozen_program *frozen, void *context) {
   static atomic_ulong serial;
-  order *o = context;
-  gpu_kernel k = {.image = image, .target = o->target, .vendor = gpu_vendor_of(p, o->target)};
-  LLVMValueRef copy = jit_image_copy(p, image, o->function);
-  const prototype function = prototype_of(p, copy, o->function);
-  const ad_spec spec = spec_parse(p, o->spec, function);
+  map_job *job = context;
+  gpu_kernel k = {.frozen = frozen, .target = job->target, .vendor = gpu_vendor_of(p, job->target)};
+  LLVMValueRef copy = jit_frozen_copy(p, frozen, job->function);
+  const prototype function = prototype_of(p, copy, job->function);
+  const ad_spec spec = spec_parse(p, job->spec, function);
   k.plan = (gpu_plan){.on_host = !k.vendor, .split = ad_mode_is_split(spec.mode)};
   gpu_generator g = {.pool = p,
                      .plan = &k.plan,
-                     .image = image,
-                     .function = o->function,
-                     .target = o->target,
+                     .frozen = frozen,
+                     .function = job->function,
+                     .target = job->target,
                      .spec = &spec,
-                     .shared = find_shared(p, o, function)};
+                     .shared = find_shared(p, job, function)};
   k.shape = shape_of(&g, function);
-  gpu_survey(&g, copy);
-  o->is_gpu_primal = k.vendor && spec.mode == AD_PRIMAL;
+  gpu_analyse_usage(&g, copy);
+  job->is_gpu_primal = k.vendor && spec.mode == AD_PRIMAL;
 
-  const adjit_options options = options_for_items(&g, *o->options);
-  recipe r = {.function = o->function};
-  VEC_PUSH(p, r.specs, spec_to_draft(p, o, spec, function));
-  if (!k.vendor) k.code = jit_code_create(p, image);
-  const draft d = draft_derivative(p, image, r, &options, "adjit.item", k.code ? (uintptr_t)k.code : 1);
-  const char *name = k.vendor ? GPU_KERNEL : pool_format(p, "adjit.map.%lu.%s", serial++, o->function);
+  const adjit_options options = options_for_items(&g, *job->options);
+  derivative_request r = {.function = job->function};
+  VEC_PUSH(p, r.specs, spec_to_differentiate(p, job, spec, function));
+  if (!k.vendor) k.code = jit_code_create(p, frozen);
+  const differentiated_module d =
+      differentiate_request(p, frozen, r, &options, "adjit.item", k.code ? (uintptr_t)k.code : 1);
+  const char *name = k.vendor ? GPU_KERNEL : pool_format(p, "adjit.map.%lu.%s", serial++, job->function);
   gpu_generate(&g, d.module, d.entries, name);
   if (k.vendor)
-    k.binary = k.vendor->build(p, d.module, o->target, o->function);
+    k.binary = k.vendor->build(p, d.module, job->target, job->function);
   else
     jit_code_load(p, k.code, d.module, (jit_symbols){0}, (const char *[JIT_PARTS]){name});
-  o->made = gpu_kernel_retain(gpu_kernel_create(p, &k));
+  job->made = gpu_kernel_retain(gpu_kernel_create(p, &k));
 }
 
 adjit_status adjit_map_compile(adjit_program *program, const char *function, const char *spec,
@@ -114,20 +115,20 @@ adjit_status adjit_map_compile(adjit_program *program, const char *function, con
   if (shared_count) REQUIRE(shared);
   adjit_map *made = malloc(sizeof *made);
   if (!made) return error_out_of_memory();
-  order o = {.function = function,
-             .spec = spec,
-             .target = target ? target : "cpu",
-             .shared = shared,
-             .shared_count = shared_count,
-             .options = options ? options : &program->engine->options};
+  map_job job = {.function = function,
+                 .spec = spec,
+                 .target = target ? target : "cpu",
+                 .shared = shared,
+                 .shared_count = shared_count,
+                 .options = options ? options : &program->engine->options};
   const error_copy earlier = error_save();
-  adjit_status status = program_run(program, PROGRAM_FREEZE, compile_map, &o);
-  o.is_retry = status == ADJIT_NOT_DIFFERENTIABLE && o.is_gpu_primal;
-  if (o.is_retry) {
+  adjit_status status = program_run(program, PROGRAM_FREEZE, compile_map, &job);
+  job.is_retry = status == ADJIT_NOT_DIFFERENTIABLE && job.is_gpu_primal;
+  if (job.is_retry) {
     error_restore(&earlier);
-    status = program_run(program, PROGRAM_FREEZE, compile_map, &o);
+    status = program_run(program, PROGRAM_FREEZE, compile_map, &job);
   }
-  *made = (adjit_map){PTHREAD_MUTEX_INITIALIZER, o.made, ++identities};
+  *made = (adjit_map){PTHREAD_MUTEX_INITIALIZER, job.made, ++identities};
   if (status == ADJIT_OK)
     *map = made;
   else
@@ -191,7 +192,7 @@ static void redirect(pool *p, void *context) {
   gpu_kernel *from = kernel_of(p, maps[0]), *to = kernel_of(p, maps[1]);
   if (strcmp(from->shape, to->shape) != 0)
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "cannot redirect the map %s to %s", from->shape, to->shape);
-  gpu_kernel like = {.image = to->image,
+  gpu_kernel like = {.frozen = to->frozen,
                      .plan = to->plan,
                      .target = to->target,
                      .shape = to->shape,

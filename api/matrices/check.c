@@ -211,12 +211,12 @@ static double epsilon_of(pool *p, LLVMModuleRef module) {
 
 static void compile_primal(pool *p, void *context) {
   checker *c = context;
-  const jit_code *code = jit_route_code(c->derivative->route);
-  recipe r = recipe_of(p, code);
+  const jit_code *code = jit_dispatcher_code(c->derivative->dispatcher);
+  derivative_request r = request_of_code(p, code);
   if (r.has_active_globals) pool_fail(p, ADJIT_INVALID_ARGUMENT, "adjit_check cannot vary an active global");
-  LLVMValueRef function = jit_image_copy(p, code->image, r.function);
+  LLVMValueRef function = jit_frozen_copy(p, code->frozen, r.function);
   c->epsilon = epsilon_of(p, LLVMGetGlobalParent(function));
-  chain parsed = chain_parse(p, r, function);
+  parsed_specs parsed = request_parse(p, r, function);
   c->spec = *parsed.last;
   lay_out(p, c, parsed.differentiated);
   if (!c->input_count) pool_fail(p, ADJIT_INVALID_ARGUMENT, "there is nothing to check: no input is active");
@@ -226,7 +226,7 @@ static void compile_primal(pool *p, void *context) {
     r.specs.count--;
   else
     r.specs.at[0] = "Primal";
-  compile_recipe(p, c->derivative->engine, code->image, r, &(adjit_options){0}, &c->primal);
+  compile_request(p, c->derivative->engine, code->frozen, r, &(adjit_options){0}, &c->primal);
 }
 
 static void check(pool *p, void *context) {

@@ -9,26 +9,26 @@
 
 typedef struct {
   enum {
-    PASS_VOID = 'v',
-    PASS_INTEGER = 'i',
-    PASS_SIGNED = 's',
-    PASS_FLOAT = 'f', // a float or a double
-    PASS_POINTER = 'p',
-    PASS_OTHER = 'o'
+    ABI_VOID = 'v',
+    ABI_INTEGER = 'i',
+    ABI_SIGNED = 's',
+    ABI_FLOAT = 'f', // a float or a double
+    ABI_POINTER = 'p',
+    ABI_OTHER = 'o'
   } kind;
   size_t size;
-} passing;
-typedef VEC(passing) passings;
+} abi_class;
+typedef VEC(abi_class) abi_classes;
 
 // The result, then the parameters, as in "f8 i8 p8 ".
-const char *passing_text(pool *, LLVMTargetDataRef, prototype entry);
-passings passing_parse(pool *, const char *text);
+const char *abi_text(pool *, LLVMTargetDataRef, prototype entry);
+abi_classes abi_parse(pool *, const char *text);
 // libffi has no vectors, and passes an aggregate as C does, which is not as the IR does.
-bool passing_suits_libffi(const char *text);
-ffi_type *passing_ffi_type(passing); // of any but PASS_OTHER
+bool abi_suits_libffi(const char *text);
+ffi_type *abi_ffi_type(abi_class); // of any but ABI_OTHER
 
-static inline bool passing_is_integer(passing type) {
-  return type.kind == PASS_INTEGER || type.kind == PASS_SIGNED;
+static inline bool abi_is_integer(abi_class type) {
+  return type.kind == ABI_INTEGER || type.kind == ABI_SIGNED;
 }
 
 #endif

@@ -13,7 +13,7 @@ typedef struct {
 } caller;
 
 // The caller starts as all zeros, and needs `caller_clear` even after a failure.
-void caller_prepare(pool *, caller *, const char *passing, jit_caller *const *compiled);
+void caller_prepare(pool *, caller *, const char *abi, jit_caller *const *compiled);
 void caller_clear(caller *);
 void caller_call(const caller *, adjit_part, adjit_fn entry, void *result, void **arguments);
 

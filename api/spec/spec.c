@@ -199,9 +199,9 @@ const char *spec_text(pool *p, const ad_spec *spec, prototype function) {
   return pool_format(p, "%s, %s", text, activity_text(spec, spec->result, function.result));
 }
 
-chain chain_parse(pool *p, recipe r, LLVMValueRef function) {
-  chain c = {.specs = POOL_ARRAY(p, ad_spec, r.specs.count),
-             .differentiated = prototype_of(p, function, r.function)};
+parsed_specs request_parse(pool *p, derivative_request r, LLVMValueRef function) {
+  parsed_specs c = {.specs = POOL_ARRAY(p, ad_spec, r.specs.count),
+                    .differentiated = prototype_of(p, function, r.function)};
   c.last = &c.specs[r.specs.count - 1];
   for (size_t i = 0; i < r.specs.count; i++) {
     if (i) c.differentiated = prototype_of_entry(p, c.differentiated, &c.specs[i - 1], ADJIT_WHOLE);

@@ -15,15 +15,15 @@ typedef struct {
   jit_names specs;
   bool has_active_globals;
   bool meets_callbacks, is_callback; // as in ad_request
-} recipe;
+} derivative_request;
 
-// A recipe applied to the function's type.
+// A request applied to the function's type.
 typedef struct {
   ad_spec *specs;
   const ad_spec *last;
   prototype differentiated; // the function, or the entry, that the last spec applies to
-} chain;
+} parsed_specs;
 
-chain chain_parse(pool *, recipe, LLVMValueRef function);
+parsed_specs request_parse(pool *, derivative_request, LLVMValueRef function);
 
 #endif

@@ -14,7 +14,7 @@ typedef struct {
   char *top, *limit;
   void *frame;          // a recording's outermost residuals
   jmp_buf exit;         // set by the entry that is running
-  void *seat;           // the thread's place in a team, if the tape is its own there
+  void *member;         // the thread's place in a team, if the tape is its own there
   uint64_t shadows;     // a digest of the addresses of those that the record was given
   void *messages;       // the session of a derivative that uses MPI
   const char *function; // whose entry is running, for messages
@@ -81,7 +81,7 @@ void adjit_rt_check_rule(void);
 const adjit_fn *adjit_rt_callback(adjit_fn, const char *type, int32_t mode, int32_t width, uint64_t active);
 
 // Null if adjit_rt_find_shadow made this shadow.
-char *adjit_rt_unless_mirrored(char *shadow);
+char *adjit_rt_unless_in_shadow_map(char *shadow);
 
 // Until the tape is emptied, growing past `bytes` fails with ADJIT_LIMIT and this message.
 void adjit_rt_limit(size_t bytes, const char *message);
@@ -90,15 +90,15 @@ void adjit_rt_limit(size_t bytes, const char *message);
 // told to.
 typedef struct {
   size_t first, count, reverses, more;
-} rt_stretch;
+} rt_segment;
 typedef struct {
   char *start;
   size_t bytes;
 } rt_buffer;
 // Called before the loop, whose whole state is in the buffers.
-rt_stretch *adjit_rt_checkpoints(const rt_buffer *, size_t count, size_t steps);
-// Puts the buffers in their state before the next stretch, and describes it.
-void adjit_rt_next_stretch(rt_stretch *);
+rt_segment *adjit_rt_checkpoints(const rt_buffer *, size_t count, size_t steps);
+// Puts the buffers in their state before the next segment, and describes it.
+void adjit_rt_next_segment(rt_segment *);
 
 // A dry run of one iteration, which starts with the first two members zero. These need no tape.
 enum { RT_MAX_RANGES = 32 };

@@ -9,7 +9,7 @@ enum { DEPENDENCE_FIRST_LABEL = 0x00800000, DEPENDENCE_END_OF_LABELS = 0x7f80000
 
 // The caller binds both symbols. `uint32_t join(void *graph, uint32_t, uint32_t)` labels the union of two
 // sets, on any thread.
-#define DEPENDENCE_JOIN "adjit.dependence.join"
-#define DEPENDENCE_GRAPH "adjit.dependence.graph"
+#define SPARSITY_JOIN "adjit.dependence.join"
+#define SPARSITY_GRAPH "adjit.dependence.graph"
 
 #endif

@@ -9,14 +9,14 @@
 typedef struct {
   pool *pool;
   gpu_plan *plan;
-  jit_image *image;
+  jit_frozen_program *frozen;
   const char *function; // the user's name for it
   const char *target;
   const ad_spec *spec;
   const bool *shared; // by the function's parameters
 
-  // From `gpu_survey`.
-  LLVMModuleRef surveyed; // a copy in which the variables that the function never writes are constant
+  // From `gpu_analyse_usage`.
+  LLVMModuleRef analysed; // a copy in which the variables that the function never writes are constant
   bool *contended;        // as ad/extensions/maps/maps.h wants it
   bool writes_variables;
   const char *irreversible; // why a launch couldn't be undone, or null
@@ -30,7 +30,7 @@ typedef struct {
 
 // Comes before differentiation, and needs the first group of members. Uses up a copy of the function, and
 // fills the plan's slots or refuses.
-void gpu_survey(gpu_generator *, LLVMValueRef copy);
+void gpu_analyse_usage(gpu_generator *, LLVMValueRef copy);
 // The module has the entries. Leaves it as gpu/vendor.h wants it, or for the host with a function `name` that
 // takes the address of the words.
 void gpu_generate(gpu_generator *, LLVMModuleRef, const char *const entries[3], const char *name);

@@ -73,15 +73,15 @@ static void add_result(gpu_generator *g, LLVMTypeRef type) {
                   .role = GPU_VALUE, .size = g->spec->result == AD_ACTIVE_ONLY ? 0 : size, .written = true});
 }
 
-void gpu_survey(gpu_generator *g, LLVMValueRef copy) {
+void gpu_analyse_usage(gpu_generator *g, LLVMValueRef copy) {
   LLVMTypeRef type = LLVMGlobalGetValueType(copy);
   const unsigned count = LLVMCountParamTypes(type);
   LLVMTypeRef *types = POOL_ARRAY(g->pool, LLVMTypeRef, count);
   ad_pointee *pointees = POOL_ARRAY(g->pool, ad_pointee, count);
   LLVMGetParamTypes(type, types);
-  g->module = g->surveyed = LLVMGetGlobalParent(copy);
-  pool_check(g->pool, ad_describe(g->surveyed, pool_format(g->pool, "%s", value_name(copy)), pointees));
-  for (LLVMValueRef v = LLVMGetFirstGlobal(g->surveyed); v; v = LLVMGetNextGlobal(v))
+  g->module = g->analysed = LLVMGetGlobalParent(copy);
+  pool_check(g->pool, ad_describe(g->analysed, pool_format(g->pool, "%s", value_name(copy)), pointees));
+  for (LLVMValueRef v = LLVMGetFirstGlobal(g->analysed); v; v = LLVMGetNextGlobal(v))
     g->writes_variables |= !LLVMIsGlobalConstant(v);
 
   g->contended = POOL_ARRAY(g->pool, bool, count);

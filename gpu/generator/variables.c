@@ -42,7 +42,7 @@ static void find_pointers(const gpu_generator *g, candidate *c, LLVMValueRef val
                                      : LLVMOffsetOfElement(LLVMGetModuleDataLayout(g->module), type, i)));
 }
 
-// The survey doesn't see into custom rules.
+// The analysis of usage doesn't see into custom rules.
 static bool is_stored_to(const gpu_generator *g, LLVMValueRef address) {
   value_list users = value_users(g->pool, address);
   VEC_EACH (user, users)
@@ -55,8 +55,8 @@ static bool is_stored_to(const gpu_generator *g, LLVMValueRef address) {
 
 static bool is_written(const gpu_generator *g, LLVMValueRef global) {
   if (LLVMIsGlobalConstant(global)) return false;
-  LLVMValueRef surveyed = LLVMGetNamedGlobal(g->surveyed, value_name(global));
-  return !surveyed || !LLVMIsGlobalConstant(surveyed) || LLVMIsThreadLocal(global) || is_stored_to(g, global);
+  LLVMValueRef analysed = LLVMGetNamedGlobal(g->analysed, value_name(global));
+  return !analysed || !LLVMIsGlobalConstant(analysed) || LLVMIsThreadLocal(global) || is_stored_to(g, global);
 }
 
 static LLVMValueRef target_of(const gpu_generator *g, leaf pointer) {
@@ -88,8 +88,8 @@ static void choose(carrier *c) {
   for (LLVMValueRef global = LLVMGetFirstGlobal(g->module); global; global = LLVMGetNextGlobal(global)) {
     const bool declared = LLVMIsDeclaration(global);
     if (!declared && LLVMGetLinkage(global) != LLVMAvailableExternallyLinkage) continue;
-    if (declared && !jit_image_place(g->pool, g->image, value_name(global))) {
-      if (g->plan->on_host && LLVMGetNamedGlobal(g->surveyed, value_name(global)) && is_stored_to(g, global))
+    if (declared && !jit_frozen_place(g->pool, g->frozen, value_name(global))) {
+      if (g->plan->on_host && LLVMGetNamedGlobal(g->analysed, value_name(global)) && is_stored_to(g, global))
         GPU_REFUSE(g,
                    "it writes the process's variable '%s', and the items would race; write to a per-item "
                    "array instead",

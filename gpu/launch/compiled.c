@@ -46,7 +46,7 @@ static void release_kernel(void *kernel) { gpu_kernel_release(kernel); }
 gpu_kernel *gpu_kernel_create(pool *p, const gpu_kernel *like) {
   gpu_kernel *kernel = pool_require(p, malloc(sizeof *kernel));
   *kernel = (gpu_kernel){.references = 1,
-                         .image = jit_image_retain(like->image),
+                         .frozen = jit_frozen_retain(like->frozen),
                          .plan = like->plan,
                          .target = like->target,
                          .shape = like->shape,
@@ -81,7 +81,7 @@ void gpu_kernel_release(gpu_kernel *kernel) {
     free(k);
   }
   jit_code_release(kernel->code);
-  jit_image_release(kernel->image);
+  jit_frozen_release(kernel->frozen);
   pthread_mutex_destroy(&kernel->lock);
   free(kernel);
 }

@@ -128,7 +128,7 @@ static void check_recording(const gpu_launch *l) {
 static void check_pointer(const gpu_launch *l, gpu_variable variable, gpu_pointer pointer) {
   uintptr_t held = 0, wanted = (uintptr_t)pointer.addend;
   memcpy(&held, l->variables + variable.offset + pointer.offset, sizeof held);
-  if (pointer.target) wanted += (uintptr_t)jit_image_place(l->pool, l->kernel->image, pointer.target);
+  if (pointer.target) wanted += (uintptr_t)jit_frozen_place(l->pool, l->kernel->frozen, pointer.target);
   if (held != wanted)
     REJECT(
         l,
@@ -142,7 +142,7 @@ static void gather_variables(gpu_launch *l) {
   char *room = pool_alloc(l->pool, plan->variable_bytes + GPU_ALIGNMENT, 1);
   l->variables = room + (-(uintptr_t)room % GPU_ALIGNMENT);
   VEC_EACH (variable, plan->variables) {
-    memcpy(l->variables + variable.offset, jit_image_place(l->pool, l->kernel->image, variable.name),
+    memcpy(l->variables + variable.offset, jit_frozen_place(l->pool, l->kernel->frozen, variable.name),
            variable.size);
     VEC_EACH (pointer, variable.pointers) check_pointer(l, variable, pointer);
   }

@@ -11,7 +11,7 @@
 // compiled.c. Only what is under the lock changes once it is made.
 typedef struct gpu_kernel {
   atomic_size_t references;
-  jit_image *image;
+  jit_frozen_program *frozen;
   gpu_plan plan;
   const char *target, *shape; // kernels of one shape can stand in for each other
   const gpu_vendor *vendor;

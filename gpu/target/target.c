@@ -206,7 +206,7 @@ gpu_bytes gpu_emit(const gpu_job *job) {
 gpu_bytes gpu_translate(const gpu_job *job) {
   pool *p = job->pool;
   LLVMTargetMachineRef machine = create_machine(job);
-  gpu_screen(job, layout_of(job, machine));
+  gpu_validate(job, layout_of(job, machine));
   gpu_purify_maths(job);
   jit_run_passes(p, job->module, SIMPLIFY, NULL);
   adopt_layout(job, machine);
@@ -221,6 +221,6 @@ gpu_bytes gpu_translate(const gpu_job *job) {
   const char *fault = jit_verify(p, job->module);
   if (fault) pool_fail(p, ADJIT_INTERNAL_ERROR, "the kernel for %s is invalid: %s", job->chip, fault);
   jit_run_passes(p, job->module, "always-inline,function(infer-address-spaces),default<O3>", machine);
-  jit_guard_fusion(p, job->module);
+  jit_work_around_fma(p, job->module);
   return emit(job, machine);
 }

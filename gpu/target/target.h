@@ -54,7 +54,7 @@ gpu_bytes gpu_emit(const gpu_job *);
 // The steps of that, in order.
 
 // Refuses whatever the back end might abort on, except calls of functions that have no body.
-void gpu_screen(const gpu_job *, LLVMTargetDataRef layout);
+void gpu_validate(const gpu_job *, LLVMTargetDataRef layout);
 // Tells the optimiser that the maths functions have no effects, as a device has no errno.
 void gpu_purify_maths(const gpu_job *);
 // Needs scalar code. Leaves no call but of the library's functions, and of intrinsics that the chip has.

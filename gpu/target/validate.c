@@ -27,7 +27,7 @@ typedef struct {
   map sound;                // types, and constants
   map open;                 // the variables whose values we are inside
   LLVMValueRef instruction; // where we are
-} screen;
+} validator;
 
 void gpu_refuse(const gpu_job *job, LLVMValueRef instruction, const char *what) {
   const char *line = value_place(job->pool, instruction);
@@ -44,15 +44,17 @@ const char *gpu_intrinsic_name(pool *p, LLVMValueRef callee) {
   return name ? pool_format(p, "%.*s", (int)(length - prefix), name + prefix) : NULL;
 }
 
-static _Noreturn void refuse(const screen *s, const char *what) { gpu_refuse(s->job, s->instruction, what); }
+static _Noreturn void refuse(const validator *s, const char *what) {
+  gpu_refuse(s->job, s->instruction, what);
+}
 
-static bool first_visit(screen *s, void *thing) {
+static bool first_visit(validator *s, void *thing) {
   if (map_get(&s->sound, thing)) return false;
   map_put(s->job->pool, &s->sound, thing, thing);
   return true;
 }
 
-static void screen_type(screen *s, LLVMTypeRef type) {
+static void validate_type(validator *s, LLVMTypeRef type) {
   if (!first_visit(s, type)) return;
   pool *p = s->job->pool;
   switch (LLVMGetTypeKind(type)) {
@@ -70,43 +72,43 @@ static void screen_type(screen *s, LLVMTypeRef type) {
   unsigned count = LLVMGetNumContainedTypes(type);
   LLVMTypeRef *parts = POOL_ARRAY(p, LLVMTypeRef, count);
   LLVMGetSubtypes(type, parts);
-  for (unsigned i = 0; i < count; i++) screen_type(s, parts[i]);
+  for (unsigned i = 0; i < count; i++) validate_type(s, parts[i]);
 }
 
 // The kernel shares memory with the host, but its offsets will be computed anew for the chip.
-static void screen_layout(const screen *s, LLVMTypeRef type) {
+static void validate_layout(const validator *s, LLVMTypeRef type) {
   LLVMTargetDataRef host = LLVMGetModuleDataLayout(s->job->module);
   const bool is_struct = LLVMGetTypeKind(type) == LLVMStructTypeKind;
   bool same = LLVMABISizeOfType(host, type) == LLVMABISizeOfType(s->layout, type);
   for (unsigned i = 0; is_struct && i < LLVMCountStructElementTypes(type); i++) {
-    screen_layout(s, LLVMStructGetTypeAtIndex(type, i));
+    validate_layout(s, LLVMStructGetTypeAtIndex(type, i));
     same &= LLVMOffsetOfElement(host, type, i) == LLVMOffsetOfElement(s->layout, type, i);
   }
-  if (LLVMGetTypeKind(type) == LLVMArrayTypeKind) screen_layout(s, LLVMGetElementType(type));
+  if (LLVMGetTypeKind(type) == LLVMArrayTypeKind) validate_layout(s, LLVMGetElementType(type));
   if (!same)
     refuse(s,
            pool_format(s->job->pool, "needs %s laid out as on the host", jit_type_text(s->job->pool, type)));
 }
 
-static void screen_value(screen *s, LLVMValueRef value) {
+static void validate_value(validator *s, LLVMValueRef value) {
   pool *p = s->job->pool;
-  screen_type(s, LLVMTypeOf(value));
+  validate_type(s, LLVMTypeOf(value));
   if (map_get(&s->open, value))
     refuse(s, pool_format(p, "uses '%s', a constant that leads back to itself", value_name(value)));
   if (!LLVMIsAConstant(value) || !first_visit(s, value)) return;
   if (LLVMIsABlockAddress(value)) refuse(s, "takes the address of a label");
   if (LLVMIsAGlobalValue(value) && (!LLVMIsAGlobalVariable(value) || LLVMIsDeclaration(value)))
     refuse(s, pool_format(p, "uses the address of the host's '%s'", value_name(value)));
-  if (LLVMIsAGlobalVariable(value)) screen_layout(s, LLVMGlobalGetValueType(value));
+  if (LLVMIsAGlobalVariable(value)) validate_layout(s, LLVMGlobalGetValueType(value));
   map_put(p, &s->open, value, LLVMIsAGlobalVariable(value));
-  for (int i = 0; i < LLVMGetNumOperands(value); i++) screen_value(s, LLVMGetOperand(value, (unsigned)i));
+  for (int i = 0; i < LLVMGetNumOperands(value); i++) validate_value(s, LLVMGetOperand(value, (unsigned)i));
   map_put(p, &s->open, value, NULL);
 }
 
 static LLVMTypeRef element_of(LLVMValueRef value) { return value_lane_type(LLVMTypeOf(value)); }
 
 // Between a float and an integer. The wide ones would be calls of the compiler's runtime.
-static void screen_conversion(const screen *s) {
+static void validate_conversion(const validator *s) {
   LLVMTypeRef from = element_of(LLVMGetOperand(s->instruction, 0)), to = element_of(s->instruction);
   unsigned bits = LLVMGetIntTypeWidth(LLVMGetTypeKind(to) == LLVMIntegerTypeKind ? to : from);
   pool *p = s->job->pool;
@@ -115,7 +117,7 @@ static void screen_conversion(const screen *s) {
 }
 
 // Returns whether the call is of any use.
-static bool screen_call(screen *s, LLVMValueRef call) {
+static bool validate_call(validator *s, LLVMValueRef call) {
   pool *p = s->job->pool;
   LLVMValueRef callee = LLVMGetCalledValue(call);
   if (LLVMIsAInlineAsm(callee)) refuse(s, "uses inline assembly");
@@ -126,7 +128,7 @@ static bool screen_call(screen *s, LLVMValueRef call) {
            : text_starts_with(value_name(callee), "llvm."))
     refuse(s, pool_format(p, "calls %s", value_name(callee)));
   if (name && text_list_has("fptosi.sat fptoui.sat lround llround lrint llrint", ' ', name))
-    screen_conversion(s);
+    validate_conversion(s);
   return true;
 }
 
@@ -141,7 +143,7 @@ static void relax(LLVMValueRef atomic) {
   }
 }
 
-static void screen_atomic(const screen *s, LLVMTypeRef type) {
+static void validate_atomic(const validator *s, LLVMTypeRef type) {
   unsigned long long size = LLVMStoreSizeOfType(LLVMGetModuleDataLayout(s->job->module), type);
   if (size > 8 || LLVMGetTypeKind(type) == LLVMVectorTypeKind)
     refuse(s, pool_format(s->job->pool, "uses an atomic %s", jit_type_text(s->job->pool, type)));
@@ -149,29 +151,29 @@ static void screen_atomic(const screen *s, LLVMTypeRef type) {
   relax(s->instruction);
 }
 
-static void screen_access(const screen *s, LLVMTypeRef type) {
-  screen_layout(s, type);
-  if (LLVMGetOrdering(s->instruction) != LLVMAtomicOrderingNotAtomic) screen_atomic(s, type);
+static void validate_access(const validator *s, LLVMTypeRef type) {
+  validate_layout(s, type);
+  if (LLVMGetOrdering(s->instruction) != LLVMAtomicOrderingNotAtomic) validate_atomic(s, type);
 }
 
-static void screen_operation(screen *s, LLVMValueRef i) {
+static void validate_operation(validator *s, LLVMValueRef i) {
   switch (LLVMGetInstructionOpcode(i)) {
   case LLVMAlloca:
-    screen_type(s, LLVMGetAllocatedType(i));
-    screen_layout(s, LLVMGetAllocatedType(i));
+    validate_type(s, LLVMGetAllocatedType(i));
+    validate_layout(s, LLVMGetAllocatedType(i));
     if (!LLVMIsAConstantInt(LLVMGetOperand(i, 0)))
       refuse(s, "has an array whose length is known only at run time");
     break;
-  case LLVMGetElementPtr: screen_layout(s, LLVMGetGEPSourceElementType(i)); break;
-  case LLVMLoad: screen_access(s, LLVMTypeOf(i)); break;
-  case LLVMStore: screen_access(s, LLVMTypeOf(LLVMGetOperand(i, 0))); break;
+  case LLVMGetElementPtr: validate_layout(s, LLVMGetGEPSourceElementType(i)); break;
+  case LLVMLoad: validate_access(s, LLVMTypeOf(i)); break;
+  case LLVMStore: validate_access(s, LLVMTypeOf(LLVMGetOperand(i, 0))); break;
   case LLVMFPToSI:
   case LLVMFPToUI:
   case LLVMSIToFP:
-  case LLVMUIToFP: screen_conversion(s); break;
+  case LLVMUIToFP: validate_conversion(s); break;
 
   case LLVMAtomicRMW:
-  case LLVMAtomicCmpXchg: screen_atomic(s, LLVMTypeOf(LLVMGetOperand(i, 1))); break;
+  case LLVMAtomicCmpXchg: validate_atomic(s, LLVMTypeOf(LLVMGetOperand(i, 1))); break;
   case LLVMInvoke:
   case LLVMLandingPad:
   case LLVMResume: refuse(s, "handles exceptions");
@@ -182,30 +184,30 @@ static void screen_operation(screen *s, LLVMValueRef i) {
   }
 }
 
-static void screen_instruction(screen *s, LLVMValueRef instruction) {
+static void validate_instruction(validator *s, LLVMValueRef instruction) {
   s->instruction = instruction;
   bool is_call = LLVMIsACallInst(instruction);
-  if (is_call ? !screen_call(s, instruction) : LLVMIsAFenceInst(instruction) != NULL) {
+  if (is_call ? !validate_call(s, instruction) : LLVMIsAFenceInst(instruction) != NULL) {
     if (LLVMGetFirstUse(instruction))
       LLVMReplaceAllUsesWith(instruction, LLVMConstNull(LLVMTypeOf(instruction)));
     LLVMInstructionEraseFromParent(instruction);
     return;
   }
-  screen_operation(s, instruction);
-  screen_type(s, LLVMTypeOf(instruction));
+  validate_operation(s, instruction);
+  validate_type(s, LLVMTypeOf(instruction));
   for (int i = 0; i < LLVMGetNumOperands(instruction) - is_call; i++)
-    screen_value(s, LLVMGetOperand(instruction, (unsigned)i));
+    validate_value(s, LLVMGetOperand(instruction, (unsigned)i));
 }
 
-void gpu_screen(const gpu_job *job, LLVMTargetDataRef layout) {
-  screen s = {.job = job, .layout = layout};
+void gpu_validate(const gpu_job *job, LLVMTargetDataRef layout) {
+  validator s = {.job = job, .layout = layout};
   size_t length = 0;
   LLVMGetModuleInlineAsm(job->module, &length);
   if (length) refuse(&s, "comes with assembly outside any function");
   LLVMValueRef kernel = LLVMGetNamedFunction(job->module, GPU_KERNEL);
   value_list all = value_instructions(job->pool, kernel);
-  VEC_EACH (instruction, all) screen_instruction(&s, instruction);
-  // Whatever the kernel doesn't reach hasn't been screened, and must go.
+  VEC_EACH (instruction, all) validate_instruction(&s, instruction);
+  // Whatever the kernel doesn't reach hasn't been validated, and must go.
   value_list globals = jit_globals(job->pool, job->module);
   VEC_EACH (global, globals)
     if (global != kernel && !LLVMIsDeclaration(global)) LLVMSetLinkage(global, LLVMInternalLinkage);

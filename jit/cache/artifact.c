@@ -16,23 +16,23 @@ static jit_digest checksum_of(jit_bytes whole) {
   return jit_digest_of(whole.at + offsetof(header, key), whole.size - offsetof(header, key));
 }
 
-jit_bytes jit_parcel_pack(pool *p, const jit_digest *key, const jit_parcel *parcel) {
+jit_bytes jit_artifact_pack(pool *p, const jit_digest *key, const jit_artifact *artifact) {
   size_t size = sizeof(header);
-  for (size_t i = 0; i < JIT_SECTIONS; i++) size += parcel->sections[i].size;
+  for (size_t i = 0; i < JIT_SECTIONS; i++) size += artifact->sections[i].size;
   header *head = pool_alloc(p, size, 1);
   *head = (header){.version = VERSION, .key = *key};
   memcpy(head->magic, magic, sizeof magic);
   char *next = (char *)(head + 1);
   for (size_t i = 0; i < JIT_SECTIONS; i++) {
-    head->sizes[i] = parcel->sections[i].size;
-    if (head->sizes[i]) next = mempcpy(next, parcel->sections[i].at, head->sizes[i]);
+    head->sizes[i] = artifact->sections[i].size;
+    if (head->sizes[i]) next = mempcpy(next, artifact->sections[i].at, head->sizes[i]);
   }
   const jit_bytes whole = {(const char *)head, size};
   head->checksum = checksum_of(whole);
   return whole;
 }
 
-bool jit_parcel_parse(jit_bytes whole, const jit_digest *key, jit_parcel *parcel) {
+bool jit_artifact_parse(jit_bytes whole, const jit_digest *key, jit_artifact *artifact) {
   header head;
   if (whole.size < sizeof head) return false;
   memcpy(&head, whole.at, sizeof head);
@@ -42,7 +42,7 @@ bool jit_parcel_parse(jit_bytes whole, const jit_digest *key, jit_parcel *parcel
   size_t used = sizeof head;
   for (size_t i = 0; i < JIT_SECTIONS; i++) {
     if (head.sizes[i] > whole.size - used) return false;
-    parcel->sections[i] = (jit_bytes){whole.at + used, head.sizes[i]};
+    artifact->sections[i] = (jit_bytes){whole.at + used, head.sizes[i]};
     used += head.sizes[i];
     const bool holds_names = i != JIT_OBJECT && i != JIT_SOURCE;
     if (holds_names && head.sizes[i] && whole.at[used - 1]) return false;

@@ -1,4 +1,4 @@
-// A parcel is all that a compilation leaves for the linker, as bytes that hold no address of the process.
+// An artifact is all that a compilation leaves for the linker, as bytes that hold no address of the process.
 // It is also the format of the disk cache's files. Numbers are little-endian:
 //
 //   8 bytes      "adjit\r\n\0"
@@ -16,7 +16,7 @@
 enum {
   JIT_OBJECT,  // an object file
   JIT_EXPORTS, // names: what to look up in it
-  JIT_USUAL,   // names: what is worth optimising, among the shared things that it needs
+  JIT_HOT,     // names: what is worth optimising, among the shared things that it needs
   JIT_NOTES,   // names: whatever the maker wants to find again
   JIT_SOURCE,  // if the object isn't optimised, the bitcode that it was made from
   JIT_SECTIONS
@@ -24,11 +24,11 @@ enum {
 
 typedef struct {
   jit_bytes sections[JIT_SECTIONS];
-} jit_parcel;
+} jit_artifact;
 
-jit_bytes jit_parcel_pack(pool *, const jit_digest *key, const jit_parcel *);
-// Whether the bytes, which may be any, are a whole parcel with this key. If so, it points into them.
-bool jit_parcel_parse(jit_bytes, const jit_digest *key, jit_parcel *);
+jit_bytes jit_artifact_pack(pool *, const jit_digest *key, const jit_artifact *);
+// Whether the bytes, which may be any, are a whole artifact with this key. If so, it points into them.
+bool jit_artifact_parse(jit_bytes, const jit_digest *key, jit_artifact *);
 
 // In a section of names, each ends with a zero.
 jit_bytes jit_pack_names(pool *, jit_names);

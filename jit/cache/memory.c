@@ -7,23 +7,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct jit_stock {
-  jit_stock *next; // this, `references` and `ready` are under the shelf's lock
+struct jit_cache_entry {
+  jit_cache_entry *next; // this, `references` and `ready` are under the cache's lock
   size_t references;
   bool ready; // until then, its one holder is filling it
-  jit_shelf *shelf;
+  jit_memory_cache *cache;
   jit_digest key;
   jit_bytes bytes;
-  jit_parcel parcel;
+  jit_artifact artifact;
 };
 
-void jit_shelf_init(jit_shelf *shelf) {
-  *shelf = (jit_shelf){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+void jit_cache_init(jit_memory_cache *cache) {
+  *cache = (jit_memory_cache){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 }
 
-void jit_shelf_finish(jit_shelf *shelf) {
-  pthread_cond_destroy(&shelf->changed);
-  pthread_mutex_destroy(&shelf->lock);
+void jit_cache_finish(jit_memory_cache *cache) {
+  pthread_cond_destroy(&cache->changed);
+  pthread_mutex_destroy(&cache->lock);
 }
 
 static bool holds(const struct dl_phdr_info *file, uintptr_t address) {
@@ -66,98 +66,99 @@ void jit_key_start(jit_hasher *hasher, const char *kind) {
   jit_hash_text(hasher, kind);
 }
 
-const jit_parcel *jit_stock_parcel(const jit_stock *stock) { return &stock->parcel; }
+const jit_artifact *jit_cache_entry_artifact(const jit_cache_entry *entry) { return &entry->artifact; }
 
-jit_stock *jit_stock_retain(jit_stock *stock) {
-  pthread_mutex_lock(&stock->shelf->lock);
-  stock->references++;
-  pthread_mutex_unlock(&stock->shelf->lock);
-  return stock;
+jit_cache_entry *jit_cache_entry_retain(jit_cache_entry *entry) {
+  pthread_mutex_lock(&entry->cache->lock);
+  entry->references++;
+  pthread_mutex_unlock(&entry->cache->lock);
+  return entry;
 }
 
-void jit_stock_release(jit_stock *stock) {
-  if (!stock) return;
-  jit_shelf *shelf = stock->shelf;
-  pthread_mutex_lock(&shelf->lock);
-  if (!--stock->references) {
-    jit_stock **link = &shelf->first;
-    while (*link != stock) link = &(*link)->next;
-    *link = stock->next;
-    free((void *)stock->bytes.at);
-    free(stock);
-    pthread_cond_broadcast(&shelf->changed); // if it was never filled, a waiter must try
+void jit_cache_entry_release(jit_cache_entry *entry) {
+  if (!entry) return;
+  jit_memory_cache *cache = entry->cache;
+  pthread_mutex_lock(&cache->lock);
+  if (!--entry->references) {
+    jit_cache_entry **link = &cache->first;
+    while (*link != entry) link = &(*link)->next;
+    *link = entry->next;
+    free((void *)entry->bytes.at);
+    free(entry);
+    pthread_cond_broadcast(&cache->changed); // if it was never filled, a waiter must try
   }
-  pthread_mutex_unlock(&shelf->lock);
+  pthread_mutex_unlock(&cache->lock);
 }
 
-static void release_stock(void *stock) { jit_stock_release(stock); }
+static void release_entry(void *entry) { jit_cache_entry_release(entry); }
 
-static jit_stock *look(const jit_shelf *shelf, const jit_digest *key) {
-  jit_stock *stock = shelf->first;
-  while (stock && !jit_same_digest(&stock->key, key)) stock = stock->next;
-  return stock;
+static jit_cache_entry *look(const jit_memory_cache *cache, const jit_digest *key) {
+  jit_cache_entry *entry = cache->first;
+  while (entry && !jit_same_digest(&entry->key, key)) entry = entry->next;
+  return entry;
 }
 
-// Gives stock that is ready, or new stock for the caller to fill. Null if another is filling it.
-static jit_stock *reserve(pool *p, jit_shelf *shelf, const jit_digest *key, bool waits) {
-  pthread_mutex_lock(&shelf->lock);
-  jit_stock *stock = NULL;
-  while ((stock = look(shelf, key)) && !stock->ready && waits)
-    pthread_cond_wait(&shelf->changed, &shelf->lock);
-  const bool is_new = !stock;
-  if (is_new && (stock = malloc(sizeof *stock))) {
-    *stock = (jit_stock){.next = shelf->first, .shelf = shelf, .key = *key};
-    shelf->first = stock;
+// Gives an entry that is ready, or a new one for the caller to fill. Null if another is filling it.
+static jit_cache_entry *reserve(pool *p, jit_memory_cache *cache, const jit_digest *key, bool waits) {
+  pthread_mutex_lock(&cache->lock);
+  jit_cache_entry *entry = NULL;
+  while ((entry = look(cache, key)) && !entry->ready && waits)
+    pthread_cond_wait(&cache->changed, &cache->lock);
+  const bool is_new = !entry;
+  if (is_new && (entry = malloc(sizeof *entry))) {
+    *entry = (jit_cache_entry){.next = cache->first, .cache = cache, .key = *key};
+    cache->first = entry;
   }
-  if (stock && !is_new && !stock->ready) stock = NULL;
-  if (stock) stock->references++;
-  pthread_mutex_unlock(&shelf->lock);
-  if (is_new && !stock) pool_out_of_memory(p);
-  return stock;
+  if (entry && !is_new && !entry->ready) entry = NULL;
+  if (entry) entry->references++;
+  pthread_mutex_unlock(&cache->lock);
+  if (is_new && !entry) pool_out_of_memory(p);
+  return entry;
 }
 
 // Takes the bytes over.
-static bool fill(jit_stock *stock, jit_bytes bytes) {
-  if (!jit_parcel_parse(bytes, &stock->key, &stock->parcel)) {
+static bool fill(jit_cache_entry *entry, jit_bytes bytes) {
+  if (!jit_artifact_parse(bytes, &entry->key, &entry->artifact)) {
     free((void *)bytes.at);
     return false;
   }
-  pthread_mutex_lock(&stock->shelf->lock);
-  stock->bytes = bytes;
-  stock->ready = true;
-  pthread_cond_broadcast(&stock->shelf->changed);
-  pthread_mutex_unlock(&stock->shelf->lock);
+  pthread_mutex_lock(&entry->cache->lock);
+  entry->bytes = bytes;
+  entry->ready = true;
+  pthread_cond_broadcast(&entry->cache->changed);
+  pthread_mutex_unlock(&entry->cache->lock);
   return true;
 }
 
-// Leaves the parcel both on the shelf and on the disk, if either has it.
-static bool exchange(jit_stock *stock, const jit_disk *disk) {
-  if (!stock->ready) return fill(stock, jit_disk_read(disk, &stock->key));
-  if (!jit_disk_has(disk, &stock->key)) jit_disk_write(disk, &stock->key, stock->bytes);
+// Leaves the artifact both in memory and on the disk, if either has it.
+static bool exchange(jit_cache_entry *entry, const jit_disk *disk) {
+  if (!entry->ready) return fill(entry, jit_disk_read(disk, &entry->key));
+  if (!jit_disk_has(disk, &entry->key)) jit_disk_write(disk, &entry->key, entry->bytes);
   return true;
 }
 
-jit_stock *jit_shelf_find(pool *p, jit_shelf *shelf, const jit_disk *disk, const jit_digest *key) {
-  jit_stock *stock = reserve(p, shelf, key, false);
-  if (!stock || !exchange(stock, disk)) {
-    jit_stock_release(stock);
+jit_cache_entry *jit_cache_find(pool *p, jit_memory_cache *cache, const jit_disk *disk,
+                                const jit_digest *key) {
+  jit_cache_entry *entry = reserve(p, cache, key, false);
+  if (!entry || !exchange(entry, disk)) {
+    jit_cache_entry_release(entry);
     return NULL;
   }
-  pool_defer(p, release_stock, stock);
-  return stock;
+  pool_defer(p, release_entry, entry);
+  return entry;
 }
 
-jit_stock *jit_shelf_obtain(pool *p, jit_shelf *shelf, const jit_disk *disk, const jit_digest *key,
-                            jit_maker *make, void *context) {
-  jit_stock *stock = reserve(p, shelf, key, true);
-  pool_defer(p, release_stock, stock);
-  if (exchange(stock, disk)) return stock;
-  shelf->made++;
-  const jit_parcel parcel = make(p, context);
-  const jit_bytes packed = jit_parcel_pack(p, key, &parcel);
+jit_cache_entry *jit_cache_obtain(pool *p, jit_memory_cache *cache, const jit_disk *disk,
+                                  const jit_digest *key, jit_maker *make, void *context) {
+  jit_cache_entry *entry = reserve(p, cache, key, true);
+  pool_defer(p, release_entry, entry);
+  if (exchange(entry, disk)) return entry;
+  cache->made++;
+  const jit_artifact artifact = make(p, context);
+  const jit_bytes packed = jit_artifact_pack(p, key, &artifact);
   char *kept = pool_require(p, malloc(packed.size));
-  if (!fill(stock, (jit_bytes){memcpy(kept, packed.at, packed.size), packed.size}))
-    pool_fail(p, ADJIT_INTERNAL_ERROR, "adjit cannot read its own parcel; please report this");
+  if (!fill(entry, (jit_bytes){memcpy(kept, packed.at, packed.size), packed.size}))
+    pool_fail(p, ADJIT_INTERNAL_ERROR, "adjit cannot read its own cache entry; please report this");
   jit_disk_write(disk, key, packed);
-  return stock;
+  return entry;
 }

@@ -19,7 +19,7 @@ typedef struct jit_callback {
 
 // An entry may have been redirected since, or its address given to another.
 static bool is_current(const jit_callback *known) {
-  jit_code *now = known->behind ? jit_route_code_at(known->function) : NULL;
+  jit_code *now = known->behind ? jit_dispatcher_code_at(known->function) : NULL;
   const bool same = now == known->behind;
   jit_code_release(now);
   return same;
@@ -29,18 +29,18 @@ typedef struct {
   jit_code *caller;
   jit_callback_request request;
   jit_callback *made;
-} meeting;
+} compilation;
 
 static void release_code(void *code) { jit_code_release(code); }
 
-static void meet(pool *p, void *context) {
-  meeting *m = context;
+static void compile_callback(pool *p, void *context) {
+  compilation *m = context;
   const jit_callback_request *r = &m->request;
   if (!r->function) pool_fail(p, ADJIT_INVALID_ARGUMENT, "it is NULL");
-  jit_code *behind = jit_route_code_at(r->function);
+  jit_code *behind = jit_dispatcher_code_at(r->function);
   pool_defer(p, release_code, behind);
-  const jit_annex *annex = jit_image_annex(m->caller->image);
-  jit_code *code = annex->differentiate(p, annex, r);
+  const jit_extras *extras = jit_frozen_extras(m->caller->frozen);
+  jit_code *code = extras->differentiate(p, extras, r);
   const size_t length = strlen(r->type) + 1;
   jit_callback *made = m->made = pool_require(p, malloc(sizeof *made + length));
   *made = (jit_callback){m->caller->callbacks, r->function, r->active,
@@ -51,8 +51,8 @@ static void meet(pool *p, void *context) {
 
 static const adjit_fn *first_call(jit_code *caller, jit_callback_request request) {
   const int saved = errno; // the function may be about to read it
-  meeting m = {caller, request, NULL};
-  const adjit_status status = pool_run_deep(meet, &m);
+  compilation m = {caller, request, NULL};
+  const adjit_status status = pool_run_deep(compile_callback, &m);
   errno = saved;
   if (status == ADJIT_OK) return m.made->code->entries;
   error_set(status, "the callback at %p has no derivative: %s", (void *)request.function, error_message());

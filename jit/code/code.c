@@ -10,10 +10,10 @@
 
 static void release_code(void *code) { jit_code_release(code); }
 
-jit_code *jit_code_create(pool *p, jit_image *image) {
+jit_code *jit_code_create(pool *p, jit_frozen_program *frozen) {
   jit_code *code = pool_require(p, calloc(1, sizeof *code));
   code->references = 1;
-  code->image = jit_image_retain(image);
+  code->frozen = jit_frozen_retain(frozen);
   pool_defer(p, release_code, code);
   return code;
 }
@@ -29,7 +29,7 @@ static void bind_identity(pool *p, LLVMModuleRef module) {
     LLVMSetOperand(call, IDENTITY_ARGUMENT, LLVMConstPtrToInt(symbol, LLVMInt64TypeInContext(context)));
 }
 
-// The exports are the entries, then the router if there is a replay, and then any callers.
+// The exports are the entries, then the selector if there is a replay, and then any callers.
 jit_names jit_code_prepare(pool *p, LLVMModuleRef module, const char *const entries[JIT_PARTS],
                            bool with_callers) {
   bind_identity(p, module);
@@ -37,7 +37,7 @@ jit_names jit_code_prepare(pool *p, LLVMModuleRef module, const char *const entr
   for (size_t part = 0; part < JIT_PARTS; part++)
     if (entries[part]) VEC_PUSH(p, exports, entries[part]);
   if (entries[ADJIT_REPLAY])
-    VEC_PUSH(p, exports, jit_add_replay_router(p, LLVMGetNamedFunction(module, entries[ADJIT_REPLAY])));
+    VEC_PUSH(p, exports, jit_add_replay_selector(p, LLVMGetNamedFunction(module, entries[ADJIT_REPLAY])));
   for (size_t part = 0; with_callers && part < JIT_PARTS; part++)
     if (entries[part]) VEC_PUSH(p, exports, jit_add_caller(p, LLVMGetNamedFunction(module, entries[part])));
   return exports;
@@ -50,33 +50,34 @@ static jit_symbols with_identity(pool *p, jit_symbols bound, void *identity) {
   return all;
 }
 
-jit_parcel jit_code_compile(pool *p, const jit_image *image, LLVMModuleRef module, jit_symbols bound,
-                            jit_names exports, jit_goal goal) {
-  return jit_image_compile(p, image, module, with_identity(p, bound, module), exports, goal);
+jit_artifact jit_code_compile(pool *p, const jit_frozen_program *frozen, LLVMModuleRef module,
+                              jit_symbols bound, jit_names exports, jit_goal goal) {
+  return jit_frozen_compile(p, frozen, module, with_identity(p, bound, module), exports, goal);
 }
 
-static void link_parcel(pool *p, jit_code *code, const jit_parcel *parcel, jit_symbols bound,
-                        const jit_disk *disk) {
-  const size_t count = jit_unpack_names(p, parcel->sections[JIT_EXPORTS]).count;
+static void link_artifact(pool *p, jit_code *code, const jit_artifact *artifact, jit_symbols bound,
+                          const jit_disk *disk) {
+  const size_t count = jit_unpack_names(p, artifact->sections[JIT_EXPORTS]).count;
   void **next = POOL_ARRAY(p, void *, count + JIT_PARTS); // absent callers are null
-  code->unit = jit_image_link(p, code->image, parcel, disk, with_identity(p, bound, code), next);
+  code->unit = jit_frozen_link(p, code->frozen, artifact, disk, with_identity(p, bound, code), next);
   const bool is_split = count > 2;
   const size_t first = is_split ? ADJIT_RECORD : ADJIT_WHOLE, last = is_split ? ADJIT_REPLAY : ADJIT_WHOLE;
   for (size_t part = first; part <= last; part++) code->entries[part] = (adjit_fn)*next++;
-  if (is_split) code->replay_router = (adjit_fn)*next++;
+  if (is_split) code->replay_selector = (adjit_fn)*next++;
   for (size_t part = first; part <= last; part++) code->callers[part] = (jit_caller *)*next++;
 }
 
-void jit_code_link(pool *p, jit_code *code, jit_stock *stock, jit_symbols bound, const jit_disk *disk) {
-  code->stock = jit_stock_retain(stock);
-  link_parcel(p, code, jit_stock_parcel(stock), bound, disk);
+void jit_code_link(pool *p, jit_code *code, jit_cache_entry *cached, jit_symbols bound,
+                   const jit_disk *disk) {
+  code->cached = jit_cache_entry_retain(cached);
+  link_artifact(p, code, jit_cache_entry_artifact(cached), bound, disk);
 }
 
 void jit_code_load(pool *p, jit_code *code, LLVMModuleRef module, jit_symbols bound,
                    const char *const entries[JIT_PARTS]) {
-  const jit_parcel parcel = jit_code_compile(p, code->image, module, bound,
-                                             jit_code_prepare(p, module, entries, false), JIT_FOR_SPEED);
-  link_parcel(p, code, &parcel, bound, NULL);
+  const jit_artifact artifact = jit_code_compile(p, code->frozen, module, bound,
+                                                 jit_code_prepare(p, module, entries, false), JIT_FOR_SPEED);
+  link_artifact(p, code, &artifact, bound, NULL);
 }
 
 jit_code *jit_code_retain(jit_code *code) {
@@ -90,9 +91,9 @@ void jit_code_release(jit_code *code) {
   jit_upgrade_abandon(code->upgrade);
   jit_code_release(code->successor);
   jit_callbacks_release(code);
-  jit_stock_release(code->stock);
-  if (code->unit) jit_image_unload(code->image, code->unit);
-  jit_image_release(code->image);
+  jit_cache_entry_release(code->cached);
+  if (code->unit) jit_frozen_unload(code->frozen, code->unit);
+  jit_frozen_release(code->frozen);
   free(code);
 }
 

@@ -7,131 +7,134 @@ typedef struct visit {
   jit_code *code;
 } visit;
 
-struct jit_route {
+struct jit_dispatcher {
   jit_stubs *stubs;
   jit_slot *slots[JIT_PARTS];
   _Atomic(visit *) history; // only grows
   _Atomic(jit_code *) current;
-  jit_route *next, **link; // among all the process's, once it is whole
+  jit_dispatcher *next, **link; // among all the process's, once it is whole
 };
 
 // Over the list, every redirection and every code's successor. Calls take no lock.
 static pthread_mutex_t all_lock = PTHREAD_MUTEX_INITIALIZER;
-static jit_route *all;
+static jit_dispatcher *all;
 
-static bool has_led_to(const jit_route *route, const jit_code *code) {
-  const visit *v = route->history;
+static bool has_led_to(const jit_dispatcher *dispatcher, const jit_code *code) {
+  const visit *v = dispatcher->history;
   while (v && v->code != code) v = v->older;
   return v != NULL;
 }
 
-static adjit_status remember(jit_route *route, jit_code *code) {
-  if (has_led_to(route, code)) return ADJIT_OK;
+static adjit_status remember(jit_dispatcher *dispatcher, jit_code *code) {
+  if (has_led_to(dispatcher, code)) return ADJIT_OK;
   visit *v = malloc(sizeof *v);
   if (!v) return error_out_of_memory();
-  *v = (visit){route->history, jit_code_retain(code)};
-  route->history = v;
+  *v = (visit){dispatcher->history, jit_code_retain(code)};
+  dispatcher->history = v;
   return ADJIT_OK;
 }
 
-static adjit_status lead_to(jit_route *route, jit_code *code) {
+static adjit_status lead_to(jit_dispatcher *dispatcher, jit_code *code) {
   if (code->successor) code = code->successor;
-  TRY(remember(route, code));
-  route->current = code;
+  TRY(remember(dispatcher, code));
+  dispatcher->current = code;
   for (size_t part = ADJIT_WHOLE; part <= ADJIT_RECORD; part++)
-    if (route->slots[part]) route->slots[part]->target = code->entries[part];
+    if (dispatcher->slots[part]) dispatcher->slots[part]->target = code->entries[part];
   return ADJIT_OK;
 }
 
-// In one step, so that the route can't miss its code's successor.
-static adjit_status enlist(jit_route *route, jit_code *code) {
+// In one step, so that the dispatcher can't miss its code's successor.
+static adjit_status enlist(jit_dispatcher *dispatcher, jit_code *code) {
   pthread_mutex_lock(&all_lock);
-  const adjit_status status = lead_to(route, code);
+  const adjit_status status = lead_to(dispatcher, code);
   if (status == ADJIT_OK) {
-    route->next = all;
-    route->link = &all;
-    if (all) all->link = &route->next;
-    all = route;
+    dispatcher->next = all;
+    dispatcher->link = &all;
+    if (all) all->link = &dispatcher->next;
+    all = dispatcher;
   }
   pthread_mutex_unlock(&all_lock);
   return status;
 }
 
-static void delist(const jit_route *route) {
+static void delist(const jit_dispatcher *dispatcher) {
   pthread_mutex_lock(&all_lock);
-  if (route->link) *route->link = route->next;
-  if (route->next) route->next->link = route->link;
+  if (dispatcher->link) *dispatcher->link = dispatcher->next;
+  if (dispatcher->next) dispatcher->next->link = dispatcher->link;
   pthread_mutex_unlock(&all_lock);
 }
 
-jit_code *jit_route_code_at(adjit_fn entry) {
+jit_code *jit_dispatcher_code_at(adjit_fn entry) {
   jit_code *code = NULL;
   pthread_mutex_lock(&all_lock);
-  for (const jit_route *route = all; route && !code; route = route->next)
+  for (const jit_dispatcher *dispatcher = all; dispatcher && !code; dispatcher = dispatcher->next)
     for (size_t part = 0; part < JIT_PARTS; part++)
-      if (jit_route_entry(route, (adjit_part)part) == entry) code = jit_code_retain(route->current);
+      if (jit_dispatcher_entry(dispatcher, (adjit_part)part) == entry)
+        code = jit_code_retain(dispatcher->current);
   pthread_mutex_unlock(&all_lock);
   return code;
 }
 
-adjit_status jit_route_create(jit_stubs *stubs, jit_code *code, jit_route **created) {
-  jit_route *route = calloc(1, sizeof *route);
-  if (!route) return error_out_of_memory();
-  route->stubs = stubs;
-  adjit_status status = remember(route, code);
+adjit_status jit_dispatcher_create(jit_stubs *stubs, jit_code *code, jit_dispatcher **created) {
+  jit_dispatcher *dispatcher = calloc(1, sizeof *dispatcher);
+  if (!dispatcher) return error_out_of_memory();
+  dispatcher->stubs = stubs;
+  adjit_status status = remember(dispatcher, code);
   for (size_t part = 0; part < JIT_PARTS && status == ADJIT_OK; part++)
-    if (code->entries[part]) status = jit_stubs_take(stubs, &route->slots[part]);
-  if (status == ADJIT_OK) status = enlist(route, code);
+    if (code->entries[part]) status = jit_stubs_take(stubs, &dispatcher->slots[part]);
+  if (status == ADJIT_OK) status = enlist(dispatcher, code);
   if (status != ADJIT_OK) {
-    jit_route_destroy(route);
+    jit_dispatcher_destroy(dispatcher);
     return status;
   }
-  if (route->slots[ADJIT_REPLAY]) {
-    route->slots[ADJIT_REPLAY]->context = route;
-    route->slots[ADJIT_REPLAY]->target = code->replay_router;
+  if (dispatcher->slots[ADJIT_REPLAY]) {
+    dispatcher->slots[ADJIT_REPLAY]->context = dispatcher;
+    dispatcher->slots[ADJIT_REPLAY]->target = code->replay_selector;
   }
-  *created = route;
+  *created = dispatcher;
   return ADJIT_OK;
 }
 
-void jit_route_destroy(jit_route *route) {
-  if (!route) return;
-  delist(route);
-  for (size_t part = 0; part < JIT_PARTS; part++) jit_stubs_give_back(route->stubs, route->slots[part]);
-  for (visit *v = route->history, *older = NULL; v; v = older) {
+void jit_dispatcher_destroy(jit_dispatcher *dispatcher) {
+  if (!dispatcher) return;
+  delist(dispatcher);
+  for (size_t part = 0; part < JIT_PARTS; part++)
+    jit_stubs_give_back(dispatcher->stubs, dispatcher->slots[part]);
+  for (visit *v = dispatcher->history, *older = NULL; v; v = older) {
     older = v->older;
     jit_code_release(v->code);
     free(v);
   }
-  free(route);
+  free(dispatcher);
 }
 
-adjit_status jit_route_redirect(jit_route *route, jit_code *code) {
+adjit_status jit_dispatcher_redirect(jit_dispatcher *dispatcher, jit_code *code) {
   pthread_mutex_lock(&all_lock);
-  const adjit_status status = lead_to(route, code);
+  const adjit_status status = lead_to(dispatcher, code);
   pthread_mutex_unlock(&all_lock);
   return status;
 }
 
-adjit_status jit_route_supersede(jit_code *quick, jit_code *successor) {
+adjit_status jit_dispatcher_supersede(jit_code *quick, jit_code *successor) {
   adjit_status status = ADJIT_OK;
   pthread_mutex_lock(&all_lock);
   quick->successor = jit_code_retain(successor);
-  for (jit_route *route = all; route && status == ADJIT_OK; route = route->next)
-    if (route->current == quick) status = lead_to(route, successor);
+  for (jit_dispatcher *dispatcher = all; dispatcher && status == ADJIT_OK; dispatcher = dispatcher->next)
+    if (dispatcher->current == quick) status = lead_to(dispatcher, successor);
   pthread_mutex_unlock(&all_lock);
   return status;
 }
 
-jit_code *jit_route_code(const jit_route *route) { return route->current; }
+jit_code *jit_dispatcher_code(const jit_dispatcher *dispatcher) { return dispatcher->current; }
 
-adjit_fn jit_route_entry(const jit_route *route, adjit_part part) {
-  return (unsigned)part < JIT_PARTS && route->slots[part] ? jit_stub_of(route->slots[part]) : NULL;
+adjit_fn jit_dispatcher_entry(const jit_dispatcher *dispatcher, adjit_part part) {
+  return (unsigned)part < JIT_PARTS && dispatcher->slots[part] ? jit_stub_of(dispatcher->slots[part]) : NULL;
 }
 
 // Any other tape goes to the current code, which refuses it.
-adjit_fn jit_route_choose_replay(const jit_slot *slot, const jit_tape *tape) {
-  const jit_route *route = slot->context;
-  const jit_code *code = tape && has_led_to(route, tape->recorder) ? tape->recorder : route->current;
+adjit_fn jit_dispatcher_choose_replay(const jit_slot *slot, const jit_tape *tape) {
+  const jit_dispatcher *dispatcher = slot->context;
+  const jit_code *code =
+      tape && has_led_to(dispatcher, tape->recorder) ? tape->recorder : dispatcher->current;
   return code->entries[ADJIT_REPLAY];
 }

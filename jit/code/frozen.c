@@ -16,18 +16,18 @@ static int by_name(const void *left, const void *right) {
   return strcmp(((const jit_shared *)left)->name, ((const jit_shared *)right)->name);
 }
 
-jit_shared *jit_find_shared(const jit_image *image, const char *name) {
-  return bsearch(&(jit_shared){.name = (char *)name}, image->shared, image->shared_count, sizeof(jit_shared),
-                 by_name);
+jit_shared *jit_find_shared(const jit_frozen_program *frozen, const char *name) {
+  return bsearch(&(jit_shared){.name = (char *)name}, frozen->shared, frozen->shared_count,
+                 sizeof(jit_shared), by_name);
 }
 
 static bool is_public(LLVMValueRef global) { return global && !value_is_static(global); }
 
-static void list_shared(pool *p, jit_image *image, LLVMModuleRef program, value_list globals) {
+static void list_shared(pool *p, jit_frozen_program *frozen, LLVMModuleRef program, value_list globals) {
   LLVMTargetDataRef layout = LLVMGetModuleDataLayout(program);
-  image->shared = pool_require(p, calloc(globals.count + 1, sizeof(jit_shared)));
+  frozen->shared = pool_require(p, calloc(globals.count + 1, sizeof(jit_shared)));
   VEC_EACH (global, globals) {
-    jit_shared *s = &image->shared[image->shared_count++];
+    jit_shared *s = &frozen->shared[frozen->shared_count++];
     s->name = pool_require(p, strdup(value_name(global)));
     s->is_public = is_public(jit_find_global(program, s->name));
     s->variable = LLVMIsAGlobalVariable(global) != NULL;
@@ -37,108 +37,109 @@ static void list_shared(pool *p, jit_image *image, LLVMModuleRef program, value_
     s->size = LLVMABISizeOfType(layout, LLVMGlobalGetValueType(global));
     s->alignment = LLVMPreferredAlignmentOfGlobal(layout, global);
   }
-  qsort(image->shared, image->shared_count, sizeof(jit_shared), by_name);
+  qsort(frozen->shared, frozen->shared_count, sizeof(jit_shared), by_name);
 }
 
 // Compiling checks that the host has the thread-local variables that it needs, and linking doesn't.
-static jit_digest digest_of(const jit_image *image, LLVMModuleRef module) {
+static jit_digest digest_of(const jit_frozen_program *frozen, LLVMModuleRef module) {
   jit_hasher hasher;
   jit_hash_start(&hasher);
-  jit_hash_bytes(&hasher, LLVMGetBufferStart(image->bitcode), LLVMGetBufferSize(image->bitcode));
-  for (size_t i = 0; i < image->added.count; i++) jit_hash_text(&hasher, image->added.at[i].name);
+  jit_hash_bytes(&hasher, LLVMGetBufferStart(frozen->bitcode), LLVMGetBufferSize(frozen->bitcode));
+  for (size_t i = 0; i < frozen->added.count; i++) jit_hash_text(&hasher, frozen->added.at[i].name);
   for (LLVMValueRef g = LLVMGetFirstGlobal(module); g; g = LLVMGetNextGlobal(g))
     if (LLVMIsThreadLocal(g) && LLVMIsDeclaration(g))
       jit_hash_number(&hasher, jit_process_symbol(value_name(g)) != NULL);
   return jit_hash_finish(&hasher);
 }
 
-static void release_image(void *image) { jit_image_release(image); }
+static void release_frozen(void *frozen) { jit_frozen_release(frozen); }
 
-jit_image *jit_image_create(pool *p, LLVMModuleRef program, const jit_symbols *added, jit_annex *annex) {
-  jit_image *image = pool_require(p, calloc(1, sizeof *image));
-  image->references = image->holders = 1;
-  jit_shelf_init(&image->shelf);
-  image->annex = annex;
-  if (annex) annex->references++;
-  pthread_mutex_init(&image->lock, NULL);
-  pool_defer(p, release_image, image);
-  pool_check(p, jit_symbols_add_all(&image->added, added));
+jit_frozen_program *jit_frozen_create(pool *p, LLVMModuleRef program, const jit_symbols *added,
+                                      jit_extras *extras) {
+  jit_frozen_program *frozen = pool_require(p, calloc(1, sizeof *frozen));
+  frozen->references = frozen->weak_references = 1;
+  jit_cache_init(&frozen->cache);
+  frozen->extras = extras;
+  if (extras) extras->references++;
+  pthread_mutex_init(&frozen->lock, NULL);
+  pool_defer(p, release_frozen, frozen);
+  pool_check(p, jit_symbols_add_all(&frozen->added, added));
   LLVMModuleRef module = LLVMCloneModule(program);
   pool_defer(p, dispose_module, module);
-  list_shared(p, image, program, jit_share(p, module));
-  image->bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
-  image->digest = digest_of(image, module);
-  return jit_image_retain(image);
+  list_shared(p, frozen, program, jit_share(p, module));
+  frozen->bitcode = LLVMWriteBitcodeToMemoryBuffer(module);
+  frozen->digest = digest_of(frozen, module);
+  return jit_frozen_retain(frozen);
 }
 
-const jit_annex *jit_image_annex(const jit_image *image) { return image->annex; }
+const jit_extras *jit_frozen_extras(const jit_frozen_program *frozen) { return frozen->extras; }
 
-const jit_digest *jit_image_digest(const jit_image *image) { return &image->digest; }
+const jit_digest *jit_frozen_digest(const jit_frozen_program *frozen) { return &frozen->digest; }
 
-jit_shelf *jit_image_shelf(jit_image *image) { return &image->shelf; }
+jit_memory_cache *jit_frozen_cache(jit_frozen_program *frozen) { return &frozen->cache; }
 
-jit_image *jit_image_retain(jit_image *image) {
-  image->references++;
-  return image;
+jit_frozen_program *jit_frozen_retain(jit_frozen_program *frozen) {
+  frozen->references++;
+  return frozen;
 }
 
-void jit_image_release(jit_image *image) {
-  if (!image || --image->references) return;
-  jit_storage_release(image);
-  __cxa_finalize(image);
-  jit_storage_release(image); // the destructors may have made more
-  jit_linker_destroy(image->linker);
-  jit_annex_release(image->annex);
-  jit_image_let_go(image);
+void jit_frozen_release(jit_frozen_program *frozen) {
+  if (!frozen || --frozen->references) return;
+  jit_storage_release(frozen);
+  __cxa_finalize(frozen);
+  jit_storage_release(frozen); // the destructors may have made more
+  jit_linker_destroy(frozen->linker);
+  jit_extras_release(frozen->extras);
+  jit_frozen_release_weak(frozen);
 }
 
-jit_image *jit_image_hold(jit_image *image) {
-  image->holders++;
-  return image;
+jit_frozen_program *jit_frozen_retain_weak(jit_frozen_program *frozen) {
+  frozen->weak_references++;
+  return frozen;
 }
 
-void jit_image_let_go(jit_image *image) {
-  if (--image->holders) return;
-  pthread_mutex_destroy(&image->lock);
-  jit_shelf_finish(&image->shelf);
-  for (size_t i = 0; i < image->shared_count; i++) free(image->shared[i].name);
-  free(image->shared);
-  jit_symbols_clear(&image->added);
-  if (image->bitcode) LLVMDisposeMemoryBuffer(image->bitcode);
-  free(image);
+void jit_frozen_release_weak(jit_frozen_program *frozen) {
+  if (--frozen->weak_references) return;
+  pthread_mutex_destroy(&frozen->lock);
+  jit_cache_finish(&frozen->cache);
+  for (size_t i = 0; i < frozen->shared_count; i++) free(frozen->shared[i].name);
+  free(frozen->shared);
+  jit_symbols_clear(&frozen->added);
+  if (frozen->bitcode) LLVMDisposeMemoryBuffer(frozen->bitcode);
+  free(frozen);
 }
 
-LLVMValueRef jit_image_copy(pool *p, const jit_image *image, const char *function) {
-  LLVMValueRef copy = jit_extract_function(p, image->bitcode, function, image->annex);
-  jit_screen(p, LLVMGetGlobalParent(copy));
+LLVMValueRef jit_frozen_copy(pool *p, const jit_frozen_program *frozen, const char *function) {
+  LLVMValueRef copy = jit_extract_function(p, frozen->bitcode, function, frozen->extras);
+  jit_validate_for_target(p, LLVMGetGlobalParent(copy));
   jit_retarget(p, LLVMGetGlobalParent(copy));
   return copy;
 }
 
-LLVMModuleRef jit_image_extract(pool *p, const jit_image *image, jit_names roots) {
-  LLVMModuleRef module = jit_extract(p, image->bitcode, roots, image->annex);
-  jit_screen(p, module);
+LLVMModuleRef jit_frozen_extract(pool *p, const jit_frozen_program *frozen, jit_names roots) {
+  LLVMModuleRef module = jit_extract(p, frozen->bitcode, roots, frozen->extras);
+  jit_validate_for_target(p, module);
   return module;
 }
 
-jit_sharing jit_image_sharing(const jit_image *image, const char *name) {
-  const jit_shared *found = jit_find_shared(image, name);
+jit_sharing jit_frozen_sharing(const jit_frozen_program *frozen, const char *name) {
+  const jit_shared *found = jit_find_shared(frozen, name);
   return !found ? JIT_UNSHARED : found->is_public ? JIT_PUBLIC : JIT_PRIVATE;
 }
 
-bool jit_image_was_given(const jit_image *image, const char *symbol) {
-  return jit_symbols_find(&image->added, symbol) != NULL;
+bool jit_frozen_was_given(const jit_frozen_program *frozen, const char *symbol) {
+  return jit_symbols_find(&frozen->added, symbol) != NULL;
 }
 
-const char *jit_image_variable(pool *p, const jit_image *image, const char *name) {
-  const jit_shared *found = jit_find_shared(image, name);
-  if (!found) found = jit_find_shared(image, pool_format(p, "%s" JIT_LOCAL_SUFFIX, name));
+const char *jit_frozen_variable(pool *p, const jit_frozen_program *frozen, const char *name) {
+  const jit_shared *found = jit_find_shared(frozen, name);
+  if (!found) found = jit_find_shared(frozen, pool_format(p, "%s" JIT_LOCAL_SUFFIX, name));
   if (found && found->variable) return found->name;
-  if (jit_symbols_find(&image->added, name)) return name;
+  if (jit_symbols_find(&frozen->added, name)) return name;
   pool_fail(p, ADJIT_NOT_FOUND, "the program defines no variable named '%s'", name);
 }
 
-bool jit_image_is_constant(const jit_image *image, const char *variable) {
-  const jit_shared *found = jit_find_shared(image, variable);
+bool jit_frozen_is_constant(const jit_frozen_program *frozen, const char *variable) {
+  const jit_shared *found = jit_find_shared(frozen, variable);
   return found && found->constant;
 }

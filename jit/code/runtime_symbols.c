@@ -29,7 +29,7 @@ static const struct {
   adjit_fn address;
 } provided[] = {
   {"adjit_rt_enter", (adjit_fn)jit_tape_enter}, // which also keeps the code that records a tape alive
-  {JIT_CHOOSE_REPLAY, (adjit_fn)jit_route_choose_replay},
+  {JIT_CHOOSE_REPLAY, (adjit_fn)jit_dispatcher_choose_replay},
   {JIT_THREAD_ADDRESS, (adjit_fn)jit_storage_address_or_fail},
   {JIT_HOST_THREAD_ADDRESS, (adjit_fn)jit_process_symbol},
   {"__cxa_thread_atexit", (adjit_fn)jit_storage_at_exit},
@@ -37,8 +37,8 @@ static const struct {
   OWN(adjit_rt_leave), OWN(adjit_rt_tape), OWN(adjit_rt_fail), OWN(adjit_rt_grow), OWN(adjit_rt_rewind),
   OWN(adjit_rt_free_later), OWN(adjit_rt_block_size), OWN(adjit_rt_note_pointers),
   OWN(adjit_rt_wipe_pointers), OWN(adjit_rt_note_shadow), OWN(adjit_rt_find_shadow), OWN(adjit_rt_limit),
-  OWN(adjit_rt_hold), OWN(adjit_rt_let_go), OWN(adjit_rt_unless_mirrored), OWN(adjit_rt_note_undone),
-  OWN(adjit_rt_reject), OWN(adjit_rt_checkpoints), OWN(adjit_rt_next_stretch), OWN(adjit_rt_inspect_read),
+  OWN(adjit_rt_hold), OWN(adjit_rt_let_go), OWN(adjit_rt_unless_in_shadow_map), OWN(adjit_rt_note_undone),
+  OWN(adjit_rt_reject), OWN(adjit_rt_checkpoints), OWN(adjit_rt_next_segment), OWN(adjit_rt_inspect_read),
   OWN(adjit_rt_inspect_write), OWN(adjit_rt_polygamma), OWN(adjit_rt_check_rule), OWN(adjit_rt_team_run),
   OWN(adjit_rt_team_number), OWN(adjit_rt_team_size), OWN(adjit_rt_team_check),
   OWN(adjit_rt_team_barrier), OWN(adjit_rt_team_single), OWN(adjit_rt_team_share),

@@ -12,21 +12,22 @@ static bool is_exported(LLVMValueRef global) {
 }
 
 // What the program kept to itself is hidden behind a name that only the same program's objects have.
-static void make_weak(pool *p, const jit_image *image, LLVMValueRef global, bool is_public) {
+static void make_weak(pool *p, const jit_frozen_program *frozen, LLVMValueRef global, bool is_public) {
   LLVMSetLinkage(global, LLVMWeakAnyLinkage);
   if (is_public) return;
-  jit_rename(global,
-             pool_format(p, "%s.%.16s", value_name(global), jit_digest_digits(jit_image_digest(image)).text));
+  jit_rename(global, pool_format(p, "%s.%.16s", value_name(global),
+                                 jit_digest_digits(jit_frozen_digest(frozen)).text));
   LLVMSetVisibility(global, LLVMHiddenVisibility);
 }
 
 // Each of a program's objects starts its constructors, and the first to do so runs them.
-static void construct_once(pool *p, const jit_image *image, LLVMModuleRef module, LLVMValueRef construct) {
+static void construct_once(pool *p, const jit_frozen_program *frozen, LLVMModuleRef module,
+                           LLVMValueRef construct) {
   LLVMContextRef context = LLVMGetModuleContext(module);
   LLVMTypeRef truth = LLVMInt1TypeInContext(context);
   LLVMValueRef done = LLVMAddGlobal(module, truth, "adjit.constructed");
   LLVMSetInitializer(done, LLVMConstNull(truth));
-  make_weak(p, image, done, false);
+  make_weak(p, frozen, done, false);
 
   LLVMBuilderRef builder = jit_builder(p, module);
   LLVMValueRef start = jit_start_procedure(builder, module, "adjit.start");
@@ -41,7 +42,7 @@ static void construct_once(pool *p, const jit_image *image, LLVMModuleRef module
   LLVMPositionBuilderAtEnd(builder, end);
   LLVMBuildRetVoid(builder);
 
-  LLVMValueRef fields[] = {LLVMConstInt(LLVMInt32TypeInContext(context), JIT_USUAL_PRIORITY, false), start,
+  LLVMValueRef fields[] = {LLVMConstInt(LLVMInt32TypeInContext(context), JIT_DEFAULT_PRIORITY, false), start,
                            LLVMConstNull(LLVMTypeOf(start))};
   LLVMValueRef item = LLVMConstStructInContext(context, fields, COUNT_OF(fields), false);
   LLVMValueRef items = LLVMConstArray2(LLVMTypeOf(item), &item, 1);
@@ -50,36 +51,36 @@ static void construct_once(pool *p, const jit_image *image, LLVMModuleRef module
   LLVMSetLinkage(array, LLVMAppendingLinkage);
 }
 
-static jit_names shared_things(pool *p, const jit_image *image, LLVMModuleRef module) {
+static jit_names shared_things(pool *p, const jit_frozen_program *frozen, LLVMModuleRef module) {
   jit_names names = {0};
   value_list all = jit_globals(p, module);
   VEC_EACH (global, all)
-    if (jit_image_sharing(image, value_name(global)) != JIT_UNSHARED)
+    if (jit_frozen_sharing(frozen, value_name(global)) != JIT_UNSHARED)
       VEC_PUSH(p, names, pool_format(p, "%s", value_name(global)));
   return names;
 }
 
-static void add_shared_things(pool *p, const jit_image *image, LLVMModuleRef module) {
-  jit_names roots = shared_things(p, image, module);
+static void add_shared_things(pool *p, const jit_frozen_program *frozen, LLVMModuleRef module) {
+  jit_names roots = shared_things(p, frozen, module);
   const char *name = JIT_CONSTRUCT;
-  if (jit_image_sharing(image, name) != JIT_UNSHARED) VEC_PUSH(p, roots, name);
+  if (jit_frozen_sharing(frozen, name) != JIT_UNSHARED) VEC_PUSH(p, roots, name);
   if (!roots.count) return;
-  LLVMModuleRef shared = jit_image_extract(p, image, roots);
-  jit_names names = shared_things(p, image, shared);
-  jit_skip_rare_code(p, shared, roots);
+  LLVMModuleRef shared = jit_frozen_extract(p, frozen, roots);
+  jit_names names = shared_things(p, frozen, shared);
+  jit_skip_cold_code(p, shared, roots);
   jit_optimise(p, shared, jit_host_machine(p), names, JIT_FOR_EXPORT);
   jit_link_into(p, module, jit_read_beside(p, module, LLVMWriteBitcodeToMemoryBuffer(shared)));
   LLVMValueRef construct = LLVMGetNamedFunction(module, JIT_CONSTRUCT);
-  if (construct) construct_once(p, image, module, construct);
+  if (construct) construct_once(p, frozen, module, construct);
   VEC_EACH (name, names)
-    make_weak(p, image, jit_find_global(module, name), jit_image_sharing(image, name) == JIT_PUBLIC);
+    make_weak(p, frozen, jit_find_global(module, name), jit_frozen_sharing(frozen, name) == JIT_PUBLIC);
 }
 
-void jit_make_standalone(pool *p, const jit_image *image, LLVMModuleRef module, jit_names exports) {
+void jit_make_standalone(pool *p, const jit_frozen_program *frozen, LLVMModuleRef module, jit_names exports) {
   jit_delete_global(LLVMGetNamedGlobal(module, JIT_CALLBACKS));
-  jit_skip_rare_code(p, module, exports);
+  jit_skip_cold_code(p, module, exports);
   jit_optimise(p, module, jit_host_machine(p), exports, JIT_FOR_EXPORT);
-  add_shared_things(p, image, module);
+  add_shared_things(p, frozen, module);
 }
 
 void jit_publish(pool *p, LLVMValueRef global, const char *name) {

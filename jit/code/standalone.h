@@ -4,10 +4,10 @@
 
 #include "jit/code/frozen.h"
 
-// Optimises a copy of the image, and adds what it only refers to: the program's variables, their constructors
-// and the functions whose address is taken. These are weak, so that all the objects of a program, and its
-// natively compiled code too, have one of each.
-void jit_make_standalone(pool *, const jit_image *, LLVMModuleRef, jit_names exports);
+// Optimises a copy of the frozen program, and adds what it only refers to: the program's variables, their
+// constructors and the functions whose address is taken. These are weak, so that all the objects of a
+// program, and its natively compiled code too, have one of each.
+void jit_make_standalone(pool *, const jit_frozen_program *, LLVMModuleRef, jit_names exports);
 
 // The runtime's functions that a host may want, by the ends of their names.
 #define JIT_RUNTIME_EXPORTS(X)                                                                               \

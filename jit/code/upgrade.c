@@ -12,9 +12,9 @@
 struct jit_upgrade {
   jit_job job;
   pthread_mutex_t lock;
-  _Atomic(jit_code *) quick; // cleared, under the lock, when it ends
-  jit_image *image;          // only its IR is held
-  jit_stock *source, *optimised;
+  _Atomic(jit_code *) quick;  // cleared, under the lock, when it ends
+  jit_frozen_program *frozen; // only its IR is held
+  jit_cache_entry *source, *optimised;
   jit_digest key;
   jit_symbols bound;
   jit_disk disk;
@@ -27,9 +27,9 @@ static void check_wanted(pool *p, const jit_upgrade *u) {
     pool_fail(p, ADJIT_LIMIT, "the code was not optimised, as the process is ending");
 }
 
-static jit_parcel optimise(pool *p, void *context) {
+static jit_artifact optimise(pool *p, void *context) {
   const jit_upgrade *u = context;
-  const jit_parcel *quick = jit_stock_parcel(u->source);
+  const jit_artifact *quick = jit_cache_entry_artifact(u->source);
   const jit_bytes source = quick->sections[JIT_SOURCE];
   check_wanted(p, u);
   LLVMModuleRef module = NULL;
@@ -37,23 +37,23 @@ static jit_parcel optimise(pool *p, void *context) {
           jit_context(p),
           jit_own_buffer(p, LLVMCreateMemoryBufferWithMemoryRangeCopy(source.at, source.size, "")), &module))
     pool_fail(p, ADJIT_INTERNAL_ERROR, "cannot read the derivative back; please report this");
-  jit_parcel parcel = jit_code_compile(p, u->image, module, u->bound,
-                                       jit_unpack_names(p, quick->sections[JIT_EXPORTS]), JIT_FOR_SPEED);
-  parcel.sections[JIT_NOTES] = quick->sections[JIT_NOTES];
-  return parcel;
+  jit_artifact artifact = jit_code_compile(p, u->frozen, module, u->bound,
+                                           jit_unpack_names(p, quick->sections[JIT_EXPORTS]), JIT_FOR_SPEED);
+  artifact.sections[JIT_NOTES] = quick->sections[JIT_NOTES];
+  return artifact;
 }
 
 static void install(pool *p, void *context) {
   const jit_upgrade *u = context;
   check_wanted(p, u);
-  jit_code *code = jit_code_create(p, u->image);
+  jit_code *code = jit_code_create(p, u->frozen);
   jit_code_link(p, code, u->optimised, u->bound, &u->disk);
-  pool_check(p, jit_route_supersede(u->quick, code));
+  pool_check(p, jit_dispatcher_supersede(u->quick, code));
 }
 
 static void upgrade(pool *p, void *context) {
   jit_upgrade *u = context;
-  u->optimised = jit_shelf_obtain(p, jit_image_shelf(u->image), &u->disk, &u->key, optimise, u);
+  u->optimised = jit_cache_obtain(p, jit_frozen_cache(u->frozen), &u->disk, &u->key, optimise, u);
   pthread_mutex_lock(&u->lock);
   adjit_status status = pool_run(install, u);
   pthread_mutex_unlock(&u->lock);
@@ -68,8 +68,8 @@ static void run(jit_job *job) {
 
 static void destroy(jit_job *job) {
   jit_upgrade *u = (jit_upgrade *)job;
-  jit_stock_release(u->source);
-  jit_image_let_go(u->image);
+  jit_cache_entry_release(u->source);
+  jit_frozen_release_weak(u->frozen);
   jit_symbols_clear(&u->bound);
   jit_disk_close(&u->disk);
   pthread_mutex_destroy(&u->lock);
@@ -82,8 +82,8 @@ void jit_upgrade_start(pool *p, jit_code *quick, const jit_digest *key, jit_symb
   *u = (jit_upgrade){.job = {.run = run, .destroy = destroy},
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .quick = quick,
-                     .image = jit_image_hold(quick->image),
-                     .source = jit_stock_retain(quick->stock),
+                     .frozen = jit_frozen_retain_weak(quick->frozen),
+                     .source = jit_cache_entry_retain(quick->cached),
                      .key = *key};
   adjit_status status = jit_symbols_add_all(&u->bound, &bound);
   if (status == ADJIT_OK) status = jit_disk_copy(&u->disk, disk);

@@ -4,8 +4,8 @@
 
 #include "jit/code/code.h"
 
-// The code must be linked from a parcel that has its source. `key` is that of the optimised parcel, and the
-// rest are as for jit_code_link.
+// The code must be linked from an artifact that has its source. `key` is that of the optimised artifact, and
+// the rest are as for jit_code_link.
 void jit_upgrade_start(pool *, jit_code *quick, const jit_digest *key, jit_symbols bound, const jit_disk *);
 // The outcome, with its message. Takes null.
 adjit_status jit_upgrade_wait(jit_upgrade *);

@@ -11,8 +11,8 @@
 
 // gdb's interface: it stops in the function, and reads the list of object files. It finds both by name in
 // each library, so these are apart from LLVM's.
-struct jit_announcement {
-  jit_announcement *next, *previous;
+struct jit_debug_entry {
+  jit_debug_entry *next, *previous;
   const char *object;
   uint64_t size;
 };
@@ -21,7 +21,7 @@ enum { ADDED = 1, REMOVED = 2 };
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*,misc-use-internal-linkage)
 __attribute__((used)) struct {
   uint32_t version, action;
-  jit_announcement *subject, *first;
+  jit_debug_entry *subject, *first;
 } __jit_debug_descriptor = {.version = 1};
 
 __attribute__((used, noinline)) void __jit_debug_register_code(void) { __asm__ volatile("" ::: "memory"); }
@@ -29,10 +29,10 @@ __attribute__((used, noinline)) void __jit_debug_register_code(void) { __asm__ v
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void tell_gdb(uint32_t action, jit_announcement *subject) {
+static void tell_gdb(uint32_t action, jit_debug_entry *subject) {
   pthread_mutex_lock(&lock);
   if (action == ADDED) subject->next = __jit_debug_descriptor.first;
-  jit_announcement **link = subject->previous ? &subject->previous->next : &__jit_debug_descriptor.first;
+  jit_debug_entry **link = subject->previous ? &subject->previous->next : &__jit_debug_descriptor.first;
   *link = action == ADDED ? subject : subject->next;
   if (subject->next) subject->next->previous = action == ADDED ? subject : subject->previous;
   __jit_debug_descriptor.action = action;
@@ -96,20 +96,20 @@ static void relocate_unwind_table(const jit_object *object, const Elf64_Shdr *re
   }
 }
 
-jit_announcement *jit_announce(jit_object *object, jit_names names, void *const *addresses) {
+jit_debug_entry *jit_debuggers_add(jit_object *object, jit_names names, void *const *addresses) {
   if (!place_sections(object, names, addresses)) return NULL;
   const Elf64_Shdr *relocations = jit_object_section(object, ".rela.eh_frame");
   if (relocations) relocate_unwind_table(object, relocations);
   const char *wanted = secure_getenv("ADJIT_PERF_MAP");
   if (wanted && *wanted && strcmp(wanted, "0") != 0) tell_perf(object);
-  jit_announcement *made = malloc(sizeof *made + object->size);
+  jit_debug_entry *made = malloc(sizeof *made + object->size);
   if (!made) return NULL;
-  *made = (jit_announcement){.object = memcpy(made + 1, object->bytes, object->size), .size = object->size};
+  *made = (jit_debug_entry){.object = memcpy(made + 1, object->bytes, object->size), .size = object->size};
   tell_gdb(ADDED, made);
   return made;
 }
 
-void jit_retract(jit_announcement *announcement) {
-  if (announcement) tell_gdb(REMOVED, announcement);
-  free(announcement);
+void jit_debuggers_remove(jit_debug_entry *debug_entry) {
+  if (debug_entry) tell_gdb(REMOVED, debug_entry);
+  free(debug_entry);
 }

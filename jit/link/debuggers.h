@@ -4,10 +4,10 @@
 
 #include "jit/llvm/object.h"
 
-typedef struct jit_announcement jit_announcement;
+typedef struct jit_debug_entry jit_debug_entry;
 
 // `names` are some that the object defines, at `addresses`. Null if there is nothing to tell, or no memory.
-jit_announcement *jit_announce(jit_object *, jit_names names, void *const *addresses);
-void jit_retract(jit_announcement *); // takes null
+jit_debug_entry *jit_debuggers_add(jit_object *, jit_names names, void *const *addresses);
+void jit_debuggers_remove(jit_debug_entry *); // takes null
 
 #endif

@@ -11,7 +11,7 @@
 struct jit_loaded {
   jit_unit next, *link;
   LLVMOrcResourceTrackerRef tracker;
-  jit_announcement *announcement;
+  jit_debug_entry *debug_entry;
 };
 
 struct jit_linker {
@@ -76,7 +76,7 @@ jit_linker *jit_linker_create(pool *p, void *(*resolve)(void *, const char *), v
 }
 
 static void remove_unit(jit_linker *linker, jit_unit unit) {
-  jit_retract(unit->announcement);
+  jit_debuggers_remove(unit->debug_entry);
   note_fault(linker, LLVMOrcResourceTrackerRemove(unit->tracker));
   LLVMOrcReleaseResourceTracker(unit->tracker);
   free(unit);
@@ -139,7 +139,7 @@ jit_unit jit_linker_load(pool *p, jit_linker *linker, jit_object *object, jit_sy
     pool_fail(p, strstr(linker->fault, "Symbols not found") ? ADJIT_NOT_FOUND : ADJIT_INVALID_IR,
               "the compiled code doesn't link: %s", linker->fault);
   }
-  unit->announcement = jit_announce(object, names, addresses);
+  unit->debug_entry = jit_debuggers_add(object, names, addresses);
   return unit;
 }
 

@@ -21,7 +21,7 @@ static LLVMValueRef call_like(LLVMBuilderRef builder, LLVMValueRef entry, LLVMVa
   return call;
 }
 
-const char *jit_add_replay_router(pool *p, LLVMValueRef replay) {
+const char *jit_add_replay_selector(pool *p, LLVMValueRef replay) {
   LLVMModuleRef module = LLVMGetGlobalParent(replay);
   LLVMTypeRef pointer = LLVMPointerTypeInContext(LLVMGetModuleContext(module), 0);
   LLVMTypeRef type = LLVMGlobalGetValueType(replay);
@@ -29,14 +29,14 @@ const char *jit_add_replay_router(pool *p, LLVMValueRef replay) {
   LLVMTypeRef *parameters = POOL_ARRAY(p, LLVMTypeRef, count + 1);
   parameters[0] = pointer;
   LLVMGetParamTypes(type, parameters + 1);
-  const char *name = pool_format(p, "%s.router", value_name(replay));
-  LLVMValueRef router =
+  const char *name = pool_format(p, "%s.selector", value_name(replay));
+  LLVMValueRef selector =
       LLVMAddFunction(module, name, LLVMFunctionType(LLVMGetReturnType(type), parameters, count + 1, false));
-  attribute_add(router, 1, "nest", 0); // the stub passes its slot here
+  attribute_add(selector, 1, "nest", 0); // the stub passes its slot here
 
   LLVMValueRef *arguments = POOL_ARRAY(p, LLVMValueRef, count + 1);
-  LLVMGetParams(router, arguments);
-  LLVMBuilderRef builder = begin(p, router);
+  LLVMGetParams(selector, arguments);
+  LLVMBuilderRef builder = begin(p, selector);
   LLVMValueRef slot_and_tape[] = {arguments[0], arguments[count]};
   call_like(builder, replay, value_build_call(p, builder, JIT_CHOOSE_REPLAY, pointer, slot_and_tape, 2),
             arguments + 1);

@@ -4,9 +4,9 @@
 
 #include "jit/llvm/llvm.h"
 
-// A tape is replayed by the code that recorded it. So the replay's stub leads to a router, a function of the
-// replay's type that asks where to go.
-const char *jit_add_replay_router(pool *, LLVMValueRef replay);
+// A tape is replayed by the code that recorded it. So the replay's stub leads to a selector, a function of
+// the replay's type that asks where to go.
+const char *jit_add_replay_selector(pool *, LLVMValueRef replay);
 #define JIT_CHOOSE_REPLAY "adjit.choose_replay"
 
 // Calls any function of the entry's type, with the values that `arguments` point to. `result` may be null.

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 // In instructions. A small function is cheap, and may be inlined into a hot one.
-enum { RATION = 10000, SMALL = 100 };
+enum { BUDGET = 10000, SMALL = 100 };
 enum { TRIPS = 4, DEEPEST = 8 }; // what a loop is taken to repeat, and how many of them count
 
 typedef struct {
@@ -92,14 +92,14 @@ static void tidy(pool *p, LLVMValueRef function) {
   jit_leave_unoptimised(function);
 }
 
-static const char unrationed[] = "adjit.unrationed";
+static const char no_budget[] = "adjit.no_budget";
 
-void jit_spare_no_effort(LLVMModuleRef module) {
-  LLVMGetOrInsertNamedMetadata(module, unrationed, sizeof unrationed - 1);
+void jit_lift_budget(LLVMModuleRef module) {
+  LLVMGetOrInsertNamedMetadata(module, no_budget, sizeof no_budget - 1);
 }
 
-void jit_ration_effort(pool *p, LLVMModuleRef module) {
-  if (LLVMGetNamedMetadata(module, unrationed, sizeof unrationed - 1)) return;
+void jit_apply_budget(pool *p, LLVMModuleRef module) {
+  if (LLVMGetNamedMetadata(module, no_budget, sizeof no_budget - 1)) return;
   VEC(candidate *) all = {0};
   map candidates = {0};
   size_t total = 0;
@@ -113,12 +113,12 @@ void jit_ration_effort(pool *p, LLVMModuleRef module) {
     map_put(p, &candidates, f, c);
     total += size;
   }
-  if (total <= RATION || !all.count) return;
+  if (total <= BUDGET || !all.count) return;
   VEC_EACH (c, all) weigh(p, c, &candidates);
   qsort((void *)all.at, all.count, sizeof *all.at, hottest_first);
   size_t spent = 0;
   VEC_EACH (c, all) {
-    if (spent >= RATION) tidy(p, c->function);
+    if (spent >= BUDGET) tidy(p, c->function);
     spent += c->size;
   }
 }

@@ -35,10 +35,10 @@ jit_names jit_reached_from(pool *p, LLVMModuleRef module, jit_names roots) {
   return names_reached(&(reach_search){.pool = p}, module, roots);
 }
 
-jit_names jit_skip_rare_code(pool *p, LLVMModuleRef module, jit_names roots) {
+jit_names jit_skip_cold_code(pool *p, LLVMModuleRef module, jit_names roots) {
   reach_search s = {.pool = p, .skips = is_panic};
-  const jit_names usual = names_reached(&s, module, roots);
+  const jit_names hot = names_reached(&s, module, roots);
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
     if (!LLVMIsDeclaration(f) && !map_get(&s.seen, f)) jit_leave_unoptimised(f);
-  return usual;
+  return hot;
 }

@@ -52,18 +52,18 @@ void jit_optimise(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, j
   if (goal == JIT_FOR_LATENCY) {
     jit_run_passes(p, module, "elim-avail-extern,globaldce", machine);
   } else {
-    if (goal == JIT_FOR_SPEED) jit_ration_effort(p, module);
+    if (goal == JIT_FOR_SPEED) jit_apply_budget(p, module);
     jit_offer_vector_maths(p, module);
     jit_run_passes(p, module, has_code ? "default<O3>" : "elim-avail-extern", machine);
     jit_finish_vector_maths(p, module);
     jit_run_passes(p, module, "globaldce", machine);
   }
   jit_align_stack(p, module);
-  jit_guard_fusion(p, module);
+  jit_work_around_fma(p, module);
 }
 
 LLVMMemoryBufferRef jit_emit(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine) {
-  jit_detach(p, module);
+  jit_make_position_independent(p, module);
   return jit_emit_as_it_is(p, module, machine);
 }
 

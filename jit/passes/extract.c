@@ -124,31 +124,31 @@ static LLVMModuleRef with_callbacks(pool *p, LLVMMemoryBufferRef program, LLVMMo
 
 // With all that differentiating them may need.
 static LLVMModuleRef copy_fully(pool *p, LLVMMemoryBufferRef program, LLVMModuleRef source, jit_names wanted,
-                                const jit_annex *annex) {
+                                const jit_extras *extras) {
   LLVMContextRef context = LLVMGetModuleContext(source);
   jit_names roots = {0};
   VEC_EACH (name, wanted) VEC_PUSH(p, roots, name);
   for (;;) {
     LLVMModuleRef copy = with_callbacks(p, program, copy_from(p, source, roots), roots);
-    source = annex ? open_lazily(p, context, program) : NULL;
-    jit_names missing = annex ? annex->missing(p, annex, source, copy) : (jit_names){0};
+    source = extras ? open_lazily(p, context, program) : NULL;
+    jit_names missing = extras ? extras->missing(p, extras, source, copy) : (jit_names){0};
     if (!missing.count) return copy;
     VEC_EACH (more, missing) VEC_PUSH(p, roots, pool_format(p, "%s", more));
   }
 }
 
-LLVMModuleRef jit_extract(pool *p, LLVMMemoryBufferRef program, jit_names roots, const jit_annex *annex) {
+LLVMModuleRef jit_extract(pool *p, LLVMMemoryBufferRef program, jit_names roots, const jit_extras *extras) {
   LLVMModuleRef source = open_lazily(p, jit_context(p), program);
-  if (!annex || !annex->complete) return copy_from(p, source, roots);
-  LLVMModuleRef copy = copy_fully(p, program, source, roots, annex);
-  annex->complete(p, annex, copy);
+  if (!extras || !extras->complete) return copy_from(p, source, roots);
+  LLVMModuleRef copy = copy_fully(p, program, source, roots, extras);
+  extras->complete(p, extras, copy);
   jit_delete_global(LLVMGetNamedGlobal(copy, JIT_CALLBACKS));
   return copy;
 }
 
 LLVMValueRef jit_extract_function(pool *p, LLVMMemoryBufferRef program, const char *name,
-                                  const jit_annex *annex) {
+                                  const jit_extras *extras) {
   LLVMModuleRef source = open_lazily(p, jit_context(p), program);
   name = find_function(p, source, name);
-  return LLVMGetNamedFunction(copy_fully(p, program, source, (jit_names){&name, 1, 1}, annex), name);
+  return LLVMGetNamedFunction(copy_fully(p, program, source, (jit_names){&name, 1, 1}, extras), name);
 }

@@ -42,7 +42,7 @@ static void replace_flags(LLVMBuilderRef builder, LLVMValueRef old, LLVMFastMath
   LLVMInstructionEraseFromParent(old);
 }
 
-void jit_guard_fusion(pool *p, LLVMModuleRef module) {
+void jit_work_around_fma(pool *p, LLVMModuleRef module) {
   const LLVMFastMathFlags both = LLVMFastMathAllowReassoc | LLVMFastMathAllowContract;
   LLVMBuilderRef builder = jit_builder(p, module);
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {

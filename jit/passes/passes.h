@@ -8,7 +8,7 @@
 
 // The function that runs the constructors and registers the destructors, if the program has any.
 #define JIT_CONSTRUCT "adjit.construct"
-enum { JIT_USUAL_PRIORITY = 65535 }; // that of a constructor which asks for none
+enum { JIT_DEFAULT_PRIORITY = 65535 }; // that of a constructor which asks for none
 // Ends the name of a local thing that would otherwise be taken for a library's.
 #define JIT_LOCAL_SUFFIX ".local"
 
@@ -24,25 +24,25 @@ value_list jit_share(pool *, LLVMModuleRef program);
 bool jit_is_shared(LLVMValueRef definition);
 
 // extract.c: copies, into a new context, what the named things reach in the shared program's bitcode.
-// The annex, if there is one, completes them.
-LLVMModuleRef jit_extract(pool *, LLVMMemoryBufferRef program, jit_names roots, const jit_annex *);
-// The same for a function, with the callbacks that its indirect calls may reach and what the annex, if
-// there is one, adds. Returns the function.
-LLVMValueRef jit_extract_function(pool *, LLVMMemoryBufferRef program, const char *name, const jit_annex *);
+// The extras, if there are any, complete them.
+LLVMModuleRef jit_extract(pool *, LLVMMemoryBufferRef program, jit_names roots, const jit_extras *);
+// The same for a function, with the callbacks that its indirect calls may reach and what the extras, if
+// there are any, add. Returns the function.
+LLVMValueRef jit_extract_function(pool *, LLVMMemoryBufferRef program, const char *name, const jit_extras *);
 // The array that keeps those callbacks alive until the function has been differentiated.
 #define JIT_CALLBACKS "adjit.callbacks"
 
-// screen.c: refuses what would make the code generator abort.
-void jit_screen(pool *, LLVMModuleRef);
+// validate.c: refuses what would make the code generator abort.
+void jit_validate_for_target(pool *, LLVMModuleRef);
 
 // retarget.c: gives every function the host's CPU and features, and nothing else of its producer's target.
 void jit_retarget(pool *, LLVMModuleRef);
 // Instead leaves each function for its own processor, and chooses one for those that adjit has made.
 void jit_follow_target(pool *, LLVMModuleRef);
 
-// rare.c: exempts from optimisation what `roots` reach only on the way to a panic, or not at all. Returns the
+// cold.c: exempts from optimisation what `roots` reach only on the way to a panic, or not at all. Returns the
 // names of the rest. Roots that the module lacks are ignored.
-jit_names jit_skip_rare_code(pool *, LLVMModuleRef, jit_names roots);
+jit_names jit_skip_cold_code(pool *, LLVMModuleRef, jit_names roots);
 jit_names jit_reached_from(pool *, LLVMModuleRef, jit_names roots); // by any way
 void jit_leave_unoptimised(LLVMValueRef function);
 bool jit_is_unoptimised(LLVMValueRef function);
@@ -60,9 +60,9 @@ void jit_partition(pool *, LLVMModuleRef);
 // guards.c: makes the guarded calls of a derivative catch their exceptions.
 void jit_guard_calls(pool *, LLVMModuleRef);
 
-// ration.c: in a large module, tidies all but the hottest functions, and exempts them from optimisation.
-void jit_ration_effort(pool *, LLVMModuleRef);
-void jit_spare_no_effort(LLVMModuleRef); // marks the module, so that the above leaves it alone
+// budget.c: in a large module, tidies all but the hottest functions, and exempts them from optimisation.
+void jit_apply_budget(pool *, LLVMModuleRef);
+void jit_lift_budget(LLVMModuleRef); // marks the module, so that the above leaves it alone
 
 // vector_maths.c: marks every call that libmvec could serve as approximate. A derivative must know which of
 // its values are, so this comes before differentiation.
@@ -71,14 +71,15 @@ void jit_allow_vector_maths(pool *, LLVMModuleRef);
 void jit_offer_vector_maths(pool *, LLVMModuleRef);
 void jit_finish_vector_maths(pool *, LLVMModuleRef);
 
-// stack.c: aligns each alloca of a run-time size for the stack arguments of its function's calls.
+// align_stack.c: aligns each alloca of a run-time size for the stack arguments of its function's calls.
 void jit_align_stack(pool *, LLVMModuleRef);
 
-// fusion.c: keeps LLVM's code generator from adding a term twice. It comes after the optimiser, on any
-// target.
-void jit_guard_fusion(pool *, LLVMModuleRef);
+// fma_workaround.c: keeps LLVM's code generator from adding a term twice. It comes after the optimiser, on
+// any target.
+void jit_work_around_fma(pool *, LLVMModuleRef);
 
-// detach.c: makes the module's object independent of where others lie, and of how long they live.
-void jit_detach(pool *, LLVMModuleRef);
+// position_independence.c: makes the module's object independent of where others lie, and of how long they
+// live.
+void jit_make_position_independent(pool *, LLVMModuleRef);
 
 #endif

@@ -50,7 +50,7 @@ static LLVMValueRef own_personality(pool *p, LLVMModuleRef module, LLVMValueRef 
   return own;
 }
 
-void jit_detach(pool *p, LLVMModuleRef module) {
+void jit_make_position_independent(pool *p, LLVMModuleRef module) {
   map personalities = {0};
   value_list all = jit_globals(p, module);
   VEC_EACH (global, all) {

@@ -85,7 +85,7 @@ static void place(pool *p, LLVMModuleRef module, const char *list, const char *s
     LLVMSetInitializer(entry, s.function);
     LLVMSetLinkage(entry, LLVMPrivateLinkage);
     LLVMSetAlignment(entry, sizeof(void *));
-    LLVMSetSection(entry, s.priority == JIT_USUAL_PRIORITY
+    LLVMSetSection(entry, s.priority == JIT_DEFAULT_PRIORITY
                               ? section
                               : pool_format(p, "%s.%05u", section, (unsigned)s.priority));
     if (s.subject) LLVMSetComdat(entry, LLVMGetComdat(s.subject));

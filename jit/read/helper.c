@@ -23,7 +23,7 @@ enum { BARE_ATTEMPTS = 4, ATTEMPTS = 10, FIRST_PATIENCE_MS = 50 };
 typedef enum { ANSWERED, CRASHED, HUNG, NOT_STARTED } fate;
 
 typedef struct {
-  jit_errand errand;
+  jit_helper_job job;
   int ends[2];
   pid_t process;
   int patience_ms; // for as long as it uses no CPU time
@@ -50,7 +50,7 @@ static _Noreturn void reply(const helper *h, adjit_status status, jit_answer ans
 
 static void work(pool *p, void *context) {
   const helper *h = context;
-  reply(h, ADJIT_OK, h->errand.work(p, h->errand.context));
+  reply(h, ADJIT_OK, h->job.work(p, h->job.context));
 }
 
 static void leave_at_once(void) { _exit(EXIT_FAILURE); }
@@ -65,14 +65,14 @@ static size_t mapped_bytes(void) {
 // However the helper ends, it runs none of the host's handlers, flushes none of its files, and prints
 // nothing.
 static _Noreturn void help(helper *h) {
-  const size_t mapped = mapped_bytes(), memory = mapped + h->errand.bytes;
+  const size_t mapped = mapped_bytes(), memory = mapped + h->job.bytes;
   sigset_t none;
   sigemptyset(&none);
   for (int number = 1; number < NSIG; number++) (void)signal(number, SIG_DFL);
   pthread_sigmask(SIG_SETMASK, &none, NULL);
   (void)atexit(leave_at_once);
   prctl(PR_SET_DUMPABLE, 0);
-  setrlimit(RLIMIT_CPU, &(struct rlimit){h->errand.seconds, h->errand.seconds});
+  setrlimit(RLIMIT_CPU, &(struct rlimit){h->job.seconds, h->job.seconds});
   if (mapped) setrlimit(RLIMIT_AS, &(struct rlimit){memory, memory});
   close(h->ends[0]);
   h->ends[1] = fcntl(h->ends[1], F_DUPFD, STDERR_FILENO + 1);
@@ -146,9 +146,9 @@ static fate attempt(pool *p, helper *h, bool bare, jit_answer *answer) {
   return result;
 }
 
-jit_helper_outcome jit_helper_run(pool *p, jit_errand errand, jit_answer *answer) {
+jit_helper_outcome jit_helper_run(pool *p, jit_helper_job job, jit_answer *answer) {
   helper *h = POOL_NEW(p, helper);
-  *h = (helper){errand, {-1, -1}, 0, FIRST_PATIENCE_MS};
+  *h = (helper){job, {-1, -1}, 0, FIRST_PATIENCE_MS};
   pool_defer(p, dismiss, h);
   bool bare = true, has_crashed = false;
   for (int count = 1; count <= ATTEMPTS; count++, h->patience_ms *= 2) {

@@ -13,11 +13,11 @@ static jit_answer rewrite(pool *p, const void *source) {
   return (jit_answer){LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode)};
 }
 
-jit_source jit_read_apart(pool *p, jit_source source, bool insists) {
-  const jit_errand errand = {rewrite, &source, BASE_SECONDS + (source.size / BYTES_A_SECOND),
-                             BASE_MEMORY + (MEMORY_A_BYTE * source.size)};
+jit_source jit_read_in_helper(pool *p, jit_source source, bool insists) {
+  const jit_helper_job job = {rewrite, &source, BASE_SECONDS + (source.size / BYTES_A_SECOND),
+                              BASE_MEMORY + (MEMORY_A_BYTE * source.size)};
   jit_answer answer = {0};
-  const jit_helper_outcome outcome = jit_helper_run(p, errand, &answer);
+  const jit_helper_outcome outcome = jit_helper_run(p, job, &answer);
   if (outcome == JIT_HELPER_CRASHED)
     pool_fail(p, ADJIT_INVALID_IR,
               "%s is damaged: LLVM's reader crashed on it, or ran out of time or memory; compile it again",

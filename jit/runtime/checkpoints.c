@@ -14,7 +14,7 @@ typedef struct snapshot {
 } snapshot;
 
 typedef struct {
-  rt_stretch stretch;
+  rt_segment segment;
   const rt_buffer *buffers;
   size_t buffer_count, bytes;
   snapshot *latest;
@@ -44,12 +44,12 @@ static void take_snapshot(schedule *s, size_t step) {
   transfer(s, true);
 }
 
-rt_stretch *adjit_rt_checkpoints(const rt_buffer *buffers, size_t count, size_t steps) {
+rt_segment *adjit_rt_checkpoints(const rt_buffer *buffers, size_t count, size_t steps) {
   schedule *s = adjit_rt_grow(sizeof *s);
   *s = (schedule){.buffers = buffers, .buffer_count = count, .unreversed = steps};
   for (size_t i = 0; i < count; i++) s->bytes += buffers[i].start ? buffers[i].bytes : 0;
   take_snapshot(s, 0);
-  return &s->stretch;
+  return &s->segment;
 }
 
 // With c snapshots and r repetitions, C(c + r, c) steps can be reversed.
@@ -73,12 +73,12 @@ static size_t count_snapshots(const schedule *s) {
   return wanted < room ? wanted : room;
 }
 
-void adjit_rt_next_stretch(rt_stretch *stretch) {
-  schedule *s = (schedule *)stretch;
+void adjit_rt_next_segment(rt_segment *segment) {
+  schedule *s = (schedule *)segment;
 
   if (!s->started) s->spare = count_snapshots(s);
-  if (s->started && !stretch->reverses) {
-    take_snapshot(s, stretch->first + stretch->count);
+  if (s->started && !segment->reverses) {
+    take_snapshot(s, segment->first + segment->count);
     s->spare--;
   } else {
     for (; s->latest->step >= s->unreversed; s->spare++) s->latest = s->latest->older;
@@ -86,9 +86,9 @@ void adjit_rt_next_stretch(rt_stretch *stretch) {
   }
   s->started = true;
   const size_t steps = s->unreversed - s->latest->step;
-  stretch->first = s->latest->step;
-  stretch->reverses = steps == 1 || !s->spare;
-  stretch->count = stretch->reverses ? steps - 1 : steps_to_next_snapshot(steps, s->spare + 1);
-  s->unreversed -= stretch->reverses;
-  stretch->more = s->unreversed > 0;
+  segment->first = s->latest->step;
+  segment->reverses = steps == 1 || !s->spare;
+  segment->count = segment->reverses ? steps - 1 : steps_to_next_snapshot(steps, s->spare + 1);
+  s->unreversed -= segment->reverses;
+  segment->more = s->unreversed > 0;
 }

@@ -92,7 +92,7 @@ TEST(numbers_are_converted_if_they_fit_and_no_code_is_writable) {
   adjit_closure_destroy(closure);
 }
 
-TEST(a_wiring_that_does_not_fit_is_refused) {
+TEST(an_argument_map_that_does_not_fit_is_refused) {
   adjit_program *program = program_of(sums);
   adjit_derivative *d = compile(program, "squares", gradient);
   static const char *const cases[][3] = {{for_nlopt, "n, x, grad, _", "takes 5 arguments"},

@@ -487,14 +487,14 @@ TEST(private_rules_of_one_name_do_not_collide_and_a_rule_may_be_defined_later) {
   check_slope(three_modules(), "Forward", 2, 2, 6, 111);
 }
 
-static void differentiate_linked_module(pool *p, jit_image *image, void *context) {
+static void differentiate_linked_module(pool *p, jit_frozen_program *frozen, void *context) {
   (void)p;
   ad_request request = {.function = "f",
                         .specs = &(ad_spec){AD_FORWARD, 1, (ad_activity[]){AD_ACTIVE}, AD_ACTIVE},
                         .order = 1,
                         .entries = {"entry"},
                         .identity = 1};
-  rules_attach(&request, image);
+  rules_attach(&request, frozen);
   pool_check(p, ad_differentiate(context, &request));
 }
 

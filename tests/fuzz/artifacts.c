@@ -9,11 +9,11 @@ enum { CHECKSUM_AT = 16, KEY_AT = 48, SIZES_AT = 80 };
 static void parse(pool *p, void *context) {
   const jit_bytes *file = context;
   jit_digest key = {0};
-  jit_parcel parcel;
+  jit_artifact artifact;
   if (file->size >= SIZES_AT) memcpy(&key, file->at + KEY_AT, sizeof key);
-  if (!jit_parcel_parse(*file, &key, &parcel)) return;
-  for (int i = JIT_EXPORTS; i <= JIT_NOTES; i++) jit_unpack_names(p, parcel.sections[i]);
-  const jit_bytes again = jit_parcel_pack(p, &key, &parcel);
+  if (!jit_artifact_parse(*file, &key, &artifact)) return;
+  for (int i = JIT_EXPORTS; i <= JIT_NOTES; i++) jit_unpack_names(p, artifact.sections[i]);
+  const jit_bytes again = jit_artifact_pack(p, &key, &artifact);
   HOLDS(again.size == file->size && memcmp(again.at, file->at, again.size) == 0);
 }
 

@@ -33,18 +33,18 @@ static void parse_rule(pool *p, void *text) {
     for (unsigned k = 0; k < rule.parameters[i].factor_count; k++) HOLDS(rule.parameters[i].factors[k] == 0);
 }
 
-static void parse_wiring(pool *p, void *text) {
+static void parse_argument_map(pool *p, void *text) {
   char *arguments = text;
   const char *signature = strsep(&arguments, "\n");
-  const wiring w =
-      wiring_parse(p, signature, arguments ? arguments : "", passing_parse(p, "f8 i8 p8 p8 f8 "));
-  HOLDS(w.wires.count == 4);
-  VEC_EACH (item, w.wires)
+  const argument_map w =
+      argument_map_parse(p, signature, arguments ? arguments : "", abi_parse(p, "f8 i8 p8 p8 f8 "));
+  HOLDS(w.sources.count == 4);
+  VEC_EACH (item, w.sources)
     HOLDS(item.is_constant || item.from.kind == PLACE_NUMBER || item.from.parameter < w.parameters.count);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-  void (*const parsers[])(pool *, void *) = {parse_spec, parse_rule, parse_wiring};
+  void (*const parsers[])(pool *, void *) = {parse_spec, parse_rule, parse_argument_map};
   char *text = strndup((const char *)bytes, size);
   for (size_t i = 0; i < COUNT_OF(parsers); i++) {
     const adjit_status status = pool_run(parsers[i], text);

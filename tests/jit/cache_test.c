@@ -17,7 +17,7 @@ static const char scaled_square[] = "@scale = global double 3.0\n"
                                     " %y = fmul double %x, %x\n %z = fmul double %s, %y\n ret double %z\n}\n";
 static const char gradient[] = "Reverse, Active, Active";
 
-static size_t compilations(adjit_program *program) { return jit_image_shelf(program->image)->made; }
+static size_t compilations(adjit_program *program) { return jit_frozen_cache(program->frozen)->made; }
 
 typedef struct {
   char folder[256];
@@ -76,7 +76,7 @@ TEST(the_same_request_compiles_once_and_gives_handles_of_their_own) {
   destroy_now(first);
   assert_close(slope_at(second, 5), 30);
   destroy_now(second);
-  assert_null(jit_image_shelf(program->image)->first);
+  assert_null(jit_frozen_cache(program->frozen)->first);
   assert_close(slope_at(compile(program, "f", gradient), 5), 30);
   assert_int_equal(compilations(program), once + 1);
 }
@@ -121,7 +121,7 @@ static bool is_executable(adjit_fn code) {
 
 TEST(destroying_a_derivative_frees_its_code) {
   adjit_derivative *d = compile(program_of_ir(scaled_square), "f", gradient);
-  adjit_fn code = jit_route_code(d->route)->entries[ADJIT_WHOLE];
+  adjit_fn code = jit_dispatcher_code(d->dispatcher)->entries[ADJIT_WHOLE];
   assert_true(is_executable(code));
   destroy_now(d);
   assert_false(is_executable(code));
@@ -299,17 +299,18 @@ TEST(a_damaged_or_foreign_entry_costs_one_compilation_and_is_replaced) {
 static void parse_variants(pool *p, void *unused) {
   (void)unused;
   const jit_digest key = jit_digest_of("key", 3);
-  jit_parcel parcel = {.sections = {[JIT_OBJECT] = {"object", 6}, [JIT_NOTES] = {"a\0b", 4}}};
-  const jit_bytes whole = jit_parcel_pack(p, &key, &parcel);
-  assert_true(jit_parcel_parse(whole, &key, &parcel));
-  assert_string_equal(jit_unpack_names(p, parcel.sections[JIT_NOTES]).at[1], "b");
-  assert_false(jit_parcel_parse(whole, &(jit_digest){0}, &parcel));
+  jit_artifact artifact = {.sections = {[JIT_OBJECT] = {"object", 6}, [JIT_NOTES] = {"a\0b", 4}}};
+  const jit_bytes whole = jit_artifact_pack(p, &key, &artifact);
+  assert_true(jit_artifact_parse(whole, &key, &artifact));
+  assert_string_equal(jit_unpack_names(p, artifact.sections[JIT_NOTES]).at[1], "b");
+  assert_false(jit_artifact_parse(whole, &(jit_digest){0}, &artifact));
   for (size_t size = 0; size < whole.size; size++)
-    assert_false(jit_parcel_parse((jit_bytes){memcpy(zeros(size, 1), whole.at, size), size}, &key, &parcel));
+    assert_false(
+        jit_artifact_parse((jit_bytes){memcpy(zeros(size, 1), whole.at, size), size}, &key, &artifact));
   char *copy = memcpy(zeros(whole.size, 1), whole.at, whole.size);
   for (size_t bit = 0; bit < 8 * whole.size; bit++) {
     copy[bit / 8] = (char)(whole.at[bit / 8] ^ (1 << bit % 8));
-    assert_false(jit_parcel_parse((jit_bytes){copy, whole.size}, &key, &parcel));
+    assert_false(jit_artifact_parse((jit_bytes){copy, whole.size}, &key, &artifact));
     copy[bit / 8] = whole.at[bit / 8];
   }
 }

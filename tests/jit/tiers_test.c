@@ -21,7 +21,9 @@ static adjit_derivative *tiered(adjit_program *program, const char *function, co
   return compile_with(program, function, spec, options);
 }
 
-static bool is_quick(const adjit_derivative *d) { return jit_route_code(d->route)->upgrade != NULL; }
+static bool is_quick(const adjit_derivative *d) {
+  return jit_dispatcher_code(d->dispatcher)->upgrade != NULL;
+}
 
 // A job that keeps the background thread from all later ones, until `open_gate`.
 static sem_t entered, opened;
@@ -58,9 +60,9 @@ TEST(without_llvms_optimiser_the_quick_code_stays) {
   adjit_derivative *d = compile_with(program, "cube", gradient, options);
   assert_ok(adjit_derivative_wait(d));
   assert_true(slope_at(d, 5) == 75);
-  assert_int_equal(jit_image_shelf(program->image)->made, 1);
+  assert_int_equal(jit_frozen_cache(program->frozen)->made, 1);
   assert_true(slope_at(compile(program, "cube", gradient), 5) == 75);
-  assert_int_equal(jit_image_shelf(program->image)->made, 2);
+  assert_int_equal(jit_frozen_cache(program->frozen)->made, 2);
 }
 
 TEST(the_background_puts_optimised_code_behind_the_same_entry) {
@@ -75,7 +77,7 @@ TEST(the_background_puts_optimised_code_behind_the_same_entry) {
   assert_true(quick_slope == 75 && slope_at(d, 5) == 75);
   assert_ok(adjit_derivative_wait(d));
   assert_false(is_quick(tiered(program, "cube", gradient)));
-  assert_int_equal(jit_image_shelf(program->image)->made, 2);
+  assert_int_equal(jit_frozen_cache(program->frozen)->made, 2);
   assert_ok(adjit_derivative_wait(compile(program, "square", gradient)));
 }
 

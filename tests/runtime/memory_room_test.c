@@ -31,7 +31,7 @@ FILE *fopen(const char *restrict path, const char *restrict mode) {
 // The reserve is 8 MiB and a 32nd of the limit, up to 256 MiB.
 static size_t mib_of_room(const char *const *files) {
   pretended = files;
-  const size_t room = memory_room();
+  const size_t room = memory_available();
   pretended = NULL;
   return room / MIB;
 }

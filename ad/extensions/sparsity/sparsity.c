@@ -117,10 +117,10 @@ static LLVMValueRef label_of(const ad_context *ad, LLVMValueRef tangent) {
 }
 
 LLVMValueRef ad_lower_union(ad_context *ad, LLVMValueRef a, LLVMValueRef b) {
-  LLVMValueRef graph = LLVMGetNamedGlobal(ad->module, DEPENDENCE_GRAPH);
-  if (!graph) graph = LLVMAddGlobal(ad->module, ad->i8, DEPENDENCE_GRAPH);
+  LLVMValueRef graph = LLVMGetNamedGlobal(ad->module, SPARSITY_GRAPH);
+  if (!graph) graph = LLVMAddGlobal(ad->module, ad->i8, SPARSITY_GRAPH);
   LLVMValueRef label =
-      ad_call(ad, DEPENDENCE_JOIN, ad->i32, AD_VALUES(graph, label_of(ad, a), label_of(ad, b)));
+      ad_call(ad, SPARSITY_JOIN, ad->i32, AD_VALUES(graph, label_of(ad, a), label_of(ad, b)));
   return LLVMBuildFPCast(ad->builder, LLVMBuildBitCast(ad->builder, label, ad->f32, ""), LLVMTypeOf(a), "");
 }
 

@@ -9,26 +9,26 @@
 
 const option json_options[] = {{"--json", NULL, "print one JSON object"}, {0}};
 
-static FILE *draft; // in memory, so that a failure leaves no half of an object
+static FILE *buffer; // in memory, so that a failure leaves no half of an object
 static char *text;
 static size_t size;
 static int destination;
 static bool needs_comma;
 
-bool json_wanted(void) { return draft != NULL; }
+bool json_wanted(void) { return buffer != NULL; }
 
 void json_start(void) {
   destination = dup(STDOUT_FILENO);
-  if (destination < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0 || !(draft = open_memstream(&text, &size)))
+  if (destination < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0 || !(buffer = open_memstream(&text, &size)))
     quit(EXIT_FAILURE, "cannot write the output");
   json_open(NULL, '{');
 }
 
 void json_finish(void) {
   json_close('}');
-  fputc('\n', draft);
+  fputc('\n', buffer);
   FILE *out = fdopen(destination, "w");
-  if (fclose(draft) != 0 || !out || fwrite(text, 1, size, out) != size || fclose(out) != 0)
+  if (fclose(buffer) != 0 || !out || fwrite(text, 1, size, out) != size || fclose(out) != 0)
     quit(EXIT_FAILURE, "cannot write the output");
 }
 
@@ -42,23 +42,23 @@ static size_t character_length(const unsigned char *at) {
 }
 
 static void put_string(const char *string) {
-  fputc('"', draft);
+  fputc('"', buffer);
   for (const unsigned char *at = (const unsigned char *)string; *at;) {
     size_t length = character_length(at);
-    if (*at == '"' || *at == '\\') fputc('\\', draft);
+    if (*at == '"' || *at == '\\') fputc('\\', buffer);
     if (*at < ' ' || !length)
-      fprintf(draft, "\\u%04x", *at);
+      fprintf(buffer, "\\u%04x", *at);
     else
-      fprintf(draft, "%.*s", (int)length, at);
+      fprintf(buffer, "%.*s", (int)length, at);
     at += length ? length : 1;
   }
-  fputc('"', draft);
+  fputc('"', buffer);
 }
 
 void json_literal(const char *key, const char *literal) {
-  if (needs_comma) fputs(", ", draft);
+  if (needs_comma) fputs(", ", buffer);
   if (key) put_string(key);
-  fprintf(draft, "%s%s", key ? ": " : "", literal);
+  fprintf(buffer, "%s%s", key ? ": " : "", literal);
   needs_comma = true;
 }
 
@@ -69,7 +69,7 @@ void json_string(const char *key, const char *string) {
 
 void json_count(const char *key, size_t count) {
   json_literal(key, "");
-  fprintf(draft, "%zu", count);
+  fprintf(buffer, "%zu", count);
 }
 
 void json_open(const char *key, char bracket) {
@@ -78,6 +78,6 @@ void json_open(const char *key, char bracket) {
 }
 
 void json_close(char bracket) {
-  fputc(bracket, draft);
+  fputc(bracket, buffer);
   needs_comma = true;
 }

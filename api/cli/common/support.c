@@ -105,10 +105,10 @@ void write_file(const char *path, const void *bytes, size_t size) {
              !S_ISREG(facts.st_mode)) { // a link, a pipe or a device must stay one
     written = put_and_close(fopen(path, "wb"), bytes, size);
   } else {
-    const char *draft = text_of("%s.%d.part", path, getpid());
-    written = put_and_close(fopen(draft, "wbx"), bytes, size) && rename(draft, path) == 0;
+    const char *buffer = text_of("%s.%d.part", path, getpid());
+    written = put_and_close(fopen(buffer, "wbx"), bytes, size) && rename(buffer, path) == 0;
     int error = errno;
-    if (!written) unlink(draft);
+    if (!written) unlink(buffer);
     errno = error;
   }
   if (!written) quit(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));

@@ -19,7 +19,7 @@ static size_t column_named(const table *t, const char *name, size_t length, size
   size_t found = 0;
   for (cursor row = t->start; row.at < t->data.at; skip_row(&row)) {
     cursor names = names_in(row);
-    if (survey_of(names).width != t->width) continue;
+    if (statistics_of(names).width != t->width) continue;
     cell c;
     for (size_t column = 0; next_cell(&names, &c); column++)
       if (length && equals(c, name, length) && (!*matches || column != found)) found = column, ++*matches;
@@ -74,7 +74,7 @@ static size_t unnamed_columns(const table *t) {
   size_t count = t->names.width == t->width ? t->width - 1 : 0;
   EACH_ROW (row, t->start) {
     if (row.at == t->data.at) break;
-    if (survey_of(row).width == t->width && unnamed_cells(row) < count) count = unnamed_cells(row);
+    if (statistics_of(row).width == t->width && unnamed_cells(row) < count) count = unnamed_cells(row);
   }
   return count;
 }

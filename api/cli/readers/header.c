@@ -6,7 +6,7 @@
 
 // How many cells count up from `first` to the row's end, after `skipped` others; 0 if they don't.
 static size_t counting_cells(cursor row, size_t skipped, unsigned long first) {
-  const size_t width = survey_of(row).width;
+  const size_t width = statistics_of(row).width;
   cell c;
   for (size_t column = 0; column < width && next_cell(&row, &c); column++)
     if (column >= skipped && !is_integer(c, first + column - skipped)) return 0;
@@ -15,20 +15,20 @@ static size_t counting_cells(cursor row, size_t skipped, unsigned long first) {
 
 // pandas calls columns 0, 1, 2 if they have no names, after cells for its index, which are empty or hold its
 // names.
-bool is_numbered(cursor row, survey s) {
+bool is_numbered(cursor row, row_statistics s) {
   return s.numbers + s.labels == s.filled && counting_cells(row, s.width - s.numbers, 0);
 }
 
-static survey survey_of_next(cursor row) {
-  return skip_row(&row) && find_row(&row) ? survey_of(row) : (survey){0};
+static row_statistics statistics_of_next(cursor row) {
+  return skip_row(&row) && find_row(&row) ? statistics_of(row) : (row_statistics){0};
 }
 
 // With a label in front it could be a row of data, unless the next row has none.
-static bool is_numbered_header(cursor row, survey s) {
-  return s.width > s.numbers && is_numbered(row, s) && (!s.labels || !survey_of_next(row).labels);
+static bool is_numbered_header(cursor row, row_statistics s) {
+  return s.width > s.numbers && is_numbered(row, s) && (!s.labels || !statistics_of_next(row).labels);
 }
 
-static bool is_heading(const table *t, cursor row, survey s) {
+static bool is_heading(const table *t, cursor row, row_statistics s) {
   if (s.labels && s.labels + s.dashes == s.filled) return true; // in a row of units, a dash stands for none
   if (t->names.numbers || t->hints.first == FIRST_ROW_DATA) return false;
   if (t->hints.first == FIRST_ROW_HEADER) return t->names.width < s.width;
@@ -39,7 +39,7 @@ static bool lacks_fraction(cell c) { return c.length && strspn(c.at, "+-01234567
 
 // Whether the first row has bare integers, and the others come from a program that writes none. Such a
 // program shows by a needless zero, as in 3.0, but integers that count, as years do, are telling enough.
-static bool is_written_apart(const table *t, survey s) {
+static bool is_written_apart(const table *t, row_statistics s) {
   bool telling = counting_cells(t->data, 0, strtoul(s.first.at, NULL, 10));
   EACH_ROW (row, t->data) {
     const bool is_first = row.at == t->data.at;
@@ -54,13 +54,13 @@ static bool is_written_apart(const table *t, survey s) {
 
 static bool has_names(const table *t, size_t width) {
   for (cursor row = t->start; row.at < t->data.at; skip_row(&row))
-    if (survey_of(names_in(row)).width == width) return true;
+    if (statistics_of(names_in(row)).width == width) return true;
   return t->names.width > width;
 }
 
 // Whether the first row of numbers may be names: it counts as pandas does, or isn't written as the next are.
 static bool may_be_header(const table *t) {
-  const survey s = survey_of(t->data), next = survey_of_next(t->data);
+  const row_statistics s = statistics_of(t->data), next = statistics_of_next(t->data);
   if (t->rows < 2 || has_names(t, s.width)) return false;
   if (is_numbered(t->data, s)) return true;
   if (s.numbers != s.filled) return false;
@@ -80,8 +80,9 @@ static bool check_first_row(const table *t) {
 
 bool find_data(table *t) {
   EACH_ROW (row, t->start) {
-    survey s = survey_of(row);
-    if (!t->rows && !s.filled && survey_of_next(row).labels) continue; // a blank line under a title, as ""
+    row_statistics s = statistics_of(row);
+    if (!t->rows && !s.filled && statistics_of_next(row).labels)
+      continue; // a blank line under a title, as ""
     // pandas puts the index's name on a short row of its own when the columns have one too.
     if (!t->rows && is_heading(t, row, s)) {
       if (s.width >= t->names.width || t->start.separator == ' ' || t->names.first.length)

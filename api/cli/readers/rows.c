@@ -26,8 +26,8 @@ static bool is_label(cell c) {
          !isdigit((unsigned char)c.at[strspn(c.at, "+-.,'$(<~")]);
 }
 
-survey survey_of(cursor row) {
-  survey s = {0};
+row_statistics statistics_of(cursor row) {
+  row_statistics s = {0};
   cell c;
   for (size_t column = 0; next_cell(&row, &c); column++) {
     if (!column) s.first = c;
@@ -78,7 +78,7 @@ char choose_separator(const char *text, table_hints hints) {
     size_t score = 0;
     EACH_ROW (row, ((cursor){.at = text, .separator = *candidate})) {
       if (row.line > SAMPLED_ROWS && score) break;
-      survey s = survey_of(row);
+      row_statistics s = statistics_of(row);
       bool is_cut = s.numbers && (s.width > 1 || s.first.at[s.first.length + s.first.quoted] == *candidate);
       if (is_cut && (*candidate != ' ' || s.width > 1)) score += s.numbers == s.filled ? 2 : 1;
     }

@@ -12,7 +12,7 @@ static bool may_be_decimal_commas(const table *t) {
   if (t->start.separator != ',' || t->width != 2 || t->names.width > 1 || t->rows < 2) return false;
   if (t->hints.decimal || t->element.kind == ADJIT_KIND_INTEGER) return false;
   EACH_ROW (row, t->data) {
-    survey s = survey_of(row);
+    row_statistics s = statistics_of(row);
     if (s.width == 2 &&
         (s.numbers != 2 || s.last.quoted || s.last.at[-1] != ',' ||
          !is_number((cell){s.first.at, (int)(s.last.at + s.last.length - s.first.at), false})))
@@ -24,7 +24,7 @@ static bool may_be_decimal_commas(const table *t) {
 static bool check_shape(table *t) {
   if (may_be_decimal_commas(t)) {
     EACH_ROW (row, t->data) {
-      survey s = survey_of(row);
+      row_statistics s = statistics_of(row);
       if (s.width == 2)
         return array_fail(t->result,
                           "line %zu: '%.*s,%.*s' may be two numbers or one; give --decimal . or --decimal ,",
@@ -34,15 +34,15 @@ static bool check_shape(table *t) {
   // Words with blanks between them may be a title. R's write.table gives its row labels no name, or even a
   // cell.
   const bool labelled = (t->names.width > 1 || t->names.first.quoted) && t->names.width + 1 == t->width &&
-                        (survey_of(t->data).first.quoted || counts_rows(t, 0, 0) || counts_rows(t, 0, 1));
+                        (statistics_of(t->data).first.quoted || counts_rows(t, 0, 0) || counts_rows(t, 0, 1));
   bool is_header = t->start.separator == ' ' ? t->names.first.quoted || t->names.numbers : t->names.width > 1;
   if (is_header && t->names.width > t->width) t->width = t->names.width;
   if (labelled && t->hints.columns) return true;
   if (labelled || (is_header && (t->names.width > 1 || t->names.first.quoted)))
     EACH_ROW (row, t->data)
-      if (survey_of(row).width > t->names.width)
+      if (statistics_of(row).width > t->names.width)
         return array_fail(t->result, "line %zu has %zu cells, but the header on line %zu names %zu%s",
-                          row.line, survey_of(row).width, t->header.line, t->names.width,
+                          row.line, statistics_of(row).width, t->header.line, t->names.width,
                           labelled ? CHOOSE_COLUMNS : "");
   return true;
 }

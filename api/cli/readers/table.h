@@ -11,7 +11,7 @@ typedef struct {
   size_t width;                                   // up to the last cell that isn't empty
   size_t filled, numbers, labels, dashes, quoted; // how many cells are that
   cell first, last;
-} survey;
+} row_statistics;
 
 typedef struct {
   element element;
@@ -19,7 +19,7 @@ typedef struct {
   array *result;
   cursor start, data; // the first row, and the first of numbers
   cursor header;      // the row before that, if `names.width` isn't 0
-  survey names;
+  row_statistics names;
   size_t rows, width;
   size_t *chosen, chosen_count; // columns
   cell *cells;                  // of one row
@@ -30,7 +30,7 @@ typedef struct {
 bool equals(cell, const char *text, size_t length); // in any case
 bool is_digits(cell);
 bool is_integer(cell, unsigned long value);
-survey survey_of(cursor row);
+row_statistics statistics_of(cursor row);
 bool skip_row(cursor *row);
 // Moves on to a row that is neither blank nor a comment, unless it is at one.
 bool find_row(cursor *row);
@@ -46,7 +46,7 @@ char choose_separator(const char *text, table_hints);
 // Sets `data`, `header`, `names`, `rows` and `width`.
 bool find_data(table *);
 // Whether the row's numbers are 0, 1, 2 and so on, after any labels.
-bool is_numbered(cursor row, survey);
+bool is_numbered(cursor row, row_statistics);
 
 // read_columns.c
 

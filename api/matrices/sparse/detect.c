@@ -17,10 +17,10 @@ static void destroy_derivative(void *derivative) { adjit_derivative_destroy(deri
 
 // The graph's address is linked into the code, where all the function's threads find it.
 static const adjit_derivative *tracer_for(pool *p, adjit_array_function *f, method how, graph *g) {
-  jit_symbol symbols[] = {{DEPENDENCE_JOIN, (void *)graph_join}, {DEPENDENCE_GRAPH, g}};
+  jit_symbol symbols[] = {{SPARSITY_JOIN, (void *)graph_join}, {SPARSITY_GRAPH, g}};
   const jit_symbols bound = {.at = symbols, .count = COUNT_OF(symbols)};
   adjit_options options = f->options;
-  options.dependence = &bound;
+  options.sparsity = &bound;
   options.tiered = false; // a thread would optimise code that is never called again
   adjit_derivative *tracer = NULL;
   pool_check(p, array_compile(f, array_recipe_for(p, f, how, 1, false), &options, &tracer));

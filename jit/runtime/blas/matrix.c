@@ -32,8 +32,14 @@ matrix blas_zeros(const rt_blas_site *c, matrix like) {
   return zeros;
 }
 
-// What `sweep` does to each pair of elements. The last two are summed.
-typedef enum { SWEEP_ADD, SWEEP_SCALE, SWEEP_COPY, SWEEP_MULTIPLY, SWEEP_FIND_NONZERO } sweep_kind;
+// What `elementwise` does to each pair of elements. The last two are summed.
+typedef enum {
+  ELEMENTWISE_ADD,
+  ELEMENTWISE_SCALE,
+  ELEMENTWISE_COPY,
+  ELEMENTWISE_MULTIPLY,
+  ELEMENTWISE_FIND_NONZERO
+} elementwise_kind;
 
 static blas_array column_array(const rt_blas_site *c, matrix x) {
   return (blas_array){element_at(c, x, x.down < 0 ? x.rows - 1 : 0, 0), (int)x.down, false};
@@ -43,47 +49,49 @@ static blas_array column_array(const rt_blas_site *c, matrix x) {
 static bool is_increment(int64_t step) { return step && llabs(step) <= INT_MAX; }
 
 // Unlike the library, it keeps a zero derivative zero beside a factor that isn't finite.
-static double sweep_by_hand(const rt_blas_site *c, sweep_kind kind, matrix to, double factor, matrix from) {
+static double elementwise_by_hand(const rt_blas_site *c, elementwise_kind kind, matrix to, double factor,
+                                  matrix from) {
   char *y = element_at(c, to, 0, 0), *x = element_at(c, from, 0, 0);
   const int64_t size = element_size(c);
   double sum = 0;
   for (int64_t i = 0; i < to.rows; i++) {
     char *target = y + (i * to.down * size);
     const double value = read_real(c, x + (i * from.down * size));
-    if (kind == SWEEP_FIND_NONZERO && value != 0) return 1;
-    if (kind == SWEEP_MULTIPLY && read_real(c, target) != 0) sum += read_real(c, target) * value;
-    if (kind == SWEEP_ADD && value != 0) write_real(c, target, read_real(c, target) + (factor * value));
-    if (kind == SWEEP_SCALE || kind == SWEEP_COPY)
+    if (kind == ELEMENTWISE_FIND_NONZERO && value != 0) return 1;
+    if (kind == ELEMENTWISE_MULTIPLY && read_real(c, target) != 0) sum += read_real(c, target) * value;
+    if (kind == ELEMENTWISE_ADD && value != 0) write_real(c, target, read_real(c, target) + (factor * value));
+    if (kind == ELEMENTWISE_SCALE || kind == ELEMENTWISE_COPY)
       write_real(c, target, factor == 0 || value == 0 ? 0 : factor * value);
   }
   return sum;
 }
 
-static double sweep_column(const rt_blas_site *c, sweep_kind kind, matrix to, double factor, matrix from) {
+static double elementwise_column(const rt_blas_site *c, elementwise_kind kind, matrix to, double factor,
+                                 matrix from) {
   const int n = (int)to.rows;
   const int64_t size = element_size(c);
   const blas_array x = column_array(c, from), y = column_array(c, to);
-  const bool clears = kind == SWEEP_SCALE && factor == 0, packed = to.down == 1 && from.down == 1;
+  const bool clears = kind == ELEMENTWISE_SCALE && factor == 0, packed = to.down == 1 && from.down == 1;
   double sum = 0;
-  if (packed && kind == SWEEP_FIND_NONZERO && read_real(c, x.at) == 0 &&
+  if (packed && kind == ELEMENTWISE_FIND_NONZERO && read_real(c, x.at) == 0 &&
       memcmp(x.at, (char *)x.at + size, (n - 1) * size) == 0)
     return 0;
   if (packed && clears)
     memset(y.at, 0, n * size);
-  else if (packed && kind == SWEEP_COPY)
+  else if (packed && kind == ELEMENTWISE_COPY)
     memcpy(y.at, x.at, n * size);
-  else if (clears || kind == SWEEP_FIND_NONZERO || !isfinite(factor) || !is_increment(to.down) ||
+  else if (clears || kind == ELEMENTWISE_FIND_NONZERO || !isfinite(factor) || !is_increment(to.down) ||
            !is_increment(from.down))
-    return sweep_by_hand(c, kind, to, factor, from);
-  else if (kind == SWEEP_ADD)
+    return elementwise_by_hand(c, kind, to, factor, from);
+  else if (kind == ELEMENTWISE_ADD)
     library_axpy(c, n, factor, x, y);
-  else if (kind == SWEEP_SCALE)
+  else if (kind == ELEMENTWISE_SCALE)
     library_scal(c, n, factor, (blas_array){y.at, abs(y.stride), false});
-  else if (kind == SWEEP_COPY)
+  else if (kind == ELEMENTWISE_COPY)
     library_copy(c, n, x, y);
   else
     sum = library_dot(c, n, x, y);
-  return isnan(sum) ? sweep_by_hand(c, kind, to, factor, from) : sum;
+  return isnan(sum) ? elementwise_by_hand(c, kind, to, factor, from) : sum;
 }
 
 static bool is_one_column(matrix x) {
@@ -91,41 +99,46 @@ static bool is_one_column(matrix x) {
 }
 
 // Goes over the part that the two have in common.
-static double sweep(const rt_blas_site *c, sweep_kind kind, matrix to, double factor, matrix from) {
+static double elementwise(const rt_blas_site *c, elementwise_kind kind, matrix to, double factor,
+                          matrix from) {
   if (runs_across(to)) to = transposed(to), from = transposed(from);
   if (is_one_column(to) && is_one_column(from)) to.rows *= to.columns, to.columns = 1;
   const unsigned part = to.part & from.part;
   double sum = 0;
-  for (int64_t j = 0; j < to.columns && !(kind == SWEEP_FIND_NONZERO && sum != 0); j++) {
+  for (int64_t j = 0; j < to.columns && !(kind == ELEMENTWISE_FIND_NONZERO && sum != 0); j++) {
     const int64_t first = part & ABOVE ? 0 : j + !(part & DIAGONAL),
                   end = part & BELOW || j >= to.rows ? to.rows : j + !!(part & DIAGONAL);
     if (first < end)
-      sum += sweep_column(c, kind, block_of(to, first, j, end - first, 1), factor,
-                          block_of(from, first, j, end - first, 1));
+      sum += elementwise_column(c, kind, block_of(to, first, j, end - first, 1), factor,
+                                block_of(from, first, j, end - first, 1));
   }
   return sum;
 }
 
 matrix blas_copy(const rt_blas_site *c, matrix x) {
   matrix copy = room_like(c, x);
-  sweep(c, SWEEP_COPY, copy, 1, x);
+  elementwise(c, ELEMENTWISE_COPY, copy, 1, x);
   copy.part = x.part;
   copy.mirrored = x.mirrored;
   return copy;
 }
 
-bool blas_is_zero(const rt_blas_site *c, matrix x) { return sweep(c, SWEEP_FIND_NONZERO, x, 0, x) == 0; }
-
-double blas_inner_product(const rt_blas_site *c, matrix x, matrix y) {
-  return sweep(c, SWEEP_MULTIPLY, x, 0, y);
+bool blas_is_zero(const rt_blas_site *c, matrix x) {
+  return elementwise(c, ELEMENTWISE_FIND_NONZERO, x, 0, x) == 0;
 }
 
-void blas_scale(const rt_blas_site *c, matrix x, double factor) { sweep(c, SWEEP_SCALE, x, factor, x); }
+double blas_inner_product(const rt_blas_site *c, matrix x, matrix y) {
+  return elementwise(c, ELEMENTWISE_MULTIPLY, x, 0, y);
+}
+
+void blas_scale(const rt_blas_site *c, matrix x, double factor) {
+  elementwise(c, ELEMENTWISE_SCALE, x, factor, x);
+}
 
 void blas_add(const rt_blas_site *c, matrix to, double factor, matrix from) {
-  sweep(c, SWEEP_ADD, to, factor, from);
-  if (from.mirrored) sweep(c, SWEEP_ADD, transposed(to), factor, part_of(from, from.mirrored));
-  if (to.mirrored) sweep(c, SWEEP_ADD, part_of(to, to.mirrored), factor, transposed(from));
+  elementwise(c, ELEMENTWISE_ADD, to, factor, from);
+  if (from.mirrored) elementwise(c, ELEMENTWISE_ADD, transposed(to), factor, part_of(from, from.mirrored));
+  if (to.mirrored) elementwise(c, ELEMENTWISE_ADD, part_of(to, to.mirrored), factor, transposed(from));
 }
 
 static bool is_by_columns(matrix x) {
@@ -239,7 +252,7 @@ void blas_apply_triangle(const rt_blas_site *c, matrix x, matrix triangle, bool 
   library_triangle(c, (int)b.rows, (int)b.columns,
                    triangle_array(c, turned ? transposed(triangle) : triangle, turned), matrix_array(c, b),
                    inverse);
-  if (!is_plain(x)) sweep(c, SWEEP_COPY, x, 1, staged);
+  if (!is_plain(x)) elementwise(c, ELEMENTWISE_COPY, x, 1, staged);
 }
 
 void blas_swap_rows(const rt_blas_site *c, matrix x, const int32_t *pivots, int64_t count, bool inverse) {

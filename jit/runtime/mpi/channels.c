@@ -14,7 +14,7 @@ struct messages_hold {
 static void free_envelope(void *item) {
   messages_envelope *envelope = item;
   while (envelope->early) {
-    messages_letter *next = envelope->early->next;
+    derivative_message *next = envelope->early->next;
     free(envelope->early);
     envelope->early = next;
   }

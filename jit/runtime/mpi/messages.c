@@ -1,29 +1,30 @@
-// Carries derivatives between two ranks. A letter is a copy, so its sender never waits. Its receiver asks for
-// it by number, since a rank may wait for messages in another order than they were sent in.
+// Carries derivatives between two ranks. A derivative message is a copy, so its sender never waits. Its
+// receiver asks for it by number, since a rank may wait for the program's messages in another order than they
+// were sent in.
 #include "jit/runtime/mpi/session.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
 static _Thread_local struct {
-  messages_letter *oldest, *newest;
+  derivative_message *oldest, *newest;
 } outbox;
 
-messages_letter *messages_new_letter(size_t bytes) {
+derivative_message *messages_create(size_t bytes) {
   if (bytes > INT_MAX - sizeof(struct messages_header))
     adjit_rt_fail(ADJIT_LIMIT, "the derivative of an MPI message has 2 GiB or more; send it in pieces");
-  messages_letter *letter = messages_allocate(sizeof *letter + bytes);
-  letter->bytes = bytes;
-  return letter;
+  derivative_message *message = messages_allocate(sizeof *message + bytes);
+  message->bytes = bytes;
+  return message;
 }
 
 static void free_delivered(const rt_mpi *mpi) {
-  for (messages_letter *letter = outbox.oldest; letter; letter = outbox.oldest) {
+  for (derivative_message *message = outbox.oldest; message; message = outbox.oldest) {
     int delivered = 0;
-    messages_check(mpi->Test(&letter->request, &delivered, &(messages_status){0}));
+    messages_check(mpi->Test(&message->request, &delivered, &(messages_status){0}));
     if (!delivered) return;
-    outbox.oldest = letter->next;
-    free(letter);
+    outbox.oldest = message->next;
+    free(message);
   }
 }
 
@@ -31,42 +32,42 @@ void messages_flush(const rt_mpi *mpi) {
   while (outbox.oldest) free_delivered(mpi);
 }
 
-void messages_post(const rt_mpi_step *step, messages_letter *letter) {
+void messages_post(const rt_mpi_step *step, derivative_message *message) {
   const rt_mpi *mpi = &step->channel->mpi;
-  const int code = mpi->Isend(&letter->header, (int)(sizeof letter->header + letter->bytes), mpi->byte,
-                              step->peer, step->tag, step->channel->copy, &letter->request);
+  const int code = mpi->Isend(&message->header, (int)(sizeof message->header + message->bytes), mpi->byte,
+                              step->peer, step->tag, step->channel->copy, &message->request);
   if (code)
-    free(letter);
+    free(message);
   else
-    outbox.newest = *(outbox.oldest ? &outbox.newest->next : &outbox.oldest) = letter;
+    outbox.newest = *(outbox.oldest ? &outbox.newest->next : &outbox.oldest) = message;
   messages_check(code);
   free_delivered(mpi);
 }
 
-static void receive_letter(const rt_mpi_step *step, messages_letter **to) {
+static void receive_message(const rt_mpi_step *step, derivative_message **to) {
   const rt_mpi *mpi = &step->channel->mpi;
   messages_status status;
   int64_t bytes = 0;
   messages_check(mpi->Probe(step->peer, step->tag, step->channel->copy, &status));
   messages_check(mpi->Get_elements_x(&status, mpi->byte, &bytes));
-  *to = messages_new_letter((size_t)bytes - sizeof(struct messages_header));
+  *to = messages_create((size_t)bytes - sizeof(struct messages_header));
   messages_check(
       mpi->Recv(&(*to)->header, (int)bytes, mpi->byte, step->peer, step->tag, step->channel->copy, &status));
 }
 
-messages_letter *messages_collect(const rt_mpi_session *s, const rt_mpi_step *step) {
-  for (messages_letter **link = &step->envelope->early;; link = &(*link)->next) {
-    if (!*link) receive_letter(step, link);
-    messages_letter *letter = *link;
-    if (!(letter->header.purposes & MESSAGES_CARRIES) || letter->header.number != step->number ||
-        letter->header.reverse != s->reverse)
+derivative_message *messages_collect(const rt_mpi_session *s, const rt_mpi_step *step) {
+  for (derivative_message **link = &step->envelope->early;; link = &(*link)->next) {
+    if (!*link) receive_message(step, link);
+    derivative_message *message = *link;
+    if (!(message->header.purposes & MESSAGES_CARRIES) || message->header.number != step->number ||
+        message->header.reverse != s->reverse)
       continue;
-    *link = letter->next;
-    return letter;
+    *link = message->next;
+    return message;
   }
 }
 
-static bool has_letter(const rt_mpi_step *step) {
+static bool has_message(const rt_mpi_step *step) {
   int found = 0;
   messages_check(
       step->channel->mpi.Iprobe(step->peer, step->tag, step->channel->copy, &found, &(messages_status){0}));
@@ -78,21 +79,21 @@ static bool has_letter(const rt_mpi_step *step) {
 // now.
 struct messages_header messages_take_announcement(const rt_mpi_step *step) {
   const bool waits = step->contents == MESSAGES_OF_FLOATS;
-  for (messages_letter **link = &step->envelope->early; *link || waits || has_letter(step);) {
-    if (!*link) receive_letter(step, link);
-    messages_letter *letter = *link;
-    const struct messages_header header = letter->header;
+  for (derivative_message **link = &step->envelope->early; *link || waits || has_message(step);) {
+    if (!*link) receive_message(step, link);
+    derivative_message *message = *link;
+    const struct messages_header header = message->header;
     const bool announces = header.purposes & MESSAGES_ANNOUNCES,
                of_floats = header.contents == MESSAGES_OF_FLOATS,
                matches = header.size == step->out.bytes &&
                          (!header.checksum || !step->checksum || header.checksum == step->checksum);
     if (announces && of_floats && !matches && !waits) break;
-    letter->header.purposes &= MESSAGES_CARRIES;
-    if (letter->header.purposes) {
-      link = &letter->next;
+    message->header.purposes &= MESSAGES_CARRIES;
+    if (message->header.purposes) {
+      link = &message->next;
     } else {
-      *link = letter->next;
-      free(letter);
+      *link = message->next;
+      free(message);
     }
     if (announces && (matches || of_floats)) return header;
   }

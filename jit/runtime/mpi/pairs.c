@@ -22,28 +22,29 @@ static uint64_t checksum_of(const char *start, size_t bytes) {
 static void post_part(const rt_mpi_session *s, const rt_mpi_step *step, messages_part part,
                       unsigned purposes) {
   if (!(purposes & MESSAGES_CARRIES)) part.shadow = NULL;
-  messages_letter *letter = messages_new_letter(part.shadow ? part.bytes * s->width : 0);
-  letter->header = (struct messages_header){.number = step->number,
-                                            .checksum = step->checksum,
-                                            .size = part.bytes,
-                                            .width = (uint32_t)s->width,
-                                            .reverse = s->reverse,
-                                            .purposes = (uint16_t)purposes,
-                                            .contents = (uint16_t)step->contents,
-                                            .scalar = (uint16_t)step->scalar,
-                                            .facts = part.facts | (s->failure ? MESSAGES_FAILED : 0)};
-  if (part.shadow) memcpy(letter->derivatives, part.shadow, letter->bytes);
-  messages_post(step, letter);
+  derivative_message *message = messages_create(part.shadow ? part.bytes * s->width : 0);
+  message->header = (struct messages_header){.number = step->number,
+                                             .checksum = step->checksum,
+                                             .size = part.bytes,
+                                             .width = (uint32_t)s->width,
+                                             .reverse = s->reverse,
+                                             .purposes = (uint16_t)purposes,
+                                             .contents = (uint16_t)step->contents,
+                                             .scalar = (uint16_t)step->scalar,
+                                             .facts = part.facts | (s->failure ? MESSAGES_FAILED : 0)};
+  if (part.shadow) memcpy(message->derivatives, part.shadow, message->bytes);
+  messages_post(step, message);
 }
 
-static const char *fault_in(const rt_mpi_session *s, const rt_mpi_step *step, const messages_letter *letter) {
-  const struct messages_header *header = &letter->header;
+static const char *fault_in(const rt_mpi_session *s, const rt_mpi_step *step,
+                            const derivative_message *message) {
+  const struct messages_header *header = &message->header;
   const unsigned sender = s->reverse ? step->in.facts : header->facts,
                  receiver = s->reverse ? header->facts : step->out.facts;
   const size_t bytes = (step->in.bytes + step->out.bytes) * s->width;
   if (header->facts & MESSAGES_FAILED) return messages_failed_elsewhere;
   if (header->width != s->width) return messages_unlike;
-  if ((letter->bytes && letter->bytes != bytes) ||
+  if ((message->bytes && message->bytes != bytes) ||
       (header->checksum && step->checksum && header->checksum != step->checksum))
     return "its derivative is that of another message; a message of floats that a derivative sends must be "
            "received by one, and the other way round";
@@ -52,11 +53,11 @@ static const char *fault_in(const rt_mpi_session *s, const rt_mpi_step *step, co
 
 // Adds what the other end sent.
 static void collect_part(rt_mpi_session *s, const rt_mpi_step *step, messages_part part) {
-  messages_letter *letter = messages_collect(s, step);
-  const char *fault = fault_in(s, step, letter);
+  derivative_message *message = messages_collect(s, step);
+  const char *fault = fault_in(s, step, message);
   if (fault) messages_fail_later(s, step->place, fault);
-  if (!fault && part.shadow) messages_add(part.shadow, letter->derivatives, letter->bytes, step->scalar);
-  free(letter);
+  if (!fault && part.shadow) messages_add(part.shadow, message->derivatives, message->bytes, step->scalar);
+  free(message);
 }
 
 static void apply_send(rt_mpi_session *s, const rt_mpi_step *step) {

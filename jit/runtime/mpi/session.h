@@ -15,11 +15,11 @@ typedef union {
 // What a datatype is made of. Each may also have what comes before it.
 typedef enum { MESSAGES_OF_NEITHER, MESSAGES_OF_BYTES, MESSAGES_OF_FLOATS } messages_contents;
 
-// A letter announces one of the program's messages, or carries its derivative, or both.
+// A derivative message announces one of the program's messages, or carries its derivative, or both.
 enum { MESSAGES_ANNOUNCES = 1, MESSAGES_CARRIES = 2 };
 
-typedef struct messages_letter {
-  struct messages_letter *next;
+typedef struct derivative_message {
+  struct derivative_message *next;
   rt_handle request;
   size_t bytes; // of the derivatives, which there may be none of
   struct messages_header {
@@ -28,14 +28,14 @@ typedef struct messages_letter {
     uint16_t reverse, purposes, contents, scalar;
   } header;
   char derivatives[];
-} messages_letter;
+} derivative_message;
 
 // The messages of floats with one tag, to and from one rank. MPI keeps them in order, so both ends count
 // alike.
 typedef struct {
   int peer, tag;
   uint64_t sent, received;
-  messages_letter *early; // those that came before they were wanted, oldest first
+  derivative_message *early; // those that came before they were wanted, oldest first
 } messages_envelope;
 
 // One of the program's communicators, and a copy of it in which no receive of the program's can match.
@@ -106,10 +106,10 @@ messages_channel *messages_find_channel(const rt_mpi *, rt_handle communicator);
 messages_channel *messages_channel_of(rt_mpi_session *, rt_handle communicator);
 messages_envelope *messages_envelope_of(messages_channel *, int peer, int tag);
 
-// letters.c
-messages_letter *messages_new_letter(size_t bytes);
-void messages_post(const rt_mpi_step *, messages_letter *); // never waits, and frees it in the end
-messages_letter *messages_collect(const rt_mpi_session *, const rt_mpi_step *);
+// messages.c
+derivative_message *messages_create(size_t bytes);
+void messages_post(const rt_mpi_step *, derivative_message *); // never waits, and frees it in the end
+derivative_message *messages_collect(const rt_mpi_session *, const rt_mpi_step *);
 // Takes the announcement of a message that has arrived. One of floats waits for it. One of bytes may have
 // none, and then the result has no purposes.
 struct messages_header messages_take_announcement(const rt_mpi_step *);

@@ -11,77 +11,77 @@ static struct {
   alignas(TEAM_LINE) atomic_bool taken;
 } stripes[STRIPES];
 
-static void take(const team_seat *seat, atomic_bool *lock) {
+static void take(const team_member *member, atomic_bool *lock) {
   unsigned rounds = 0;
   while (atomic_exchange_explicit(lock, true, memory_order_acquire))
-    while (atomic_load_explicit(lock, memory_order_relaxed)) team_pause(seat, &rounds);
+    while (atomic_load_explicit(lock, memory_order_relaxed)) team_pause(member, &rounds);
 }
 
 static void give_back(atomic_bool *lock) { atomic_store_explicit(lock, false, memory_order_release); }
 
 void adjit_rt_team_enter(void) {
-  team_seat *seat = team_own_seat();
-  if (seat && !seat->entered++) take(seat, &seat->team->outermost->entered);
+  team_member *member = team_self();
+  if (member && !member->entered++) take(member, &member->team->outermost->entered);
 }
 
 void adjit_rt_team_leave(void) {
-  team_seat *seat = team_own_seat();
-  if (seat && !--seat->entered) give_back(&seat->team->outermost->entered);
+  team_member *member = team_self();
+  if (member && !--member->entered) give_back(&member->team->outermost->entered);
 }
 
-static bool wants_all(const team_seat *seat) { return seat->stripe_count > TEAM_MAX_STRIPES; }
+static bool wants_all(const team_member *member) { return member->stripe_count > TEAM_MAX_STRIPES; }
 
 // The hash keeps threads whose parts of an array are a power of two apart from meeting on every page.
 static uint16_t stripe_of(uintptr_t page) {
   return (uint16_t)(page * UINT64_C(0x9e3779b97f4a7c15) >> (64 - STRIPE_BITS));
 }
 
-static void want(team_seat *seat, uintptr_t page) {
+static void want(team_member *member, uintptr_t page) {
   const uint16_t stripe = stripe_of(page);
-  size_t place = seat->stripe_count;
-  while (place && seat->stripes[place - 1] > stripe) place--;
-  if (place && seat->stripes[place - 1] == stripe) return;
-  const size_t count = seat->stripe_count++;
-  if (wants_all(seat)) return;
-  for (size_t i = count; i > place; i--) seat->stripes[i] = seat->stripes[i - 1];
-  seat->stripes[place] = stripe;
+  size_t place = member->stripe_count;
+  while (place && member->stripes[place - 1] > stripe) place--;
+  if (place && member->stripes[place - 1] == stripe) return;
+  const size_t count = member->stripe_count++;
+  if (wants_all(member)) return;
+  for (size_t i = count; i > place; i--) member->stripes[i] = member->stripes[i - 1];
+  member->stripes[place] = stripe;
 }
 
-static atomic_bool *stripe_at(const team_seat *seat, size_t place) {
-  return &stripes[wants_all(seat) ? place : seat->stripes[place]].taken;
+static atomic_bool *stripe_at(const team_member *member, size_t place) {
+  return &stripes[wants_all(member) ? place : member->stripes[place]].taken;
 }
 
 void adjit_rt_team_lock(const char *start, size_t bytes, int32_t last) {
-  team_seat *seat = team_own_seat();
-  if (!seat || seat->alone) return;
+  team_member *member = team_self();
+  if (!member || member->alone) return;
   const uintptr_t first = (uintptr_t)start >> PAGE_BITS, skipped = (uintptr_t)start - (first << PAGE_BITS);
-  if (bytes >> PAGE_BITS > TEAM_MAX_STRIPES) seat->stripe_count = STRIPES;
-  for (uintptr_t i = 0; bytes && !wants_all(seat) && i << PAGE_BITS < skipped + bytes; i++)
-    want(seat, first + i);
-  const size_t count = wants_all(seat) ? STRIPES : seat->stripe_count;
-  for (; last && seat->stripes_held < count; seat->stripes_held++)
-    take(seat, stripe_at(seat, seat->stripes_held));
+  if (bytes >> PAGE_BITS > TEAM_MAX_STRIPES) member->stripe_count = STRIPES;
+  for (uintptr_t i = 0; bytes && !wants_all(member) && i << PAGE_BITS < skipped + bytes; i++)
+    want(member, first + i);
+  const size_t count = wants_all(member) ? STRIPES : member->stripe_count;
+  for (; last && member->stripes_held < count; member->stripes_held++)
+    take(member, stripe_at(member, member->stripes_held));
 }
 
 void adjit_rt_team_unlock(void) {
-  team_seat *seat = team_own_seat();
-  if (!seat) return;
-  while (seat->stripes_held) give_back(stripe_at(seat, --seat->stripes_held));
-  seat->stripe_count = 0;
+  team_member *member = team_self();
+  if (!member) return;
+  while (member->stripes_held) give_back(stripe_at(member, --member->stripes_held));
+  member->stripe_count = 0;
 }
 
 // All who add to a number lock the page on which it starts.
 void *adjit_rt_team_lock_one(const char *start) {
   atomic_bool *lock = &stripes[stripe_of((uintptr_t)start >> PAGE_BITS)].taken;
-  if (atomic_exchange_explicit(lock, true, memory_order_acquire)) take(team_own_seat(), lock);
+  if (atomic_exchange_explicit(lock, true, memory_order_acquire)) take(team_self(), lock);
   return (void *)lock;
 }
 
 void adjit_rt_team_unlock_one(void *lock) { give_back(lock); }
 
 int32_t adjit_rt_team_has_company(void) {
-  const team_seat *seat = team_own_seat();
-  return seat && !seat->alone;
+  const team_member *member = team_self();
+  return member && !member->alone;
 }
 
 // The program's own locks. Other threads wait for those where they can't see a failure.

@@ -145,7 +145,7 @@ static size_t room_in_cgroups(size_t swap) {
   return room;
 }
 
-size_t memory_room(void) {
+size_t memory_available(void) {
   enum { KIB = 1024 };
   const int saved = errno; // the function may be about to read it
   char *facts = read_text("/proc", "meminfo");
@@ -165,7 +165,7 @@ bool memory_commit(char *start, size_t size) {
   if (atomic_fetch_add(&unchecked, size) + size < LARGE) return true;
   for (size_t done = 0; done < size; done += STEP) {
     const size_t step = smaller(size - done, STEP), by_others = atomic_fetch_add(&being_touched, step);
-    const bool fits = minus(memory_room(), by_others) >= size - done;
+    const bool fits = minus(memory_available(), by_others) >= size - done;
     for (size_t at = done; fits && at < done + step; at += PAGE) ((volatile char *)start)[at] = 0;
     being_touched -= step;
     if (!fits) return false;

@@ -7,7 +7,7 @@
 
 // The bytes that the machine and the process's cgroups can still give, less a reserve for the host. This
 // reads a dozen files.
-size_t memory_room(void);
+size_t memory_available(void);
 
 // Whether a fresh block may be used. A large one is touched here, so that other threads and processes see it
 // gone. Small ones are only counted, until together they are large.

@@ -49,11 +49,11 @@ static void start_replay(const adjit_tape *tape) {
   const bool first = tape->part == ADJIT_RECORD;
   for (const note *n = tape->undone; n; n = n->older)
     memcpy(first ? n->copy : n->block, first ? n->block : n->copy, n->size);
-  tape_mirror_clear(tape->mirrors);
+  shadow_map_clear(tape->shadow_maps);
 }
 
 static void make_current(adjit_tape *tape) {
-  tape->starved = false;
+  tape->allocation_failed = false;
   tape->on_failure = NULL;
   tape->outer = thread.current;
   tape->outer_stack_limit = tape_limit_stack();
@@ -75,12 +75,12 @@ static void end_entry(adjit_tape *tape, bool succeeded) {
   atomic_store_explicit(&tape->busy, false, memory_order_release);
 }
 
-// Ends an entry whose frame is gone, and those that began within it. A branch ends with its trunk.
+// Ends an entry whose frame is gone, and those that began within it. A branch ends with its parent.
 static void abandon(void *context) {
   adjit_tape *tape = context;
   while (thread.current != tape->outer) {
     run_failure_hook();
-    if (thread.current->trunk)
+    if (thread.current->parent)
       restore_outer(thread.current);
     else
       end_entry(thread.current, false);

@@ -9,11 +9,11 @@
 enum { FIRST_CAPACITY = 4, RECENT = 8 };
 
 static void lock_held(adjit_tape *tape) {
-  if (tape->trunk) pthread_mutex_lock(&tape->held.lock);
+  if (tape->parent) pthread_mutex_lock(&tape->held.lock);
 }
 
 static void unlock_held(adjit_tape *tape) {
-  if (tape->trunk) pthread_mutex_unlock(&tape->held.lock);
+  if (tape->parent) pthread_mutex_unlock(&tape->held.lock);
 }
 
 // The table follows the list in memory. It is at most half full, and has positions in the list, counted
@@ -58,7 +58,7 @@ static adjit_status enlarge(held_set *set) {
 void adjit_rt_hold(void *block, rt_release *release, size_t size, size_t alignment) {
   adjit_tape *tape = current_tape();
   if (!block || !tape) return;
-  if (tape->trunk && !root_of(tape)->branches_hold) root_of(tape)->branches_hold = true;
+  if (tape->parent && !root_of(tape)->branches_hold) root_of(tape)->branches_hold = true;
   lock_held(tape);
   held_set *set = &tape->held;
   const adjit_status status = set->count < set->capacity ? ADJIT_OK : enlarge(set);
@@ -117,7 +117,7 @@ static bool forget_anywhere(adjit_tape *tape, const void *block) {
 
 void adjit_rt_let_go(const void *block) {
   adjit_tape *tape = current_tape();
-  if (!block || !tape || forget_in(tape, block) || !(tape->trunk || tape->branches_hold)) return;
+  if (!block || !tape || forget_in(tape, block) || !(tape->parent || tape->branches_hold)) return;
   lock_tree(tape);
   forget_anywhere(root_of(tape), block);
   unlock_tree(tape);

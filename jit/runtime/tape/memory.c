@@ -62,7 +62,8 @@ void tape_fail_for_memory(adjit_status status) {
 
 // Smaller blocks are reused by `malloc`, and asking about each would cost as much as filling it.
 void adjit_rt_check_room(size_t bytes) {
-  if (bytes < RT_LARGE_SHADOW_BYTES || bytes <= memory_room() || (tape_reclaim(0) && bytes <= memory_room()))
+  if (bytes < RT_LARGE_SHADOW_BYTES || bytes <= memory_available() ||
+      (tape_reclaim(0) && bytes <= memory_available()))
     return;
   tape_fail_at_limit("needs a shadow for a block on the heap that is larger than the machine, or the "
                      "process's cgroup, has memory left for; use a smaller width");

@@ -11,11 +11,11 @@ static void add_note(note **list, note contents) {
   *list = memcpy(adjit_rt_grow(sizeof contents), &contents, sizeof contents);
 }
 
-static bool is_mirrored(const void *shadow) {
+static bool is_in_shadow_map(const void *shadow) {
   lock_tree(current_tape());
-  const bool mirrored = tape_mirror_holds(root_of(current_tape())->mirrors, shadow);
+  const bool found = shadow_map_holds(root_of(current_tape())->shadow_maps, shadow);
   unlock_tree(current_tape());
-  return mirrored;
+  return found;
 }
 
 static bool holds(const adjit_tape *tape, const void *address) {
@@ -32,7 +32,7 @@ static bool is_on_tape(const void *address) {
 }
 
 size_t adjit_rt_block_size(char *shadow, int32_t on_heap) {
-  if (is_mirrored(shadow)) return SIZE_MAX;
+  if (is_in_shadow_map(shadow)) return SIZE_MAX;
   if (on_heap) return malloc_usable_size(shadow);
   size_t size = 0;
   memcpy(&size, shadow - RT_ALIGNMENT, sizeof size);
@@ -40,7 +40,7 @@ size_t adjit_rt_block_size(char *shadow, int32_t on_heap) {
 }
 
 void adjit_rt_free_later(void *block, rt_release *release, size_t size, size_t alignment) {
-  if (!block || is_on_tape(block) || is_mirrored(block)) return;
+  if (!block || is_on_tape(block) || is_in_shadow_map(block)) return;
   add_note(&current_tape()->frees,
            (note){.block = block, .size = size, .alignment = alignment, .release = release});
   adjit_rt_let_go(block);
@@ -58,7 +58,7 @@ static void wipe_pointers(const adjit_tape *tape, int32_t level) {
 
 void adjit_rt_wipe_pointers(int32_t level) {
   wipe_pointers(current_tape(), level);
-  tape_mirror_clear(current_tape()->mirrors);
+  shadow_map_clear(current_tape()->shadow_maps);
 }
 
 void adjit_rt_note_undone(char *block, size_t bytes) {
@@ -84,10 +84,10 @@ char *adjit_rt_find_shadow(const char *primal, size_t width, int32_t create) {
                   "neighbour; pass the memory as an argument");
   char *shadow = NULL;
   lock_tree(current_tape());
-  const adjit_status status = tape_mirror_find(&root->mirrors, primal, create ? width : 0, &shadow);
+  const adjit_status status = shadow_map_find(&root->shadow_maps, primal, create ? width : 0, &shadow);
   unlock_tree(current_tape());
   if (status != ADJIT_OK) adjit_rt_fail(ADJIT_OUT_OF_MEMORY, error_message());
   return shadow;
 }
 
-char *adjit_rt_unless_mirrored(char *shadow) { return is_mirrored(shadow) ? NULL : shadow; }
+char *adjit_rt_unless_in_shadow_map(char *shadow) { return is_in_shadow_map(shadow) ? NULL : shadow; }

@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-struct tape_mirror {
-  tape_mirror *older;
+struct shadow_map {
+  shadow_map *older;
   address_range primal;
   size_t width;
   char *shadow;
 };
 
-static size_t shadow_bytes(const tape_mirror *m) { return (m->primal.high - m->primal.low) * m->width; }
+static size_t shadow_bytes(const shadow_map *m) { return (m->primal.high - m->primal.low) * m->width; }
 
 // One object may span adjacent mappings, so a run of them with the same permissions counts as one.
 adjit_status tape_mapping_of(uintptr_t address, address_range *found) {
@@ -40,47 +40,47 @@ adjit_status tape_mapping_of(uintptr_t address, address_range *found) {
   return ADJIT_OK;
 }
 
-static adjit_status add_mirror(tape_mirror **list, tape_mirror m) {
+static adjit_status add_shadow_map(shadow_map **list, shadow_map m) {
   m.shadow = mmap(NULL, shadow_bytes(&m), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
                   -1, 0);
-  tape_mirror *kept = m.shadow == MAP_FAILED ? NULL : malloc(sizeof m);
+  shadow_map *kept = m.shadow == MAP_FAILED ? NULL : malloc(sizeof m);
   if (!kept && m.shadow != MAP_FAILED) munmap(m.shadow, shadow_bytes(&m));
   if (!kept)
     return error_set(ADJIT_OUT_OF_MEMORY, "there is no room to shadow memory that a variable points to");
-  while (*list) list = &(*list)->older; // the oldest mirror of an address must stay the one that is found
+  while (*list) list = &(*list)->older; // the oldest map of an address must stay the one that is found
   *kept = m;
   *list = kept;
   return ADJIT_OK;
 }
 
-adjit_status tape_mirror_find(tape_mirror **list, const char *primal, size_t width, char **shadow) {
+adjit_status shadow_map_find(shadow_map **list, const char *primal, size_t width, char **shadow) {
   uintptr_t address = (uintptr_t)primal;
-  const tape_mirror *m = *list;
+  const shadow_map *m = *list;
   while (m && !range_holds(m->primal, address)) m = m->older;
   *shadow = m ? m->shadow + ((address - m->primal.low) * m->width) : NULL;
   if (m || !primal || !width) return ADJIT_OK;
-  tape_mirror fresh = {.width = width};
+  shadow_map fresh = {.width = width};
   int saved = errno;
   if (tape_mapping_of(address, &fresh.primal) != ADJIT_OK)
     return error_set(ADJIT_OUT_OF_MEMORY, "/proc/self/maps is needed to shadow memory, and is unreadable");
   errno = saved;
   if (!fresh.primal.high) return ADJIT_OK;
-  TRY(add_mirror(list, fresh));
-  return tape_mirror_find(list, primal, width, shadow);
+  TRY(add_shadow_map(list, fresh));
+  return shadow_map_find(list, primal, width, shadow);
 }
 
-bool tape_mirror_holds(const tape_mirror *m, const void *shadow) {
+bool shadow_map_holds(const shadow_map *m, const void *shadow) {
   while (m && (uintptr_t)shadow - (uintptr_t)m->shadow >= shadow_bytes(m)) m = m->older;
   return m != NULL;
 }
 
-void tape_mirror_clear(const tape_mirror *m) {
+void shadow_map_clear(const shadow_map *m) {
   for (; m; m = m->older) madvise(m->shadow, shadow_bytes(m), MADV_DONTNEED);
 }
 
-void tape_mirror_release(tape_mirror **list) {
+void shadow_map_release(shadow_map **list) {
   while (*list) {
-    tape_mirror *m = *list;
+    shadow_map *m = *list;
     *list = m->older;
     munmap(m->shadow, shadow_bytes(m));
     free(m);

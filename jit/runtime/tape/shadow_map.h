@@ -1,5 +1,5 @@
-// Shadows for memory whose extent nobody knows, such as a buffer that a constructor allocated. A mirror
-// shadows a whole mapping of the process, and costs only the pages that are touched.
+// Shadows for memory whose extent nobody knows, such as a buffer that a constructor allocated. A shadow map
+// covers a whole mapping of the process, and costs only the pages that are touched.
 #ifndef JIT_RUNTIME_TAPE_SHADOW_MAP_H
 #define JIT_RUNTIME_TAPE_SHADOW_MAP_H
 
@@ -9,15 +9,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct tape_mirror tape_mirror;
+typedef struct shadow_map shadow_map;
 
 // The range is empty if the address isn't mapped, or on failure, which sets no message.
 adjit_status tape_mapping_of(uintptr_t address, address_range *);
 
-// Adds a mirror to the list if need be, unless the width is 0. The shadow is null if there is none.
-adjit_status tape_mirror_find(tape_mirror **, const char *primal, size_t width, char **shadow);
-bool tape_mirror_holds(const tape_mirror *, const void *shadow);
-void tape_mirror_clear(const tape_mirror *);
-void tape_mirror_release(tape_mirror **);
+// Adds a map to the list if need be, unless the width is 0. The shadow is null if there is none.
+adjit_status shadow_map_find(shadow_map **, const char *primal, size_t width, char **shadow);
+bool shadow_map_holds(const shadow_map *, const void *shadow);
+void shadow_map_clear(const shadow_map *);
+void shadow_map_release(shadow_map **);
 
 #endif

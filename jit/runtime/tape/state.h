@@ -45,15 +45,15 @@ struct adjit_tape {
   rt_head head;
   chunk *first, *current;
   note *frees, *pointers, *shadows, *undone;
-  tape_mirror *mirrors;
-  uint64_t identity;  // of the derivative that recorded it, or 0
-  size_t limit;       // 0 for none
-  const char *excuse; // the message for passing it
+  shadow_map *shadow_maps;
+  uint64_t identity;         // of the derivative that recorded it, or 0
+  size_t limit;              // 0 for none
+  const char *limit_message; // for a failure at the limit
   bool small;
-  bool at_limit;         // that is why it last failed to grow
-  adjit_status shortage; // or else this is
-  bool starved;          // tape_allocate has failed, and the entry has yet to
-  adjit_tape *trunk, **branches;
+  bool at_limit;          // that is why it last failed to grow
+  adjit_status shortage;  // or else this is
+  bool allocation_failed; // tape_allocate has failed, and the entry has yet to
+  adjit_tape *parent, **branches;
   size_t branch_count;
 
   // Of the entry that is running.
@@ -84,22 +84,22 @@ void tape_rewind(adjit_tape *, char *mark);
 void tape_empty(adjit_tape *);
 void tape_shrink(adjit_tape *); // frees all that an empty tape keeps
 
-// tape_entry.c: fails with ADJIT_LIMIT, and a message that says what the entry's derivative does.
+// entry.c: fails with ADJIT_LIMIT, and a message that says what the entry's derivative does.
 _Noreturn void tape_fail_at_limit(const char *predicate);
 
-// tape_held.c: forgets the blocks that are still held, and frees them if the entry has failed.
+// held.c: forgets the blocks that are still held, and frees them if the entry has failed.
 void tape_settle_held(adjit_tape *, bool failed);
 void tape_free_held(held_set *); // once it is empty
 
-// tape_memory.c: memory for the current tape. ADJIT_LIMIT says that touching it would kill the process.
+// memory.c: memory for the current tape. ADJIT_LIMIT says that touching it would kill the process.
 adjit_status tape_obtain_memory(size_t size, void **block);
 void tape_return_memory(void *block, size_t size);
 _Noreturn void tape_fail_for_memory(adjit_status);
 
-// tape_own.c: gives an idle tape of this thread's, and makes it busy.
+// per_thread.c: gives an idle tape of this thread's, and makes it busy.
 adjit_status tape_take_own(adjit_tape **);
 
-// tape_stack.c: these return the limit as it was. The first sets one for the stack that it is called on.
+// stack.c: these return the limit as it was. The first sets one for the stack that it is called on.
 uintptr_t tape_limit_stack(void);
 uintptr_t tape_exchange_stack_limit(uintptr_t);
 
@@ -107,7 +107,7 @@ uintptr_t tape_exchange_stack_limit(uintptr_t);
 void lock_tree(const adjit_tape *);
 void unlock_tree(const adjit_tape *);
 
-static inline adjit_tape *root_of(adjit_tape *tape) { return tape->trunk ? root_of(tape->trunk) : tape; }
+static inline adjit_tape *root_of(adjit_tape *tape) { return tape->parent ? root_of(tape->parent) : tape; }
 
 static inline bool within(const void *address, const void *start, size_t size) {
   return (uintptr_t)address - (uintptr_t)start <= size;

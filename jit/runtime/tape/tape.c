@@ -10,11 +10,11 @@ enum { FIRST_CHUNK_BYTES = 16 << 10, LARGE_CHUNK_BYTES = 4 << 20 };
 static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void lock_tree(const adjit_tape *tape) {
-  if (tape->trunk) pthread_mutex_lock(&tree_lock);
+  if (tape->parent) pthread_mutex_lock(&tree_lock);
 }
 
 void unlock_tree(const adjit_tape *tape) {
-  if (tape->trunk) pthread_mutex_unlock(&tree_lock);
+  if (tape->parent) pthread_mutex_unlock(&tree_lock);
 }
 
 adjit_status tape_create(adjit_tape **tape) {
@@ -40,7 +40,7 @@ static void clip(adjit_tape *tape) {
 
 void adjit_rt_limit(size_t bytes, const char *message) {
   current_tape()->limit = bytes;
-  current_tape()->excuse = message;
+  current_tape()->limit_message = message;
   clip(current_tape());
 }
 
@@ -55,7 +55,7 @@ void tape_empty(adjit_tape *tape) {
   for (size_t i = 0; i < tape->branch_count; i++) tape_empty(tape->branches[i]);
   if (tape->scratch) tape_empty(tape->scratch);
   for (const note *n = tape->frees; n; n = n->older) n->release(n->block, n->size, n->alignment);
-  tape_mirror_release(&tape->mirrors);
+  shadow_map_release(&tape->shadow_maps);
   tape->frees = tape->pointers = tape->shadows = tape->undone = NULL;
   tape->pushed = NULL;
   tape->identity = tape->limit = 0;
@@ -154,7 +154,7 @@ static void *grow(adjit_tape *tape, size_t bytes) {
 }
 
 static _Noreturn void fail_to_grow(const adjit_tape *tape) {
-  if (tape->at_limit) adjit_rt_fail(ADJIT_LIMIT, tape->excuse);
+  if (tape->at_limit) adjit_rt_fail(ADJIT_LIMIT, tape->limit_message);
   tape_fail_for_memory(tape->shortage);
 }
 
@@ -176,12 +176,12 @@ void *adjit_rt_grow(size_t bytes) { return tape_take(current_tape(), bytes); }
 void *tape_allocate(size_t bytes) {
   adjit_tape *tape = current_tape();
   void *block = tape ? try_to_take(tape, bytes) : NULL;
-  if (tape) tape->starved |= !block;
+  if (tape) tape->allocation_failed |= !block;
   return block;
 }
 
 void adjit_rt_check_rule(void) {
-  if (current_tape()->starved) fail_to_grow(current_tape());
+  if (current_tape()->allocation_failed) fail_to_grow(current_tape());
 }
 
 static bool add_branches(adjit_tape *tape, size_t count) {
@@ -189,7 +189,7 @@ static bool add_branches(adjit_tape *tape, size_t count) {
   if (all) tape->branches = all;
   for (; all && tape->branch_count < count; tape->branch_count++) {
     if (tape_create(&all[tape->branch_count]) != ADJIT_OK) break;
-    all[tape->branch_count]->trunk = tape;
+    all[tape->branch_count]->parent = tape;
   }
   return tape->branch_count == count;
 }
@@ -206,7 +206,7 @@ adjit_tape *const *tape_branch(size_t count) {
   for (size_t i = 0; share && i < count; i++) {
     adjit_tape *branch = tape->branches[i];
     branch->limit = tape_size(branch) + share;
-    branch->excuse = tape->excuse;
+    branch->limit_message = tape->limit_message;
     if (branch->current) branch->head.limit = branch->current->bytes + branch->current->size;
     clip(branch);
   }
