@@ -52,11 +52,12 @@ void *pool_make_room(pool *, void *items, size_t count, size_t *capacity, size_t
                                                     sizeof pushed);                                          \
     (vec).at[(vec).count++] = pushed;                                                                        \
   } while (0)
-// Declares `item` as each element in turn, including those that the body pushes.
-#define VEC_EACH(item, vec)                                                                                  \
-  for (size_t item##_index = 0, item##_more = 1; item##_more && item##_index < (vec).count; item##_index++)  \
-    for (__typeof__(*(vec).at) item = (item##_more = 0, (vec).at[item##_index]); !item##_more;               \
-         item##_more = 1)
+// Declares `item` as each element in turn, including those that the body pushes, and `index` as its position.
+#define VEC_EACH_INDEXED(item, index, vec)                                                                   \
+  for (size_t index = 0, more_after_##item = 1; more_after_##item && index < (vec).count; index++)           \
+    for (__typeof__(*(vec).at) item = (more_after_##item = 0, (vec).at[index]); !more_after_##item;          \
+         more_after_##item = 1)
+#define VEC_EACH(item, vec) VEC_EACH_INDEXED (item, unnamed_index_of_##item, vec)
 
 // A hash map in a pool, from a pointer that isn't null to a pointer. All zeros is an empty one.
 typedef struct {

@@ -188,10 +188,10 @@ static watch_list start_watching(ad_context *ad, ir_function *function, map *own
   ir_inst *first = function->body.first;
   while (first->op == IR_PARAMETER) first = first->next;
   ir_before(ad, first);
-  VEC_EACH (a, arguments) {
+  VEC_EACH_INDEXED (a, i, arguments) {
     if (!a.is_pointer || !a.companions) continue;
     watched *w = POOL_NEW(ad->pool, watched);
-    *w = (watched){NULL, NULL, ir_variable(ad, ad->i64), ir_variable(ad, ad->i64), (unsigned)a_index};
+    *w = (watched){NULL, NULL, ir_variable(ad, ad->i64), ir_variable(ad, ad->i64), (unsigned)i};
     w->start = is_root ? ir_bits(ad, *a.scalars) : ir_parameter(ad, function, ad->i64);
     w->shadow =
         is_root ? ir_bits(ad, a.companions[ad_shadow_count(ad) - 1]) : ir_parameter(ad, function, ad->i64);

@@ -71,8 +71,8 @@ static ir_list add_parameters(checker *c, ir_function *check) {
   const ad_marker *marker = c->ad->request->marker;
   const ad_arguments arguments = ad_list_arguments(c->ad);
   ir_list own = {0};
-  VEC_EACH (a, arguments) {
-    const unsigned number = (unsigned)a_index;
+  VEC_EACH_INDEXED (a, index, arguments) {
+    const unsigned number = (unsigned)index;
     for (size_t i = 0; i < a.count; i++) {
       add_parameter(c, check, a.scalars[i]);
       VEC_PUSH(c->ad->pool, own, map_get(&c->copies, a.scalars[i]));
@@ -211,14 +211,14 @@ static void list_shadow_and_primal(checker *c, const pointer *shadow, const poin
 }
 
 static void list_breaches(checker *c) {
-  VEC_EACH (a, c->pointers) {
+  VEC_EACH_INDEXED (a, i, c->pointers) {
     if (!is_used(a)) continue;
     if (a->primal) list_null(c, a);
-    VEC_EACH (b, c->pointers) {
+    VEC_EACH_INDEXED (b, index, c->pointers) {
       if (!is_used(b)) continue;
       if (a->primal && !b->is_companion) list_shadow_and_primal(c, a, b);
-      if (a_index < b_index && a->primal && b->primal) list_shadows(c, a, b);
-      if (a_index < b_index && !a->is_companion && !b->is_companion) list_primals(c, a, b);
+      if (i < index && a->primal && b->primal) list_shadows(c, a, b);
+      if (i < index && !a->is_companion && !b->is_companion) list_primals(c, a, b);
     }
   }
 }

@@ -54,10 +54,9 @@ static LLVMValueRef start_part(wrapper *w, adjit_part part) {
   LLVMValueRef made = mark_start_function(m, pool_format(m->p.pool, "%s.rule", value_name(w->function)),
                                           ad_rule_type(m->p.pool, w->function, part, operands));
   w->rule.parts[part] = mark_keep(m, made);
-  VEC_EACH (operand, operands)
+  VEC_EACH_INDEXED (operand, i, operands)
     if (operand.kind != AD_RULE_TAPE)
-      (operand.kind == AD_ARGUMENT ? w->values : w->companions)[operand.of] =
-          LLVMGetParam(made, (unsigned)operand_index);
+      (operand.kind == AD_ARGUMENT ? w->values : w->companions)[operand.of] = LLVMGetParam(made, (unsigned)i);
   return made;
 }
 
@@ -88,10 +87,10 @@ static value_list call(const wrapper *w, LLVMValueRef registered, value_list arg
     refuse(w, registered, pool_format(m->p.pool, "it doesn't have %zu parameters", arguments.count));
   value_list all = {0};
   if (sret) VEC_PUSH(m->p.pool, all, mark_zeroed_slot(m, sret));
-  VEC_EACH (argument, arguments) {
+  VEC_EACH_INDEXED (argument, i, arguments) {
     LLVMTypeRef type = ad_type_at(registered, (unsigned)all.count);
     if (!mark_can_convert(m, LLVMTypeOf(argument), type))
-      refuse(w, registered, pool_format(m->p.pool, "its parameter %zu has another type", argument_index + 1));
+      refuse(w, registered, pool_format(m->p.pool, "its parameter %zu has another type", i + 1));
     VEC_PUSH(m->p.pool, all, mark_convert(m, argument, type));
   }
   LLVMValueRef value = ad_call_as_declared(&m->ad, registered, all.at);
@@ -107,9 +106,9 @@ static LLVMValueRef take_last(const wrapper *w, value_list *scalars, LLVMTypeRef
   const ad_scalars wanted = ad_scalars_of(&w->m->ad, type);
   if (!wanted.count || wanted.count > scalars->count) return NULL;
   LLVMValueRef *first = scalars->at + scalars->count - wanted.count;
-  VEC_EACH (scalar, wanted)
-    if (!mark_can_convert(w->m, LLVMTypeOf(first[scalar_index]), scalar.type)) return NULL;
-  VEC_EACH (scalar, wanted) first[scalar_index] = mark_convert(w->m, first[scalar_index], scalar.type);
+  VEC_EACH_INDEXED (scalar, i, wanted)
+    if (!mark_can_convert(w->m, LLVMTypeOf(first[i]), scalar.type)) return NULL;
+  VEC_EACH_INDEXED (scalar, index, wanted) first[index] = mark_convert(w->m, first[index], scalar.type);
   scalars->count -= wanted.count;
   return ad_pack(&w->m->ad, type, &first);
 }
@@ -199,10 +198,10 @@ static void build_replay(wrapper *w) {
   value_list arguments = arguments_for(w, !reverse);
   if (reverse && is_number(w, w->count))
     VEC_PUSH(m->p.pool, arguments, load(w, w->result, w->companions[w->count]));
-  VEC_EACH (type, w->tape) {
+  VEC_EACH_INDEXED (type, i, w->tape) {
     const unsigned at = (unsigned)arguments.count + (own_sret(w, w->registered[1]) != NULL);
     LLVMValueRef place = prep_offset(&m->p, LLVMGetLastParam(part),
-                                     LLVMOffsetOfElement(m->p.layout, tape_type(w), (unsigned)type_index));
+                                     LLVMOffsetOfElement(m->p.layout, tape_type(w), (unsigned)i));
     VEC_PUSH(m->p.pool, arguments, attribute_byval_type(w->registered[1], at) ? place : load(w, type, place));
   }
   value_list scalars = call(w, w->registered[1], arguments);

@@ -95,8 +95,8 @@ static void deliver_bytes(marking *m, mark_pieces pieces, mark_piece to) {
   VEC_EACH (piece, pieces) VEC_PUSH(m->p.pool, members, piece.type);
   LLVMTypeRef whole = LLVMStructTypeInContext(m->p.context, members.at, (unsigned)members.count, false);
   fill(m, to, 0xff);
-  VEC_EACH (piece, pieces) {
-    const int64_t offset = (int64_t)LLVMOffsetOfElement(m->p.layout, whole, (unsigned)piece_index),
+  VEC_EACH_INDEXED (piece, i, pieces) {
+    const int64_t offset = (int64_t)LLVMOffsetOfElement(m->p.layout, whole, (unsigned)i),
                   room = ir_size(&m->ad, to.type) - offset, size = ir_size(&m->ad, piece.type);
     if (room > 0)
       LLVMBuildMemCpy(m->p.builder, prep_offset(&m->p, to.address, (uint64_t)offset), 1, piece.address, 1,

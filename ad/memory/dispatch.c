@@ -7,10 +7,10 @@
 
 static void keep_results(ad_context *ad, ir_inst *call, const ir_list *variables) {
   ir_list results = {0};
-  VEC_EACH (variable, *variables)
-    VEC_PUSH(ad->pool, results, ir_result(ad, call, variable_index, variable->type));
-  VEC_EACH (variable, *variables)
-    if (variable_index < results.count) ir_set(ad, variable, results.at[variable_index]);
+  VEC_EACH_INDEXED (variable, i, *variables)
+    VEC_PUSH(ad->pool, results, ir_result(ad, call, i, variable->type));
+  VEC_EACH_INDEXED (variable, index, *variables)
+    if (index < results.count) ir_set(ad, variable, results.at[index]);
 }
 
 // Emits `call` as a call of `target`, and keeps its results in `variables`.

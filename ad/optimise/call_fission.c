@@ -92,8 +92,8 @@ static void call_ahead(const plan *p, ir_inst *const *buffers, ir_inst *first) {
   const ir_cursor end = ad->cursor;
   ir_shift_index(ad, index->parent->owner, first);
   ir_shift_index(ad, p->loop, first);
-  VEC_EACH (call, p->calls) {
-    ir_inst *buffer = buffers[call_index];
+  VEC_EACH_INDEXED (call, i, p->calls) {
+    ir_inst *buffer = buffers[i];
     const int64_t size = ir_size(ad, call->type);
     ad->cursor = end;
     ir_store(ad, ir_offset(ad, buffer, index, size), map_get(&copies, call), (ir_space){buffer, false});
@@ -109,11 +109,11 @@ static void cut_into_batches(const plan *p) {
   ir_inst *loop = p->loop, *count = loop->operands[0], *done = ir_variable(ad, ad->i64);
   ir_inst **buffers = POOL_ARRAY(ad->pool, ir_inst *, p->calls.count);
   ir_before(ad, loop);
-  VEC_EACH (call, p->calls) {
+  VEC_EACH_INDEXED (call, i, p->calls) {
     ir_inst *buffer = IR_EMIT(ad, IR_STACK, ad->pointer, ir_i64(ad, BATCH * ir_size(ad, call->type)));
     buffer->alignment = CACHE_LINE;
     buffer->flags = IR_REUSABLE_SLOT;
-    buffers[call_index] = buffer;
+    buffers[i] = buffer;
   }
   ir_inst *longest = longest_batch(p);
   ir_set(ad, done, ir_i64(ad, 0));

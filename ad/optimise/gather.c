@@ -57,13 +57,12 @@ static ir_inst *and_disjoint(const ad_stencil *s, ir_inst *all, const ad_access 
 
 static ir_inst *test_disjoint(const ad_stencil *s) {
   ir_inst *all = ir_bool(s->ad, true);
-  VEC_EACH (a, s->additions) {
+  VEC_EACH_INDEXED (a, i, s->additions) {
     if (a.shift && !s->leaves_conflicts) continue; // the lowest of its neighbours stands for it
     VEC_EACH (other, s->others)
       if (other.inst->op != IR_LOAD) all = and_disjoint(s, all, &a, &other);
-    VEC_EACH (b, s->additions)
-      if (b_index < a_index && !b.shift && !s->leaves_conflicts &&
-          !ad_differ_by_constant(&a.address, &b.address))
+    VEC_EACH_INDEXED (b, index, s->additions)
+      if (index < i && !b.shift && !s->leaves_conflicts && !ad_differ_by_constant(&a.address, &b.address))
         all = and_disjoint(s, all, &a, &b);
   }
   return all;
@@ -135,7 +134,7 @@ static void emit_gather(const ad_stencil *s) {
   ir_list left_over = {0};
   emit_ends(s, emit_middle(s));
   VEC_EACH (carry, s->carries) VEC_PUSH(ad->pool, left_over, handed_on(s, carry, ir_i64(ad, 0), true));
-  VEC_EACH (carry, s->carries) ir_t_put(ad, IR_T_STORE, carry->take->operands[0], left_over.at[carry_index]);
+  VEC_EACH_INDEXED (carry, i, s->carries) ir_t_put(ad, IR_T_STORE, carry->take->operands[0], left_over.at[i]);
   ir_inst *loop = ir_loop(ad, s->loop->operands[0]);
   loop->region_flags = s->loop->region_flags & (IR_DESCENDING | IR_REPLAYED);
   map copies = {0};

@@ -65,11 +65,11 @@ static void speculate(ad_context *ad, ir_inst *loop) {
     VEC_PUSH(ad->pool, saved, (variable->linear ? ir_t_get : ir_get)(ad, variable));
   copy_without_guards(ad, loop);
   ir_if(ad, any_is_nan(ad, &variables));
-  VEC_EACH (variable, variables) {
+  VEC_EACH_INDEXED (variable, i, variables) {
     if (variable->linear)
-      ir_t_put(ad, IR_T_STORE, variable, saved.at[variable_index]);
+      ir_t_put(ad, IR_T_STORE, variable, saved.at[i]);
     else
-      ir_set(ad, variable, saved.at[variable_index]);
+      ir_set(ad, variable, saved.at[i]);
   }
   ir_remove(loop);
   ir_insert(ad, loop);

@@ -98,12 +98,11 @@ static void find_shifts(ad_stencil *s) {
 
 // No read may see what another iteration, or an earlier instruction, overwrites.
 static bool writes_can_wait(const ad_stencil *s) {
-  VEC_EACH (write, s->others)
-    VEC_EACH (read, s->others) {
+  VEC_EACH_INDEXED (write, i, s->others)
+    VEC_EACH_INDEXED (read, index, s->others) {
       if (write.inst->type || !read.inst->type || !ad_may_overlap(write.inst->space, read.inst->space))
         continue;
-      if (read_index > write_index || ad_meet_across_iterations(s->ad, write.inst, read.inst, s->loop))
-        return false;
+      if (index > i || ad_meet_across_iterations(s->ad, write.inst, read.inst, s->loop)) return false;
     }
   return true;
 }

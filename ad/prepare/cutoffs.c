@@ -34,8 +34,8 @@ void prep_add_cutoffs(preparer *p) {
     if (prep_back_edges(p, function).count < MANY_LOOPS) continue;
     prep_run(p, function, "loop-simplify");
     prep_edges edges = prep_back_edges(p, function);
-    VEC_EACH (edge, edges)
-      if (edge_index % PERIOD < NEIGHBOURS) add_fence(p, edge);
+    VEC_EACH_INDEXED (edge, i, edges)
+      if (i % PERIOD < NEIGHBOURS) add_fence(p, edge);
   }
 }
 

@@ -29,13 +29,13 @@ static bool stays_put(preparer *p, LLVMValueRef address, LLVMValueRef team, bool
 static uint64_t constant_bytes(preparer *p, LLVMValueRef team, unsigned parameter) {
   value_list forks = prep_calls_of(p, team);
   uint64_t least = 0;
-  VEC_EACH (fork, forks) {
+  VEC_EACH_INDEXED (fork, i, forks) {
     LLVMValueRef slot = LLVMIsAAllocaInst(LLVMGetOperand(fork, parameter));
     if (!slot || LLVMGetOperand(slot, 0) != LLVMConstInt(LLVMTypeOf(LLVMGetOperand(slot, 0)), 1, false) ||
         !stays_put(p, slot, team, false, 0))
       return 0;
     const uint64_t bytes = LLVMABISizeOfType(p->layout, LLVMGetAllocatedType(slot));
-    if (!fork_index || bytes < least) least = bytes;
+    if (!i || bytes < least) least = bytes;
   }
   return least;
 }

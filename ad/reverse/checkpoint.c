@@ -127,8 +127,8 @@ void ad_defer(ad_context *ad, ir_inst *loop) {
   }
   run_steps(ad, loop, ir_i64(ad, 0), loop->operands[0]);
   ir_if(ad, ir_bool(ad, true))->region_flags = IR_DEFERRED;
-  VEC_EACH (variable, s.variables) ir_set(ad, variable, values.at[variable_index]);
-  VEC_EACH (copy, copies) copy_bytes(ad, s.blocks.at[copy_index], copy, copy->operands[0]);
+  VEC_EACH_INDEXED (variable, i, s.variables) ir_set(ad, variable, values.at[i]);
+  VEC_EACH_INDEXED (copy, index, copies) copy_bytes(ad, s.blocks.at[index], copy, copy->operands[0]);
   ir_remove(loop);
   ir_insert(ad, loop);
 }
@@ -155,8 +155,8 @@ static ir_inst *start_schedule(ad_context *ad, const ir_inst *loop, const state 
   const int64_t count = (int64_t)s->blocks.count + 1;
   ir_inst *table = IR_EMIT(ad, IR_ARENA, ad->pointer, ir_i64(ad, count * (int64_t)sizeof(rt_buffer)));
   describe_buffer(ad, table, s->blocks.count, variables, ir_i64(ad, move_variables(ad, s, variables, true)));
-  VEC_EACH (block, s->blocks)
-    describe_buffer(ad, table, block_index, block, ad_size_of_allocation(ad, block));
+  VEC_EACH_INDEXED (block, i, s->blocks)
+    describe_buffer(ad, table, i, block, ad_size_of_allocation(ad, block));
   return ir_runtime(ad, "adjit_rt_checkpoints", ad->pointer,
                     IR_OPERANDS(table, ir_i64(ad, count), loop->operands[0]));
 }

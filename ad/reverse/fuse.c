@@ -138,9 +138,9 @@ static ir_inst *in_batches(ad_context *ad, ir_inst *loop, ir_inst *dependent) {
 // What happens to each sum on its way to the goal. Null unless all of that is known before the loop.
 static const ir_list *follow_sums(ad_context *ad, ir_inst *loop, const goal *g, const ir_list *sums) {
   ir_list *steps = POOL_ARRAY(ad->pool, ir_list, sums->count);
-  VEC_EACH (sum, *sums) {
-    if (!g->sink || !ad_follow_sum(ad, loop, sum, g->region, g->sink, &steps[sum_index])) return NULL;
-    VEC_EACH (step, steps[sum_index])
+  VEC_EACH_INDEXED (sum, i, *sums) {
+    if (!g->sink || !ad_follow_sum(ad, loop, sum, g->region, g->sink, &steps[i])) return NULL;
+    VEC_EACH (step, steps[i])
       if (step->count > 1 && !can_hoist(step->operands[1], loop, 0)) return NULL;
   }
   return steps;
@@ -168,9 +168,9 @@ static ir_inst *try_to_fuse(ad_context *ad, ir_inst *loop, const goal *g, ir_lis
   if (written.count && (ad_is_innermost(loop) || (limited && ad_can_checkpoint(ad, loop)))) return NULL;
   ir_inst *dependent = written.count ? ad_inspect_scratch(ad, loop, &written) : NULL;
   if (written.count && !dependent) return NULL;
-  VEC_EACH (sum, fusion->sums)
+  VEC_EACH_INDEXED (sum, i, fusion->sums)
     VEC_PUSH(ad->pool, fusion->seeds,
-             in_place ? predict_seed(ad, loop, g, sum, &steps[sum_index]) : ir_t_variable(ad, sum->type));
+             in_place ? predict_seed(ad, loop, g, sum, &steps[i]) : ir_t_variable(ad, sum->type));
   if (!in_place) {
     ad_defer(ad, loop);
     VEC_PUSH(ad->pool, *deferred, loop);

@@ -135,9 +135,8 @@ static void plan(ad_context *ad, ir_function *function) {
     else
       for (unsigned i = 0; i < inst->count; i++) require(&p, inst->operands[i], inst->parent, CUT_SINK);
   }
-  VEC_EACH (value, p.values)
-    (value->op == IR_T_RESTORE ? add_restoration : add_choice)(&p, value,
-                                                               CUT_FIRST_VERTEX + (2 * value_index));
+  VEC_EACH_INDEXED (value, index, p.values)
+    (value->op == IR_T_RESTORE ? add_restoration : add_choice)(&p, value, CUT_FIRST_VERTEX + (2 * index));
   const bool *chosen = cut_solve(&p.graph) + CUT_FIRST_VERTEX;
   for (size_t i = 0; i < p.values.count; i++)
     if (!chosen[2 * i] && chosen[(2 * i) + 1]) p.values.at[i]->flags |= IR_STORED;

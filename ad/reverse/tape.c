@@ -283,9 +283,9 @@ static void build_tape(taper *t, ir_function *function) {
 void ad_build_tape(ad_context *ad) {
   taper t = {ad, {.pool = ad->pool}, {.pool = ad->pool}};
   const ir_function *root = ad_root(ad);
-  VEC_EACH (parameter, root->parameters) // a replay takes its frame first
+  VEC_EACH_INDEXED (parameter, i, root->parameters) // a replay takes its frame first
     if (root->replay && parameter->flags & IR_REPLAY_HAS_ITS_OWN)
-      ir_set_note(&t.copies, parameter, root->replay->parameters.at[parameter_index + 1]);
+      ir_set_note(&t.copies, parameter, root->replay->parameters.at[i + 1]);
   VEC_EACH (function, ad->functions)
     if (ir_is_differentiated(function)) build_tape(&t, function);
 }

@@ -163,12 +163,13 @@ static void replay_deferred(transposer *t, ir_inst *holder) {
   ad_context *ad = t->ad;
   ir_inst *loop = holder->regions[0]->last;
   const ad_fusion *fusion = loop->fusion;
-  VEC_EACH (sum, fusion->sums) ir_t_put(ad, IR_T_STORE, fusion->seeds.at[sum_index], ir_t_get(ad, sum));
+  VEC_EACH_INDEXED (sum, i, fusion->sums) ir_t_put(ad, IR_T_STORE, fusion->seeds.at[i], ir_t_get(ad, sum));
   ir_remove(holder);
   ir_insert(ad, holder);
   replay_in_place(t, loop);
   strip_linear(ad, loop->regions[0]);
-  VEC_EACH (sum, fusion->sums) ir_t_put(ad, IR_T_STORE, sum, ir_t_get(ad, fusion->seeds.at[sum_index]));
+  VEC_EACH_INDEXED (sum, index, fusion->sums)
+    ir_t_put(ad, IR_T_STORE, sum, ir_t_get(ad, fusion->seeds.at[index]));
 }
 
 static void replay_instruction(transposer *t, ir_inst *inst) {

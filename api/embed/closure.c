@@ -137,10 +137,10 @@ static void keep_argument_map(pool *p, adjit_closure *closure, argument_map w) {
   if (!fits)
     pool_fail(p, ADJIT_LIMIT, "a closure and its entry may have %d parameters each, and values of %zu bytes",
               MOST_ARGUMENTS, sizeof(value));
-  VEC_EACH (item, w.sources) closure->sources[item_index] = item;
-  VEC_EACH (type, w.parameters) {
-    closure->parameters[type_index] = type;
-    closure->types[type_index] = abi_ffi_type(type);
+  VEC_EACH_INDEXED (item, i, w.sources) closure->sources[i] = item;
+  VEC_EACH_INDEXED (type, index, w.parameters) {
+    closure->parameters[index] = type;
+    closure->types[index] = abi_ffi_type(type);
   }
   closure->mapping = w;
   closure->mapping.sources.at = closure->sources;
@@ -148,15 +148,15 @@ static void keep_argument_map(pool *p, adjit_closure *closure, argument_map w) {
 }
 
 static void keep_constants(pool *p, adjit_closure *closure, void **constants) {
-  VEC_EACH (w, closure->mapping.sources) {
+  VEC_EACH_INDEXED (w, i, closure->mapping.sources) {
     if (!w.is_constant) continue;
     if (!constants || !*constants)
       pool_fail(p, ADJIT_INVALID_ARGUMENT,
                 "the closure needs the address of a value for the entry's argument %zu, counting from "
                 "0, but it is NULL",
-                w_index);
-    closure->constants[w_index] = pool_require(p, malloc(w.type.size + 1));
-    memcpy(closure->constants[w_index], *constants++, w.type.size);
+                i);
+    closure->constants[i] = pool_require(p, malloc(w.type.size + 1));
+    memcpy(closure->constants[i], *constants++, w.type.size);
   }
 }
 

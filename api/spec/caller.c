@@ -8,7 +8,7 @@ void caller_prepare(pool *p, caller *c, const char *abi, jit_caller *const *comp
   *c = (caller){.count = types.count - 1, .result_bytes = types.at[0].size, .compiled = compiled};
   if (!abi_suits_libffi(abi)) return;
   c->types = (ffi_type **)pool_require(p, calloc(types.count, sizeof *c->types));
-  VEC_EACH (type, types) c->types[type_index] = abi_ffi_type(type);
+  VEC_EACH_INDEXED (type, i, types) c->types[i] = abi_ffi_type(type);
   for (size_t replay = 0; replay < COUNT_OF(c->interfaces); replay++)
     if (ffi_prep_cif(&c->interfaces[replay], FFI_DEFAULT_ABI, (unsigned)c->count,
                      replay ? &ffi_type_void : c->types[0], c->types + 1) != FFI_OK)

@@ -28,10 +28,10 @@ static LLVMValueRef define_dispatcher(gpu_generator *g, LLVMTypeRef type, value_
   types[count] = g->pointer;
   LLVMValueRef dispatcher = gpu_start_function(g, "", LLVMFunctionType(result, types, count + 1, false));
   LLVMGetParams(dispatcher, arguments);
-  VEC_EACH (target, targets) {
+  VEC_EACH_INDEXED (target, i, targets) {
     if (LLVMGlobalGetValueType(target) != type) continue;
-    LLVMBasicBlockRef next = gpu_begin_if(
-        g, LLVMBuildICmp(g->builder, LLVMIntEQ, arguments[count], stand_in(g, target_index), ""));
+    LLVMBasicBlockRef next =
+        gpu_begin_if(g, LLVMBuildICmp(g->builder, LLVMIntEQ, arguments[count], stand_in(g, i), ""));
     LLVMValueRef value = gpu_call(g, target, arguments, count);
     LLVMBuildRet(g->builder, result == g->nothing ? NULL : value);
     gpu_end_if(g, next);
@@ -76,5 +76,5 @@ void gpu_resolve_calls(gpu_generator *g) {
       map_put(g->pool, &dispatchers, type, define_dispatcher(g, type, targets));
     redirect(g, call, map_get(&dispatchers, type));
   }
-  VEC_EACH (target, targets) forget_address(g, target, stand_in(g, target_index));
+  VEC_EACH_INDEXED (target, i, targets) forget_address(g, target, stand_in(g, i));
 }

@@ -120,9 +120,9 @@ static LLVMTypeRef element_type(const gpu_generator *g, gpu_slot slot) {
 
 static void flush_sums(const frame *f) {
   gpu_generator *g = f->g;
-  VEC_EACH (slot, g->plan->slots)
-    for (size_t at = 0; f->sums[slot_index] && at < slot.size; at += slot.element)
-      gpu_build_flush(g, element_type(g, slot), gpu_offset(g, f->sums[slot_index], gpu_number(g, at)),
+  VEC_EACH_INDEXED (slot, i, g->plan->slots)
+    for (size_t at = 0; f->sums[i] && at < slot.size; at += slot.element)
+      gpu_build_flush(g, element_type(g, slot), gpu_offset(g, f->sums[i], gpu_number(g, at)),
                       gpu_offset(g, f->words[slot.word], gpu_number(g, at)));
 }
 
@@ -156,10 +156,9 @@ static LLVMValueRef private_variables(gpu_generator *g, const LLVMValueRef *word
 void gpu_build_kernel(gpu_generator *g, const char *const entries[3], const char *name) {
   frame f = {g, declare(g, name), NULL, POOL_ARRAY(g->pool, LLVMValueRef, g->plan->slots.count)};
   f.private_variables = private_variables(g, f.words);
-  VEC_EACH (slot, g->plan->slots)
+  VEC_EACH_INDEXED (slot, i, g->plan->slots)
     if (slot.role == GPU_COMPANION && slot.element)
-      f.sums[slot_index] =
-          gpu_stack_slot(g, LLVMArrayType2(element_type(g, slot), slot.size / slot.element), true);
+      f.sums[i] = gpu_stack_slot(g, LLVMArrayType2(element_type(g, slot), slot.size / slot.element), true);
   for (size_t part = 0; part < 3; part++) {
     if (!entries[part]) continue;
     LLVMBasicBlockRef join = g->plan->split

@@ -61,11 +61,11 @@ void gpu_shrink_stack(gpu_generator *g) {
     used += gpu_round_up(bytes, GPU_ALIGNMENT);
   }
   g->plan->scratch_bytes = used;
-  VEC_EACH (alloca, moved) {
+  VEC_EACH_INDEXED (alloca, i, moved) {
     LLVMPositionBuilderBefore(g->builder, alloca);
     LLVMValueRef thread = value_build_call(g->pool, g->builder, "adjit_device_thread", g->word, NULL, 0);
     LLVMValueRef own = gpu_offset(g, LLVMGetParam(g->kernel, GPU_SCRATCH),
                                   LLVMBuildMul(g->builder, thread, gpu_number(g, used), ""));
-    replace(g, alloca, gpu_offset(g, own, gpu_number(g, offsets.at[alloca_index])));
+    replace(g, alloca, gpu_offset(g, own, gpu_number(g, offsets.at[i])));
   }
 }

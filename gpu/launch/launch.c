@@ -52,18 +52,18 @@ static bool overlap(const gpu_launch *l, adjit_array a, adjit_array b) {
 
 static void check_arrays(gpu_launch *l) {
   const gpu_plan *plan = &l->kernel->plan;
-  VEC_EACH (slot, plan->slots) {
-    adjit_array *a = &l->arrays[slot_index];
+  VEC_EACH_INDEXED (slot, i, plan->slots) {
+    adjit_array *a = &l->arrays[i];
     if (!gpu_takes_part(slot, l->part) || (slot.role == GPU_VALUE && !slot.size)) *a = (adjit_array){0};
     if (slot.shared || !a->data) a->stride = 0;
-    if (gpu_takes_part(slot, l->part)) check_array(l, slot_index, slot, *a);
+    if (gpu_takes_part(slot, l->part)) check_array(l, i, slot, *a);
   }
-  VEC_EACH (common, plan->slots)
-    VEC_EACH (own, plan->slots)
+  VEC_EACH_INDEXED (common, index, plan->slots)
+    VEC_EACH_INDEXED (own, own_index, plan->slots)
       if (common.shared && !gpu_is_inline(common) && !own.shared && gpu_writes(l, own) &&
-          overlap(l, l->arrays[common_index], l->arrays[own_index]))
+          overlap(l, l->arrays[index], l->arrays[own_index]))
         REJECT(l, "%s is written by each item, and overlaps %s, which is shared", name_of(l, own_index),
-               name_of(l, common_index));
+               name_of(l, index));
 }
 
 // Where atomics are undefined, the items sum into a copy, as they do for an array of the host's.
@@ -85,8 +85,8 @@ static void locate_array(gpu_launch *l, size_t index, gpu_slot slot) {
 }
 
 static void locate_arrays(gpu_launch *l) {
-  VEC_EACH (slot, l->kernel->plan.slots)
-    if (l->arrays[slot_index].on_device && l->arrays[slot_index].bytes) locate_array(l, slot_index, slot);
+  VEC_EACH_INDEXED (slot, i, l->kernel->plan.slots)
+    if (l->arrays[i].on_device && l->arrays[i].bytes) locate_array(l, i, slot);
 }
 
 static void check_device(const gpu_launch *l) {
@@ -120,9 +120,9 @@ static void check_recording(const gpu_launch *l) {
   if (device->vendor ? tape->device->index != device->index
                      : tape->device->facts.threads != device->facts.threads)
     REJECT(l, "the tape was recorded on another device");
-  VEC_EACH (slot, l->kernel->plan.slots)
-    if (l->items && slot.role == GPU_SHADOW && !are_the_same(tape->arrays[slot_index], l->arrays[slot_index]))
-      REJECT(l, "%s isn't the shadow that the record was given", name_of(l, slot_index));
+  VEC_EACH_INDEXED (slot, i, l->kernel->plan.slots)
+    if (l->items && slot.role == GPU_SHADOW && !are_the_same(tape->arrays[i], l->arrays[i]))
+      REJECT(l, "%s isn't the shadow that the record was given", name_of(l, i));
 }
 
 static void check_pointer(const gpu_launch *l, gpu_variable variable, gpu_pointer pointer) {
@@ -152,8 +152,8 @@ static void fill_words(gpu_launch *l) {
   l->words = POOL_ARRAY(l->pool, uint64_t, l->kernel->plan.words);
   l->words[GPU_PART] = l->part;
   l->words[GPU_END] = l->items;
-  VEC_EACH (slot, l->kernel->plan.slots) {
-    const adjit_array a = l->arrays[slot_index];
+  VEC_EACH_INDEXED (slot, i, l->kernel->plan.slots) {
+    const adjit_array a = l->arrays[i];
     if (gpu_is_inline(slot) && a.data) memcpy(&l->words[slot.word], a.data, slot.size);
     if (gpu_is_inline(slot)) continue;
     l->words[slot.word] = (uintptr_t)a.data;

@@ -26,13 +26,13 @@ static bool is_undone(const gpu_launch *l, gpu_slot slot, size_t index) {
 static void save_or_restore(const flight *f, bool restore) {
   const gpu_launch *l = f->l;
   size_t bytes = 0;
-  VEC_EACH (slot, f->plan->slots)
-    if (is_undone(l, slot, slot_index)) bytes += gpu_round_up(l->arrays[slot_index].bytes, GPU_ALIGNMENT);
+  VEC_EACH_INDEXED (slot, i, f->plan->slots)
+    if (is_undone(l, slot, i)) bytes += gpu_round_up(l->arrays[i].bytes, GPU_ALIGNMENT);
   CHECK(f, gpu_reserve(l->stream, &f->buffers[GPU_UNDO], bytes));
   char *copy = f->buffers[GPU_UNDO].start;
-  VEC_EACH (slot, f->plan->slots) {
-    const adjit_array a = l->arrays[slot_index];
-    if (!is_undone(l, slot, slot_index) || !a.bytes) continue;
+  VEC_EACH_INDEXED (slot, index, f->plan->slots) {
+    const adjit_array a = l->arrays[index];
+    if (!is_undone(l, slot, index) || !a.bytes) continue;
     CHECK(f, gpu_copy(l->stream, restore ? a.data : copy, restore ? copy : a.data, a.bytes));
     copy += gpu_round_up(a.bytes, GPU_ALIGNMENT);
   }
@@ -126,9 +126,8 @@ static void send_variables(const flight *f) {
 }
 
 static bool uses_host_memory(const flight *f) {
-  VEC_EACH (slot, f->plan->slots)
-    if (f->l->arrays[slot_index].data && !f->l->arrays[slot_index].on_device && !gpu_is_inline(slot))
-      return true;
+  VEC_EACH_INDEXED (slot, i, f->plan->slots)
+    if (f->l->arrays[i].data && !f->l->arrays[i].on_device && !gpu_is_inline(slot)) return true;
   return f->plan->variable_bytes;
 }
 

@@ -42,7 +42,7 @@ void gpu_stage(gpu_launch *l) {
   const gpu_plan *plan = &l->kernel->plan;
   span *spans = POOL_ARRAY(l->pool, span, plan->slots.count);
   size_t count = 0;
-  VEC_EACH (slot, plan->slots) {
+  VEC_EACH_INDEXED (slot, slot_index, plan->slots) {
     const uintptr_t start = (uintptr_t)l->arrays[slot_index].data;
     if (l->part == ADJIT_REPLAY && slot.role == GPU_SHADOW)
       l->words[slot.word] = (uintptr_t)l->tape->places[slot_index];
@@ -53,7 +53,7 @@ void gpu_stage(gpu_launch *l) {
   pool_check(l->pool, gpu_reserve(l->stream, buffer, lay_out(l, spans, count)));
   for (size_t i = 0; i < count; i++)
     l->words[plan->slots.at[spans[i].index].word] += (uintptr_t)buffer->start;
-  VEC_EACH (slot, plan->slots)
+  VEC_EACH_INDEXED (slot, slot_index, plan->slots)
     if (l->part == ADJIT_RECORD && slot.role == GPU_SHADOW) l->tape->places[slot_index] = gpu_place(l, slot);
 }
 
@@ -65,15 +65,13 @@ static bool is_needed(const gpu_launch *l, gpu_slot slot, size_t index) {
 }
 
 void gpu_upload(const gpu_launch *l) {
-  VEC_EACH (slot, l->kernel->plan.slots)
-    if (is_staged(l, slot, slot_index) && is_needed(l, slot, slot_index))
-      pool_check(l->pool, gpu_copy(l->stream, gpu_place(l, slot), l->arrays[slot_index].data,
-                                   l->arrays[slot_index].bytes));
+  VEC_EACH_INDEXED (slot, i, l->kernel->plan.slots)
+    if (is_staged(l, slot, i) && is_needed(l, slot, i))
+      pool_check(l->pool, gpu_copy(l->stream, gpu_place(l, slot), l->arrays[i].data, l->arrays[i].bytes));
 }
 
 void gpu_download(const gpu_launch *l) {
-  VEC_EACH (slot, l->kernel->plan.slots)
-    if (is_staged(l, slot, slot_index) && gpu_writes(l, slot))
-      pool_check(l->pool, gpu_copy(l->stream, l->arrays[slot_index].data, gpu_place(l, slot),
-                                   l->arrays[slot_index].bytes));
+  VEC_EACH_INDEXED (slot, i, l->kernel->plan.slots)
+    if (is_staged(l, slot, i) && gpu_writes(l, slot))
+      pool_check(l->pool, gpu_copy(l->stream, l->arrays[i].data, gpu_place(l, slot), l->arrays[i].bytes));
 }

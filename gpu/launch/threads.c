@@ -39,8 +39,8 @@ static char *copy_of(const worker *w, gpu_slot slot) {
 
 static void clear_copies(const worker *w) {
   const gpu_launch *l = w->launch;
-  VEC_EACH (slot, l->kernel->plan.slots)
-    if (room_for_copy(l, slot, slot_index)) memset(copy_of(w, slot), 0, bytes_of(l, slot, slot_index));
+  VEC_EACH_INDEXED (slot, i, l->kernel->plan.slots)
+    if (room_for_copy(l, slot, i)) memset(copy_of(w, slot), 0, bytes_of(l, slot, i));
 }
 
 static void *work(void *context) {
@@ -77,11 +77,11 @@ static void provide_tapes(const gpu_launch *l) {
 static void provide_copies(const gpu_launch *l, worker *workers, gpu_role role, gpu_buffer *buffer) {
   const gpu_plan *plan = &l->kernel->plan;
   size_t bytes = 0;
-  VEC_EACH (slot, plan->slots)
-    if (slot.role == role) bytes += room_for_copy(l, slot, slot_index) * (workers->count - 1);
+  VEC_EACH_INDEXED (slot, index, plan->slots)
+    if (slot.role == role) bytes += room_for_copy(l, slot, index) * (workers->count - 1);
   pool_check(l->pool, gpu_reserve(l->stream, buffer, bytes));
   char *next = buffer->start;
-  VEC_EACH (slot, plan->slots)
+  VEC_EACH_INDEXED (slot, slot_index, plan->slots)
     for (size_t i = 1; slot.role == role && room_for_copy(l, slot, slot_index) && i < workers->count; i++) {
       workers[i].words[slot.word] = (uintptr_t)next + (l->words[slot.word] % GPU_ALIGNMENT);
       next += room_for_copy(l, slot, slot_index);
@@ -105,9 +105,9 @@ static void add_range(void *to, const void *from, size_t bytes, size_t element) 
 static void *add_copies(void *context) {
   const worker *w = context, *all = w - w->number;
   const gpu_launch *l = w->launch;
-  VEC_EACH (slot, l->kernel->plan.slots) {
-    const size_t bytes = room_for_copy(l, slot, slot_index) ? bytes_of(l, slot, slot_index) : 0;
-    char *to = l->arrays[slot_index].data;
+  VEC_EACH_INDEXED (slot, index, l->kernel->plan.slots) {
+    const size_t bytes = room_for_copy(l, slot, index) ? bytes_of(l, slot, index) : 0;
+    char *to = l->arrays[index].data;
     for (size_t at = 0, length = 0; at < bytes; at += length) {
       const uintptr_t address = (uintptr_t)to + at;
       length = gpu_round_up(STRIPE - (address % STRIPE), slot.element);
@@ -144,7 +144,7 @@ static void dismiss(void *context) {
 
 static size_t count_adders(const gpu_launch *l, size_t workers) {
   size_t bytes = 0;
-  VEC_EACH (slot, l->kernel->plan.slots) bytes += room_for_copy(l, slot, slot_index) * (workers - 1);
+  VEC_EACH_INDEXED (slot, i, l->kernel->plan.slots) bytes += room_for_copy(l, slot, i) * (workers - 1);
   const size_t wanted = 1 + (bytes / BYTES_FOR_EACH_ADDER);
   return wanted < workers ? wanted : workers;
 }

@@ -123,11 +123,11 @@ static void move_allocas(const gpu_job *job, LLVMValueRef function) {
 // The new ones have plain names, as PTX allows few characters.
 static void move_constants(const gpu_job *job) {
   value_list all = jit_globals(job->pool, job->module);
-  VEC_EACH (old, all) {
+  VEC_EACH_INDEXED (old, i, all) {
     if (!LLVMIsAGlobalVariable(old)) continue;
     LLVMValueRef moved =
         LLVMAddGlobalInAddressSpace(job->module, LLVMGlobalGetValueType(old),
-                                    pool_format(job->pool, "adjit_table_%zu", old_index), GPU_GLOBAL_SPACE);
+                                    pool_format(job->pool, "adjit_table_%zu", i), GPU_GLOBAL_SPACE);
     LLVMSetInitializer(moved, LLVMGetInitializer(old));
     LLVMSetGlobalConstant(moved, LLVMIsGlobalConstant(old));
     LLVMSetAlignment(moved, LLVMGetAlignment(old));

@@ -206,10 +206,10 @@ static void make_sums_private(guard *g, const ir_function *function) {
   const ir_list additions = collisions_in(g, &function->body);
   sweep *sweeps = POOL_ARRAY(g->ad->pool, sweep, additions.count);
   ir_list loops = {0};
-  VEC_EACH (addition, additions)
-    VEC_PUSH(g->ad->pool, loops, loop_to_sum_over(g, addition, &sweeps[addition_index]));
-  VEC_EACH (loop, loops)
-    if (loop) sum_privately(g, &sweeps[loop_index], loop);
+  VEC_EACH_INDEXED (addition, i, additions)
+    VEC_PUSH(g->ad->pool, loops, loop_to_sum_over(g, addition, &sweeps[i]));
+  VEC_EACH_INDEXED (loop, index, loops)
+    if (loop) sum_privately(g, &sweeps[index], loop);
 }
 
 // Locks on ranges protect the tangents of a later order too. But a later replay must know who came first.
@@ -287,8 +287,8 @@ static void try_strips(guard *g, ir_inst *loop) {
   sweep sweeps[MAX_RANGES];
   int64_t widest = 1;
   if (!additions.count || additions.count > MAX_RANGES || !never_waits(loop)) return;
-  VEC_EACH (addition, additions) {
-    sweep *s = &sweeps[addition_index];
+  VEC_EACH_INDEXED (addition, i, additions) {
+    sweep *s = &sweeps[i];
     if (!match_sweep(g->ad, addition, s) || !is_fixed_in(s, loop)) return;
     if (llabs(s->stride) > widest) widest = llabs(s->stride);
   }

@@ -29,8 +29,8 @@ typedef struct {
 static passing sort_operands(ad_context *ad, LLVMValueRef part, ad_rule_operands operands, unsigned count) {
   LLVMBuilderRef b = ad->builder;
   passing p = {.active = ad_i64(ad, 0), .places = POOL_ARRAY(ad->pool, unsigned, count)};
-  VEC_EACH (operand, operands) {
-    LLVMValueRef value = LLVMGetParam(part, (unsigned)operand_index);
+  VEC_EACH_INDEXED (operand, i, operands) {
+    LLVMValueRef value = LLVMGetParam(part, (unsigned)i);
     if (operand.kind == AD_RULE_TAPE || (operand.kind == AD_ARGUMENT && operand.of == count)) {
       *(operand.kind == AD_RULE_TAPE ? &p.tape : &p.pointer) = value;
       continue;
@@ -93,7 +93,7 @@ static LLVMValueRef build_part(ad_context *ad, const ad_chosen_rule *chosen, adj
   LLVMValueRef entry = choose_entry(ad, call, part, &p);
   const unsigned count = (unsigned)p.arguments.count;
   LLVMTypeRef *types = POOL_ARRAY(ad->pool, LLVMTypeRef, count);
-  VEC_EACH (argument, p.arguments) types[argument_index] = LLVMTypeOf(argument);
+  VEC_EACH_INDEXED (argument, i, p.arguments) types[i] = LLVMTypeOf(argument);
   LLVMValueRef made = LLVMBuildCall2(ad->builder, LLVMFunctionType(result, types, count, false), entry,
                                      p.arguments.at, count, "");
   copy_extensions(call, made, &p);
