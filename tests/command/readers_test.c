@@ -61,6 +61,18 @@ TEST(every_spelling_of_a_table_gives_the_same_numbers) {
   assert_string_equal(table_with(big, sizeof big - 1, real, (table_hints){0}), "1 2");
 }
 
+// Windows-1252's dash would otherwise make a title of the first row.
+TEST(bytes_in_another_encoding_are_refused_with_their_line) {
+  assert_contains(table("\x96"
+                        "1 2\n3 4\n",
+                        NULL, 0),
+                  "line 1 is not text in UTF-8");
+  assert_contains(table("1\r2\r\xb0"
+                        "3\r",
+                        NULL, 0),
+                  "line 3 is not text in UTF-8");
+}
+
 TEST(columns_are_chosen_by_name_or_number) {
   static const char prices[] = "date,Price,note,n\n2024-01-01,2.5,\"a, b\",1\n2024-01-02,3.5,,2\n";
   assert_string_equal(table(prices, "price", 0), "2.5 3.5");

@@ -7,16 +7,23 @@
 
 enum { MOST_BYTES = 1 << 29 }; // so that a cell's length fits an int
 
-// The byte-order mark tells iconv the order. False if the bytes aren't UTF-16 after all.
-static bool from_utf16(const char *bytes, size_t *size, char *text) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+// Leaves UTF-8 in `text`, which has twice the room. False if that stops short of the end.
+static bool convert(const char *bytes, size_t size, char *text) {
+  const bool has_utf16_mark =
+      size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
+  iconv_t converter = iconv_open("UTF-8", has_utf16_mark ? "UTF-16" : "UTF-8");
   if ((intptr_t)converter == -1) return false;
   char *from = (char *)bytes, *to = text;
-  size_t room = 2 * *size;
-  const size_t result = iconv(converter, &from, size, &to, &room);
+  size_t room = 2 * size;
+  iconv(converter, &from, &size, &to, &room);
   iconv_close(converter);
-  *size = (size_t)(to - text);
-  return result != SIZE_MAX;
+  return !size && text + strlen(text) == to;
+}
+
+static size_t last_line_of(const char *text) {
+  size_t line = 1;
+  for (; *text; text++) line += *text == '\n';
+  return line;
 }
 
 static void simplify(char *text) {
@@ -51,17 +58,14 @@ char *text_decode(const char *bytes, size_t size, array *failure) {
     array_fail(failure, "it is too large to read as text; save it as .npy");
     return NULL;
   }
-  bool decoded = true;
-  if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-    decoded = from_utf16(bytes, &size, text);
-  else if (size)
-    memcpy(text, bytes, size);
-  if (decoded && strlen(text) == size) {
-    simplify(text);
-    return text;
-  }
-  array_fail(failure, "%s; save it as CSV in UTF-8, or as .npy",
-             strncmp(text, "PK", 2) == 0 ? "it is an archive, such as .npz or .xlsx" : "it is not text");
+  const bool is_whole = convert(bytes, size, text);
+  simplify(text);
+  if (is_whole) return text;
+  if (strncmp(text, "PK", 2) == 0)
+    array_fail(failure, "it is an archive, such as .npz or .xlsx; save it as CSV in UTF-8, or as .npy");
+  else
+    array_fail(failure, "line %zu is not text in UTF-8 or UTF-16; save it as CSV in UTF-8, or as .npy",
+               last_line_of(text));
   free(text);
   return NULL;
 }
