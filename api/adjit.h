@@ -122,6 +122,10 @@ adjit_status adjit_program_add_pointer(adjit_program *, adjit_fn, const char **n
 // Binds a symbol that the IR only declares, ahead of the process's own. What lies at `address` stays the
 // caller's, and must be valid whenever the program's code runs.
 adjit_status adjit_program_add_symbol(adjit_program *, const char *name, void *address);
+// For a host that wasn't linked with them, after the IR has been added: loads LLVM's libomp if the IR calls
+// it, and the shared library that `adjit bitcode --runtime` wrote for Fortran, whose `size` may be 0. Each
+// stays in the process, and is skipped if the process has it. This is an `add` function too.
+adjit_status adjit_program_load_runtimes(adjit_program *, const void *fortran, size_t size);
 // The address of a variable that the program defines; for a thread-local one, this thread's.
 adjit_status adjit_program_lookup(adjit_program *, const char *name, void **address);
 
@@ -187,6 +191,23 @@ const adjit_type *adjit_signature_result(const adjit_signature *);
 // False if a call surely does nothing but give its result and write where its pointer parameters point: it
 // changes no variable, prints nothing and draws no random number, so it may be run again.
 bool adjit_signature_has_effects(const adjit_signature *);
+
+// A parameter or the result in one call: what its adjit_type says, and what a binding knows of its value.
+typedef struct {
+  bool floating; // it holds floating-point numbers, and may have a derivative
+  bool is_array;
+  bool read, written, written_first;
+} adjit_operand;
+
+typedef enum {
+  ADJIT_ROLE_OUTPUT = 1,
+  ADJIT_ROLE_INPUT = 2,
+  ADJIT_ROLE_FIRST_INPUT = 4 // where one input is wanted; two have it if the choice is in doubt
+} adjit_role;
+
+// What to differentiate, and with respect to what, if the user doesn't say. Both arrays have an item for each
+// of `count` parameters and then one for the result. Each of `roles` gets the bits of its adjit_roles.
+adjit_status adjit_default_roles(const adjit_operand *operands, size_t count, unsigned *roles);
 
 // Derivatives. `spec` is "MODE, [WIDTH,] an activity for each parameter, the result's activity", such as
 // "Reverse, 4, Const, Duplicated, Active".
@@ -285,6 +306,45 @@ adjit_status adjit_hessian_vector(adjit_array_function *, void **arguments, size
                                   double *product);
 adjit_status adjit_hessian(adjit_array_function *, void **arguments, size_t n, double *hessian);
 
+// The Jacobian of any entry or map, with any number of inputs and outputs, for a binding. The caller compiles
+// the derivative that the plan names and makes each pass. The library seeds the companions and gathers them.
+
+typedef enum { ADJIT_ANY_DIRECTION, ADJIT_FORWARD, ADJIT_REVERSE } adjit_direction;
+
+typedef struct {
+  adjit_direction direction;
+  size_t width;
+  bool split; // the function is recorded once, and each pass is a replay
+} adjit_plan;
+
+// Chooses the members that are zero, for m rows of n. `may_rerun` says that no one can tell how often the
+// function runs.
+adjit_status adjit_plan_jacobian(size_t n, size_t m, bool may_rerun, adjit_plan *);
+
+// An argument or the result, as `count` elements. An input's or an output's are float, double or long double.
+typedef struct {
+  size_t count, element_size;
+  void *companion; // packed, or NULL
+  void *values;    // these two, or NULL: unless the plan is split, each pass after the first has `initial`
+  const void *initial; // copied to `values`
+  bool is_input, is_output;
+} adjit_block;
+
+// The matrix has a column for each element of the inputs and a row for each of the outputs', in their order.
+typedef struct {
+  adjit_plan plan;
+  const adjit_block *blocks;
+  size_t block_count;
+  void *matrix;        // or NULL, if the caller reads the companions after each pass
+  size_t element_size; // of the matrix
+  bool by_columns;
+  size_t begun;  // how many passes; it starts as 0
+  bool finished; // it starts as false
+} adjit_passes;
+
+// Gathers the last pass, if there was one, and prepares the next or sets `finished`. There is at least one.
+adjit_status adjit_passes_advance(adjit_passes *);
+
 // Sparse Jacobians and Hessians: see docs/sparse.md. A pattern is in compressed sparse rows: row i has the
 // entries from `starts[i]` up to `starts[i + 1]`, `starts[0]` is 0, and each row's `columns` rise strictly.
 
@@ -296,6 +356,13 @@ adjit_status adjit_jacobian_pattern(adjit_array_function *, void **arguments, si
                                     size_t **starts, size_t **columns);
 adjit_status adjit_hessian_pattern(adjit_array_function *, void **arguments, size_t n, size_t **starts,
                                    size_t **columns);
+
+// These two ready calls need no pattern. They give the entries that aren't zero at this point, with their
+// pattern. The caller frees all three arrays, which are NULL after a failure.
+adjit_status adjit_jacobian_entries(adjit_array_function *, void **arguments, size_t n, size_t m,
+                                    size_t **starts, size_t **columns, double **values);
+adjit_status adjit_hessian_entries(adjit_array_function *, void **arguments, size_t n, size_t **starts,
+                                   size_t **columns, double **values);
 
 // These two colour a pattern and compile its derivative. The pattern must have every entry that can be other
 // than zero; a Hessian's may leave out the mirror images of any, and so be a triangle. The new handle doesn't

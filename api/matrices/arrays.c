@@ -127,61 +127,64 @@ void array_check_sizes(pool *p, const adjit_array_function *f, size_t n, size_t 
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "'%s' cannot map %zu values to %zu", f->name, n, m);
 }
 
+const adjit_derivative *array_begin(pool *p, adjit_array_function *f, sweep *s, void **given) {
+  array_check_sizes(p, f, s->input.count, s->output.count);
+  sweep_place(s, POOL_ARRAY(p, double, sweep_room(p, s)));
+  sweep_begin(p, s, given);
+  return derivative_for(p, f, s->how, s->width, s->replays);
+}
+
 typedef struct {
   adjit_array_function *f;
   void **given;
-  sweep sweep;
-  size_t directions;    // how many products are wanted
-  const double *vector; // the only direction, or null for unit vectors
+  size_t n, m;
+  bool second_order; // the matrix is the gradient's Jacobian
+  adjit_direction direction;
+  const double *vector;
   double *answer, *value;
 } request;
 
-static void seed(const request *job, size_t first, size_t lanes) {
-  const sweep *s = &job->sweep;
-  const sweep_lanes seeds = sweep_seeds(s);
-  if (job->vector)
-    memcpy(seeds.at, job->vector, seeds.count * sizeof(double));
-  else
-    memset(seeds.at, 0, seeds.count * s->width * sizeof(double));
-  for (size_t lane = 0; !job->vector && lane < lanes; lane++)
-    seeds.at[((first + lane) * s->width) + lane] = 1;
+static adjit_block block_of(sweep_lanes lanes, bool is_input) {
+  return (adjit_block){.count = lanes.count,
+                       .element_size = sizeof(double),
+                       .companion = lanes.at,
+                       .is_input = is_input,
+                       .is_output = !is_input};
 }
 
-// A forward lane is a column of the answer. Any other is a row, since a Hessian is symmetric.
-static void gather(const request *job, size_t first, size_t lanes) {
-  const sweep *s = &job->sweep;
-  const sweep_lanes packed = sweep_products(s);
-  const size_t n = s->input.count;
-  for (size_t lane = 0; lane < lanes; lane++)
-    for (size_t i = 0; i < packed.count; i++)
-      job->answer[s->how == FORWARD ? (i * n) + first + lane : ((first + lane) * n) + i] =
-          packed.at[(i * s->width) + lane];
+static void make_matrix(pool *p, void *context) {
+  const request *job = context;
+  adjit_plan plan = {.direction = job->direction};
+  pool_check(p, adjit_plan_jacobian(job->n, job->m, !job->f->has_effects, &plan));
+  const bool forward = plan.direction == ADJIT_FORWARD;
+  const method first_order = forward ? FORWARD : REVERSE;
+  sweep s = sweep_of(job->f->roles, job->second_order ? FORWARD_OVER_REVERSE : first_order, job->n, job->m);
+  s.width = plan.width;
+  s.runs_once = sweep_seeds(&s).count <= s.width;
+  s.replays = plan.split;
+  const adjit_derivative *derivative = array_begin(p, job->f, &s, job->given);
+  const adjit_block blocks[] = {block_of(sweep_seeds(&s), forward), block_of(sweep_products(&s), !forward)};
+  // A Hessian is symmetric, and by columns each lane is written in one piece.
+  adjit_passes passes = {.plan = plan,
+                         .blocks = blocks,
+                         .block_count = COUNT_OF(blocks),
+                         .matrix = job->answer,
+                         .element_size = sizeof(double),
+                         .by_columns = job->second_order};
+  for (pool_check(p, adjit_passes_advance(&passes)); !passes.finished;
+       pool_check(p, adjit_passes_advance(&passes)))
+    pool_check(p, sweep_run_cleared(&s, derivative));
+  if (job->value) *job->value = s.output.parts[PRIMAL][0];
 }
 
-static void multiply(pool *p, void *context) {
-  request *job = context;
-  sweep *s = &job->sweep;
-  array_check_sizes(p, job->f, s->input.count, s->output.count);
-  for (s->width = 1; s->width < job->directions && s->width < 1U << WIDEST_LOG2;) s->width *= 2;
-  s->runs_once = job->directions <= s->width;
-  s->replays = !s->runs_once && job->f->has_effects;
-  sweep_place(s, POOL_ARRAY(p, double, sweep_room(p, s)));
-  sweep_begin(p, s, job->given);
-  const adjit_derivative *derivative = derivative_for(p, job->f, s->how, s->width, s->replays);
-  for (size_t first = 0; first < job->directions; first += s->width) {
-    size_t lanes = job->directions - first < s->width ? job->directions - first : s->width;
-    seed(job, first, lanes);
-    pool_check(p, sweep_run(s, derivative));
-    gather(job, first, lanes);
-  }
-  if (job->value) *job->value = s->output.parts[PRIMAL][0];
-}
-
-static request request_of(adjit_array_function *f, void **arguments, method how, size_t n, size_t m) {
-  return (request){.f = f,
-                   .given = arguments,
-                   .sweep = sweep_of(f->roles, how, n, m),
-                   .directions = how == REVERSE ? m : n};
+static void multiply_hessian(pool *p, void *context) {
+  const request *job = context;
+  sweep s = sweep_of(job->f->roles, FORWARD_OVER_REVERSE, job->n, 1);
+  s.runs_once = true;
+  const adjit_derivative *derivative = array_begin(p, job->f, &s, job->given);
+  memcpy(sweep_seeds(&s).at, job->vector, job->n * sizeof(double));
+  pool_check(p, sweep_run(&s, derivative));
+  memcpy(job->answer, sweep_products(&s).at, job->n * sizeof(double));
 }
 
 adjit_status adjit_jacobian(adjit_array_function *function, void **arguments, size_t n, size_t m,
@@ -189,9 +192,8 @@ adjit_status adjit_jacobian(adjit_array_function *function, void **arguments, si
   REQUIRE(function);
   REQUIRE(arguments);
   REQUIRE(jacobian);
-  request job = request_of(function, arguments, n <= REVERSE_COST * m ? FORWARD : REVERSE, n, m);
-  job.answer = jacobian;
-  return pool_run(multiply, &job);
+  return pool_run(make_matrix,
+                  &(request){.f = function, .given = arguments, .n = n, .m = m, .answer = jacobian});
 }
 
 adjit_status adjit_gradient(adjit_array_function *function, void **arguments, size_t n, double *value,
@@ -199,10 +201,13 @@ adjit_status adjit_gradient(adjit_array_function *function, void **arguments, si
   REQUIRE(function);
   REQUIRE(arguments);
   REQUIRE(gradient);
-  request job = request_of(function, arguments, REVERSE, n, 1);
-  job.answer = gradient;
-  job.value = value;
-  return pool_run(multiply, &job);
+  return pool_run(make_matrix, &(request){.f = function,
+                                          .given = arguments,
+                                          .n = n,
+                                          .m = 1,
+                                          .direction = ADJIT_REVERSE,
+                                          .answer = gradient,
+                                          .value = value});
 }
 
 adjit_status adjit_hessian_vector(adjit_array_function *function, void **arguments, size_t n,
@@ -211,18 +216,19 @@ adjit_status adjit_hessian_vector(adjit_array_function *function, void **argumen
   REQUIRE(arguments);
   REQUIRE(vector);
   REQUIRE(product);
-  request job = request_of(function, arguments, FORWARD_OVER_REVERSE, n, 1);
-  job.directions = 1;
-  job.vector = vector;
-  job.answer = product;
-  return pool_run(multiply, &job);
+  return pool_run(multiply_hessian,
+                  &(request){.f = function, .given = arguments, .n = n, .vector = vector, .answer = product});
 }
 
 adjit_status adjit_hessian(adjit_array_function *function, void **arguments, size_t n, double *hessian) {
   REQUIRE(function);
   REQUIRE(arguments);
   REQUIRE(hessian);
-  request job = request_of(function, arguments, FORWARD_OVER_REVERSE, n, 1);
-  job.answer = hessian;
-  return pool_run(multiply, &job);
+  return pool_run(make_matrix, &(request){.f = function,
+                                          .given = arguments,
+                                          .n = n,
+                                          .m = 1,
+                                          .second_order = true,
+                                          .direction = ADJIT_FORWARD,
+                                          .answer = hessian});
 }

@@ -26,6 +26,8 @@ struct adjit_array_function {
 };
 
 void array_check_sizes(pool *, const adjit_array_function *, size_t n, size_t m);
+// Begins a sweep in the pool's memory, once its width is set, and gives the derivative for it.
+const adjit_derivative *array_begin(pool *, adjit_array_function *, sweep *, void **given);
 
 // A spec, and the derivative that it applies to, unless that is the function itself.
 typedef struct {

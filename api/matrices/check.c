@@ -123,36 +123,36 @@ static void find_outputs(pool *p, checker *c) {
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "there is nothing to check: the function has no active output");
 }
 
-static void run_derivative(pool *p, const checker *c, size_t first, size_t lanes) {
-  bool split = ad_mode_is_split(c->spec.mode);
+static void run_derivative(pool *p, const checker *c) {
+  const bool split = ad_mode_is_split(c->spec.mode);
   restart(c);
-  memset(c->companion, 0, c->size * c->spec.width * sizeof(double));
   if (split) pool_check(p, adjit_call(c->derivative, ADJIT_RECORD, NULL, c->entry_arguments.at));
-  for (size_t lane = 0; lane < lanes; lane++) {
-    size_t seeded = ad_mode_is_reverse(c->spec.mode) ? c->outputs.at[first + lane] : first + lane;
-    c->companion[(seeded * c->spec.width) + lane] = 1;
-  }
   pool_check(p, adjit_call(c->derivative, split ? ADJIT_REPLAY : ADJIT_WHOLE, NULL, c->entry_arguments.at));
 }
 
 // By columns: one for each input.
 static double *jacobian_by_derivative(pool *p, const checker *c) {
-  bool reverse = ad_mode_is_reverse(c->spec.mode);
-  size_t width = c->spec.width;
-  size_t rows = c->outputs.count;
-  size_t directions = reverse ? rows : c->input_count;
-  double *jacobian = pool_alloc(p, c->input_count, rows * sizeof(double));
-  for (size_t first = 0; first < directions; first += width) {
-    size_t lanes = directions - first < width ? directions - first : width;
-    run_derivative(p, c, first, lanes);
-    for (size_t lane = 0; lane < lanes; lane++) {
-      for (size_t i = 0; reverse && i < c->input_count; i++)
-        jacobian[(i * rows) + first + lane] = c->companion[(i * width) + lane];
-      for (size_t i = 0; !reverse && i < rows; i++)
-        jacobian[((first + lane) * rows) + i] = c->companion[(c->outputs.at[i] * width) + lane];
-    }
+  adjit_block *blocks = POOL_ARRAY(p, adjit_block, c->regions.count);
+  for (size_t i = 0; i < c->regions.count; i++) {
+    const region r = c->regions.at[i];
+    blocks[i] = (adjit_block){.count = r.count,
+                              .element_size = sizeof(double),
+                              .companion = r.companion,
+                              .is_input = r.parameter != ADJIT_RESULT,
+                              .is_output = r.is_output};
   }
-  return jacobian;
+  adjit_passes passes = {
+      .plan = {.direction = ad_mode_is_reverse(c->spec.mode) ? ADJIT_REVERSE : ADJIT_FORWARD,
+               .width = c->spec.width},
+      .blocks = blocks,
+      .block_count = c->regions.count,
+      .matrix = pool_alloc(p, c->input_count, c->outputs.count * sizeof(double)),
+      .element_size = sizeof(double),
+      .by_columns = true};
+  for (pool_check(p, adjit_passes_advance(&passes)); !passes.finished;
+       pool_check(p, adjit_passes_advance(&passes)))
+    run_derivative(p, c);
+  return passes.matrix;
 }
 
 static void run_varied(pool *p, void *context, double x, double *outputs) {

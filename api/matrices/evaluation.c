@@ -83,10 +83,12 @@ void sweep_restore(const sweep *s) {
   restore(&s->output);
 }
 
+// All but the seeds and the products.
 static void clear(const sweep *s, size_t part) {
   const sweep_array *const arrays[] = {&s->input, &s->output};
   for (size_t i = 0; i < COUNT_OF(arrays); i++)
-    if (part < part_count(s) && arrays[i]->parts[part] != sweep_seeds(s).at)
+    if (part < part_count(s) && arrays[i]->parts[part] != sweep_seeds(s).at &&
+        arrays[i]->parts[part] != sweep_products(s).at)
       memset(arrays[i]->parts[part], 0, arrays[i]->count * lanes_of(s, part) * sizeof(double));
 }
 
@@ -98,6 +100,12 @@ static adjit_status run_function(const sweep *s, const adjit_derivative *derivat
 }
 
 adjit_status sweep_run(sweep *s, const adjit_derivative *derivative) {
+  const sweep_lanes products = sweep_products(s);
+  memset(products.at, 0, products.count * s->width * sizeof(double));
+  return sweep_run_cleared(s, derivative);
+}
+
+adjit_status sweep_run_cleared(sweep *s, const adjit_derivative *derivative) {
   const bool first = !s->runs++;
   clear(s, COMPANION);
   clear(s, ADJOINT_TANGENT);

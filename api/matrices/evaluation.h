@@ -48,7 +48,8 @@ void sweep_place(sweep *, double *room);
 void sweep_begin(pool *, sweep *, void **given);
 // Applies the derivative at those arguments. All the seeds must be written before each run.
 adjit_status sweep_run(sweep *, const adjit_derivative *);
-void sweep_restore(const sweep *); // both arrays, as they were on entry
+adjit_status sweep_run_cleared(sweep *, const adjit_derivative *); // if the products are zero already
+void sweep_restore(const sweep *);                                 // both arrays, as they were on entry
 
 // A packed companion, of `count` elements.
 typedef struct {

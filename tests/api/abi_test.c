@@ -96,6 +96,12 @@
   X(adjit_status, adjit_map_show, (adjit_map *, adjit_map_view, void **, size_t *)) \
   X(adjit_status, adjit_map_tape_create, (adjit_map_tape **)) \
   X(void, adjit_map_tape_destroy, (adjit_map_tape *)) \
+  X(adjit_status, adjit_program_load_runtimes, (adjit_program *, const void *, size_t)) \
+  X(adjit_status, adjit_default_roles, (const adjit_operand *, size_t, unsigned *)) \
+  X(adjit_status, adjit_plan_jacobian, (size_t, size_t, bool, adjit_plan *)) \
+  X(adjit_status, adjit_passes_advance, (adjit_passes *)) \
+  X(adjit_status, adjit_jacobian_entries, (adjit_array_function *, void **, size_t, size_t, size_t **, size_t **, double **)) \
+  X(adjit_status, adjit_hessian_entries, (adjit_array_function *, void **, size_t, size_t **, size_t **, double **)) \
   X(double, adjit_stop_gradient, (double)) \
   X(float, adjit_stop_gradientf, (float)) \
   X(long double, adjit_stop_gradientl, (long double))
@@ -123,6 +129,9 @@ _Static_assert(ADJIT_TOPIC_ACTIVE == 0 && ADJIT_TOPIC_CONSTANT == 1 && ADJIT_TOP
                "the values of an enum");
 _Static_assert(ADJIT_MAP_CODE == 0 && ADJIT_MAP_REPORT == 1 && ADJIT_MAP_DISASSEMBLY == 2,
                "the values of an enum");
+_Static_assert(ADJIT_ROLE_OUTPUT == 1 && ADJIT_ROLE_INPUT == 2 && ADJIT_ROLE_FIRST_INPUT == 4,
+               "the values of an enum");
+_Static_assert(ADJIT_ANY_DIRECTION == 0 && ADJIT_FORWARD == 1 && ADJIT_REVERSE == 2, "the values of an enum");
 _Static_assert(ADJIT_RESULT == SIZE_MAX, "ADJIT_RESULT");
 
 #define AT(type, member, offset) _Static_assert(offsetof(type, member) == (offset), #type "." #member);
@@ -153,8 +162,34 @@ AT(adjit_array, data, 0)
 AT(adjit_array, stride, 8)
 AT(adjit_array, bytes, 16)
 AT(adjit_array, on_device, 24)
-// These three are used in arrays, or are the caller's to allocate.
+AT(adjit_operand, floating, 0)
+AT(adjit_operand, is_array, 1)
+AT(adjit_operand, read, 2)
+AT(adjit_operand, written, 3)
+AT(adjit_operand, written_first, 4)
+AT(adjit_plan, direction, 0)
+AT(adjit_plan, width, 8)
+AT(adjit_plan, split, 16)
+AT(adjit_block, count, 0)
+AT(adjit_block, element_size, 8)
+AT(adjit_block, companion, 16)
+AT(adjit_block, values, 24)
+AT(adjit_block, initial, 32)
+AT(adjit_block, is_input, 40)
+AT(adjit_block, is_output, 41)
+AT(adjit_passes, plan, 0)
+AT(adjit_passes, blocks, 24)
+AT(adjit_passes, block_count, 32)
+AT(adjit_passes, matrix, 40)
+AT(adjit_passes, element_size, 48)
+AT(adjit_passes, by_columns, 56)
+AT(adjit_passes, begun, 64)
+AT(adjit_passes, finished, 72)
+// These are used in arrays, or are the caller's to allocate.
 _Static_assert(sizeof(adjit_remark) == 40 && sizeof(adjit_discrepancy) == 56 && sizeof(adjit_array) == 32,
+               "sizes");
+_Static_assert(sizeof(adjit_operand) == 5 && sizeof(adjit_plan) == 24 && sizeof(adjit_block) == 48 &&
+                   sizeof(adjit_passes) == 80,
                "sizes");
 
 #define AS_ROW(result, name, parameters) {#name, #result, (adjit_fn)name},

@@ -130,6 +130,75 @@ TEST(a_matrix_of_several_passes_comes_from_one_run_of_the_function) {
   check_one_run("counts", 11, 1);
 }
 
+TEST(a_plan_keeps_what_is_given_and_splits_only_several_passes_with_effects) {
+  static const struct {
+    size_t n, m;
+    bool may_rerun;
+    adjit_plan given, wanted;
+  } cases[] = {{6, 3, false, {0}, {ADJIT_FORWARD, 8, false}},
+               {7, 3, false, {0}, {ADJIT_REVERSE, 4, false}},
+               {9, 9, true, {0}, {ADJIT_FORWARD, 8, false}},
+               {9, 9, false, {0}, {ADJIT_FORWARD, 8, true}},
+               {7, 3, false, {ADJIT_FORWARD, 5, false}, {ADJIT_FORWARD, 5, true}}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    adjit_plan plan = cases[i].given;
+    assert_ok(adjit_plan_jacobian(cases[i].n, cases[i].m, cases[i].may_rerun, &plan));
+    assert_int_equal(plan.direction, cases[i].wanted.direction);
+    assert_int_equal(plan.width, cases[i].wanted.width);
+    assert_int_equal(plan.split, cases[i].wanted.split);
+  }
+}
+
+TEST(passes_give_the_jacobian_of_several_inputs_and_outputs_of_mixed_types) {
+  adjit_program *program =
+      program_of("double f(float s, double *x) { x[0] *= s * x[1]; return x[0] * x[0]; }");
+  static const char *const specs[] = {[ADJIT_FORWARD] = "Forward, 2, Dual, Dual, Dual",
+                                      [ADJIT_REVERSE] = "Reverse, 2, Active, Duplicated, Active"};
+  for (adjit_direction direction = ADJIT_FORWARD; direction <= ADJIT_REVERSE; direction++) {
+    const double initial[] = {2, 3};
+    double x[] = {2, 3}, dx[2][2], dy[2], matrix[3][3];
+    float s = 5, ds[2];
+    adjit_block blocks[] = {{1, sizeof s, ds, NULL, NULL, true, false},
+                            {2, sizeof *x, dx, x, initial, true, true},
+                            {1, sizeof *dy, dy, NULL, NULL, false, true}};
+    adjit_passes passes = {.plan = {direction, 2, false},
+                           .blocks = blocks,
+                           .block_count = COUNT(blocks),
+                           .matrix = matrix,
+                           .element_size = sizeof(double)};
+    const adjit_derivative *d = compile(program, "f", specs[direction]);
+    while (adjit_passes_advance(&passes) == ADJIT_OK && !passes.finished)
+      assert_ok(
+          adjit_call(d, ADJIT_WHOLE, NULL, ARGUMENTS(&s, POINTER(ds), POINTER(x), POINTER(dx), POINTER(dy))));
+    assert_int_equal(passes.begun, 2);
+    assert_memory_equal(matrix, ((double[]){6, 15, 10, 0, 0, 1, 360, 900, 600}), sizeof matrix);
+    blocks[0].element_size = 2;
+    passes.finished = false;
+    assert_fails(adjit_passes_advance(&passes), ADJIT_INVALID_ARGUMENT, "block 0");
+  }
+}
+
+TEST(the_default_input_is_no_output_and_is_in_doubt_where_it_may_be_one) {
+  enum { OUTPUT = ADJIT_ROLE_OUTPUT, INPUT = ADJIT_ROLE_INPUT, FIRST = INPUT | ADJIT_ROLE_FIRST_INPUT };
+  const adjit_operand none = {0}, number = {.floating = true},
+                      read = {.floating = true, .is_array = true, .read = true},
+                      written = {.floating = true, .is_array = true, .written = true, .written_first = true},
+                      updated = {.floating = true, .is_array = true, .read = true, .written = true},
+                      scratch = {true, true, true, true, true};
+  const struct {
+    adjit_operand operands[4];
+    unsigned wanted[4];
+  } cases[] = {{{none, written, read, none}, {0, OUTPUT, FIRST, 0}},
+               {{updated, read, number, number}, {FIRST, INPUT, INPUT, OUTPUT}},
+               {{updated, number, read, none}, {FIRST | OUTPUT, INPUT, FIRST, 0}},
+               {{scratch, read, read, number}, {FIRST, FIRST, INPUT, OUTPUT}}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    unsigned roles[4];
+    assert_ok(adjit_default_roles(cases[i].operands, 3, roles));
+    assert_memory_equal(roles, cases[i].wanted, sizeof roles);
+  }
+}
+
 TEST(a_signature_says_whether_a_function_may_be_run_again) {
   adjit_program *program = program_of(SOURCE(
       int counter; int *somewhere; double unknown(double); double pure(long n, double *x) {

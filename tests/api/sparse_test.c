@@ -115,6 +115,46 @@ static const char bratu[] = SOURCE(void f(long n, const double *u, double *r) {
     r[i] = (i ? u[i - 1] : 0) - 2 * u[i] + 3 * (i + 1 < n ? u[i + 1] : 0) + exp(u[i]);
 });
 
+// A stencil's coefficients cancel under equal weights. Nothing depends on x where it starts with a zero.
+static const char counted[] = SOURCE(
+    int runs; void f(long n, const double *x, double *y) {
+      runs++;
+      for (long i = 1; i + 1 < n && x[0] != 0; i++) y[i % 50] += x[i - 1] - 2 * x[i] + x[i + 1];
+    } double g(long n, const double *x) {
+      runs++;
+      return x[0] * x[0] * x[n - 1] + x[70] * x[9];
+    });
+
+// Compares every element with the dense call's, and returns the number of entries.
+static size_t check_entries(matrix a, int *runs) {
+  double *values = NULL, *dense = zeros(a.rows * a.n, sizeof *dense);
+  *runs = 0;
+  assert_ok(a.y ? adjit_jacobian_entries(a.f, POINT(a), a.n, a.rows, &a.starts, &a.columns, &values)
+                : adjit_hessian_entries(a.f, POINT(a), a.n, &a.starts, &a.columns, &values));
+  assert_int_equal(*runs, 1);
+  assert_ok(a.y ? adjit_jacobian(a.f, POINT(a), a.n, a.rows, dense)
+                : adjit_hessian(a.f, POINT(a), a.n, dense));
+  for (size_t i = 0; i < a.rows; i++)
+    for (size_t j = 0, k = a.starts[i]; j < a.n; j++)
+      assert_close(k < a.starts[i + 1] && a.columns[k] == j ? values[k++] : 0, dense[(i * a.n) + j]);
+  const size_t count = a.starts[a.rows];
+  adjit_free(a.starts);
+  adjit_free(a.columns);
+  adjit_free(values);
+  return count;
+}
+
+TEST(entries_are_found_without_a_pattern_in_one_run_of_the_function) {
+  adjit_program *program = program_of(counted);
+  adjit_array_function *f = vector(program, "f");
+  int *runs = variable(program, "runs");
+  assert_int_equal(check_entries(jacobian_of(f, 50, 5), runs), 3 * 3);
+  assert_int_equal(check_entries(jacobian_of(f, 50, 99), runs), 3 * 97);
+  assert_int_equal(check_entries(jacobian_of(f, 50, 1000), runs), 3 * 998); // in reverse mode
+  assert_int_equal(check_entries(at_zero(jacobian_of(f, 50, 1000)), runs), 0);
+  assert_int_equal(check_entries(hessian_of(scalar(program, "g"), 100), runs), 5);
+}
+
 TEST(a_large_tridiagonal_jacobian_takes_three_colours_and_matches_the_closed_form) {
   enum { N = 100000 };
   const matrix a = detected(jacobian_of(vector(program_of(bratu), "f"), N, N));

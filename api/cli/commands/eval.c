@@ -8,6 +8,7 @@ typedef struct {
   invocation call;
   numbers *adjoints; // one for each operand
   void **arguments;
+  adjit_passes passes; // each gives the gradient of one element of an output
   adjit_derivative *derivative;
   adjit_tape *tape;
 } evaluation;
@@ -16,19 +17,24 @@ static void list_arguments(evaluation *e) {
   void **own = invocation_arguments(&e->call);
   void **next = e->arguments = (void **)allocate(2 * (e->call.count + 1), sizeof(void *));
   e->adjoints = allocate(e->call.count + 1, sizeof(numbers));
+  adjit_block *blocks = allocate(e->call.count + 1, sizeof *blocks);
+  e->passes =
+      (adjit_passes){.plan = {ADJIT_REVERSE, 1, true}, .blocks = blocks, .block_count = e->call.count + 1};
   for (size_t i = 0; i <= e->call.count; i++) {
     if (i < e->call.count) *next++ = own[i];
     if (!e->call.operands[i].active) continue;
     e->adjoints[i] = numbers_zeros(e->call.operands[i].value, i + 1);
     *next++ = (void *)&e->adjoints[i].at;
+    blocks[i] = (adjit_block){.count = e->adjoints[i].count,
+                              .element_size = e->adjoints[i].size,
+                              .companion = e->adjoints[i].at,
+                              .is_output = e->call.operands[i].is_output};
   }
   *next = (void *)&e->tape;
 }
 
-static void print_gradient(const evaluation *e, const char *key, size_t output, size_t index) {
-  for (size_t i = 0; i <= e->call.count; i++)
-    for (size_t k = 0; k < e->adjoints[i].count; k++)
-      numbers_set(e->adjoints[i], k, i == output && k == index);
+static void print_next_gradient(evaluation *e, const char *key) {
+  check(adjit_passes_advance(&e->passes));
   check(adjit_call(e->derivative, ADJIT_REPLAY, NULL, e->arguments));
   if (json_wanted()) json_open(key, '[');
   for (size_t i = 0; i < e->call.count; i++) {
@@ -42,7 +48,7 @@ static void print_gradient(const evaluation *e, const char *key, size_t output, 
   if (json_wanted()) json_close(']');
 }
 
-static void print_result(const evaluation *e) {
+static void print_result(evaluation *e) {
   numbers value = e->call.operands[e->call.count].value;
   if (json_wanted()) {
     numbers_print_json("value", value);
@@ -51,35 +57,34 @@ static void print_result(const evaluation *e) {
     numbers_print(value);
     puts("gradient:");
   }
-  print_gradient(e, "gradient", e->call.count, 0);
+  print_next_gradient(e, "gradient");
 }
 
-static void print_array(const evaluation *e, size_t i) {
+static void print_array(evaluation *e, size_t i) {
   numbers value = e->call.operands[i].value;
   printf("value of argument %zu: ", i + 1);
   numbers_print(value);
   for (size_t k = 0; k < value.count; k++) {
     printf("gradient of its element %zu:\n", k);
-    print_gradient(e, NULL, i, k);
+    print_next_gradient(e, NULL);
   }
 }
 
-static void print_array_json(const evaluation *e, size_t i) {
+static void print_array_json(evaluation *e, size_t i) {
   numbers value = e->call.operands[i].value;
   json_open(NULL, '{');
   json_count("argument", i + 1);
   numbers_print_json("value", value);
   json_open("gradients", '[');
-  for (size_t k = 0; k < value.count; k++) print_gradient(e, NULL, i, k);
+  for (size_t k = 0; k < value.count; k++) print_next_gradient(e, NULL);
   json_close(']');
   json_close('}');
 }
 
-static void print_arrays(const evaluation *e) {
+static void print_arrays(evaluation *e) {
   if (json_wanted()) json_open("outputs", '[');
   for (size_t i = 0; i < e->call.count; i++)
-    if (e->call.operands[i].active && e->call.operands[i].written)
-      (json_wanted() ? print_array_json : print_array)(e, i);
+    if (e->call.operands[i].is_output) (json_wanted() ? print_array_json : print_array)(e, i);
   if (json_wanted()) json_close(']');
 }
 
@@ -92,7 +97,7 @@ static int eval(const command_line *line) {
   check(adjit_tape_create(&e.tape));
   report_crashes();
   check(adjit_call(e.derivative, ADJIT_RECORD, result->value.at, e.arguments));
-  (result->active ? print_result : print_arrays)(&e);
+  (result->is_output ? print_result : print_arrays)(&e);
   adjit_tape_destroy(e.tape);
   adjit_derivative_destroy(e.derivative);
   return EXIT_SUCCESS;

@@ -138,6 +138,23 @@ static _Noreturn void quit_with_signature(const adjit_signature *signature, cons
        count == 1 ? "" : "s", call->count);
 }
 
+// Returns whether there is any.
+static bool find_outputs(const invocation *call, const adjit_signature *signature) {
+  adjit_operand *known = allocate(call->count + 1, sizeof *known);
+  unsigned *roles = allocate(call->count + 1, sizeof *roles), all = 0;
+  for (size_t i = 0; i <= call->count; i++)
+    known[i] =
+        (adjit_operand){.floating = call->operands[i].active,
+                        .is_array = call->operands[i].value.is_array,
+                        .written = i < call->count && adjit_signature_parameter(signature, i)->written};
+  check(adjit_default_roles(known, call->count, roles));
+  for (size_t i = 0; i <= call->count; i++) {
+    call->operands[i].is_output = roles[i] & ADJIT_ROLE_OUTPUT;
+    all |= roles[i];
+  }
+  return all & ADJIT_ROLE_OUTPUT;
+}
+
 invocation invocation_read(const command_line *line) {
   invocation call = {.program = load_program(line, line->words.at, 1),
                      .function = line->words.at[1],
@@ -148,7 +165,7 @@ invocation invocation_read(const command_line *line) {
   const adjit_type *type = adjit_signature_result(signature);
   operand *result = &call.operands[call.count];
   result->value = numbers_zeros((numbers){.kind = type->kind, .size = type->size, .count = 1}, 0);
-  bool has_output = result->written = result->active = numbers_are_real(result->value);
+  result->active = numbers_are_real(result->value);
   for (size_t i = 0; i < call.count; i++) {
     const adjit_type *parameter = adjit_signature_parameter(signature, i);
     const char *text = line->words.at[i + 2];
@@ -156,10 +173,8 @@ invocation invocation_read(const command_line *line) {
     operand *o = &call.operands[i];
     o->value = read_argument(line, text, parameter, i + 1);
     o->active = !is_constant && numbers_are_real(o->value);
-    o->written = parameter->written;
-    has_output |= o->active && o->written;
   }
-  if (!has_output)
+  if (!find_outputs(&call, signature))
     quit(EXIT_FAILURE, "%s returns %s and writes no array of floating-point numbers, so it has no gradient",
          call.function, type->text);
   return call;

@@ -25,7 +25,7 @@ void numbers_print_json(const char *key, numbers);
 
 typedef struct {
   numbers value;
-  bool active, written;
+  bool active, is_output;
 } operand;
 
 typedef struct {

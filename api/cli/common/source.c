@@ -202,9 +202,9 @@ static void add_source(adjit_program *program, const command_line *line, const c
   is_fortran =
       contains(bytes, size, "flang version ") || contains(bytes, size, "FIRModule"); // as flang 19 names each
   const char *runtime = link_runtime(path, bytes, size);
-  if (runtime) open_library(runtime);
-  if (contains(bytes, size, "__kmpc_") && !dlsym(RTLD_DEFAULT, "__kmpc_fork_call"))
-    dlopen("libomp.so.5", RTLD_LAZY | RTLD_GLOBAL); // or else a missing symbol will be named
+  size_t runtime_size = 0;
+  const char *library = runtime ? read_file(runtime, &runtime_size) : NULL;
+  check(adjit_program_load_runtimes(program, library, runtime_size));
 }
 
 adjit_program *load_program(const command_line *line, const char *const *paths, size_t count) {
