@@ -78,6 +78,7 @@ static const pass passes[] = {
   {"plan-messages", .run = ad_plan_messages, .does = "gives a function that uses MPI a session"},
   {"order-teams", .run = ad_order_teams, .does = "has a replay keep the order in which OpenMP's threads met"},
   {"mark-contended", .run = ad_mark_contended, .does = "finds the shadows that a map's items share"},
+  {"check-callback", .run = ad_check_callback, .does = "refuses a callback that shares active variables with its caller"},
   {"find-private-heap", .run = ad_find_private_blocks,
    .does = "finds the blocks that nothing can reach after a failure"},
 
@@ -229,12 +230,14 @@ static void link_late_models(ad_context *ad) {
 
 void ad_run_pipeline(ad_context *ad) {
   for (size_t i = 0; i < COUNT_OF(passes) && is_dumped("passes"); i++) print_pass(&passes[i]);
+  ad->extensions = ad_extensions;
   ad_start_ir(ad);
   run_passes(ad, passes[0].run, passes[COUNT_OF(passes) - 1].run);
   if (is_dumped(stages[ad->stage])) dump(ad, stages[ad->stage]);
 }
 
 void ad_run_analysis(ad_context *ad) {
+  ad->extensions = ad_extensions;
   ad_start_ir(ad);
   run_passes(ad, passes[0].run, ad_analyse_memory);
 }

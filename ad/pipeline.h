@@ -4,6 +4,8 @@
 
 #include "ad/ir/ir.h"
 
+extern const struct ad_extension *const ad_extensions[]; // see ad/extensions.c
+
 // From `ad->source` to the LLVM functions of its derivative, which have no entries yet.
 void ad_run_pipeline(ad_context *);
 // Only as far as the memory analysis.

@@ -8,6 +8,12 @@
 extern const ad_external ad_libc_rows[], ad_cxx_rows[], ad_fortran_rows[];
 
 // clang-format off
+#define ARG AD_ARG
+#define FROM AD_FROM
+#define RETURNS_CHANGED(argument) .writes = ARG(argument), .returns_into = ARG(argument)
+#define LIFTED(operation) AD_UNKNOWN, .lifted = AD_##operation
+#define REFUSED(reason) AD_REFUSED, .refusal = (reason)
+// Ports.
 #define AT(kind, argument) {.medium = RT_##kind, .at = (argument)}
 #define SIZED(kind, argument, length) {.medium = RT_##kind, .at = (argument), .count = (length)}
 #define FIXED(kind, argument, size) {.medium = RT_##kind, .at = (argument), .fixed = (size)}

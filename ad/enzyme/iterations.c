@@ -2,6 +2,7 @@
 // follow, and each adds 1 to it.
 #include "ad/enzyme/site.h"
 #include "ad/extensions/rules/rules.h"
+#include "ad/lower/lower.h"
 
 LLVMValueRef mark_grown_count(marking *m, LLVMValueRef count, LLVMValueRef growth) {
   LLVMBuilderRef b = m->p.builder;

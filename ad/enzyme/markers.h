@@ -15,12 +15,8 @@ bool ad_has_markers(pool *, LLVMModuleRef program);
 typedef VEC(ad_rule) ad_rules;
 ad_rules ad_read_markers(pool *, LLVMModuleRef program);
 
-// The function that tells how often the code has been differentiated. Once it is defined, it returns 0.
-#define AD_ORDER "adjit_order"
 // A pass before `ad_prepare`: see iterations.c.
 void ad_raise_order(ad_context *);
-// The end of linearisation, which gives each function's primal instructions: see unneeded.c.
-void ad_spare_unneeded_primals(ad_context *, const ir_list *primals, size_t count);
 // A pass after linearisation: see lifetimes.c.
 void ad_keep_memory_for_gradients(ad_context *);
 

@@ -61,7 +61,7 @@ static void read_derivative(registry *r) { add_rule(r, AD_FORWARD); }
 static void read_split_derivative(registry *r) { add_rule(r, AD_FORWARD_SPLIT); }
 
 static void make_inactive(registry *r, LLVMValueRef global) {
-  if (LLVMIsAFunction(global)) add(r, global, (ad_rule){.kind = AD_TRUSTED, .roles = "-"});
+  if (LLVMIsAFunction(global)) add(r, global, (ad_rule){.kind = AD_TRUSTED});
   if (LLVMIsAGlobalVariable(global)) mark_stop_accesses(r->m, global);
 }
 
@@ -118,9 +118,8 @@ static void read_allocator(registry *r) {
       !ir_is_pointer(ad_type_at(allocate, (unsigned)count)) || !has_plain_parameters(allocate))
     return;
   if (release && (LLVMCountParams(release) != 1 || !ir_is_pointer(ad_type_at(release, 0)))) return;
-  add(r, allocate,
-      (ad_rule){.kind = AD_ALLOCATE, .roles = pool_format(r->m->p.pool, "%.*ss-", (int)size, "------")});
-  if (release) add(r, release, (ad_rule){.kind = AD_RELEASE, .roles = "-"});
+  add(r, allocate, (ad_rule){.kind = AD_ALLOCATE, .size_parameter = (unsigned)size});
+  if (release) add(r, release, (ad_rule){.kind = AD_RELEASE});
 }
 
 // Those with no reader are hints that adjit doesn't need.

@@ -251,7 +251,7 @@ ir_inst *ir_t_scale(ad_context *ad, ir_inst *tangent, ir_inst *partial, bool gua
     LLVMBool inexact = false;
     double factor = LLVMConstRealGetDouble(partial->origin, &inexact);
     if (!inexact && factor == 1) return tangent;
-    if (!inexact && factor == 0 && !ad->request->dependence) return NULL;
+    if (!inexact && factor == 0 && !ad->request->detects_sparsity) return NULL;
     guarded = !__builtin_isfinite(factor);
   }
   ir_inst *scaled = IR_EMIT(ad, IR_T_SCALE, tangent->type, tangent, partial);

@@ -120,6 +120,7 @@ struct ad_context {
   LLVMBuilderRef builder;
   LLVMTypeRef i1, i8, i32, i64, f32, f64, pointer;
   const ad_request *request;
+  const struct ad_extension *const *extensions; // ends with null: see ad/catalogue/extension.h
   const ad_spec *spec;
   unsigned level;       // how many differentiations came before this one
   bool has_later_order; // another comes after it
@@ -280,7 +281,6 @@ const char *ad_message(ad_context *, LLVMValueRef where, const char *format, ...
   pool_fail((ad)->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", ad_message(ad, where, __VA_ARGS__))
 // Makes the entry fail if it gets here with `condition` true.
 void ad_fail_if(ad_context *, ir_inst *condition, const char *message);
-unsigned ad_alignment_of(LLVMValueRef call, unsigned argument);
 // The module's function of this name, declared if need be. A null result is `void`.
 LLVMValueRef ad_declare(ad_context *, const char *name, LLVMTypeRef result, size_t count,
                         LLVMTypeRef *parameters);

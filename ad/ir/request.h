@@ -81,7 +81,7 @@ typedef struct {
   size_t tape_limit;                  // in bytes; 0 for none
   bool inputs_unchanged;              // the caller's memory stays as the record left it until the replay
   bool checks_finite;                 // the entry fails where a derivative first becomes infinite or NaN
-  bool dependence;                    // see ad/extensions/sparsity/sparsity.h
+  bool detects_sparsity;              // see ad/extensions/sparsity/sparsity.c
   unsigned disabled;                  // the bits of ad_options
   uint64_t identity; // not 0, and unique to this derivative: a replay accepts only tapes that carry it
   // A call through a pointer that none of the module's functions matches asks adjit_rt_callback for entries.

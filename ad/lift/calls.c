@@ -74,7 +74,7 @@ ir_inst **ad_lift_call(ad_lifter *l, LLVMValueRef call) {
     return lift_math(l, call, row,
                      l->ad->reads_errno && !LLVMGetIntrinsicID(function) && !(row->traits & AD_ABSTRACT));
   const ad_external *external = ad_external_of(l->ad, function);
-  switch (external ? external->kind : AD_INACTIVE) {
+  switch (external ? external->lifted : AD_NOT_LIFTED) {
   case AD_HINT: return POOL_NEW(l->ad->pool, ir_inst *);
   case AD_IDENTITY: return ad_lift_value(l, LLVMGetOperand(call, 0));
   case AD_EXTREMUM: return lift_extremum(l, call, value_name(function) + strlen("llvm."));

@@ -16,6 +16,7 @@ typedef struct {
 typedef VEC(ad_scalar) ad_scalars;
 ad_scalars ad_scalars_of(ad_context *, LLVMTypeRef);
 size_t ad_count_scalars(LLVMTypeRef);
+unsigned ad_alignment_of(LLVMValueRef call, unsigned argument);
 // Whether an OPAQUE has this operand of its origin among its own.
 bool ad_is_lifted_operand(LLVMValueRef operand);
 

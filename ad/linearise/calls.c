@@ -1,10 +1,6 @@
 // The rules for calls, and for the two ends of a function. Inside the derivative, a function takes and
 // returns its companions after all its own values. The root reads and writes them through the caller's
 // pointers.
-#include "ad/extensions/blas/blas.h"
-#include "ad/extensions/io/ports.h"
-#include "ad/extensions/mpi/mpi.h"
-#include "ad/extensions/rules/callbacks.h"
 #include "ad/lift/lift.h"
 #include "ad/linearise/linearise.h"
 
@@ -79,36 +75,23 @@ static void linearise_computation(ad_context *ad, ir_inst *inst) {
 
 static void linearise_inactive(ad_context *ad, ir_inst *call) {
   ir_inst *result = call->next && call->next->op == IR_RESULT ? call->next : NULL;
+  const ad_external *row = call->external;
   for (unsigned i = 0; i + 1 < call->count; i++) {
-    const char role = ad_role_of(call->external, i);
-    if (result && ir_is_pointer(result->type) && (role == 'p' || role == 'b')) {
+    if (result && ir_is_pointer(result->type) && ad_has_operand(row->returns_into, i)) {
       ad_displace_shadow(ad, result, &call->operands[i], 1);
       if (ad_companions(ad, result)->shadow)
         ad_companions(ad, result)->live =
             ir_binary(ad, LLVMAnd, ad_companions(ad, result)->live, ir_is_set(ad, result));
     }
-    if (result && role == 't') *ad_companions(ad, result) = *ad_companions(ad, call->operands[i]);
-    if ((role == 'e' || role == 'r' || role == 't') &&
+    if (result && ad_has_operand(row->returns, i))
+      *ad_companions(ad, result) = *ad_companions(ad, call->operands[i]);
+    if (ad_has_operand(row->end_pointer | row->owns_text, i) &&
         ad_companions(ad, call->operands[i])->shadow) { // text needs no shadow, but a stale one would mislead
       ir_inst *branch = ir_if(ad, ir_is_set(ad, call->operands[i]));
       ad_store_companions(ad, ad_place_of(ad, call->operands[i]), ad_value_of(ad, ir_zero(ad, ad->pointer)));
       ir_after(ad, branch);
     }
   }
-  ad_clear_overwritten(ad, call);
-  ad_linearise_message(ad, call);
-}
-
-static void linearise_external(ad_context *ad, ir_inst *call) {
-  const ad_external_kind kind = call->external->kind;
-  if (kind == AD_INACTIVE)
-    linearise_inactive(ad, call);
-  else if (kind == AD_BLAS)
-    ad_linearise_blas(ad, call);
-  else if (kind == AD_RULED && ad_passes_activity(ad, call))
-    ad_linearise_rule(ad, call);
-  else if (kind < AD_REFUSED)
-    ad_linearise_heap(ad, call);
 }
 
 void ad_linearise_opaque(ad_context *ad, ir_inst *inst) {
@@ -116,8 +99,9 @@ void ad_linearise_opaque(ad_context *ad, ir_inst *inst) {
   if (inst->kind == AD_CALLS_DEFINED && inst->callee->is_active) linearise_call(ad, inst);
   if (inst->kind == AD_ATOMIC_UPDATE) ad_linearise_atomic(ad, inst);
   if (inst->kind == AD_COMPUTES) linearise_computation(ad, inst);
-  if (inst->kind == AD_CALLS_EXTERNAL) linearise_external(ad, inst);
-  if (inst->kind == AD_CALLS_POINTER && ad_passes_activity(ad, inst)) ad_linearise_pointer_call(ad, inst);
+  if (inst->kind == AD_CALLS_EXTERNAL)
+    (inst->external->kind == AD_INACTIVE ? linearise_inactive : ad_linearise_heap)(ad, inst);
+  if (ad_extension_of(ad, inst)->linearise) ad_extension_of(ad, inst)->linearise(ad, inst);
 }
 
 static ir_inst *companion_address(ad_context *ad, ir_inst *companion, ad_scalar scalar) {
@@ -206,7 +190,6 @@ void ad_linearise_signature(ad_context *ad, ir_function *function) {
   ir_before(ad, first);
   ad->origin = NULL;
   if (function == ad_root(ad)) {
-    ad_check_callback(ad);
     read_companions(ad, function);
     return;
   }

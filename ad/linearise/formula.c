@@ -169,7 +169,8 @@ ir_inst *ad_apply_partial(ad_context *ad, ir_inst *math, unsigned operand, ir_in
   bool open_when = !text_skip(&p.at, "!");
   ir_inst *condition = parse_condition(&p);
   text_skip(&p.at, "] ");
-  if (ad->request->dependence) condition = ir_bool(ad, open_when); // a kink is no branch of the function's
+  if (ad->request->detects_sparsity)
+    condition = ir_bool(ad, open_when); // a kink is no branch of the function's
   // Gated on both sides, so that in either direction nothing of the partial gets out where the gate is shut.
   ir_inst *gated = ir_t_gate(ad, tangent, condition, open_when);
   ir_inst *scaled = ir_t_scale(ad, gated, parse_sum(&p), true);

@@ -1,5 +1,4 @@
 // The rules for the beginning and the end of an object's life. A shadow starts as zeros.
-#include "ad/catalogue/external.h"
 #include "ad/linearise/linearise.h"
 #include "base/abi/exceptions.h"
 #include "base/llvm/attributes.h"
@@ -64,12 +63,11 @@ ir_inst *ad_new_shadow(ad_context *ad, ir_inst *bytes, const ad_node *node, bool
 // The same call, for the shadow.
 static ir_inst *repeat_call(ad_context *ad, const ir_inst *call, ir_inst *block) {
   ir_inst *operands[8] = {0};
-  bool scaled = false;
+  const ad_external *row = call->external;
+  const ad_argument_set first_factor = row->size & -row->size;
   for (unsigned i = 0; i < call->count && i < COUNT_OF(operands); i++) {
-    const char role = i + 1 < call->count ? ad_role_of(call->external, i) : '-';
-    operands[i] =
-        role == 'o' || (role == 's' && !scaled) ? widened(ad, call->operands[i]) : call->operands[i];
-    scaled |= role == 's';
+    const bool grows = i + 1 < call->count && ad_has_operand(row->old_size | first_factor, i);
+    operands[i] = grows ? widened(ad, call->operands[i]) : call->operands[i];
   }
   if (block) operands[0] = block;
   ir_inst *repeated = ir_emit(ad, IR_OPAQUE, NULL, call->count, operands);
@@ -137,9 +135,10 @@ ir_inst *ad_free_later(ad_context *ad, const ir_inst *release, ir_inst *block, i
           *rest[2] = {ir_i64(ad, 0), ir_i64(ad, 0)};
   if (kind == AD_REALLOCATE) function = ir_constant(ad, ad_declare(ad, "free", NULL, 1, &ad->pointer));
   for (unsigned i = 1, n = 0; kind != AD_REALLOCATE && i + 1 < release->count && n < 2; i++) {
-    const char role = ad_role_of(release->external, i);
-    if (role == 'o' || role == 'a')
-      rest[n++] = ir_binary_by(ad, LLVMMul, release->operands[i], role == 'o' ? scale : 1);
+    if (ad_has_operand(release->external->old_size, i))
+      rest[n++] = ir_binary_by(ad, LLVMMul, release->operands[i], scale);
+    else if (ad_has_operand(release->external->alignment, i))
+      rest[n++] = release->operands[i];
   }
   return ir_runtime(ad, "adjit_rt_free_later", NULL, IR_OPERANDS(block, function, rest[0], rest[1]));
 }
@@ -171,7 +170,7 @@ static void move_shadow(ad_context *ad, const ir_inst *call, ad_place to, ir_ins
 
 // Emitted before the call, while the old block exists.
 static ir_inst *size_before(ad_context *ad, const ir_inst *call) {
-  ir_inst *known = ad_argument_with(ad, call, 'o'), *old = call->operands[0];
+  ir_inst *known = ad_product_of(ad, call, call->external->old_size), *old = call->operands[0];
   if (known) return known;
   ir_inst *own = ir_runtime(ad, "malloc_usable_size", ad->i64, 1, &old), *result = ir_variable(ad, ad->i64);
   ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, old), ad->pointer),
@@ -187,7 +186,7 @@ static ir_inst *size_before(ad_context *ad, const ir_inst *call) {
 }
 
 static void linearise_allocation(ad_context *ad, ir_inst *call) {
-  ir_inst *block = call->next, *bytes = ad_argument_with(ad, call, 's'), *old_bytes = NULL;
+  ir_inst *block = call->next, *bytes = ad_size_of_allocation(ad, block), *old_bytes = NULL;
   if (!ad_has_shadow(ad_slot_of(ad, block))) return;
   if (call->external->kind == AD_REALLOCATE && !ir_is(call->operands[0], 0)) {
     const ir_cursor after = ad->cursor;
@@ -206,13 +205,11 @@ static void linearise_allocation(ad_context *ad, ir_inst *call) {
 
 void ad_linearise_heap(ad_context *ad, ir_inst *call) {
   const ad_external_kind kind = call->external->kind;
-  if (kind == AD_ALLOCATE || kind == AD_REALLOCATE) {
-    linearise_allocation(ad, call);
-  } else if (ad_companions(ad, call->operands[0])->shadow && kind == AD_NOTE_POINTERS) {
-    ir_inst *size = widened(ad, call->operands[1]);
-    ir_runtime(ad, "adjit_rt_note_pointers", NULL,
-               IR_OPERANDS(ad_companions(ad, call->operands[0])->shadow, size, call->operands[2]));
-  } else if (ad_companions(ad, call->operands[0])->shadow) {
-    release_shadow(ad, call, ad_place_of(ad, call->operands[0]));
-  }
+  ir_inst *const *operands = call->operands, *shadow = ad_companions(ad, operands[0])->shadow;
+  if (kind == AD_ALLOCATE || kind == AD_REALLOCATE) linearise_allocation(ad, call);
+  if (shadow && (kind == AD_RELEASE || kind == AD_RELEASE_LATER))
+    release_shadow(ad, call, ad_place_of(ad, operands[0]));
+  if (!shadow || kind != AD_NOTE_POINTERS) return;
+  ir_inst *size = widened(ad, operands[1]);
+  ir_runtime(ad, "adjit_rt_note_pointers", NULL, IR_OPERANDS(shadow, size, operands[2]));
 }

@@ -1,9 +1,6 @@
 // The rules for values and variables.
 #include "ad/linearise/linearise.h"
 
-#include "ad/enzyme/markers.h"
-
-#include "ad/extensions/sparsity/sparsity.h"
 #include "ad/linearise/formula.h"
 
 ad_value ad_value_of(ad_context *ad, ir_inst *inst) {
@@ -75,7 +72,7 @@ static void linearise_set(ad_context *ad, ir_inst *variable, ir_inst *value) {
     ir_t_put(ad, IR_T_STORE, variables->tangents[i], ad_companions(ad, value)->tangents[i]);
 }
 
-static void linearise_select(ad_context *ad, ir_inst *select) {
+void ad_linearise_select(ad_context *ad, ir_inst *select, bool gated) {
   ir_inst *condition = select->operands[0];
   const ir_companions a = *ad_companions(ad, select->operands[1]),
                       b = *ad_companions(ad, select->operands[2]);
@@ -84,10 +81,9 @@ static void linearise_select(ad_context *ad, ir_inst *select) {
     ad_set_shadow(ad, ad_companions(ad, select), ad_known_slot(ad, select),
                   ir_select(ad, condition, first, second));
   }
-  const bool both = ad_traces_both_sides(ad, select);
   for (unsigned i = 0; i < 2 && i < ad_form_of_value(ad, select).count; i++) {
-    ir_inst *first = both ? a.tangents[i] : ir_t_gate(ad, a.tangents[i], condition, true);
-    ir_inst *second = both ? b.tangents[i] : ir_t_gate(ad, b.tangents[i], condition, false);
+    ir_inst *first = gated ? ir_t_gate(ad, a.tangents[i], condition, true) : a.tangents[i];
+    ir_inst *second = gated ? ir_t_gate(ad, b.tangents[i], condition, false) : b.tangents[i];
     ad_companions(ad, select)->tangents[i] = ir_t_add(ad, first, second);
   }
 }
@@ -141,22 +137,15 @@ static void linearise_allocation(ad_context *ad, ir_inst *block) {
   ad_companions(ad, block)->live = ir_bool(ad, true);
 }
 
-// A number stored through an `...Only` parameter, where nothing can read it back.
-static bool is_unwanted(const ad_context *ad, const ir_inst *store) {
-  const ir_inst *base = store->operands[0];
-  while (base->op == IR_OFFSET) base = base->operands[0];
-  const unsigned flags = ad_node_of(ad, store->operands[0])->flags;
-  return base->flags & IR_OUTPUT_UNWANTED && ir_is_float(store->operands[1]->type) &&
-         !(store->flags & IR_SIDE_EFFECT) && !(flags & (AD_READ | AD_SHARED));
-}
-
 static void linearise_instruction(ad_context *ad, ir_inst *inst) {
   ir_inst **operands = inst->operands;
   if (inst->type) ad_slot_of(ad, inst);
+  AD_EACH_EXTENSION (extension, ad)
+    if (extension->intercept && extension->intercept(ad, inst)) return;
   switch (inst->op) {
   case IR_GET: linearise_get(ad, inst); break;
   case IR_SET: linearise_set(ad, operands[0], operands[1]); break;
-  case IR_SELECT: linearise_select(ad, inst); break;
+  case IR_SELECT: ad_linearise_select(ad, inst, true); break;
   case IR_OFFSET: linearise_offset(ad, inst); break;
   case IR_MATH: linearise_math(ad, inst); break;
   case IR_CAST: linearise_cast(ad, inst); break;
@@ -178,9 +167,7 @@ static void linearise_instruction(ad_context *ad, ir_inst *inst) {
   case IR_STACK:
   case IR_ARENA: linearise_allocation(ad, inst); break;
   case IR_CALL:
-  case IR_OPAQUE:
-    if (!ad_pass_labels_through(ad, inst)) ad_linearise_opaque(ad, inst);
-    break;
+  case IR_OPAQUE: ad_linearise_opaque(ad, inst); break;
   default: break;
   }
 }
@@ -229,8 +216,5 @@ void ad_linearise(ad_context *ad) {
   for (unsigned shadow = 0; shadow < ad_shadow_count(ad); shadow++)
     for (size_t i = 0; i < count; i++)
       if (functions[i]->is_active) linearise_function(ad, functions[i], primals[i]);
-  if (ad->request->marker) ad_spare_unneeded_primals(ad, primals, count);
-  for (size_t i = 0; i < count; i++)
-    VEC_EACH (inst, primals[i])
-      if (inst->op == IR_STORE && is_unwanted(ad, inst)) ir_remove(inst);
+  ad_spare_unneeded_primals(ad, primals, count);
 }

@@ -14,7 +14,7 @@ void ad_refuse_forbidden(ad_context *);
 enum { AD_MOST_STACK_BYTES = 32 << 10 };
 bool ad_stacks_any_shadow(const ad_context *);
 
-// The rest is for the linearisation's own files.
+// The rest is for the linearisation's own files, and for extensions.
 
 // A value's companions, and what they must be made to fit.
 typedef struct {
@@ -51,7 +51,7 @@ void ad_clear_companions(ad_context *, ad_place, ir_inst *bytes);
 void ad_linearise_atomic(ad_context *, ir_inst *);
 
 ir_inst *ad_new_shadow(ad_context *, ir_inst *bytes, const ad_node *, bool on_stack);
-void ad_linearise_heap(ad_context *, ir_inst *call);
+void ad_linearise_heap(ad_context *, ir_inst *call); // ignores one that manages no memory
 ir_inst *ad_find_shadow(ad_context *, ir_inst *address, bool create);
 ir_inst *ad_unless_in_shadow_map(ad_context *, ir_inst *shadow,
                                  const ad_slot *); // null for one that dies with the call
@@ -61,9 +61,11 @@ ir_inst *ad_free_later(ad_context *, const ir_inst *release, ir_inst *block, int
 bool ad_is_surely_float(const ad_context *, const ir_inst *bits);
 void ad_linearise_bits(ad_context *, ir_inst *);
 void ad_forbid_tangents(ad_context *, ir_inst *result, ir_inst *const *operands, unsigned count);
-void ad_linearise_rule(ad_context *, ir_inst *call);
+void ad_linearise_select(ad_context *, ir_inst *, bool gated); // or else both sides' tangents always pass
 void ad_linearise_opaque(ad_context *, ir_inst *);
 void ad_linearise_signature(ad_context *, ir_function *);
 void ad_linearise_return(ad_context *, ir_function *);
+// Leaves out the writes of outputs that the caller doesn't want, given each function's primal instructions.
+void ad_spare_unneeded_primals(ad_context *, const ir_list *primals, size_t count);
 
 #endif

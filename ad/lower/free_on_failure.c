@@ -29,9 +29,8 @@ static void publish_contents(published *all, const ad_node *node) {
 
 // An external function that is known may still keep what it is given.
 static bool may_keep_pointers(const ir_inst *call) {
-  static const char *const prefixes[] = {"_Z", "__cxa_", "MPI_I", "pthread_", "syscall"};
-  bool keeps = call->external->kind == AD_TRUSTED || call->external->kind == AD_RULED ||
-               call->external->keeps.medium || call->external->opens.medium;
+  static const char *const prefixes[] = {"_Z", "__cxa_", "pthread_", "syscall"};
+  bool keeps = call->external->keeps_pointers || call->external->keeps.medium || call->external->opens.medium;
   for (size_t i = 0; i < COUNT_OF(prefixes); i++)
     keeps |= text_starts_with(value_name(ad_callee_of(call)), prefixes[i]);
   return keeps;
@@ -97,12 +96,11 @@ static const ad_external *heap_row_of_call(const ad_context *ad, LLVMValueRef in
                                                      : NULL;
 }
 
-// The product of the arguments that have this role, or null.
-static LLVMValueRef argument_with(ad_context *ad, LLVMValueRef call, char role) {
-  const ad_external *row = heap_row_of_call(ad, call);
+// Null if the call has none of them.
+static LLVMValueRef product_of(ad_context *ad, LLVMValueRef call, ad_argument_set factors) {
   LLVMValueRef product = NULL;
   for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++) {
-    if (ad_role_of(row, i) != role) continue;
+    if (!ad_has_operand(factors, i)) continue;
     LLVMValueRef factor = LLVMBuildIntCast2(ad->builder, LLVMGetOperand(call, i), ad->i64, false, "");
     product = product ? LLVMBuildMul(ad->builder, product, factor, "") : factor;
   }
@@ -137,10 +135,11 @@ static void hold(ad_context *ad, LLVMValueRef call) {
   LLVMValueRef release = deallocator_of(ad, allocator), block = call, zero = LLVMConstNull(ad->i64);
   if (!release) return;
   LLVMPositionBuilderBefore(b, LLVMGetNextInstruction(call));
-  LLVMValueRef size = argument_with(ad, call, 's'), alignment = argument_with(ad, call, 'a');
-  if (heap_row_of_call(ad, call)->kind == AD_REALLOCATE) {
+  const ad_external *row = heap_row_of_call(ad, call);
+  LLVMValueRef size = product_of(ad, call, row->size), alignment = product_of(ad, call, row->alignment);
+  if (row->kind == AD_REALLOCATE) {
     LLVMValueRef failed = LLVMBuildAnd(b, LLVMBuildIsNull(b, call, ""), LLVMBuildIsNotNull(b, size, ""), "");
-    LLVMValueRef old_size = argument_with(ad, call, 'o');
+    LLVMValueRef old_size = product_of(ad, call, row->old_size);
     block = LLVMBuildSelect(b, failed, LLVMGetOperand(call, 0), call, "");
     if (old_size) size = LLVMBuildSelect(b, failed, old_size, size, "");
   }
@@ -156,7 +155,7 @@ static bool allocates(const ad_context *ad, LLVMValueRef instruction) {
 
 static void check_room_for(ad_context *ad, LLVMValueRef call) {
   LLVMPositionBuilderBefore(ad->builder, call);
-  LLVMValueRef size = argument_with(ad, call, 's');
+  LLVMValueRef size = product_of(ad, call, heap_row_of_call(ad, call)->size);
   if (!size || (LLVMIsAConstantInt(size) && LLVMConstIntGetZExtValue(size) < RT_LARGE_SHADOW_BYTES)) return;
   ad_call(ad, "adjit_rt_check_room", NULL, 1, &size);
 }

@@ -1,5 +1,4 @@
 // Bodies for the operations that stay calls for as long as a differentiation may follow. LLVM inlines them.
-#include "ad/enzyme/markers.h"
 #include "ad/ir/maths.h"
 #include "ad/lower/lower.h"
 #include "base/abi/runtime.h"

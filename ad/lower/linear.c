@@ -1,6 +1,5 @@
 // Lowers linear operations. This is where a tangent becomes a vector with one element for each lane.
-#include "ad/extensions/maps/maps.h"
-#include "ad/extensions/sparsity/sparsity.h"
+#include "ad/catalogue/extension.h"
 #include "ad/lower/lower.h"
 
 static LLVMTypeRef vector_of(LLVMTypeRef type, unsigned count) {
@@ -78,10 +77,18 @@ static LLVMValueRef checked(ad_lowerer *l, const ir_inst *inst, LLVMValueRef val
   return value;
 }
 
+static const ad_accumulator *accumulator_of(const ad_lowerer *l, const ir_inst *inst) {
+  static const ad_accumulator plain = {0};
+  AD_EACH_EXTENSION (extension, l->ad)
+    if (extension->accumulator.takes && extension->accumulator.takes(l->ad, inst))
+      return &extension->accumulator;
+  return &plain;
+}
+
 // Raw bits can be moved, but only added to zero.
 static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef a,
                         LLVMValueRef b) {
-  if (ad_has_labels(l->ad) && ir_is_float(type)) return ad_lower_union(l->ad, a, b);
+  if (l->accumulator->sum && ir_is_float(type)) return l->accumulator->sum(l->ad, a, b);
   if (inst->op == IR_T_ADD && inst->flags & IR_NO_REGROUPING) return LLVMBuildFAdd(l->b, a, b, "");
   if (ir_is_float(type)) return checked(l, inst, relaxed(LLVMBuildFAdd(l->b, a, b, "")));
   LLVMValueRef either = LLVMBuildOr(l->b, is_zero(l, a, type), is_zero(l, b, type), "");
@@ -174,12 +181,12 @@ static void store(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValu
               LLVMBuildStore(l->b, get_lane(l, all, i), lane_address(l, type, address, lane_number(l, i))));
 }
 
-static void add_contended(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, const LLVMValueRef *v) {
-  const char *addition = ad_contended_addition(l->ad, inst, type);
+static void write_by_calls(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, const LLVMValueRef *v) {
+  const char *writer = l->accumulator->writer(l->ad, inst, type);
   LLVMValueRef mask = mask_of(l);
   for (unsigned i = 0; i < lanes(l); i++) {
     LLVMBasicBlockRef join = mask ? ad_begin_if(l->ad, get_lane(l, mask, i)) : NULL;
-    ad_call(l->ad, addition, LLVMVoidTypeInContext(l->ad->llvm),
+    ad_call(l->ad, writer, LLVMVoidTypeInContext(l->ad->llvm),
             AD_VALUES(lane_address(l, type, v[0], lane_number(l, i)), get_lane(l, v[2], i)));
     if (join) ad_end_if(l->ad, join);
   }
@@ -189,8 +196,8 @@ static LLVMValueRef access(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) 
   LLVMTypeRef type = inst->type ? inst->type : inst->operands[2]->type;
   if (l->chunk) v[0] = lane_address(l, type, v[0], first_lane(l));
   if (inst->op == IR_T_LOAD) return load(l, inst, type, v[0]);
-  if (ad_is_contended(l->ad, inst))
-    add_contended(l, inst, type, v);
+  if (l->accumulator->writer)
+    write_by_calls(l, inst, type, v);
   else if (inst->op == IR_T_CLEAR)
     ad_describe_access(l, LLVMBuildMemSet(l->b, v[0], LLVMConstNull(l->ad->i8), v[2], 1), inst->space, 0);
   else
@@ -214,11 +221,12 @@ static LLVMValueRef access_if_live(ad_lowerer *l, const ir_inst *inst, LLVMValue
 
 LLVMValueRef ad_lower_linear(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
   LLVMValueRef zero = inst->type ? LLVMConstNull(lanes_of(l, inst->type)) : NULL;
-  if (ad_has_labels(l->ad)) ad_check_label(l->ad, inst);
+  l->accumulator = accumulator_of(l, inst);
   switch (inst->op) {
   case IR_T_ZERO: return zero;
   case IR_T_ADD: return add(l, inst, inst->type, v[0], v[1]);
-  case IR_T_SCALE: return ad_has_labels(l->ad) ? v[0] : checked(l, inst, scale(l, inst, v[0], v[1]));
+  case IR_T_SCALE:
+    return l->accumulator->ignores_partials ? v[0] : checked(l, inst, scale(l, inst, v[0], v[1]));
   case IR_T_GATE:
     return relaxed(
         LLVMBuildSelect(l->b, v[1], inst->open_when ? v[0] : zero, inst->open_when ? zero : v[0], ""));

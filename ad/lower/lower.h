@@ -15,6 +15,8 @@ bool ad_check_stack(ad_context *, LLVMValueRef body, bool has_tape);
 LLVMValueRef ad_add_entries(ad_context *);
 // Defines the operations that were left as calls.
 void ad_define_helpers(ad_context *);
+// One of those tells how often the code has been differentiated. Once it is defined, it returns 0.
+#define AD_ORDER "adjit_order"
 
 // The rest is for the lowering's own files.
 
@@ -28,8 +30,9 @@ typedef struct {
   bool has_tags;
   LLVMMetadataRef independent; // the access group of parallel loops
   bool in_parallel_loop;
-  LLVMValueRef chunk; // within a loop over lanes, its index
-  map results;        // for each OPAQUE, the array of its scalars
+  LLVMValueRef chunk;                       // within a loop over lanes, its index
+  map results;                              // for each OPAQUE, the array of its scalars
+  const struct ad_accumulator *accumulator; // of the linear operation that is being lowered
 } ad_lowerer;
 
 LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);

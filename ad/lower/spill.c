@@ -1,7 +1,6 @@
 // In Forward mode a local variable's shadow lives just as long as the variable, but may be too large for the
 // stack. It stays an alloca while further orders follow. After the last, large allocas are moved to the
 // runtime's second stack, which is popped wherever the first is.
-#include "ad/extensions/maps/maps.h"
 #include "ad/linearise/linearise.h"
 #include "ad/lower/lower.h"
 #include "base/llvm/attributes.h"

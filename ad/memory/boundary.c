@@ -1,5 +1,4 @@
 // What the caller and the program's variables say about memory.
-#include "ad/extensions/rules/callbacks.h"
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
 #include "base/llvm/attributes.h"
@@ -54,26 +53,36 @@ void ad_constrain_caller(ad_context *ad) {
 
 // What follows for the memory that a node's pointers lead to.
 static unsigned inherited(unsigned flags) {
-  const unsigned outside = AD_MAY_LACK_SHADOW | AD_ESCAPES | AD_SHARED;
+  const unsigned unseen = AD_MAY_LACK_SHADOW | AD_ESCAPES | AD_SHARED;
   unsigned result = flags & (AD_ESCAPES | AD_MAY_LACK_SHADOW | AD_EXPOSED | AD_UNSTABLE);
-  if (flags & AD_DUAL) result |= AD_DUAL | outside;
-  if (flags & (AD_FOREIGN | AD_EXPOSED)) result |= AD_FOREIGN | outside;
-  if (flags & (AD_GLOBAL | AD_BEHIND_GLOBAL)) result |= AD_BEHIND_GLOBAL | AD_BY_ADDRESS | outside;
+  if (flags & AD_DUAL) result |= AD_DUAL | unseen;
+  if (flags & (AD_FOREIGN | AD_EXPOSED)) result |= AD_FOREIGN | unseen;
+  if (flags & (AD_GLOBAL | AD_BEHIND_GLOBAL)) result |= AD_BEHIND_GLOBAL | AD_BY_ADDRESS | unseen;
   if (flags & AD_READ_ONLY) result |= AD_BY_ADDRESS;
   return result;
 }
 
-// Ambient memory could be any variable, or any other ambient memory, so they share what is true of one.
+// Memory behind a global could be any variable, or any other such memory, so they share what is true of one.
 static void constrain_behind_global(ad_context *ad, const ad_node *node, ad_cell *cell) {
   ad_memory *m = ad->memory;
-  const bool ambient = node->flags & AD_BEHIND_GLOBAL;
+  const bool behind = node->flags & AD_BEHIND_GLOBAL;
   if (!(cell->slot.kinds & AD_FLOATS)) return;
   ad_set_fact(&m->graph, &m->globals_are_active, cell->slot.active);
   if (cell->slot.active) m->globals_floats |= cell->slot.kinds & AD_FLOATS;
   ad_set_fact(&m->graph, &m->globals_are_useful, cell->slot.useful);
-  ad_set_fact(&m->graph, &m->writes_behind_globals, ambient && cell->written && cell->slot.active);
-  ad_set_fact(&m->graph, &cell->slot.active, ambient ? m->globals_are_active : m->writes_behind_globals);
+  ad_set_fact(&m->graph, &m->writes_behind_globals, behind && cell->written && cell->slot.active);
+  ad_set_fact(&m->graph, &cell->slot.active, behind ? m->globals_are_active : m->writes_behind_globals);
   ad_set_fact(&m->graph, &cell->slot.useful, cell->slot.active && m->globals_are_useful);
+}
+
+// A callback's caller may read whatever it writes, also where there is no shadow to take the derivative.
+static void constrain_for_caller(ad_context *ad, const ad_node *node) {
+  VEC_EACH (cell, node->cells) {
+    const bool seen =
+        cell->written && node->flags & AD_MAY_LACK_SHADOW && node->flags & (AD_FOREIGN | AD_DUAL);
+    ad_set_fact(&ad->memory->graph, &cell->read, seen);
+    ad_set_fact(&ad->memory->graph, &cell->slot.useful, seen);
+  }
 }
 
 void ad_constrain_node(ad_context *ad, ad_node *node) {
@@ -82,7 +91,7 @@ void ad_constrain_node(ad_context *ad, ad_node *node) {
   if (ad->memory->phase > AD_CONSTRAINING && !(node->flags & AD_ORIGINS) &&
       node->flags & (AD_READ | AD_WRITTEN))
     ad_set_flags(g, (ad_ref){node, 0}, inherited(AD_FOREIGN));
-  if (ad_is_callback(ad)) ad_constrain_for_caller(ad, node);
+  if (ad_is_callback(ad)) constrain_for_caller(ad, node);
   if (ad_may_hide_activity(ad, node)) ad_guess_contents(ad, node);
   VEC_EACH (cell, node->cells) {
     ad_set_fact(g, &cell->slot.active, node->flags & AD_DUAL);

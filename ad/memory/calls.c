@@ -1,12 +1,6 @@
 // What calls, and the other opaque instructions, say about memory.
-#include "ad/extensions/blas/blas.h"
-#include "ad/extensions/io/ports.h"
-#include "ad/extensions/mpi/mpi.h"
-#include "ad/extensions/rules/callbacks.h"
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
-
-#include <string.h>
 
 LLVMValueRef ad_callee_of(const ir_inst *opaque) {
   if (!LLVMIsACallInst(opaque->origin) || LLVMIsAInlineAsm(LLVMGetCalledValue(opaque->origin))) return NULL;
@@ -22,7 +16,8 @@ bool ad_is_allocation(const ir_inst *inst) {
 }
 
 ir_inst *ad_size_of_allocation(ad_context *ad, const ir_inst *block) {
-  return block->op == IR_RESULT ? ad_argument_with(ad, block->operands[0], 's') : block->operands[0];
+  ir_inst *first = block->operands[0];
+  return block->op == IR_RESULT ? ad_product_of(ad, first, first->external->size) : first;
 }
 
 bool ad_takes_pointers(const ir_inst *inst, unsigned count) {
@@ -31,18 +26,31 @@ bool ad_takes_pointers(const ir_inst *inst, unsigned count) {
   return false;
 }
 
+const ad_extension *ad_extension_of(const ad_context *ad, const ir_inst *inst) {
+  static const ad_extension none = {0};
+  const ad_extension *extension = inst->op == IR_OPAQUE ? map_get(&ad->memory->extensions, inst) : NULL;
+  return extension ? extension : &none;
+}
+
+static void match(ad_context *ad, ir_inst *call, LLVMValueRef callee) {
+  AD_EACH_EXTENSION (extension, ad)
+    if (extension->match && (call->external = extension->match(ad, call, callee))) {
+      map_put(ad->pool, &ad->memory->extensions, call, (void *)extension);
+      return;
+    }
+}
+
 static ad_opaque_kind classify(ad_context *ad, ir_inst *inst) {
   LLVMValueRef callee = ad_callee_of(inst), origin = inst->origin;
   if (LLVMIsAAtomicRMWInst(origin) || LLVMIsAAtomicCmpXchgInst(origin)) return AD_ATOMIC_UPDATE;
   if (!LLVMIsACallInst(origin) || LLVMIsAInlineAsm(LLVMGetCalledValue(origin)))
     return ad_takes_pointers(inst, inst->count) ? AD_CALLS_UNKNOWN : AD_COMPUTES;
-  if (!callee) return AD_CALLS_POINTER;
-  if (LLVMGlobalGetValueType(callee) != LLVMGetCalledFunctionType(origin) &&
+  if (callee && LLVMGlobalGetValueType(callee) != LLVMGetCalledFunctionType(origin) &&
       (!LLVMIsDeclaration(callee) || map_get(&ad->rules, callee)))
     return AD_CALLS_UNKNOWN;
-  inst->external = ad_external_of(ad, callee);
-  if (!inst->external && LLVMIsDeclaration(callee)) inst->external = ad_blas_row(ad, inst);
-  if (inst->external) return inst->external->kind < AD_HINT ? AD_CALLS_EXTERNAL : AD_CALLS_UNKNOWN;
+  match(ad, inst, callee);
+  if (!callee) return AD_CALLS_POINTER;
+  if (inst->external) return inst->external->kind == AD_UNKNOWN ? AD_CALLS_UNKNOWN : AD_CALLS_EXTERNAL;
   if (!LLVMIsDeclaration(callee)) {
     inst->callee = ad_lift(ad, callee);
     ad->memory->graph.changed = true;
@@ -64,7 +72,7 @@ static void constrain_defined(ad_context *ad, ir_inst *call) {
   ad_flow(g, ad_slot_of(ad, callee->body.last->operands[result->index]), ad_slot_of(ad, result));
 }
 
-static void constrain_foreign_results(ad_context *ad, const ir_inst *call) {
+void ad_constrain_foreign_results(ad_context *ad, const ir_inst *call) {
   AD_EACH_RESULT(result, call)
   if (ad_slot_of(ad, result)->kinds & AD_HOLDS_POINTER && !ir_is_float(result->type))
     ad_set_flags(&ad->memory->graph, ad_ref_of(ad, result),
@@ -79,7 +87,7 @@ void ad_constrain_unknown(ad_context *ad, ir_inst *call) {
     VEC_EACH (callback, ref.node->functions)
       if (!LLVMIsDeclaration(callback)) ad_lift(ad, callback);
   }
-  constrain_foreign_results(ad, call);
+  ad_constrain_foreign_results(ad, call);
 }
 
 static void point_into(ad_context *ad, ad_slot *pointer, ir_inst *into) {
@@ -95,69 +103,38 @@ static void constrain_owner(ad_context *ad, ir_inst *owner) {
                AD_FOREIGN | AD_MAY_LACK_SHADOW | AD_ESCAPES | AD_SHARED | AD_UNSTABLE | AD_WRITTEN);
 }
 
-static void constrain_inactive(ad_context *ad, ir_inst *call) {
+void ad_constrain_by_row(ad_context *ad, ir_inst *call) {
   ad_graph *g = &ad->memory->graph;
+  const ad_external *row = call->external;
   ir_inst *result =
       call->next && call->next->op == IR_RESULT && ir_is_pointer(call->next->type) ? call->next : NULL;
   bool found = false;
   for (unsigned i = 0; i + 1 < call->count; i++) {
     ir_inst *argument = call->operands[i];
-    const char role = ad_role_of(call->external, i);
     if (!ir_is_pointer(argument->type) || ir_is(argument, 0)) continue;
-    ad_set_flags(g, ad_ref_of(ad, argument), role == '-' || role == 'p' ? AD_READ : AD_WRITTEN);
+    ad_set_flags(g, ad_ref_of(ad, argument), ad_may_write(row, i) ? AD_WRITTEN : AD_READ);
     VEC_EACH (cell, ad_ref_of(ad, argument).node->cells) // as through a Fortran descriptor
       if (cell->slot.target.node) ad_set_flags(g, cell->slot.target, AD_READ);
-    if (role == 'r' || role == 't') constrain_owner(ad, argument);
-    if (role == 'e') {
+    if (ad_has_operand(row->owns_text, i)) constrain_owner(ad, argument);
+    if (ad_has_operand(row->end_pointer, i)) {
       point_into(ad, &ad_cell_of(ad, argument, ad->pointer)->slot, call->operands[0]);
       ad_set_flags(g, ad_ref_of(ad, call->operands[0]), AD_MAY_LACK_SHADOW);
     }
-    if (result && role == 't') ad_flow(g, ad_slot_of(ad, argument), ad_slot_of(ad, result));
-    if (result && (role == 'p' || role == 'b')) point_into(ad, ad_slot_of(ad, result), argument);
-    found |= result && strchr("tpb", role);
+    if (result && ad_has_operand(row->returns, i))
+      ad_flow(g, ad_slot_of(ad, argument), ad_slot_of(ad, result));
+    if (result && ad_has_operand(row->returns_into, i)) point_into(ad, ad_slot_of(ad, result), argument);
+    found |= result && ad_has_operand(row->returns | row->returns_into, i);
   }
-  if (!found) constrain_foreign_results(ad, call);
-  ad_constrain_overwritten(ad, call);
-  ad_constrain_message(ad, call);
-}
-
-// A rule treats the memory that it covers as a caller treats that of a Duplicated argument.
-static void constrain_covered(ad_context *ad, ir_inst *value, bool result) {
-  ad_graph *g = &ad->memory->graph;
-  ad_slot *slot = ad_slot_of(ad, value);
-  if (ir_is_float(value->type)) ad_set_fact(g, result ? &slot->active : &slot->useful, true);
-  if (!ir_is_pointer(value->type) || ir_is(value, 0)) return;
-  ad_set_flags(g, ad_ref_of(ad, value),
-               AD_DUAL | AD_ESCAPES | AD_SHARED | AD_READ | AD_WRITTEN | (result ? AD_MAY_LACK_SHADOW : 0));
-}
-
-static void constrain_ruled(ad_context *ad, ir_inst *call) {
-  const unsigned count = call->count - 1;
-  if (!ad_passes_activity(ad, call)) {
-    if (ad->memory->phase == AD_GUESSING) ad_constrain_unknown(ad, call);
-    return;
-  }
-  for (unsigned i = 0; i < count; i++) {
-    if (ad_role_of(call->external, i) == 'd')
-      constrain_covered(ad, call->operands[i], false);
-    else if (ir_is_pointer(call->operands[i]->type) && !ir_is(call->operands[i], 0))
-      ad_set_flags(&ad->memory->graph, ad_ref_of(ad, call->operands[i]), AD_EXPOSED | AD_ESCAPES | AD_SHARED);
-  }
-  AD_EACH_RESULT(result, call)
-  if (ad_role_of(call->external, count + result->index) == 'd') constrain_covered(ad, result, true);
-  constrain_foreign_results(ad, call);
+  if (!found) ad_constrain_foreign_results(ad, call);
 }
 
 static void constrain_external(ad_context *ad, ir_inst *call) {
   ad_graph *g = &ad->memory->graph;
   const ad_external_kind kind = call->external->kind;
   if (kind == AD_REFUSED)
-    AD_REFUSE(ad, call->origin, "it calls '%s': %s", value_name(ad_callee_of(call)),
-              call->external->arguments);
-  if (kind == AD_INACTIVE || kind == AD_NOTE_POINTERS) constrain_inactive(ad, call);
+    AD_REFUSE(ad, call->origin, "it calls '%s': %s", value_name(ad_callee_of(call)), call->external->refusal);
+  if (kind == AD_INACTIVE || kind == AD_NOTE_POINTERS) ad_constrain_by_row(ad, call);
   if (kind == AD_TRUSTED) ad_constrain_unknown(ad, call);
-  if (kind == AD_BLAS) ad_constrain_blas(ad, call);
-  if (kind == AD_RULED) constrain_ruled(ad, call);
   if (kind != AD_ALLOCATE && kind != AD_REALLOCATE) return;
   const ad_ref block = ad_ref_of(ad, call->next);
   // The user's allocator may take its blocks back unseen, and hand them out again.
@@ -190,11 +167,25 @@ bool ad_is_active(ad_context *ad, ir_inst *value) {
   return reaches_activity(ad, ad_slot_of(ad, value), &(map){0});
 }
 
+bool ad_is_active_variable(ad_context *ad, ir_inst *global) {
+  return !ad_is_read_only(global->origin) && ad_is_active(ad, global);
+}
+
+// Whether a call through a pointer is likely to read one of the host's variables that holds active values.
+// What returns an integer or a pointer is far more often a library's own virtual function.
+static bool may_read_active_variable(ad_context *ad, const ir_inst *call) {
+  LLVMTypeRef result = LLVMTypeOf(call->origin);
+  if (ir_is_integer(result) || ir_is_pointer(result)) return false;
+  VEC_EACH (global, ad->memory->globals)
+    if (LLVMIsDeclaration(global->origin) && ad_is_active_variable(ad, global)) return true;
+  return false;
+}
+
 bool ad_passes_activity(ad_context *ad, ir_inst *call) {
   map seen = {0};
   for (unsigned i = 0; i < call->count - (call->kind == AD_CALLS_POINTER); i++)
     if (reaches_activity(ad, ad_slot_of(ad, call->operands[i]), &seen)) return true;
-  return call->kind == AD_CALLS_POINTER && ad_may_read_active_variable(ad, call);
+  return call->kind == AD_CALLS_POINTER && may_read_active_variable(ad, call);
 }
 
 void ad_constrain_opaque(ad_context *ad, ir_inst *inst) {
@@ -210,4 +201,5 @@ void ad_constrain_opaque(ad_context *ad, ir_inst *inst) {
     for (unsigned i = 0; i < inst->count - (ad_callee_of(inst) != NULL); i++)
       ad_constrain_derived(ad, inst->operands[i], result);
   }
+  if (ad_extension_of(ad, inst)->constrain) ad_extension_of(ad, inst)->constrain(ad, inst);
 }

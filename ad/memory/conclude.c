@@ -1,6 +1,4 @@
 // Draws the conclusions of the memory analysis, and refuses what would lose a derivative.
-#include "ad/extensions/io/ports.h"
-#include "ad/extensions/rules/rules.h"
 #include "ad/llvm/edit.h"
 #include "ad/memory/memory.h"
 #include "base/text.h"
@@ -63,7 +61,7 @@ static const char *describe(ad_context *ad, const ad_node *node) {
   return pool_format(ad->pool, "the memory behind parameter %u, which is Const", index + 1);
 }
 
-static void check_write(ad_context *ad, ir_inst *inst, ir_inst *pointer) {
+void ad_check_write(ad_context *ad, ir_inst *inst, ir_inst *pointer) {
   const ad_node *node = ad_ref_of(ad, pointer).node;
   if (node->flags & AD_SHADOWED) {
     ad->memory->writes_behind_globals |= (node->flags & AD_BEHIND_GLOBAL) != 0;
@@ -121,19 +119,6 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
               name);
 }
 
-static void check_external(ad_context *ad, ir_inst *call) {
-  if (call->external->kind == AD_RULED) ad_check_rule(ad, call->external, call->origin);
-  for (unsigned i = 0; call->external->kind == AD_RULED && i + 1 < call->count; i++)
-    if (ad_role_of(call->external, i) != 'd' && ad_is_active(ad, call->operands[i]))
-      AD_REFUSE(ad, call->origin,
-                "argument %u of '%s' is active, but is Const in its custom rule; extend the rule, or apply "
-                "adjit_stop_gradient to the argument",
-                i + 1, value_name(ad_callee_of(call)));
-  for (unsigned i = 0; call->external->kind == AD_BLAS && i + 1 < call->count; i++)
-    if (ad_role_of(call->external, i) == 'f') check_write(ad, call, call->operands[i]);
-  if (call->external->kind == AD_INACTIVE) ad_check_ports(ad, call);
-}
-
 static bool is_active_address(ad_context *ad, ir_inst *inst) {
   return inst->op == IR_CAST && inst->opcode == LLVMPtrToInt &&
          ad_has_shadow(ad_slot_of(ad, inst->operands[0]));
@@ -175,10 +160,10 @@ static void check_rounded(ad_context *ad, ir_inst *cast) {
 static void check(ad_context *ad, ir_inst *inst) {
   if (inst->op == IR_CAST) check_rounded(ad, inst);
   if (ir_writes_primal(inst) || (inst->op == IR_OPAQUE && inst->kind == AD_ATOMIC_UPDATE))
-    check_write(ad, inst, inst->operands[0]);
+    ad_check_write(ad, inst, inst->operands[0]);
   if (inst->op == IR_BINARY) check_address(ad, inst);
   if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_UNKNOWN) check_unknown(ad, inst);
-  if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_EXTERNAL) check_external(ad, inst);
+  if (ad_extension_of(ad, inst)->check) ad_extension_of(ad, inst)->check(ad, inst);
 }
 
 static bool has_companions(const ad_context *ad, const ir_inst *inst) {
@@ -190,8 +175,8 @@ static bool makes_active(ad_context *ad, ir_inst *inst) {
   if (inst->flags & IR_NO_RETURN) return false;
   for (unsigned i = 0; i < inst->count; i++)
     if (has_companions(ad, inst->operands[i])) return true;
-  if (inst->op == IR_OPAQUE && (inst->kind == AD_CALLS_POINTER ||
-                                (inst->kind == AD_CALLS_EXTERNAL && inst->external->kind == AD_RULED)))
+  if (inst->op == IR_OPAQUE &&
+      (inst->kind == AD_CALLS_POINTER || (inst->kind == AD_CALLS_EXTERNAL && inst->external->is_replaced)))
     return ad_passes_activity(ad, inst);
   return has_companions(ad, inst) ||
          (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED && inst->callee->is_active);

@@ -1,4 +1,5 @@
 // What copies of raw bytes say about memory.
+#include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
 
 // Longer copies of an array are described by one period, rather than element by element.

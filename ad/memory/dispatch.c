@@ -1,5 +1,4 @@
 // Turns a call through a pointer into a choice between the functions that the pointer may name.
-#include "ad/extensions/rules/callbacks.h"
 #include "ad/ir/maths.h"
 #include "ad/memory/memory.h"
 
@@ -107,7 +106,7 @@ static void consider_streambufs(ad_context *ad, ir_inst *call) {
 }
 
 // The call that is left when no branch matches goes to an unknown function, unless it is given something
-// active: see ad/extensions/rules/callbacks.h.
+// active. Then its extension has it.
 void ad_constrain_through_pointer(ad_context *ad, ir_inst *call) {
   const ad_node *node = ad_ref_of(ad, call->operands[call->count - 1]).node;
   VEC_EACH (target, node->functions) consider_target(ad, call, target);
@@ -117,7 +116,5 @@ void ad_constrain_through_pointer(ad_context *ad, ir_inst *call) {
     if (LLVMGlobalGetValueType(target) == LLVMGetCalledFunctionType(call->origin) &&
         ad_has_address_taken(target))
       consider_target(ad, call, target);
-  const bool active = ad_passes_activity(ad, call);
-  if (active && ad_may_be_late(ad, call)) ad_constrain_late_call(ad, call);
-  if (!active && ad->memory->phase == AD_GUESSING) ad_constrain_unknown(ad, call);
+  if (ad->memory->phase == AD_GUESSING && !ad_passes_activity(ad, call)) ad_constrain_unknown(ad, call);
 }

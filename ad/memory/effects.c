@@ -1,5 +1,4 @@
 // Whether a function may be run again without anyone being able to tell. Whatever is in doubt is an effect.
-#include "ad/catalogue/external.h"
 #include "ad/memory/describe.h"
 #include "ad/memory/memory.h"
 #include "base/llvm/attributes.h"
@@ -34,7 +33,7 @@ static bool opaque_has_effect(ad_context *ad, ir_inst *inst) {
   if (inst->kind == AD_CALLS_POINTER) // each function that it is known to reach has a call of its own by now
     return ad_ref_of(ad, inst->operands[inst->count - 1]).node->flags & NOT_ITS_OWN;
   const ad_external_kind kind = inst->kind == AD_CALLS_EXTERNAL ? inst->external->kind : AD_INACTIVE;
-  if (kind == AD_BLAS || kind == AD_ALLOCATE) return false;
+  if (kind == AD_ALLOCATE || (inst->kind == AD_CALLS_EXTERNAL && inst->external->no_effects)) return false;
   if (kind == AD_RELEASE || kind == AD_REALLOCATE)
     return ad_ref_of(ad, inst->operands[0]).node->flags & NOT_ITS_OWN;
   LLVMValueRef callee = ad_callee_of(inst);

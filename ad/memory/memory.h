@@ -3,6 +3,7 @@
 #ifndef AD_MEMORY_MEMORY_H
 #define AD_MEMORY_MEMORY_H
 
+#include "ad/catalogue/extension.h"
 #include "ad/memory/points_to.h"
 
 // Later phases draw conclusions from what the earlier ones have not found.
@@ -15,12 +16,12 @@ typedef struct ad_memory {
   ir_list globals;                                                    // the constants that name variables
   map tried;        // for a call through a pointer, the functions that it has been given a branch for
   ad_pieces pieces; // scratch
-  VEC(struct ad_mover *) movers; // see linearise_copy.c
+  VEC(struct ad_mover *) movers; // see ad/linearise/copies.c
   const char *unseen_global;     // an active one that the module lacks
   unsigned globals_floats;       // the kinds of the active numbers that variables are seen to hold
   bool writes_behind_globals, globals_are_active, globals_are_useful;
-  bool communicates;            // it has a session of MPI's runtime
-  bool moves_floats, polls_mpi; // some datatype may be of floats; some request may end unseen
+  map extensions; // from a call to the ad_extension that matched it
+  map states;     // from an ad_extension to whatever it keeps for the later passes
 } ad_memory;
 
 // Sets `mixes_precisions` if some struct has `float`s among wider members, or the code is such that it
@@ -53,7 +54,9 @@ ad_form ad_form_of_value(ad_context *, ir_inst *);
 bool ad_has_tangent(const ad_slot *);
 bool ad_has_shadow(const ad_slot *);
 
-// The rest is for the analysis' own files.
+// The rest is for the analysis' own files, and for extensions.
+
+const ad_extension *ad_extension_of(const ad_context *, const ir_inst *); // one of nulls if it has none
 
 // Whether the result of an operation on integers may point where this operand does.
 bool ad_keeps_address(const ir_inst *, unsigned operand);
@@ -62,7 +65,13 @@ void ad_constrain_derived(ad_context *, ir_inst *from, ir_inst *to);
 void ad_constrain_opaque(ad_context *, ir_inst *);
 bool ad_has_address_taken(LLVMValueRef function);
 void ad_constrain_unknown(ad_context *, ir_inst *call);
+void ad_constrain_by_row(ad_context *, ir_inst *call); // as its sets of arguments say
+void ad_constrain_foreign_results(ad_context *, const ir_inst *call);
 void ad_constrain_through_pointer(ad_context *, ir_inst *call);
+bool ad_calls_streambuf(ad_context *,
+                        const ir_inst *call); // libstdc++'s `sgetn` or `sputn`, through a pointer
+void ad_check_write(ad_context *, ir_inst *,
+                    ir_inst *pointer); // refuses numbers that would lose their derivatives
 void ad_constrain_active_globals(ad_context *);
 void ad_constrain_caller(ad_context *);
 void ad_refine_values(ad_context *); // once nothing more flows
@@ -74,7 +83,8 @@ void ad_note_fields(ad_context *, ad_ref, const ir_inst *copy); // as the front 
 bool ad_is_declared_double(ad_context *, const ir_inst *load);  // by clang, whatever its type in the IR
 bool ad_may_hide_activity(const ad_context *, const ad_node *); // in bytes that no access of it shows
 void ad_guess_contents(ad_context *, ad_node *);
-bool ad_is_active(ad_context *, ir_inst *);              // or leads to something that is
+bool ad_is_active(ad_context *, ir_inst *); // or leads to something that is
+bool ad_is_active_variable(ad_context *, ir_inst *global);
 bool ad_takes_pointers(const ir_inst *, unsigned count); // among its first operands
 bool ad_passes_activity(ad_context *, ir_inst *call);
 LLVMValueRef ad_callee_of(const ir_inst *opaque); // null unless it is a direct call

@@ -75,17 +75,14 @@ static void note_any_write(planner *p, unsigned time) {
 static void note_call(planner *p, ir_inst *call, unsigned time, bool in_root) {
   if (call->kind == AD_ATOMIC_UPDATE) note_write(p, call->operands[0], time, NULL);
   if (call->kind == AD_CALLS_UNKNOWN || call->kind == AD_CALLS_POINTER ||
-      (call->kind == AD_CALLS_EXTERNAL && call->external->kind >= AD_TRUSTED))
+      (call->kind == AD_CALLS_EXTERNAL && call->external->writes_anywhere))
     note_any_write(p, time);
   if (call->kind != AD_CALLS_EXTERNAL || (in_root && can_wait(p->ad, call)) ||
       call->external->kind == AD_RELEASE_LATER)
     return;
   if (call->external->kind == AD_NOTE_POINTERS) time = UINT32_MAX; // wiped at some later time
-  for (unsigned i = 0; i + 1 < call->count; i++) {
-    const char role = ad_role_of(call->external, i);
-    if (call->external->kind > AD_BLAS || (role != '-' && role != 'p'))
-      note_write(p, call->operands[i], time, NULL);
-  }
+  for (unsigned i = 0; i + 1 < call->count; i++)
+    if (ad_may_write(call->external, i)) note_write(p, call->operands[i], time, NULL);
 }
 
 static void note_writes(planner *p, ir_function *function) {

@@ -63,7 +63,7 @@ differentiated_module differentiate_request(pool *p, const jit_frozen_program *f
                         .tape_limit = options->tape_limit,
                         .inputs_unchanged = options->inputs_unchanged,
                         .checks_finite = options->checks_finite,
-                        .dependence = options->sparsity != NULL,
+                        .detects_sparsity = options->sparsity != NULL,
                         .meets_callbacks = r.meets_callbacks,
                         .is_callback = r.is_callback,
                         .identity = identity};

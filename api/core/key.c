@@ -3,11 +3,11 @@
 #include "api/core/extras.h"
 
 static void hash_rule(jit_hasher *h, const ad_rule *rule) {
-  const char *const texts[] = {rule->function, rule->type,     rule->roles,   rule->context,
+  const char *const texts[] = {rule->function, rule->type,     rule->context,
                                rule->parts[0], rule->parts[1], rule->parts[2]};
   for (size_t i = 0; i < COUNT_OF(texts); i++) jit_hash_text(h, texts[i]);
-  const uint64_t numbers[] = {rule->kind, rule->mode,   rule->width,     rule->pure,
-                              rule->sole, rule->native, rule->registered};
+  const uint64_t numbers[] = {rule->kind, rule->mode,   rule->width,      rule->pure,
+                              rule->sole, rule->native, rule->registered, rule->size_parameter};
   jit_hash_bytes(h, numbers, sizeof numbers);
   for (size_t i = 0; i < rule->parameter_count; i++) {
     const ad_rule_parameter *x = &rule->parameters[i];

@@ -19,7 +19,7 @@ void rules_attach(ad_request *request, const jit_frozen_program *frozen) {
 // Copies the rule into the table, `ahead` places past its end, where it doesn't count yet.
 static owned_resource *stage(pool *p, program_extras *table, size_t ahead, ad_rule rule,
                              LLVMValueRef function) {
-  const char **texts[] = {&rule.function, &rule.type,     &rule.roles,   &rule.context,
+  const char **texts[] = {&rule.function, &rule.type,     &rule.context,
                           &rule.parts[0], &rule.parts[1], &rule.parts[2]};
   const size_t bytes = rule.parameters ? (LLVMCountParams(function) + 1) * sizeof *rule.parameters : 0;
   size_t size = bytes;
@@ -220,7 +220,6 @@ static void add_inactive(pool *p, void *context) {
   LLVMValueRef function = find(p, r->program->module, r->function);
   program_extras *table = extras_of(p, r->program);
   ad_rule rule = start_rule(p, table, function, AD_TRUSTED);
-  rule.roles = "-";
   check_conflicts(p, table, &rule, r->function);
   stage(p, table, 0, rule, function);
   table->rule_count++;
@@ -237,7 +236,7 @@ static bool takes_size(LLVMValueRef function, size_t index) {
   return type && type == LLVMInt64TypeInContext(LLVMGetTypeContext(type));
 }
 
-static const char *allocator_roles(pool *p, LLVMValueRef function, size_t size) {
+static void check_allocator(pool *p, LLVMValueRef function, size_t size) {
   enum { MOST_PARAMETERS = 7 };
   LLVMTypeRef type = LLVMGlobalGetValueType(function);
   bool fits = ir_is_pointer(LLVMGetReturnType(type)) && takes_size(function, size) &&
@@ -251,11 +250,10 @@ static const char *allocator_roles(pool *p, LLVMValueRef function, size_t size) 
               "%s is no allocator; expected a ptr result, at most %d integers and pointers, and an i64 as "
               "parameter %zu, counting from 0",
               signature_text(p, type, value_name(function)), MOST_PARAMETERS, size);
-  return pool_format(p, "%.*ss-", (int)size, "------");
 }
 
 // A free may have to wait for the replay, and the tape keeps only a block and its size for it.
-static const char *deallocator_roles(pool *p, LLVMValueRef function) {
+static void check_deallocator(pool *p, LLVMValueRef function) {
   LLVMTypeRef type = LLVMGlobalGetValueType(function);
   const unsigned count = LLVMCountParams(function);
   if ((count != 1 && (count != 2 || !takes_size(function, 1))) || LLVMIsFunctionVarArg(type) ||
@@ -263,7 +261,6 @@ static const char *deallocator_roles(pool *p, LLVMValueRef function) {
       LLVMGetTypeKind(LLVMGetReturnType(type)) != LLVMVoidTypeKind)
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "%s is no deallocator; expected void (ptr) or void (ptr, i64)",
               signature_text(p, type, value_name(function)));
-  return "-o";
 }
 
 static void add_allocator(pool *p, void *context) {
@@ -272,11 +269,12 @@ static void add_allocator(pool *p, void *context) {
   LLVMValueRef release = r->names[0] ? find(p, r->program->module, r->names[0]) : NULL;
   program_extras *table = extras_of(p, r->program);
   ad_rule rule = start_rule(p, table, function, AD_ALLOCATE), partner = {0};
-  rule.roles = allocator_roles(p, function, r->size_parameter);
+  check_allocator(p, function, r->size_parameter);
+  rule.size_parameter = (unsigned)r->size_parameter;
   check_conflicts(p, table, &rule, r->function);
   if (release) {
     partner = start_rule(p, table, release, AD_RELEASE);
-    partner.roles = deallocator_roles(p, release);
+    check_deallocator(p, release);
   }
   const bool both = release && !check_conflicts(p, table, &partner, r->names[0]);
   stage(p, table, 0, rule, function);

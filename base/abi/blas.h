@@ -6,39 +6,61 @@
 #include <adjit.h>
 #include <stdint.h>
 
-// Each routine, with a letter for each parameter of its Fortran interface:
-//   s  side        u  triangle       d  diagonal      t T  transposes      m n k  sizes      a b  alpha, beta
-//   A B  inputs    C  the output     F  a matrix that is factorised in place, and counts as A
-//   1 2 3  the increment or leading dimension of A, B and C      p P  pivots, read or written      i  info
-// `=` stands for a function's result. L, the layout, is only in the C interfaces, which return `info`.
+// What a routine's parameter is. Exported code holds these values.
+typedef enum {
+  RT_ARG_LAYOUT = 'L', // only in the C interfaces
+  RT_ARG_SIDE = 's',
+  RT_ARG_UPLO = 'u',
+  RT_ARG_DIAG = 'd',
+  RT_ARG_TRANSA = 't',
+  RT_ARG_TRANSB = 'T',
+  RT_ARG_M = 'm',
+  RT_ARG_N = 'n',
+  RT_ARG_K = 'k',
+  RT_ARG_ALPHA = 'a',
+  RT_ARG_BETA = 'b',
+  RT_ARG_A = 'A', // an input, as B is
+  RT_ARG_B = 'B',
+  RT_ARG_C = 'C',       // the output
+  RT_ARG_FACTORS = 'F', // a matrix that is factorised in place, and counts as A
+  RT_ARG_LDA = '1',     // a matrix's leading dimension, or a vector's increment
+  RT_ARG_LDB = '2',
+  RT_ARG_LDC = '3',
+  RT_ARG_PIVOTS = 'p',     // which are read
+  RT_ARG_NEW_PIVOTS = 'P', // or written
+  RT_ARG_INFO = 'i',       // which the C interfaces return
+  RT_ARG_RESULT = '=',     // a function's
+} rt_blas_parameter;
+
+// Each routine, with its parameters in order.
 // clang-format off
-#define RT_BLAS_ROUTINES(X) \
-  X(dot,   "nA1B2=") \
-  X(axpy,  "naA1C3") \
-  X(scal,  "naC3") \
-  X(copy,  "nA1C3") \
-  X(nrm2,  "nA1=") \
-  X(asum,  "nA1=") \
-  X(gemv,  "LtmnaA1B2bC3") \
-  X(ger,   "LmnaA1B2C3") \
-  X(symv,  "LunaA1B2bC3") \
-  X(trsv,  "LutdnA1C3") \
-  X(gemm,  "LtTmnkaA1B2bC3") \
-  X(symm,  "LsumnaA1B2bC3") \
-  X(syrk,  "LutnkaA1bC3") \
-  X(trsm,  "LsutdmnaA1C3") \
-  X(getrf, "LmnF1Pi") \
-  X(getrs, "LtnkA1pC3i") \
-  X(gesv,  "LnkF1PC3i") \
-  X(potrf, "LunF1i") \
-  X(potrs, "LunkA1C3i") \
-  X(posv,  "LunkF1C3i")
+#define RT_BLAS_ROUTINES(X, P) \
+  X(dot,   P(N) P(A) P(LDA) P(B) P(LDB) P(RESULT)) \
+  X(axpy,  P(N) P(ALPHA) P(A) P(LDA) P(C) P(LDC)) \
+  X(scal,  P(N) P(ALPHA) P(C) P(LDC)) \
+  X(copy,  P(N) P(A) P(LDA) P(C) P(LDC)) \
+  X(nrm2,  P(N) P(A) P(LDA) P(RESULT)) \
+  X(asum,  P(N) P(A) P(LDA) P(RESULT)) \
+  X(gemv,  P(LAYOUT) P(TRANSA) P(M) P(N) P(ALPHA) P(A) P(LDA) P(B) P(LDB) P(BETA) P(C) P(LDC)) \
+  X(ger,   P(LAYOUT) P(M) P(N) P(ALPHA) P(A) P(LDA) P(B) P(LDB) P(C) P(LDC)) \
+  X(symv,  P(LAYOUT) P(UPLO) P(N) P(ALPHA) P(A) P(LDA) P(B) P(LDB) P(BETA) P(C) P(LDC)) \
+  X(trsv,  P(LAYOUT) P(UPLO) P(TRANSA) P(DIAG) P(N) P(A) P(LDA) P(C) P(LDC)) \
+  X(gemm,  P(LAYOUT) P(TRANSA) P(TRANSB) P(M) P(N) P(K) P(ALPHA) P(A) P(LDA) P(B) P(LDB) P(BETA) P(C) P(LDC)) \
+  X(symm,  P(LAYOUT) P(SIDE) P(UPLO) P(M) P(N) P(ALPHA) P(A) P(LDA) P(B) P(LDB) P(BETA) P(C) P(LDC)) \
+  X(syrk,  P(LAYOUT) P(UPLO) P(TRANSA) P(N) P(K) P(ALPHA) P(A) P(LDA) P(BETA) P(C) P(LDC)) \
+  X(trsm,  P(LAYOUT) P(SIDE) P(UPLO) P(TRANSA) P(DIAG) P(M) P(N) P(ALPHA) P(A) P(LDA) P(C) P(LDC)) \
+  X(getrf, P(LAYOUT) P(M) P(N) P(FACTORS) P(LDA) P(NEW_PIVOTS) P(INFO)) \
+  X(getrs, P(LAYOUT) P(TRANSA) P(N) P(K) P(A) P(LDA) P(PIVOTS) P(C) P(LDC) P(INFO)) \
+  X(gesv,  P(LAYOUT) P(N) P(K) P(FACTORS) P(LDA) P(NEW_PIVOTS) P(C) P(LDC) P(INFO)) \
+  X(potrf, P(LAYOUT) P(UPLO) P(N) P(FACTORS) P(LDA) P(INFO)) \
+  X(potrs, P(LAYOUT) P(UPLO) P(N) P(K) P(A) P(LDA) P(C) P(LDC) P(INFO)) \
+  X(posv,  P(LAYOUT) P(UPLO) P(N) P(K) P(FACTORS) P(LDA) P(C) P(LDC) P(INFO))
 // The routines that derivatives are made of.
 #define RT_BLAS_KERNELS(X) X(axpy) X(scal) X(copy) X(dot) X(gemv) X(ger) X(gemm) X(symm) X(trsm) X(trmm)
 // clang-format on
 
 #define X(name, parameters) RT_BLAS_##name,
-enum { RT_BLAS_ROUTINES(X) };
+enum { RT_BLAS_ROUTINES(X, ) };
 #undef X
 #define X(name) RT_KERNEL_##name,
 enum { RT_BLAS_KERNELS(X) RT_KERNELS };
@@ -50,7 +72,7 @@ enum { RT_BLAS_A, RT_BLAS_B, RT_BLAS_C, RT_BLAS_ALPHA, RT_BLAS_BETA, RT_BLAS_RES
 // What is fixed for one call in the code.
 typedef struct {
   adjit_fn kernels[RT_KERNELS];
-  const char *parameters; // the letters of this interface
+  const char *parameters; // an rt_blas_parameter for each of this interface's, and then 0
   const char *message;    // for an output that turns out to have no shadow
   int32_t routine, single, width, reverse;
   int32_t cblas;        // the kernels are CBLAS's, and options are its numbers
@@ -59,9 +81,9 @@ typedef struct {
   int32_t once;         // one replay follows at once, and gives the recording's memory back
 } rt_blas_site;
 
-// `words` has a word for each letter: an address, an integer, or a scalar as a `double`. The result's is set
-// only after the routine. `varied` has a bit for each operand with a derivative, and `lasting` for each array
-// that stays as the routine leaves it until the last replay. A recording is on the current tape.
+// `words` has a word for each parameter: an address, an integer, or a scalar as a `double`. The result's is
+// set only after the routine. `varied` has a bit for each operand with a derivative, and `lasting` for each
+// array that stays as the routine leaves it until the last replay. A recording is on the current tape.
 typedef union {
   void *address;
   int64_t integer;

@@ -1,15 +1,26 @@
-// Recognises the routines, and tells the memory analysis what they read and write.
-#include "ad/extensions/blas/blas.h"
-
-#include "ad/memory/memory.h"
+// Calls of BLAS and LAPACK. Each stays as it is. The rules of jit/blas/ record linear steps around it, and
+// one linear call takes them.
+#include "base/abi/blas.h"
+#include "ad/linearise/linearise.h"
 #include "base/text.h"
 
-#include <string.h>
+// What one call's name and operands say.
+typedef struct {
+  ad_external row; // comes first, as it is all that the core hands back
+  int routine;
+  char precision; // 's' or 'd'
+  bool cblas, by_reference;
+  LLVMTypeRef real;
+  const char *parameters; // an rt_blas_parameter for each operand that counts, and then for the result
+  unsigned count;         // of those operands
+  ir_inst *read[RT_BLAS_OPERANDS], *written[RT_BLAS_OPERANDS], *integer; // stand for elements in the analysis
+} ad_blas;
 
-#define X(name, letters) {#name, letters},
+#define P(parameter) RT_ARG_##parameter,
+#define X(name, parameters) {#name, (const char[]){parameters 0}},
 static const struct {
-  const char *name, *letters;
-} routines[] = {RT_BLAS_ROUTINES(X)};
+  const char *name, *parameters;
+} routines[] = {RT_BLAS_ROUTINES(X, P)};
 #undef X
 
 static const struct {
@@ -17,10 +28,20 @@ static const struct {
 } interfaces[] = {{"", "_"}, {"cblas_", ""}, {"LAPACKE_", ""}, {"LAPACKE_", "_work"}};
 enum { FORTRAN, CBLAS };
 
-int ad_blas_operand(char letter) {
-  static const char operands[] = "ABCab=";
-  const char *found = strchr(operands, letter == 'F' ? 'A' : letter);
+// -1 for a parameter that can have no derivative.
+static int operand_of(char parameter) {
+  static const char operands[] = {P(A) P(B) P(C) P(ALPHA) P(BETA) P(RESULT) 0};
+  const char *found = strchr(operands, parameter == RT_ARG_FACTORS ? RT_ARG_A : parameter);
   return found ? (int)(found - operands) : -1;
+}
+
+static bool is_output(char parameter) { return parameter == RT_ARG_C || parameter == RT_ARG_FACTORS; }
+static bool is_integer_output(char parameter) {
+  return parameter == RT_ARG_NEW_PIVOTS || parameter == RT_ARG_INFO;
+}
+static bool returns_number(const ad_blas *b) { return b->parameters[b->count] == RT_ARG_RESULT; }
+static bool is_array(char parameter) {
+  return strchr((const char[]){P(A) P(B) P(C) P(FACTORS) P(PIVOTS) P(NEW_PIVOTS) 0}, parameter);
 }
 
 static bool read_name(ad_context *ad, const char *whole, ad_blas *b) {
@@ -33,16 +54,17 @@ static bool read_name(ad_context *ad, const char *whole, ad_blas *b) {
       *b = (ad_blas){
           .routine = i, .precision = precision, .cblas = face == CBLAS, .by_reference = face == FORTRAN};
       b->real = precision == 's' ? ad->f32 : ad->f64;
-      b->letters = routines[i].letters + (b->by_reference && *routines[i].letters == 'L');
-      b->count = (unsigned)strcspn(b->letters, b->by_reference ? "=" : "=i");
+      b->parameters = routines[i].parameters + (b->by_reference && *routines[i].parameters == RT_ARG_LAYOUT);
+      b->count = (unsigned)strcspn(b->parameters,
+                                   (const char[]){RT_ARG_RESULT, b->by_reference ? 0 : RT_ARG_INFO, 0});
       return true;
     }
   return false;
 }
 
-static bool fits(const ad_blas *b, char letter, LLVMTypeRef type) {
-  if (letter != '=' && (b->by_reference || strchr("ABCFpP", letter))) return ir_is_pointer(type);
-  return ad_blas_operand(letter) < 0 ? ir_is_integer(type) : type == b->real;
+static bool fits(const ad_blas *b, char parameter, LLVMTypeRef type) {
+  if (parameter != RT_ARG_RESULT && (b->by_reference || is_array(parameter))) return ir_is_pointer(type);
+  return operand_of(parameter) < 0 ? ir_is_integer(type) : type == b->real;
 }
 
 // Fortran also passes the length of each option.
@@ -50,35 +72,36 @@ static bool has_operands(const ad_blas *b, const ir_inst *call) {
   if (call->count - 1 < b->count) return false;
   for (unsigned i = 0; i + 1 < call->count; i++) {
     LLVMTypeRef type = call->operands[i]->type;
-    if (i < b->count ? !fits(b, b->letters[i], type) : !b->by_reference || !ir_is_integer(type)) return false;
+    if (i < b->count ? !fits(b, b->parameters[i], type) : !b->by_reference || !ir_is_integer(type))
+      return false;
   }
   LLVMTypeRef result = LLVMTypeOf(call->origin);
-  if (b->letters[b->count]) return fits(b, b->letters[b->count], result);
+  if (b->parameters[b->count]) return fits(b, b->parameters[b->count], result);
   return LLVMGetTypeKind(result) == LLVMVoidTypeKind || ir_is_integer(result);
 }
 
-const ad_external *ad_blas_row(ad_context *ad, const ir_inst *call) {
+static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
   ad_blas found;
-  if (!read_name(ad, value_name(ad_callee_of(call)), &found) || !has_operands(&found, call)) return NULL;
+  if (!callee || !LLVMIsDeclaration(callee) || !read_name(ad, value_name(callee), &found) ||
+      !has_operands(&found, call))
+    return NULL;
   ad_blas *b = POOL_NEW(ad->pool, ad_blas);
   *b = found;
-  char *roles = POOL_ARRAY(ad->pool, char, b->count + 2);
-  memset(roles, '-', b->count + 1);
+  b->row = (ad_external){.kind = AD_RULED, .no_effects = true};
   for (unsigned i = 0; i < b->count; i++)
-    if (strchr("CFPi", b->letters[i])) roles[i] = strchr("CF", b->letters[i]) ? 'f' : 'w';
-  b->row = (ad_external){.names = routines[b->routine].name, .kind = AD_BLAS, .arguments = roles};
+    if (is_output(b->parameters[i]) || is_integer_output(b->parameters[i])) b->row.writes |= AD_ARG(i + 1);
   for (int i = 0; i < RT_BLAS_OPERANDS; i++)
     b->read[i] = ir_variable(ad, b->real), b->written[i] = ir_variable(ad, b->real);
   b->integer = ir_variable(ad, ad->i32);
   return &b->row;
 }
 
-static void constrain_pointer(ad_context *ad, const ad_blas *b, char letter, ir_inst *pointer) {
+static void constrain_pointer(ad_context *ad, const ad_blas *b, char parameter, ir_inst *pointer) {
   ad_graph *g = &ad->memory->graph;
-  const int operand = ad_blas_operand(letter);
+  const int operand = operand_of(parameter);
   const unsigned size = (unsigned)ir_size(ad, operand < 0 ? ad->i32 : b->real);
-  if (strchr("ABCFpP", letter)) ad_fold(g, ad_ref_of(ad, pointer), size);
-  if (letter == 'P' || letter == 'i') {
+  if (is_array(parameter)) ad_fold(g, ad_ref_of(ad, pointer), size);
+  if (is_integer_output(parameter)) {
     ad_add_kinds(g, ad_slot_of(ad, b->integer), AD_HOLDS_INTEGER);
     ad_constrain_access(ad, pointer, b->integer, size, true);
   }
@@ -86,24 +109,157 @@ static void constrain_pointer(ad_context *ad, const ad_blas *b, char letter, ir_
     ad_set_flags(g, ad_ref_of(ad, pointer), AD_READ);
     return;
   }
-  if (letter != 'C' || b->routine != RT_BLAS_copy)
+  if (parameter != RT_ARG_C || b->routine != RT_BLAS_copy)
     ad_constrain_access(ad, pointer, b->read[operand], size, false);
-  if (letter == 'C' || letter == 'F') ad_constrain_access(ad, pointer, b->written[operand], size, true);
+  if (is_output(parameter)) ad_constrain_access(ad, pointer, b->written[operand], size, true);
 }
 
 // Factors depend on their own matrix, and any other output on every input.
-void ad_constrain_blas(ad_context *ad, ir_inst *call) {
+static void constrain(ad_context *ad, ir_inst *call) {
   const ad_blas *b = (const ad_blas *)call->external;
   ad_graph *g = &ad->memory->graph;
-  ad_slot *output = ad_slot_of(ad, strchr(b->letters, '=') ? call->next : b->written[RT_BLAS_C]);
+  ad_slot *output = ad_slot_of(ad, returns_number(b) ? call->next : b->written[RT_BLAS_C]);
   for (unsigned i = 0; i < b->count; i++) {
     ir_inst *argument = call->operands[i];
-    const int operand = ad_blas_operand(b->letters[i]);
+    const int operand = operand_of(b->parameters[i]);
     if (ir_is(argument, 0)) continue;
-    if (ir_is_pointer(argument->type)) constrain_pointer(ad, b, b->letters[i], argument);
+    if (ir_is_pointer(argument->type)) constrain_pointer(ad, b, b->parameters[i], argument);
     if (operand < 0) continue;
     ad_slot *input = ad_slot_of(ad, ir_is_pointer(argument->type) ? b->read[operand] : argument);
     ad_depend(g, input, output);
-    if (b->letters[i] == 'F') ad_depend(g, input, ad_slot_of(ad, b->written[operand]));
+    if (b->parameters[i] == RT_ARG_FACTORS) ad_depend(g, input, ad_slot_of(ad, b->written[operand]));
   }
 }
+
+static void check(ad_context *ad, ir_inst *call) {
+  const ad_blas *b = (const ad_blas *)call->external;
+  for (unsigned i = 0; i < b->count; i++)
+    if (is_output(b->parameters[i])) ad_check_write(ad, call, call->operands[i]);
+}
+
+// The call's operands, by what base/abi/blas.h calls them.
+typedef struct {
+  ir_inst *companions[RT_BLAS_OPERANDS]; // null for none
+  ir_inst *varied, *lasting;
+  int wanted;
+} operands;
+
+static LLVMValueRef constant_text(ad_context *ad, const char *text) {
+  return value_add_constant(ad->module, LLVMConstStringInContext2(ad->llvm, text, strlen(text), false), "");
+}
+
+// LAPACKE's derivatives are made of the Fortran BLAS that lies beneath it.
+static LLVMValueRef kernel_of(ad_context *ad, const ad_blas *b, const char *kernel) {
+  const char *name = pool_format(ad->pool, b->cblas ? "cblas_%c%s" : "%c%s_", b->precision, kernel);
+  LLVMValueRef variable = LLVMGetNamedGlobal(ad->module, name);
+  if (variable)
+    AD_REFUSE(ad, ad->origin, "its derivative needs the routine '%s', which is a variable here; rename that",
+              name);
+  return ad_declare(ad, name, NULL, 0, NULL);
+}
+
+// An rt_blas_site.
+static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
+#define X(name) #name,
+  static const char *const kernels[] = {RT_BLAS_KERNELS(X)};
+#undef X
+  const ad_blas *b = (const ad_blas *)call->external;
+  const int numbers[] = {
+      b->routine, b->real == ad->f32, (int)ad->spec->width, ad_is_reverse(ad), b->cblas, b->by_reference,
+      wanted,     !ad_has_replay(ad)};
+  const char *message =
+      ad_message(ad, call->origin,
+                 "'%s' stores active values in constant memory, which may be read back; give that "
+                 "memory a shadow",
+                 value_name(ad_callee_of(call)));
+  VEC(LLVMValueRef) fields = {0};
+  for (size_t i = 0; i < RT_KERNELS; i++) VEC_PUSH(ad->pool, fields, kernel_of(ad, b, kernels[i]));
+  VEC_PUSH(ad->pool, fields, constant_text(ad, b->parameters));
+  VEC_PUSH(ad->pool, fields, constant_text(ad, message));
+  for (size_t i = 0; i < COUNT_OF(numbers); i++)
+    VEC_PUSH(ad->pool, fields, LLVMConstInt(ad->i32, numbers[i], false));
+  return ir_constant(
+      ad, value_add_constant(
+              ad->module, LLVMConstStructInContext(ad->llvm, fields.at, (unsigned)fields.count, false), ""));
+}
+
+static void store_word(ad_context *ad, ir_inst *words, unsigned i, ir_inst *value) {
+  if (ir_is_integer(value->type)) value = ir_resize(ad, value, ad->i64, true);
+  if (value->type == ad->f32) value = ir_cast(ad, LLVMFPExt, value, ad->f64);
+  ir_store(ad, ir_offset_by(ad, words, (int64_t)(i * sizeof(rt_blas_word))), value, (ir_space){0});
+}
+
+static void set_bit(ad_context *ad, ir_inst **bits, int operand, ir_inst *value) {
+  *bits =
+      ir_binary(ad, LLVMOr, *bits, ir_binary_by(ad, LLVMShl, ir_resize(ad, value, ad->i32, false), operand));
+}
+
+static void add_scalar(ad_context *ad, operands *o, int operand, LLVMTypeRef type, ir_inst *tangent) {
+  o->companions[operand] = ir_t_variable(ad, type);
+  ir_t_put(ad, IR_T_STORE, o->companions[operand], tangent);
+  set_bit(ad, &o->varied, operand, ir_bool(ad, true));
+}
+
+// The shadow of a cell without a tangent is never written, so it mustn't be read.
+static bool holds_tangents(ad_context *ad, const ad_blas *b, ir_inst *pointer) {
+  return ir_is_pointer(pointer->type) && ad_companions(ad, pointer)->shadow &&
+         ad_has_tangent(&ad_cell_of(ad, pointer, b->real)->slot);
+}
+
+static void add_argument(ad_context *ad, const ad_blas *b, operands *o, int operand, ir_inst *argument) {
+  if (argument->type == b->real && ad_companions(ad, argument)->tangents[0])
+    add_scalar(ad, o, operand, b->real, ad_companions(ad, argument)->tangents[0]);
+  if (operand < RT_BLAS_ALPHA && !ir_is(argument, 0))
+    set_bit(ad, &o->lasting, operand,
+            ad_has_replay(ad) ? IR_EMIT(ad, IR_SURVIVES, ad->i32, argument) : ir_bool(ad, true));
+  if (!holds_tangents(ad, b, argument)) return;
+  o->companions[operand] = ad_shadow_value(ad, *ad_companions(ad, argument), argument->type);
+  o->wanted |= 1 << operand;
+  set_bit(ad, &o->varied, operand, ad_companions(ad, argument)->live);
+}
+
+static bool has_varied_output(ad_context *ad, const ad_blas *b, const ir_inst *call) {
+  for (unsigned i = 0; i < b->count; i++)
+    if (is_output(b->parameters[i]) && holds_tangents(ad, b, call->operands[i])) return true;
+  return returns_number(b) && ad_has_tangent(ad_slot_of(ad, call->next));
+}
+
+static ir_inst *record_before(ad_context *ad, const ir_inst *call, ir_inst *words, operands *o) {
+  const ad_blas *b = (const ad_blas *)call->external;
+  for (unsigned i = 0; i < b->count; i++) {
+    store_word(ad, words, i, call->operands[i]);
+    if (operand_of(b->parameters[i]) >= 0)
+      add_argument(ad, b, o, operand_of(b->parameters[i]), call->operands[i]);
+  }
+  if (returns_number(b)) add_scalar(ad, o, RT_BLAS_RESULT, b->real, NULL);
+  return ir_runtime(ad, "adjit_rt_blas_before", ad->pointer,
+                    IR_OPERANDS(site_of(ad, call, o->wanted), words, o->varied, o->lasting));
+}
+
+static void linearise(ad_context *ad, ir_inst *call) {
+  const ad_blas *b = (const ad_blas *)call->external;
+  if (!has_varied_output(ad, b, call)) return;
+  if (ad->has_later_order)
+    AD_REFUSE(ad, call->origin,
+              "'%s' has only first derivatives; for higher ones, add the routine's IR to the program",
+              value_name(ad_callee_of(call)));
+  const ir_cursor after = ad->cursor;
+  operands o = {.varied = ir_zero(ad, ad->i32), .lasting = ir_zero(ad, ad->i32)};
+  ir_before(ad, call);
+  ir_inst *words =
+      IR_EMIT(ad, IR_STACK, ad->pointer, ir_i64(ad, (int64_t)(strlen(b->parameters) * sizeof(rt_blas_word))));
+  words->alignment = sizeof(rt_blas_word);
+  words->flags = IR_REUSABLE_SLOT;
+  ir_inst *replayed[1 + RT_BLAS_OPERANDS] = {record_before(ad, call, words, &o)};
+  ad->cursor = after;
+  if (b->parameters[b->count]) store_word(ad, words, b->count, call->next);
+  ir_runtime(ad, "adjit_rt_blas_after", NULL, IR_OPERANDS(replayed[0], words));
+  for (int i = 0; i < RT_BLAS_OPERANDS; i++)
+    replayed[1 + i] = o.companions[i] ? o.companions[i] : ir_zero(ad, ad->pointer);
+  ir_emit(ad, IR_T_CALL, NULL, COUNT_OF(replayed), replayed)->text = "adjit_rt_blas_replay";
+  if (o.companions[RT_BLAS_RESULT])
+    ad_companions(ad, call->next)->tangents[0] = ir_t_get(ad, o.companions[RT_BLAS_RESULT]);
+}
+
+const ad_extension ad_blas_extension = {
+    .match = match, .constrain = constrain, .check = check, .linearise = linearise};

@@ -107,9 +107,11 @@ ad_numbers ad_numbers_in_port(ad_context *ad, ir_inst *inst, ad_port port) {
 
 static bool has_known_extent(ad_port port) { return port.medium >= RT_BYTES && port.medium <= RT_TEXT; }
 
-void ad_constrain_overwritten(ad_context *ad, ir_inst *call) {
+// What is overwritten loses its derivative.
+static void constrain_overwritten(ad_context *ad, ir_inst *call) {
   const ad_port port = call->external->to;
-  if (port.medium != RT_BYTES || ir_is(ad_numbered(call, port.at), 0)) return;
+  if (call->external->kind != AD_INACTIVE || port.medium != RT_BYTES || ir_is(ad_numbered(call, port.at), 0))
+    return;
   const int64_t bound = bound_of(call, port);
   ad_constrain_fill(ad, ad_ref_of(ad, ad_numbered(call, port.at)),
                     bound < UNBOUNDED ? ir_i64(ad, bound) : ad_numbered(call, port.count));
@@ -121,7 +123,8 @@ static ir_inst *size_of_text(ad_context *ad, ir_inst *text, ir_inst *room) {
   return ir_least(ad, ir_binary_by(ad, LLVMAdd, length, 1), room);
 }
 
-void ad_clear_overwritten(ad_context *ad, ir_inst *call) {
+static void clear_overwritten(ad_context *ad, ir_inst *call) {
+  if (call->external->kind != AD_INACTIVE) return;
   const ad_ports ports = ad_destinations_of(ad, call);
   VEC_EACH (port, ports) {
     ir_inst *address = ad_numbered(call, port.at);
@@ -156,7 +159,9 @@ static bool starts_with_active_number(ad_context *ad, ir_inst *pointer) {
          numbers_in(ad, ref, 1, ref.node->name && !ref.node->cells.count && !ref.offset).surely_active;
 }
 
-void ad_check_ports(ad_context *ad, ir_inst *call) {
+// Refuses a call that overwrites active numbers in a way that can't be followed, or isn't what its name says.
+static void check_ports(ad_context *ad, ir_inst *call) {
+  if (call->external->kind != AD_INACTIVE) return;
   for (unsigned i = 0; i + 1 < call->count; i++) {
     ir_inst *argument = call->operands[i];
     if (!ir_is_pointer(argument->type) || ir_is(argument, 0)) continue;
@@ -166,7 +171,7 @@ void ad_check_ports(ad_context *ad, ir_inst *call) {
           "active numbers are passed to '%s', where the library's function of that name takes none; add its "
           "IR to the program, give it a custom rule, or declare it inactive",
           value_name(ad_callee_of(call)));
-    if (ad_role_of(call->external, i) != 'n' || is_cleared(ad, call, (int)i + 1)) continue;
+    if (!ad_has_operand(call->external->writes_number, i) || is_cleared(ad, call, (int)i + 1)) continue;
     if (has_tangents(ad, argument, call->external->has_late_model))
       AD_REFUSE(ad, call->origin,
                 "'%s' writes over active values; read into a buffer of its own, and copy from there",
@@ -178,8 +183,7 @@ void ad_check_ports(ad_context *ad, ir_inst *call) {
 // pointer may be a string's, or lead to a structure that starts with one.
 static bool leads_to_numbers(ad_context *ad, ir_inst *call, unsigned i) {
   const ad_ref ref = ad_ref_of(ad, call->operands[i]);
-  const char role = ad_role_of(call->external, i);
-  const bool owns = role == 'r' || role == 't', ranges = i + 2 < call->count;
+  const bool owns = ad_has_operand(call->external->owns_text, i), ranges = i + 2 < call->count;
   const bool counted = ranges && call->operands[i + 1]->type == ad->i64;
   return numbers_in(ad, contents_of(ad, ref), UNBOUNDED, false).active ||
          (!owns && numbers_in(ad, ref, counted ? UNBOUNDED : 1, ranges).active);
@@ -194,6 +198,14 @@ bool ad_moves_numbers(ad_context *ad, ir_inst *call) {
     if (ir_is_pointer(argument->type) && !ir_is(argument, 0) && leads_to_numbers(ad, call, i)) return true;
   }
   ir_inst *result = ad_numbered(call, AD_RESULT);
-  return result && ir_is_pointer(result->type) && ad_role_of(call->external, 0) != 't' &&
+  return result && ir_is_pointer(result->type) && !call->external->returns &&
          numbers_in(ad, ad_ref_of(ad, result), UNBOUNDED, false).active;
 }
+
+static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
+  (void)call;
+  return callee ? ad_external_of(ad, callee) : NULL;
+}
+
+const ad_extension ad_io_extension = {
+    .match = match, .constrain = constrain_overwritten, .check = check_ports, .linearise = clear_overwritten};

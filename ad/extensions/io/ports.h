@@ -2,7 +2,6 @@
 #ifndef AD_EXTENSIONS_IO_PORTS_H
 #define AD_EXTENSIONS_IO_PORTS_H
 
-#include "ad/catalogue/external.h"
 #include "ad/memory/memory.h"
 
 typedef VEC(ad_port) ad_ports;
@@ -34,11 +33,6 @@ typedef struct {
 ad_numbers ad_numbers_in_port(ad_context *, ir_inst *, ad_port);
 bool ad_is_plain_float(const ad_slot *); // it is never anything else
 
-// What is overwritten loses its derivative.
-void ad_constrain_overwritten(ad_context *, ir_inst *call);
-void ad_clear_overwritten(ad_context *, ir_inst *call);
-// Refuses a call that overwrites active numbers in a way that can't be followed, or isn't what its name says.
-void ad_check_ports(ad_context *, ir_inst *call);
 // Whether a function with a late model is given numbers to move or to overwrite.
 bool ad_moves_numbers(ad_context *, ir_inst *call);
 

@@ -149,7 +149,7 @@ void ad_track_round_trips(ad_context *ad) {
 
 void ad_plan_round_trips(ad_context *ad) {
   const ad_round_trips *trips = ad->round_trips;
-  if (trips->unmodelled && !trips->unmodelled->external->to.medium) // or else `ad_check_ports` refuses it
+  if (trips->unmodelled && !trips->unmodelled->external->to.medium) // or else `check_ports` refuses it
     AD_REFUSE(
         ad, trips->unmodelled->origin,
         "'%s' may move an active number's bytes or its text, and has no body; use memcpy, or compile as "

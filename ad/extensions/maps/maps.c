@@ -1,6 +1,5 @@
 #include "ad/extensions/maps/maps.h"
 
-#include "ad/catalogue/external.h"
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
 
@@ -37,16 +36,15 @@ void ad_mark_contended(ad_context *ad) {
   }
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body)
-      if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_EXTERNAL &&
-          (inst->external->kind == AD_RULED || inst->external->kind == AD_BLAS))
+      if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_EXTERNAL && inst->external->kind == AD_RULED)
         check_rule(ad, inst);
 }
 
-bool ad_is_contended(const ad_context *ad, const ir_inst *access) {
+static bool is_contended(ad_context *ad, const ir_inst *access) {
   return ad->request->items && access->space.owner == ad->request->items;
 }
 
-const char *ad_contended_addition(ad_context *ad, const ir_inst *access, LLVMTypeRef type) {
+static const char *addition(ad_context *ad, const ir_inst *access, LLVMTypeRef type) {
   if (access->op != IR_T_ADD_TO)
     AD_REFUSE(ad, access->origin, "it may write to a shared argument; give each item its own");
   if (type != ad->f64 && type != ad->f32)
@@ -55,3 +53,5 @@ const char *ad_contended_addition(ad_context *ad, const ir_inst *access, LLVMTyp
               "convert it before the map");
   return type == ad->f64 ? AD_ADD_DOUBLE : AD_ADD_FLOAT;
 }
+
+const ad_extension ad_maps_extension = {.accumulator = {.takes = is_contended, .writer = addition}};

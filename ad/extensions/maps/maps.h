@@ -10,9 +10,6 @@
 
 // Needs the conclusions of the memory analysis.
 void ad_mark_contended(ad_context *);
-bool ad_is_contended(const ad_context *, const ir_inst *access);
-// The function for such an access, or a refusal.
-const char *ad_contended_addition(ad_context *, const ir_inst *access, LLVMTypeRef);
 
 // Needs the tape, and is the last to move an access of it.
 void ad_place_tape(ad_context *);

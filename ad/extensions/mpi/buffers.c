@@ -1,6 +1,6 @@
 // What a message says about memory. A rank can't see the other end, so the numbers that it receives are
 // active, and those that it sends are useful.
-#include "ad/extensions/mpi/routines.h"
+#include "ad/extensions/mpi/mpi.h"
 
 enum { MAX_BYTES = 512 }; // a longer buffer is an array
 
@@ -96,7 +96,8 @@ unsigned mpi_facts_of(ad_context *ad, const mpi_buffer *buffer) {
 
 // One message moves all of a buffer's derivatives, so all its numbers have them, or none. Constant memory
 // stays constant, and the run tells whether anything active arrives there.
-static void trace_buffer(ad_context *ad, const mpi_buffer *buffer, bool sent, bool received, bool linear) {
+static void constrain_buffer(ad_context *ad, const mpi_buffer *buffer, bool sent, bool received,
+                             bool linear) {
   ad_graph *g = &ad->memory->graph;
   if (!is_memory(buffer) || !mpi_may_hold_floats(buffer)) return;
   make_cells(ad, buffer, mpi_type_of(buffer->type));
@@ -117,14 +118,15 @@ static void trace_buffer(ad_context *ad, const mpi_buffer *buffer, bool sent, bo
 
 // Any pointer that may have no shadow may be MPI_IN_PLACE.
 static bool may_be_in_place(ad_context *ad, const mpi_call *call, const mpi_buffer *buffer) {
-  return call->routine->pattern >= RT_MPI_REDUCE && !ir_is(buffer->start, 0) &&
+  return call->pattern >= RT_MPI_REDUCE && !ir_is(buffer->start, 0) &&
          ad_ref_of(ad, buffer->start).node->flags & AD_MAY_LACK_SHADOW;
 }
 
-void ad_constrain_message(ad_context *ad, ir_inst *inst) {
+void mpi_constrain(ad_context *ad, ir_inst *inst) {
   const mpi_call call = mpi_read_call(ad, inst);
-  if (!call.routine) return;
+  if (!call.inst) return;
+  ad_constrain_by_row(ad, inst);
   const bool linear = mpi_may_be_sum(call.operation);
-  trace_buffer(ad, &call.sent, true, false, linear);
-  trace_buffer(ad, &call.received, may_be_in_place(ad, &call, &call.sent), true, linear);
+  constrain_buffer(ad, &call.sent, true, false, linear);
+  constrain_buffer(ad, &call.received, may_be_in_place(ad, &call, &call.sent), true, linear);
 }

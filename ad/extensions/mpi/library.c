@@ -1,5 +1,5 @@
 // The two binary interfaces. MPICH's handles are integers, and Open MPI's are the addresses of its variables.
-#include "ad/extensions/mpi/routines.h"
+#include "ad/extensions/mpi/mpi.h"
 #include "base/text.h"
 
 #include <string.h>

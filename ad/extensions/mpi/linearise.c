@@ -1,8 +1,12 @@
 // The rule for a call of MPI: it is described to the runtime, which answers with steps for the replay.
 #include "ad/linearise/linearise.h"
-#include "ad/extensions/mpi/routines.h"
+#include "ad/extensions/mpi/mpi.h"
 
 #include <string.h>
+
+static const mpi_session *session_of(const ad_context *ad) {
+  return map_get(&ad->memory->states, &ad_mpi_extension);
+}
 
 static void put(ad_context *ad, ir_inst *description, size_t offset, ir_inst *value, bool is_signed) {
   if (!value) return;
@@ -33,12 +37,12 @@ static ir_inst *describe(ad_context *ad, const mpi_call *call) {
   to->alignment = _Alignof(rt_mpi_call);
   to->flags = IR_REUSABLE_SLOT;
   IR_EMIT(ad, IR_FILL, NULL, to, ir_zero(ad, ad->i8), size)->alignment = to->alignment;
-  const char *place = ad_message(ad, call->inst->origin, "'%s'", call->routine->name);
+  const char *place = ad_message(ad, call->inst->origin, "'%s'", call->name);
   put(ad, to, offsetof(rt_mpi_call, place),
       mpi_private_constant(ad, LLVMConstStringInContext2(ad->llvm, place, strlen(place), false)), false);
-  put(ad, to, offsetof(rt_mpi_call, pattern), ir_i64(ad, call->routine->pattern), false);
+  put(ad, to, offsetof(rt_mpi_call, pattern), ir_i64(ad, call->pattern), false);
   const bool optional =
-      !ad->memory->moves_floats || (call->routine->pattern == RT_MPI_PAIR && !mpi_may_move_floats(call));
+      !session_of(ad)->moves_floats || (call->pattern == RT_MPI_PAIR && !mpi_may_move_floats(call));
   put(ad, to, offsetof(rt_mpi_call, optional), ir_i64(ad, optional), false);
   put(ad, to, offsetof(rt_mpi_call, root), call->root, true);
   put(ad, to, offsetof(rt_mpi_call, communicator), call->communicator, false);
@@ -74,28 +78,28 @@ static void linearise_receive(ad_context *ad, const mpi_call *call, ir_inst *des
 static void check_result(ad_context *ad, const mpi_call *call) {
   AD_EACH_RESULT(code, call->inst) {
     ad_fail_if(ad, ir_is_set(ad, code),
-               ad_message(ad, call->inst->origin, "'%s' returned an error", call->routine->name));
+               ad_message(ad, call->inst->origin, "'%s' returned an error", call->name));
   }
 }
 
 // Where floats move, any collective is a chance to copy its communicator.
 static bool is_described(const ad_context *ad, const mpi_call *call) {
-  const rt_mpi_pattern pattern = call->routine->pattern;
+  const rt_mpi_pattern pattern = call->pattern;
   if (pattern == RT_MPI_WAIT || mpi_may_move_floats(call) ||
-      (pattern != RT_MPI_PAIR && ad->memory->moves_floats))
+      (pattern != RT_MPI_PAIR && session_of(ad)->moves_floats))
     return true;
-  return mpi_may_move_bytes(call) && !(call->requests && call->received.start && ad->memory->polls_mpi);
+  return mpi_may_move_bytes(call) && !(call->requests && call->received.start && session_of(ad)->polls);
 }
 
-void ad_linearise_message(ad_context *ad, ir_inst *inst) {
-  const mpi_call call = ad->memory->communicates ? mpi_read_call(ad, inst) : (mpi_call){0};
-  if (!call.routine) return;
-  const rt_mpi_pattern pattern = call.routine->pattern;
-  if (ad->memory->moves_floats) check_result(ad, &call);
+void mpi_linearise(ad_context *ad, ir_inst *inst) {
+  const mpi_call call = session_of(ad) ? mpi_read_call(ad, inst) : (mpi_call){0};
+  if (!call.inst) return;
+  const rt_mpi_pattern pattern = call.pattern;
+  if (session_of(ad)->moves_floats) check_result(ad, &call);
   const ir_cursor after = ad->cursor;
   ir_before(ad, inst);
   // Whatever this rank's first message is, another's may have a derivative.
-  if (pattern == RT_MPI_PAIR && ad->memory->moves_floats && !mpi_is_known_at_entry(ad, call.communicator))
+  if (pattern == RT_MPI_PAIR && session_of(ad)->moves_floats && !mpi_is_known_at_entry(ad, call.communicator))
     mpi_join(ad, call.communicator);
   if (!is_described(ad, &call)) return;
   if (pattern == RT_MPI_WAIT) {

@@ -1,5 +1,5 @@
 // Decides whether a derivative communicates, and refuses what it could only get wrong.
-#include "ad/extensions/mpi/routines.h"
+#include "ad/extensions/mpi/mpi.h"
 
 typedef VEC(mpi_call) calls;
 
@@ -10,7 +10,7 @@ static void check_datatype(ad_context *ad, const mpi_call *call, const mpi_buffe
     AD_REFUSE(ad, call->inst->origin,
               "the buffer of '%s' holds active values, and its datatype has no derivative; use MPI_DOUBLE or "
               "MPI_FLOAT",
-              call->routine->name);
+              call->name);
 }
 
 static void check_call(ad_context *ad, const mpi_call *call) {
@@ -22,7 +22,7 @@ static void check_call(ad_context *ad, const mpi_call *call) {
     AD_REFUSE(ad, call->inst->origin,
               "'%s' reduces active values by another operation than MPI_SUM; gather them and reduce them in "
               "plain code, or apply adjit_stop_gradient",
-              call->routine->name);
+              call->name);
 }
 
 // Integers have no counterpart, so nothing could tell that they were sent as floats.
@@ -31,7 +31,7 @@ static void check_integers(ad_context *ad, const mpi_call *call) {
       mpi_facts_of(ad, &call->received) & RT_MPI_USEFUL)
     AD_REFUSE(ad, call->inst->origin,
               "'%s' receives integers, which the code uses as floats; use MPI_DOUBLE or MPI_FLOAT",
-              call->routine->name);
+              call->name);
 }
 
 // Null if a derivative can communicate here.
@@ -49,7 +49,7 @@ static void check_context(ad_context *ad, const mpi_call *call) {
     AD_REFUSE(ad, call->inst->origin,
               "'%s' may move active values, and has no rule for %s; communicate outside the function, or "
               "apply adjit_stop_gradient",
-              call->routine->name, obstacle);
+              call->name, obstacle);
 }
 
 static const ir_inst *unseen_completion(const ad_context *ad) {
@@ -67,7 +67,7 @@ static void involve_communication(ad_context *ad) {
       IR_WALK (inst, &function->body) {
         if (function->is_active) break;
         changed |= function->is_active =
-            mpi_read_call(ad, inst).routine ||
+            mpi_read_call(ad, inst).inst ||
             (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED && inst->callee->is_active);
       }
   }
@@ -87,7 +87,7 @@ void mpi_join(ad_context *ad, ir_inst *communicator) {
 static void join_known_communicators(ad_context *ad, const calls *all) {
   map joined = {0};
   VEC_EACH (call, *all) {
-    if (call.routine->pattern != RT_MPI_PAIR || !mpi_may_move_floats(&call) ||
+    if (call.pattern != RT_MPI_PAIR || !mpi_may_move_floats(&call) ||
         !mpi_is_known_at_entry(ad, call.communicator) || map_get(&joined, call.communicator))
       continue;
     map_put(ad->pool, &joined, call.communicator, call.inst);
@@ -119,9 +119,11 @@ void ad_plan_messages(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body) {
       const mpi_call call = mpi_read_call(ad, inst);
-      if (call.routine) VEC_PUSH(ad->pool, all, call);
+      if (call.inst) VEC_PUSH(ad->pool, all, call);
     }
   const ir_inst *poll = all.count ? unseen_completion(ad) : NULL;
+  mpi_session *session = POOL_NEW(ad->pool, mpi_session);
+  session->polls = poll != NULL;
   LLVMTypeRef handle = NULL;
   VEC_EACH (call, all) {
     check_call(ad, &call);
@@ -133,13 +135,12 @@ void ad_plan_messages(ad_context *ad) {
                 "'%s' may complete a receive of active values, and has no rule; use MPI_Wait or MPI_Waitall",
                 value_name(ad_callee_of(poll)));
     handle = call.communicator->type;
-    ad->memory->moves_floats = true;
+    session->moves_floats = true;
   }
   if (!handle) return;
   VEC_EACH (call, all)
-    if (ad->memory->moves_floats) check_integers(ad, &call);
-  ad->memory->communicates = true;
-  ad->memory->polls_mpi = poll != NULL;
+    if (session->moves_floats) check_integers(ad, &call);
+  map_put(ad->pool, &ad->memory->states, &ad_mpi_extension, session);
   involve_communication(ad);
   add_session(ad, &all, handle);
 }

@@ -1,89 +1,114 @@
-// The routines that have rules, and which argument is which.
-#include "ad/extensions/mpi/routines.h"
+// MPI's routines, and which argument is which.
+#include "ad/catalogue/catalogue.h"
+#include "ad/extensions/mpi/mpi.h"
 
-#include "ad/catalogue/external.h"
+// The numbers of arguments, as in any row.
+typedef struct {
+  unsigned start, count, type, peer, tag;
+} buffer;
 
-#include <string.h>
+typedef struct {
+  ad_external row; // comes first, as it is all that the core hands back
+  rt_mpi_pattern pattern;
+  buffer sent, received;
+  unsigned communicator, root, operation, status, requests, request_count;
+} routine;
 
 // clang-format off
-static const mpi_routine routines[] = {
-    {"MPI_Send",             RT_MPI_PAIR,      "01234", "-----", "5-----"},
-    {"MPI_Ssend",            RT_MPI_PAIR,      "01234", "-----", "5-----"},
-    {"MPI_Bsend",            RT_MPI_PAIR,      "01234", "-----", "5-----"},
-    {"MPI_Rsend",            RT_MPI_PAIR,      "01234", "-----", "5-----"},
-    {"MPI_Isend",            RT_MPI_PAIR,      "01234", "-----", "5---6-"},
-    {"MPI_Issend",           RT_MPI_PAIR,      "01234", "-----", "5---6-"},
-    {"MPI_Ibsend",           RT_MPI_PAIR,      "01234", "-----", "5---6-"},
-    {"MPI_Irsend",           RT_MPI_PAIR,      "01234", "-----", "5---6-"},
-    {"MPI_Recv",             RT_MPI_PAIR,      "-----", "01234", "5--6--"},
-    {"MPI_Irecv",            RT_MPI_PAIR,      "-----", "01234", "5---6-"},
-    {"MPI_Sendrecv",         RT_MPI_PAIR,      "01234", "56789", "a--b--"},
-    {"MPI_Sendrecv_replace", RT_MPI_PAIR,      "01234", "01256", "7--8--"},
-    {"MPI_Wait",             RT_MPI_WAIT,      "-----", "-----", "---10-"},
-    {"MPI_Waitall",          RT_MPI_WAIT,      "-----", "-----", "---210"},
-    {"MPI_Barrier",          RT_MPI_BARRIER,   "-----", "-----", "0-----"},
-    {"MPI_Bcast",            RT_MPI_BCAST,     "012--", "012--", "43----"},
-    {"MPI_Reduce",           RT_MPI_REDUCE,    "023--", "123--", "654---"},
-    {"MPI_Allreduce",        RT_MPI_ALLREDUCE, "023--", "123--", "5-4---"},
-    {"MPI_Gather",           RT_MPI_GATHER,    "012--", "345--", "76----"},
-    {"MPI_Scatter",          RT_MPI_SCATTER,   "012--", "345--", "76----"},
-    {"MPI_Allgather",        RT_MPI_ALLGATHER, "012--", "345--", "6-----"},
+#define ROW(names, ...) .row = {names, .type = "i32(plain*)", __VA_ARGS__}
+#define RULED(names, how) ROW(names, .kind = AD_RULED), .pattern = RT_MPI_##how
+#define BUFFER(start, count, type) {start, count, type, 0, 0}
+#define MESSAGE(start, count, type, peer, tag) {start, count, type, peer, tag}
+
+static const routine routines[] = {
+  {RULED("MPI_Send MPI_Ssend MPI_Bsend MPI_Rsend", PAIR), .sent = MESSAGE(1, 2, 3, 4, 5), .communicator = 6},
+  {RULED("MPI_Isend MPI_Issend MPI_Ibsend MPI_Irsend", PAIR), .sent = MESSAGE(1, 2, 3, 4, 5), .communicator = 6,
+   .requests = 7},
+  {RULED("MPI_Recv", PAIR), .received = MESSAGE(1, 2, 3, 4, 5), .communicator = 6, .status = 7},
+  {RULED("MPI_Irecv", PAIR), .received = MESSAGE(1, 2, 3, 4, 5), .communicator = 6, .requests = 7},
+  {RULED("MPI_Sendrecv", PAIR), .sent = MESSAGE(1, 2, 3, 4, 5), .received = MESSAGE(6, 7, 8, 9, 10),
+   .communicator = 11, .status = 12},
+  {RULED("MPI_Sendrecv_replace", PAIR), .sent = MESSAGE(1, 2, 3, 4, 5), .received = MESSAGE(1, 2, 3, 6, 7),
+   .communicator = 8, .status = 9},
+  {RULED("MPI_Wait", WAIT), .requests = 1, .status = 2},
+  {RULED("MPI_Waitall", WAIT), .request_count = 1, .requests = 2, .status = 3},
+  {RULED("MPI_Barrier", BARRIER), .communicator = 1},
+  {RULED("MPI_Bcast", BCAST), .sent = BUFFER(1, 2, 3), .received = BUFFER(1, 2, 3), .root = 4, .communicator = 5},
+  {RULED("MPI_Reduce", REDUCE), .sent = BUFFER(1, 3, 4), .received = BUFFER(2, 3, 4), .operation = 5, .root = 6,
+   .communicator = 7},
+  {RULED("MPI_Allreduce", ALLREDUCE), .sent = BUFFER(1, 3, 4), .received = BUFFER(2, 3, 4), .operation = 5,
+   .communicator = 6},
+  {RULED("MPI_Gather", GATHER), .sent = BUFFER(1, 2, 3), .received = BUFFER(4, 5, 6), .root = 7, .communicator = 8},
+  {RULED("MPI_Scatter", SCATTER), .sent = BUFFER(1, 2, 3), .received = BUFFER(4, 5, 6), .root = 7, .communicator = 8},
+  {RULED("MPI_Allgather", ALLGATHER), .sent = BUFFER(1, 2, 3), .received = BUFFER(4, 5, 6), .communicator = 7},
+
+  {ROW("MPI_Abort", .kind = AD_INACTIVE)},
+  {ROW("MPI_Initialized MPI_Comm_free", .writes = FROM(1))},
+  {ROW("MPI_Comm_rank MPI_Comm_size MPI_Probe MPI_Iprobe MPI_Get_count MPI_Type_size MPI_Cart_shift MPI_Cart_coords "
+       "MPI_Cart_rank MPI_Cart_create MPI_Comm_dup MPI_Comm_split", .writes = FROM(2))},
+  {.row = {"MPI_Wtime MPI_Wtick", .type = "real()"}},
+  {.row = {"MPI_Start MPI_Startall MPI_Mrecv* MPI_Imrecv* MPI_Isendrecv* MPI_*end_c MPI_*ecv_c MPI_Sendrecv_replace_c "
+           "MPI_Get MPI_Get_c MPI_Put* MPI_*ccumulate* MPI_Rget* MPI_Rput* MPI_Fetch_and_op MPI_Unpack*",
+           REFUSED("it has no rule, and the other rank's values may be active; use a plain send and a receive")}},
 };
 // clang-format on
 
-// `shape` is `p` for a pointer, `i` for an `int`, and `h` for a handle, which may be either.
-static ir_inst *argument(ad_context *ad, const ir_inst *call, char digit, char shape) {
-  if (digit == '-') return NULL;
-  const unsigned index = (unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
-  LLVMTypeRef type = index + 1 < call->count ? call->operands[index]->type : NULL;
-  if (!(type == ad->pointer && shape != 'i') && !(type == ad->i32 && shape != 'p'))
-    AD_REFUSE(ad, call->origin,
-              "'%s' isn't declared as in MPICH's mpi.h or Open MPI's; compile with one of those",
-              value_name(ad_callee_of(call)));
-  return call->operands[index];
-}
-
-static mpi_buffer read_buffer(ad_context *ad, const ir_inst *call, const char *digits) {
-  return (mpi_buffer){argument(ad, call, digits[0], 'p'), argument(ad, call, digits[1], 'i'),
-                      argument(ad, call, digits[2], 'h'), argument(ad, call, digits[3], 'i'),
-                      argument(ad, call, digits[4], 'i'), false};
-}
-
-static const mpi_routine *routine_of(const ir_inst *inst) {
-  if (inst->op != IR_OPAQUE || inst->kind != AD_CALLS_EXTERNAL || inst->external->kind != AD_INACTIVE ||
-      inst->flags & IR_NO_RETURN)
-    return NULL;
-  const char *name = value_name(ad_callee_of(inst));
-  for (size_t i = 0; name[0] == 'M' && i < COUNT_OF(routines); i++)
-    if (strcmp(routines[i].name, name) == 0) return &routines[i];
+static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
+  (void)call;
+  for (size_t i = 0; callee && LLVMIsDeclaration(callee) && i < COUNT_OF(routines); i++) {
+    if (!ad_row_names(&routines[i].row, callee) || !ad_row_fits(ad, &routines[i].row, callee)) continue;
+    routine *r = POOL_NEW(ad->pool, routine);
+    *r = routines[i];
+    r->row.writes |= ARG(r->received.start) | ARG(r->status) | ARG(r->requests);
+    r->row.keeps_pointers = r->requests && r->pattern == RT_MPI_PAIR;
+    return &r->row;
+  }
   return NULL;
 }
 
+const ad_extension ad_mpi_extension = {
+    .match = match, .constrain = mpi_constrain, .linearise = mpi_linearise};
+
+typedef enum { POINTER, INT, HANDLE } shape; // a handle may be either
+
+static ir_inst *argument(ad_context *ad, const ir_inst *call, unsigned number, shape wanted) {
+  if (!number) return NULL;
+  LLVMTypeRef type = number < call->count ? call->operands[number - 1]->type : NULL;
+  if (!(type == ad->pointer && wanted != INT) && !(type == ad->i32 && wanted != POINTER))
+    AD_REFUSE(ad, call->origin,
+              "'%s' isn't declared as in MPICH's mpi.h or Open MPI's; compile with one of those",
+              value_name(ad_callee_of(call)));
+  return call->operands[number - 1];
+}
+
+static mpi_buffer read_buffer(ad_context *ad, const ir_inst *call, buffer b, bool for_each_rank) {
+  return (mpi_buffer){argument(ad, call, b.start, POINTER), argument(ad, call, b.count, INT),
+                      argument(ad, call, b.type, HANDLE),   argument(ad, call, b.peer, INT),
+                      argument(ad, call, b.tag, INT),       for_each_rank};
+}
+
 mpi_call mpi_read_call(ad_context *ad, ir_inst *inst) {
-  const mpi_routine *routine = routine_of(inst);
-  if (!routine) return (mpi_call){0};
-  const char *rest = routine->rest;
-  mpi_call call = {.inst = inst,
-                   .routine = routine,
-                   .sent = read_buffer(ad, inst, routine->sent),
-                   .received = read_buffer(ad, inst, routine->received),
-                   .communicator = argument(ad, inst, rest[0], 'h'),
-                   .root = argument(ad, inst, rest[1], 'i'),
-                   .operation = argument(ad, inst, rest[2], 'h'),
-                   .status = argument(ad, inst, rest[3], 'p'),
-                   .requests = argument(ad, inst, rest[4], 'p'),
-                   .request_count = argument(ad, inst, rest[5], 'i')};
-  call.sent.for_each_rank = routine->pattern == RT_MPI_SCATTER;
-  call.received.for_each_rank = routine->pattern == RT_MPI_GATHER || routine->pattern == RT_MPI_ALLGATHER;
-  return call;
+  if (ad_extension_of(ad, inst) != &ad_mpi_extension || inst->external->kind != AD_RULED)
+    return (mpi_call){0};
+  const routine *r = (const routine *)inst->external;
+  const bool gathers = r->pattern == RT_MPI_GATHER || r->pattern == RT_MPI_ALLGATHER;
+  return (mpi_call){.inst = inst,
+                    .name = value_name(ad_callee_of(inst)),
+                    .pattern = r->pattern,
+                    .sent = read_buffer(ad, inst, r->sent, r->pattern == RT_MPI_SCATTER),
+                    .received = read_buffer(ad, inst, r->received, gathers),
+                    .communicator = argument(ad, inst, r->communicator, HANDLE),
+                    .root = argument(ad, inst, r->root, INT),
+                    .operation = argument(ad, inst, r->operation, HANDLE),
+                    .status = argument(ad, inst, r->status, POINTER),
+                    .requests = argument(ad, inst, r->requests, POINTER),
+                    .request_count = argument(ad, inst, r->request_count, INT)};
 }
 
 bool mpi_completes_unseen(const ir_inst *inst) {
-  static const char *const names[] = {"MPI_Test",         "MPI_Testany", "MPI_Testall",
-                                      "MPI_Testsome",     "MPI_Waitany", "MPI_Waitsome",
-                                      "MPI_Request_free", "MPI_Cancel",  "MPI_Request_get_status"};
+  static const ad_external row = {
+      .names = "MPI_Test MPI_Testany MPI_Testall MPI_Testsome MPI_Waitany MPI_Waitsome "
+               "MPI_Request_free MPI_Cancel MPI_Request_get_status"};
   LLVMValueRef callee = inst->op == IR_OPAQUE && !(inst->flags & IR_NO_RETURN) ? ad_callee_of(inst) : NULL;
-  for (size_t i = 0; callee && i < COUNT_OF(names); i++)
-    if (strcmp(names[i], value_name(callee)) == 0) return true;
-  return false;
+  return callee && ad_row_names(&row, callee);
 }

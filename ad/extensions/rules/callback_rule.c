@@ -1,6 +1,5 @@
 // The rule for a callback that only the run reveals. It is made for one call, in the very mode and width that
 // are wanted, and its parts pass their arguments on to the entries that adjit_rt_callback finds.
-#include "ad/extensions/rules/callbacks.h"
 #include "ad/extensions/rules/thunk.h"
 #include "base/llvm/attributes.h"
 
@@ -101,7 +100,7 @@ static LLVMValueRef build_part(ad_context *ad, const ad_chosen_rule *chosen, adj
   return function;
 }
 
-const ad_external *ad_late_rule(ad_context *ad, LLVMValueRef call) {
+const ad_external *ad_callback_rule(ad_context *ad, LLVMValueRef call) {
   LLVMValueRef function = declare_with_pointer(ad, call);
   const unsigned count = LLVMCountParams(function);
   ad_rule_parameter *parameters = POOL_ARRAY(ad->pool, ad_rule_parameter, count + 1);
@@ -111,11 +110,8 @@ const ad_external *ad_late_rule(ad_context *ad, LLVMValueRef call) {
   ad_rule *rule = POOL_NEW(ad->pool, ad_rule);
   *rule = (ad_rule){.kind = AD_RULED, .mode = ad->spec->mode, .width = ad->spec->width};
   rule->parameters = parameters;
-  ad_chosen_rule *chosen = POOL_NEW(ad->pool, ad_chosen_rule);
-  *chosen = (ad_chosen_rule){.row = {"callback", AD_RULED, .arguments = ad_roles_of(ad, rule, function)},
-                             .rule = rule,
-                             .function = function,
-                             .keeps_tape = true};
+  ad_chosen_rule *chosen = ad_choose_rule(ad, rule, function);
+  chosen->keeps_tape = true;
   for (size_t part = 0; part < AD_RULE_PARTS; part++) {
     if ((part != ADJIT_WHOLE) != ad_has_replay(ad)) continue;
     chosen->parts[part] = build_part(ad, chosen, (adjit_part)part, call);

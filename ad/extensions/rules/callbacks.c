@@ -1,7 +1,10 @@
-#include "ad/extensions/rules/callbacks.h"
-
-#include "ad/lift/lift.h"
+// Callbacks that only the run reveals. Each is differentiated apart from its caller, when a call first
+// arrives, so both sides assume the worst of the memory that passes between them, and let no derivative
+// travel any other way.
+#include "ad/extensions/rules/thunk.h"
 #include "ad/linearise/linearise.h"
+
+enum { MOST_PARAMETERS = 63 }; // each has a bit in one word, and so has the result
 
 static bool holds_pointer(ad_context *ad, LLVMTypeRef type) {
   const ad_scalars scalars = ad_scalars_of(ad, type);
@@ -16,12 +19,13 @@ static bool has_plain_type(ad_context *ad, LLVMValueRef call) {
     LLVMTypeRef type = LLVMTypeOf(LLVMGetOperand(call, i));
     if (!ir_is_pointer(type) && holds_pointer(ad, type)) return false;
   }
-  return count <= AD_MOST_LATE_PARAMETERS && !holds_pointer(ad, LLVMTypeOf(call)) &&
+  return count <= MOST_PARAMETERS && !holds_pointer(ad, LLVMTypeOf(call)) &&
          !LLVMIsFunctionVarArg(LLVMGetCalledFunctionType(call)) &&
          LLVMGetInstructionCallConv(call) == LLVMCCallConv;
 }
 
-bool ad_may_be_late(ad_context *ad, ir_inst *call) {
+// Whether this call through a pointer, if no branch has taken it, goes to such a derivative.
+static bool may_meet_callback(ad_context *ad, ir_inst *call) {
   return ad->request->meets_callbacks && !ad->level && !ad->has_later_order &&
          ad_ref_of(ad, call->operands[call->count - 1]).node->flags &
              (AD_DUAL | AD_FOREIGN | AD_BEHIND_GLOBAL) &&
@@ -36,7 +40,8 @@ static void constrain_pointer(ad_context *ad, ad_ref ref) {
                  AD_ESCAPES | AD_SHARED | AD_READ | AD_WRITTEN | (covered ? AD_DUAL : AD_EXPOSED));
 }
 
-void ad_constrain_late_call(ad_context *ad, ir_inst *call) {
+static void constrain(ad_context *ad, ir_inst *call) {
+  if (!may_meet_callback(ad, call) || !ad_passes_activity(ad, call)) return;
   ad_graph *g = &ad->memory->graph;
   for (unsigned i = 0; i + 1 < call->count; i++) {
     ir_inst *argument = call->operands[i];
@@ -47,23 +52,10 @@ void ad_constrain_late_call(ad_context *ad, ir_inst *call) {
   if (ir_is_float(result->type)) ad_set_fact(g, &ad_slot_of(ad, result)->active, true);
 }
 
-static bool is_active_variable(ad_context *ad, ir_inst *global) {
-  return !ad_is_read_only(global->origin) && ad_is_active(ad, global);
-}
-
-// What returns an integer or a pointer is far more often a library's own virtual function.
-bool ad_may_read_active_variable(ad_context *ad, const ir_inst *call) {
-  LLVMTypeRef result = LLVMTypeOf(call->origin);
-  if (ir_is_integer(result) || ir_is_pointer(result)) return false;
-  VEC_EACH (global, ad->memory->globals)
-    if (LLVMIsDeclaration(global->origin) && is_active_variable(ad, global)) return true;
-  return false;
-}
-
 static void refuse_active_variables(ad_context *ad, LLVMValueRef where) {
   const char *holder = ad->memory->globals_are_active ? "memory that a variable leads to" : NULL;
   VEC_EACH (global, ad->memory->globals)
-    if (is_active_variable(ad, global))
+    if (ad_is_active_variable(ad, global))
       holder = pool_format(ad->pool, "the variable '%s'", value_name(global->origin));
   if (holder)
     AD_REFUSE(ad, where,
@@ -86,11 +78,12 @@ static bool hides_derivatives(ad_context *ad, ir_inst *call) {
   return false;
 }
 
-void ad_linearise_pointer_call(ad_context *ad, ir_inst *call) {
-  if (ad_may_be_late(ad, call) && !hides_derivatives(ad, call)) {
+static void linearise(ad_context *ad, ir_inst *call) {
+  if (!ad_passes_activity(ad, call)) return;
+  if (may_meet_callback(ad, call) && !hides_derivatives(ad, call)) {
     refuse_active_variables(ad, call->origin);
     ir_add_operand(ad, call, call->operands[call->count - 1]);
-    call->external = ad_late_rule(ad, call->origin);
+    call->external = ad_callback_rule(ad, call->origin);
     ad_linearise_rule(ad, call);
     return;
   }
@@ -101,16 +94,14 @@ void ad_linearise_pointer_call(ad_context *ad, ir_inst *call) {
                         "compilation, add its IR to the program or give it to adjit_program_add_pointer"));
 }
 
-// The caller may read whatever the callback writes, also where there is no shadow to take the derivative.
-void ad_constrain_for_caller(ad_context *ad, const ad_node *node) {
-  VEC_EACH (cell, node->cells) {
-    const bool seen =
-        cell->written && node->flags & AD_MAY_LACK_SHADOW && node->flags & (AD_FOREIGN | AD_DUAL);
-    ad_set_fact(&ad->memory->graph, &cell->read, seen);
-    ad_set_fact(&ad->memory->graph, &cell->slot.useful, seen);
-  }
-}
-
 void ad_check_callback(ad_context *ad) {
   if (ad_is_callback(ad)) refuse_active_variables(ad, NULL);
 }
+
+static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
+  static const ad_external unknown = {.kind = AD_UNKNOWN};
+  (void)ad, (void)call;
+  return callee ? NULL : &unknown;
+}
+
+const ad_extension ad_callbacks_extension = {.match = match, .constrain = constrain, .linearise = linearise};

@@ -19,8 +19,9 @@ typedef struct {
 typedef struct ad_rule {
   ad_external_kind kind; // AD_RULED, AD_TRUSTED, AD_ALLOCATE or AD_RELEASE
   const char *function;
-  const char *type;  // the function's as text, which a later module may contradict
-  const char *roles; // as in ad_external, for all but AD_RULED, which has the rest
+  const char *type;        // the function's as text, which a later module may contradict
+  unsigned size_parameter; // an allocator's, counting from 0; a deallocator may take a size after the block
+                           // The rest is for AD_RULED.
   ad_mode mode;
   unsigned width;
   const char *parts[AD_RULE_PARTS];    // by adjit_part: the whole, or the record and the replay

@@ -98,24 +98,28 @@ void ad_apply_rules(ad_context *ad) {
   keep_rules(ad);
 }
 
-const char *ad_roles_of(ad_context *ad, const ad_rule *rule, LLVMValueRef function) {
-  const char *roles = "";
-  for (unsigned i = 0; i <= LLVMCountParams(function); i++) {
+ad_chosen_rule *ad_choose_rule(ad_context *ad, const ad_rule *rule, LLVMValueRef function) {
+  const bool unseen = rule->kind == AD_RULED || rule->kind == AD_TRUSTED;
+  ad_chosen_rule *chosen = POOL_NEW(ad->pool, ad_chosen_rule);
+  *chosen = (ad_chosen_rule){.rule = rule, .function = function};
+  chosen->row = (ad_external){.kind = rule->kind,
+                              .size = rule->kind == AD_ALLOCATE ? AD_ARG(rule->size_parameter + 1) : 0,
+                              .old_size = rule->kind == AD_RELEASE ? AD_ARG(2) : 0,
+                              .keeps_pointers = unseen,
+                              .writes_anywhere = unseen,
+                              .is_replaced = rule->kind == AD_RULED};
+  for (unsigned i = 0; rule->kind == AD_RULED && i <= LLVMCountParams(function); i++) {
     LLVMTypeRef type = ad_type_at(function, i);
     const ad_scalars scalars = ad_scalars_of(ad, type);
-    VEC_EACH (scalar, scalars) {
-      const bool covered = rule->parameters[i].active && (ir_is_pointer(type) || ir_is_float(scalar.type));
-      roles = pool_format(ad->pool, "%s%c", roles, covered ? 'd' : '-');
-    }
+    VEC_EACH (scalar, scalars)
+      VEC_PUSH(ad->pool, chosen->covered,
+               rule->parameters[i].active && (ir_is_pointer(type) || ir_is_float(scalar.type)));
   }
-  return pool_format(ad->pool, "%s-", roles);
+  return chosen;
 }
 
 static ad_chosen_rule *choose(ad_context *ad, const ad_rule *rule, LLVMValueRef function) {
-  ad_chosen_rule *chosen = POOL_NEW(ad->pool, ad_chosen_rule);
-  *chosen = (ad_chosen_rule){
-      .row = {rule->function, rule->kind, .arguments = rule->roles}, .rule = rule, .function = function};
-  if (rule->kind == AD_RULED) chosen->row.arguments = ad_roles_of(ad, rule, function);
+  ad_chosen_rule *chosen = ad_choose_rule(ad, rule, function);
   for (size_t k = 0; k < AD_RULE_PARTS; k++) {
     if (!rule->parts[k]) continue;
     chosen->parts[k] = ad_find_keyed(ad->module, rule->parts[k]);

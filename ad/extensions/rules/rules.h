@@ -14,8 +14,8 @@ void ad_refuse_inlined_rules(ad_context *);
 // After `ad_prepare`, once `ad->source` is the root: enters a row for each of those functions in `ad->rules`.
 void ad_enter_rules(ad_context *);
 
-// Once memory is analysed: refuses a call of an AD_RULED function whose body uses an active variable.
-void ad_check_rule(ad_context *, const ad_external *, LLVMValueRef call);
+// Before the linearisation: refuses a callback that would share active variables with its caller.
+void ad_check_callback(ad_context *);
 
 // Returns the name of a thunk that applies an AD_RULED row's rule at the spec's width. It takes
 // - the scalars of the function's arguments;

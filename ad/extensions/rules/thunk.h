@@ -11,14 +11,19 @@
 typedef struct {
   ad_external row; // comes first, as it is all that the core hands back
   const ad_rule *rule;
+  VEC(bool) covered; // by the rule: for each scalar of the arguments, and then of the result
   LLVMValueRef function, parts[AD_RULE_PARTS];
   LLVMLinkage linkages[AD_RULE_PARTS]; // of their definitions, which preparation makes private
   const char *thunks[AD_RULE_PARTS];
   bool keeps_tape; // what its parts put on the tape is no scratch memory
 } ad_chosen_rule;
 
-// rules.c: the `arguments` of its row.
-const char *ad_roles_of(ad_context *, const ad_rule *, LLVMValueRef function);
+// rules.c: one that has no parts yet.
+ad_chosen_rule *ad_choose_rule(ad_context *, const ad_rule *, LLVMValueRef function);
+// calls.c
+void ad_linearise_rule(ad_context *, ir_inst *call);
+// callback_rule.c: a rule that finds the derivative and calls it. It takes the pointer as a last argument.
+const ad_external *ad_callback_rule(ad_context *, LLVMValueRef call);
 
 // How a thunk gets what it needs out of its rule.
 typedef struct {

@@ -1,8 +1,11 @@
-#include "ad/extensions/sparsity/sparsity.h"
-
+// Detecting sparsity is forward mode in another algebra: a tangent labels a set of inputs
+// (base/abi/sparsity.h), a sum is a union, and a product with any partial changes nothing. So no zero and no
+// cancellation can hide an input. Only the last order's tangents are labels, and its width is 1.
+#include "base/abi/sparsity.h"
 #include "ad/extensions/rules/thunk.h"
 #include "ad/linearise/linearise.h"
-#include "base/abi/sparsity.h"
+
+static bool has_labels(const ad_context *ad) { return ad->request->detects_sparsity && !ad->has_later_order; }
 
 static bool compares_active_numbers(ad_context *ad, const ir_inst *condition, int depth) {
   if (condition->op == IR_COMPARE)
@@ -15,10 +18,11 @@ static bool compares_active_numbers(ad_context *ad, const ir_inst *condition, in
   return false;
 }
 
+// Whether tangents pass on both sides of a select, as its condition may differ at the next point.
 // A mask or a test of an index is honoured, or a loop that LLVM has made free of branches would look dense.
-bool ad_traces_both_sides(ad_context *ad, const ir_inst *select) {
+static bool takes_both_sides(ad_context *ad, const ir_inst *select) {
   enum { MAX_DEPTH = 4 };
-  return ad->request->dependence && ir_is_float(select->type) &&
+  return ad->request->detects_sparsity && ir_is_float(select->type) &&
          compares_active_numbers(ad, select->operands[0], MAX_DEPTH);
 }
 
@@ -75,7 +79,7 @@ static void check_rule(ad_context *ad, const ir_inst *call, const ad_chosen_rule
 }
 
 // The function runs as it is, and all that its rule may write depends on all that its rule may read.
-static void trace_rule(ad_context *ad, ir_inst *call, const ad_chosen_rule *chosen) {
+static void pass_through_rule(ad_context *ad, ir_inst *call, const ad_chosen_rule *chosen) {
   const ad_rule_parameter *parameters = chosen->rule->parameters;
   const unsigned count = LLVMCountParams(chosen->function);
   check_rule(ad, call, chosen);
@@ -83,7 +87,7 @@ static void trace_rule(ad_context *ad, ir_inst *call, const ad_chosen_rule *chos
   ir_inst *all = ir_t_variable(ad, ad->f64);
   ir_t_put(ad, IR_T_STORE, all, NULL);
   for (unsigned i = 0; i + 1 < call->count; i++)
-    if (ad_role_of(call->external, i) == 'd' && ir_is_float(call->operands[i]->type))
+    if (i < chosen->covered.count && chosen->covered.at[i] && ir_is_float(call->operands[i]->type))
       ir_t_put(ad, IR_T_ADD_TO, all,
                ir_t_convert(ad, ad_companions(ad, call->operands[i])->tangents[0], ad->f64));
   for (unsigned i = 0; i < count; i++)
@@ -97,18 +101,18 @@ static void trace_rule(ad_context *ad, ir_inst *call, const ad_chosen_rule *chos
   }
 }
 
-static bool only_moves_tangents(ad_external_kind kind) {
-  return kind == AD_INACTIVE || kind == AD_TRUSTED || kind == AD_ALLOCATE || kind == AD_REALLOCATE ||
-         kind == AD_RELEASE || kind == AD_RELEASE_LATER || kind == AD_NOTE_POINTERS || kind == AD_REFUSED;
-}
-
-bool ad_pass_labels_through(ad_context *ad, ir_inst *call) {
-  if (!ad_has_labels(ad) || call->kind != AD_CALLS_EXTERNAL || only_moves_tangents(call->external->kind) ||
-      !ad_passes_activity(ad, call))
+// A rule would treat labels as numbers.
+static bool intercept(ad_context *ad, ir_inst *inst) {
+  if (inst->op == IR_SELECT && takes_both_sides(ad, inst)) {
+    ad_linearise_select(ad, inst, false);
+    return true;
+  }
+  if (!has_labels(ad) || inst->op != IR_OPAQUE || inst->kind != AD_CALLS_EXTERNAL ||
+      inst->external->kind != AD_RULED || !ad_passes_activity(ad, inst))
     return false;
-  if (call->external->kind != AD_RULED || map_get(&ad->rules, ad_callee_of(call)) != call->external)
-    refuse(ad, call, "its derivative works on numbers, and doesn't show which depends on which");
-  trace_rule(ad, call, (const ad_chosen_rule *)call->external);
+  if (map_get(&ad->rules, ad_callee_of(inst)) != inst->external)
+    refuse(ad, inst, "its derivative works on numbers, and doesn't show which depends on which");
+  pass_through_rule(ad, inst, (const ad_chosen_rule *)inst->external);
   return true;
 }
 
@@ -116,7 +120,7 @@ static LLVMValueRef label_of(const ad_context *ad, LLVMValueRef tangent) {
   return LLVMBuildBitCast(ad->builder, LLVMBuildFPCast(ad->builder, tangent, ad->f32, ""), ad->i32, "");
 }
 
-LLVMValueRef ad_lower_union(ad_context *ad, LLVMValueRef a, LLVMValueRef b) {
+static LLVMValueRef lower_union(ad_context *ad, LLVMValueRef a, LLVMValueRef b) {
   LLVMValueRef graph = LLVMGetNamedGlobal(ad->module, SPARSITY_GRAPH);
   if (!graph) graph = LLVMAddGlobal(ad->module, ad->i8, SPARSITY_GRAPH);
   LLVMValueRef label =
@@ -124,9 +128,15 @@ LLVMValueRef ad_lower_union(ad_context *ad, LLVMValueRef a, LLVMValueRef b) {
   return LLVMBuildFPCast(ad->builder, LLVMBuildBitCast(ad->builder, label, ad->f32, ""), LLVMTypeOf(a), "");
 }
 
-void ad_check_label(ad_context *ad, const ir_inst *linear) {
+static bool works_on_labels(ad_context *ad, const ir_inst *linear) {
+  if (!has_labels(ad)) return false;
   if (linear->type && ir_is_float(linear->type) && ir_size(ad, linear->type) < (int64_t)sizeof(float))
     AD_REFUSE(ad, linear->origin,
               "no pattern can be detected through a number that is narrower than a float; supply the pattern "
               "instead");
+  return true;
 }
+
+const ad_extension ad_sparsity_extension = {
+    .intercept = intercept,
+    .accumulator = {.takes = works_on_labels, .sum = lower_union, .ignores_partials = true}};

@@ -1,5 +1,5 @@
 // Detects a pattern in one run of a derivative whose tangents are labels: see
-// ad/extensions/sparsity/sparsity.h.
+// ad/extensions/sparsity/sparsity.c.
 #include "api/matrices/arrays.h"
 #include "api/matrices/sparse/graph.h"
 

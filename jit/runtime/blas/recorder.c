@@ -11,34 +11,47 @@ static int32_t integer_in(const rt_blas_site *site, rt_blas_word word) {
   return (int32_t)word.integer;
 }
 
-static void read_word(blas_call *c, char letter, rt_blas_word word, bool after) {
-  static const char options[] = "LsudtT", integers[] = "mnk123";
-  int32_t *const option[] = {&c->layout,   &c->side,      &c->triangle,
-                             &c->diagonal, c->transposes, c->transposes + 1},
-                 *const integer[] = {&c->m, &c->n, &c->k, c->strides, c->strides + 1, c->strides + 2};
+static int32_t option_in(const rt_blas_site *site, rt_blas_word word) {
+  return site->by_reference ? *(const unsigned char *)word.address : (int32_t)word.integer;
+}
+
+static double scalar_in(const rt_blas_site *site, rt_blas_word word) {
+  return site->by_reference ? read_real(site, word.address) : word.scalar;
+}
+
+static void read_word(blas_call *c, rt_blas_parameter parameter, rt_blas_word word, bool after) {
   const rt_blas_site *site = c->site;
-  if (strchr(options, letter))
-    *option[strchr(options, letter) - options] =
-        site->by_reference ? *(const unsigned char *)word.address : (int32_t)word.integer;
-  else if (strchr(integers, letter))
-    *integer[strchr(integers, letter) - integers] = integer_in(site, word);
-  else if (letter == 'a' || letter == 'b')
-    c->scalars[RT_BLAS_ALPHA + letter - 'a'] =
-        site->by_reference ? read_real(site, word.address) : word.scalar;
-  else if (letter == 'p' || letter == 'P')
-    c->pivots = word.address;
-  else if (letter == 'i')
-    c->info = after ? integer_in(site, word) : 0;
-  else if (letter == '=')
-    c->scalars[RT_BLAS_RESULT] = after ? word.scalar : 0;
-  else
-    c->arrays[letter == 'F' ? RT_BLAS_A : letter - 'A'] = word.address;
+  switch (parameter) {
+  case RT_ARG_LAYOUT: c->layout = option_in(site, word); break;
+  case RT_ARG_SIDE: c->side = option_in(site, word); break;
+  case RT_ARG_UPLO: c->triangle = option_in(site, word); break;
+  case RT_ARG_DIAG: c->diagonal = option_in(site, word); break;
+  case RT_ARG_TRANSA: c->transposes[0] = option_in(site, word); break;
+  case RT_ARG_TRANSB: c->transposes[1] = option_in(site, word); break;
+  case RT_ARG_M: c->m = integer_in(site, word); break;
+  case RT_ARG_N: c->n = integer_in(site, word); break;
+  case RT_ARG_K: c->k = integer_in(site, word); break;
+  case RT_ARG_LDA: c->strides[RT_BLAS_A] = integer_in(site, word); break;
+  case RT_ARG_LDB: c->strides[RT_BLAS_B] = integer_in(site, word); break;
+  case RT_ARG_LDC: c->strides[RT_BLAS_C] = integer_in(site, word); break;
+  case RT_ARG_ALPHA: c->scalars[RT_BLAS_ALPHA] = scalar_in(site, word); break;
+  case RT_ARG_BETA: c->scalars[RT_BLAS_BETA] = scalar_in(site, word); break;
+  case RT_ARG_FACTORS:
+  case RT_ARG_A: c->arrays[RT_BLAS_A] = word.address; break;
+  case RT_ARG_B: c->arrays[RT_BLAS_B] = word.address; break;
+  case RT_ARG_C: c->arrays[RT_BLAS_C] = word.address; break;
+  case RT_ARG_NEW_PIVOTS:
+  case RT_ARG_PIVOTS: c->pivots = word.address; break;
+  case RT_ARG_INFO: c->info = after ? integer_in(site, word) : 0; break;
+  case RT_ARG_RESULT: c->scalars[RT_BLAS_RESULT] = after ? word.scalar : 0; break;
+  }
 }
 
 blas_call read_blas_call(const rt_blas_recording *recording, const rt_blas_word *words, bool after) {
   blas_call c = {.site = recording->site, .varied = recording->varied, .lasting = recording->lasting};
   if (!after) c.lasting &= ~(1 << RT_BLAS_C);
-  for (size_t i = 0; c.site->parameters[i]; i++) read_word(&c, c.site->parameters[i], words[i], after);
+  for (size_t i = 0; c.site->parameters[i]; i++)
+    read_word(&c, (rt_blas_parameter)c.site->parameters[i], words[i], after);
   return c;
 }
 

@@ -1,7 +1,63 @@
-// The rule for a call that has a custom rule. Tangents pass to and from its thunk in variables, so
+// A call that has a custom rule. Tangents pass to and from its thunk in variables, so
 // transposing the stores and loads around the call is all that reverse mode needs.
+#include "ad/extensions/rules/thunk.h"
 #include "ad/linearise/linearise.h"
-#include "ad/extensions/rules/rules.h"
+#include "base/llvm/reach.h"
+
+// Past the last scalar, which a variadic function may be given, it covers nothing.
+static bool covers(const ir_inst *call, size_t scalar) {
+  const ad_chosen_rule *chosen = (const ad_chosen_rule *)call->external;
+  return scalar < chosen->covered.count && chosen->covered.at[scalar];
+}
+
+// A rule treats the memory that it covers as a caller treats that of a Duplicated argument.
+static void constrain_covered(ad_context *ad, ir_inst *value, bool result) {
+  ad_graph *g = &ad->memory->graph;
+  ad_slot *slot = ad_slot_of(ad, value);
+  if (ir_is_float(value->type)) ad_set_fact(g, result ? &slot->active : &slot->useful, true);
+  if (!ir_is_pointer(value->type) || ir_is(value, 0)) return;
+  ad_set_flags(g, ad_ref_of(ad, value),
+               AD_DUAL | AD_ESCAPES | AD_SHARED | AD_READ | AD_WRITTEN | (result ? AD_MAY_LACK_SHADOW : 0));
+}
+
+static void constrain(ad_context *ad, ir_inst *call) {
+  if (call->external->kind != AD_RULED) return;
+  const unsigned count = call->count - 1;
+  if (!ad_passes_activity(ad, call)) {
+    if (ad->memory->phase == AD_GUESSING) ad_constrain_unknown(ad, call);
+    return;
+  }
+  for (unsigned i = 0; i < count; i++) {
+    if (covers(call, i))
+      constrain_covered(ad, call->operands[i], false);
+    else if (ir_is_pointer(call->operands[i]->type) && !ir_is(call->operands[i], 0))
+      ad_set_flags(&ad->memory->graph, ad_ref_of(ad, call->operands[i]), AD_EXPOSED | AD_ESCAPES | AD_SHARED);
+  }
+  AD_EACH_RESULT(result, call)
+  if (covers(call, count + result->index)) constrain_covered(ad, result, true);
+  ad_constrain_foreign_results(ad, call);
+}
+
+// A rule covers its function's arguments and nothing else.
+static void check(ad_context *ad, ir_inst *call) {
+  if (call->external->kind != AD_RULED) return;
+  reach_search s = {.pool = ad->pool};
+  LLVMValueRef function = ad_callee_of(call);
+  reach_value(&s, function);
+  reach_all(&s);
+  VEC_EACH (global, ad->memory->globals)
+    if (map_get(&s.seen, global->origin) && ad_is_active(ad, global))
+      AD_REFUSE(ad, call->origin,
+                "'%s' uses the active variable '%s', which its custom rule can't cover; pass the variable as "
+                "an argument",
+                value_name(function), value_name(global->origin));
+  for (unsigned i = 0; i + 1 < call->count; i++)
+    if (!covers(call, i) && ad_is_active(ad, call->operands[i]))
+      AD_REFUSE(ad, call->origin,
+                "argument %u of '%s' is active, but is Const in its custom rule; extend the rule, or apply "
+                "adjit_stop_gradient to the argument",
+                i + 1, value_name(function));
+}
 
 typedef struct {
   ir_list whole, record; // the operands so far, with and without the companions of floats
@@ -20,7 +76,7 @@ static ir_inst *companion_holding(ad_context *ad, LLVMTypeRef type, ir_inst *tan
 
 static ir_inst *companion_of(ad_context *ad, const ir_inst *call, unsigned i) {
   const ir_inst *argument = call->operands[i];
-  if (ad_role_of(call->external, i) != 'd') return ir_zero(ad, ad->pointer);
+  if (!covers(call, i)) return ir_zero(ad, ad->pointer);
   if (ir_is_pointer(argument->type)) return ad_shadow_value(ad, *ad_companions(ad, argument), argument->type);
   ir_inst *tangent = ir_is_float(argument->type) ? ad_companions(ad, argument)->tangents[0] : NULL;
   return tangent ? companion_holding(ad, argument->type, tangent) : ir_zero(ad, ad->pointer);
@@ -79,3 +135,15 @@ void ad_linearise_rule(ad_context *ad, ir_inst *call) {
     take_result(ad, results.at[i], room, o.whole.at[i + count + count]);
   ir_remove(call);
 }
+
+static void linearise(ad_context *ad, ir_inst *call) {
+  if (call->external->kind == AD_RULED && ad_passes_activity(ad, call)) ad_linearise_rule(ad, call);
+}
+
+static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
+  (void)call;
+  return callee ? map_get(&ad->rules, callee) : NULL;
+}
+
+const ad_extension ad_rules_extension = {
+    .match = match, .constrain = constrain, .check = check, .linearise = linearise};

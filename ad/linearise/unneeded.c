@@ -1,9 +1,9 @@
+// Outputs whose derivatives are wanted, but not their values.
+//
 // An `enzyme_dupnoneed` pointer that is only written may be null, or too short. The primal's code gets the
 // shadow's address in its place, and skips each write whose address is its own shadow. That tells the
 // argument from other memory in any callee, and LLVM takes the test out of loops. Where the memory may be
 // read, or is written by code that we don't see, a null pointer is replaced by scratch memory instead.
-#include "ad/catalogue/external.h"
-#include "ad/enzyme/markers.h"
 #include "ad/lift/lift.h"
 #include "ad/linearise/linearise.h"
 
@@ -30,7 +30,7 @@ static bool holds_in_callee(search *s, LLVMValueRef call, LLVMValueRef pointer, 
   if (!LLVMIsACallInst(call) && !LLVMIsAInvokeInst(call)) return false;
   LLVMValueRef callee = LLVMGetCalledValue(call);
   const ad_external *external = LLVMIsAIntrinsicInst(call) ? ad_external_of(s->ad, callee) : NULL;
-  if (external && external->kind == AD_HINT) return true;
+  if (external && external->lifted == AD_HINT) return true;
   const ir_function *lifted = map_get(&s->ad->lifted, callee);
   if (!lifted || !lifted->is_active || map_get(&s->ad->rules, callee) ||
       LLVMCountParams(callee) != LLVMGetNumArgOperands(call))
@@ -172,19 +172,29 @@ static void skip_if_in_shadow(ad_context *ad, ir_inst *write) {
   ir_insert(ad, write);
 }
 
+// A number stored through an `...Only` parameter, where nothing can read it back.
+static bool is_unwanted(const ad_context *ad, const ir_inst *store) {
+  const ir_inst *base = store->operands[0];
+  while (base->op == IR_OFFSET) base = base->operands[0];
+  const unsigned flags = ad_node_of(ad, store->operands[0])->flags;
+  return base->flags & IR_OUTPUT_UNWANTED && ir_is_float(store->operands[1]->type) &&
+         !(store->flags & IR_SIDE_EFFECT) && !(flags & (AD_READ | AD_SHARED));
+}
+
 void ad_spare_unneeded_primals(ad_context *ad, const ir_list *primals, size_t count) {
   map writes = {0};
   ad->origin = NULL;
   ir_inst *const *scalars = ad_root(ad)->parameters.at;
   for (LLVMValueRef input = LLVMGetFirstParam(ad_root(ad)->origin); input; input = LLVMGetNextParam(input)) {
-    if (ir_is_pointer(LLVMTypeOf(input)) && (*scalars)->flags & IR_OUTPUT_UNWANTED &&
+    if (ad->request->marker && ir_is_pointer(LLVMTypeOf(input)) && (*scalars)->flags & IR_OUTPUT_UNWANTED &&
         ad_companions(ad, *scalars)->shadow)
       substitute(ad, input, *scalars, primals[0], &writes);
     scalars += ad_count_scalars(LLVMTypeOf(input));
   }
   for (size_t i = 0; i < count; i++)
-    VEC_EACH (inst, primals[i])
-      if ((inst->op == IR_STORE || inst->op == IR_COPY || inst->op == IR_FILL) && inst->origin &&
-          map_get(&writes, inst->origin))
+    VEC_EACH (inst, primals[i]) {
+      if (ir_writes_primal(inst) && inst->origin && map_get(&writes, inst->origin))
         skip_if_in_shadow(ad, inst);
+      if (inst->op == IR_STORE && is_unwanted(ad, inst)) ir_remove(inst);
+    }
 }
