@@ -135,7 +135,7 @@ const char *file_holding(const char *name, const void *bytes, size_t size) {
 
 const char *source_file(const char *name, const char *text) { return file_holding(name, text, strlen(text)); }
 
-outcome bitcode_of(const char *source, const char *flags) {
+static outcome run_clang(const char *source, const char *flags) {
   static const char headers[] =
       "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n";
   const char *command[32] = {ADJIT_CLANG, "-c", "-emit-llvm", "-o", "-", "-xc"};
@@ -145,6 +145,30 @@ outcome bitcode_of(const char *source, const char *flags) {
   outcome done = run(command, strstr(flags, "-xc++") ? source : joined(headers, source));
   if (done.status) fail_msg("%s", done.errors);
   return done;
+}
+
+// Many tests share a fixture, and starting clang costs more than most of them do. Each gets a copy of its
+// own.
+outcome bitcode_of(const char *source, const char *flags) {
+  typedef struct compiled {
+    struct compiled *next;
+    size_t size;
+    char bytes[]; // the bitcode, and then the flags and the source as a string
+  } compiled;
+  static compiled *all;
+  const char *key = joined(joined(flags, "\n"), source);
+  compiled *found = all;
+  while (found && strcmp(found->bytes + found->size, key) != 0) found = found->next;
+  if (!found) {
+    const outcome done = run_clang(source, flags);
+    if (!(found = malloc(sizeof *found + done.output_size + strlen(key) + 1))) abort();
+    found->next = all, found->size = done.output_size;
+    stpcpy(mempcpy(found->bytes, done.output, found->size), key);
+    all = found;
+  }
+  return (outcome){.output = memcpy(zeros(found->size + 1, 1), found->bytes, found->size),
+                   .output_size = found->size,
+                   .errors = zeros(1, 1)};
 }
 
 adjit_program *empty_program(void) {
