@@ -8,14 +8,19 @@ target_link_libraries(test_support PUBLIC adjit_internals ${ADJIT_CMOCKA_LIBRARY
 target_compile_definitions(test_support PUBLIC ADJIT_CLANG="${ADJIT_CLANG}" ADJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                ADJIT_BUILD_DIR="${PROJECT_BINARY_DIR}" ADJIT_LLVM_TOOLS="${llvm_bindir}")
 
+# A test program limits its own CPU time. The limit on the clock is only there to end a deadlock.
+function(add_test_program source support)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${support})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1800 LABELS "${ARGN}")
+endfunction()
+
 file(GLOB programs RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*_test.c)
 list(FILTER programs EXCLUDE REGEX ^vendors/)
 foreach(source ${programs})
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  add_test_program(${source} test_support)
 endforeach()
 
 foreach(function malloc calloc realloc strdup aligned_alloc mmap)
@@ -53,6 +58,9 @@ add_fuzzer(arrays ${readers})
 add_executable(soak runtime/soak.c)
 target_link_libraries(soak PRIVATE adjit Threads::Threads m)
 add_test(NAME soak COMMAND soak 3)
+
+# What `./dev test quick` leaves out. The cost starts them first, so that no core idles at the end of a run.
+set_tests_properties(kernels_test markers_test shortage_test stack_test soak PROPERTIES LABELS slow COST 10)
 
 add_subdirectory(mpi)
 add_subdirectory(vendors)

@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from confine import confine
 from engines import (
     BUILD,
     RECORD,
@@ -203,13 +204,13 @@ def check(engine: Adjit, case: Path, config: str, points: list[Point]) -> None:
 
 
 def isolated(action: Callable[[], object]) -> tuple[str, object]:
-    """Runs `action` in a child process, under a cap on time and memory."""
+    """Runs `action` in a child process, under a cap on CPU time and memory."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
     if (child := os.fork()) == 0:
         resource.setrlimit(resource.RLIMIT_DATA, (BYTES, BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.setpgid(0, 0)
-        signal.alarm(SECONDS)
+        confine(SECONDS)
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         try:
@@ -224,7 +225,7 @@ def isolated(action: Callable[[], object]) -> tuple[str, object]:
     try:
         return receiver.recv()
     except EOFError:
-        return "crashed", f"died, exited or ran past {SECONDS} s"
+        return "crashed", f"died, exited or ran past {SECONDS} s of CPU"
     finally:
         os.killpg(child, signal.SIGKILL)
         os.waitpid(child, 0)
@@ -248,6 +249,7 @@ def main() -> int:
     which.add_argument("--validate", action="store_true", help="check only that the cases themselves are sound")
     parser.add_argument("--configs", default=",".join(CONFIGS), help="default: %(default)s")
     options = parser.parse_args()
+    os.environ["ADJIT_VERIFY"] = "1"
     engine = None if options.validate else Adjit(options.library)
     if engine and not engine.library.exists():
         sys.exit(f"{options.library} is not built")

@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import math
 import resource
-import signal
 import sys
 import threading
 import time
@@ -20,6 +19,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import isolated
+from confine import confine
 from engines import SCRATCH, WHOLE, Adjit, Refused, doubles, emit_ir
 from growth import GRADIENT, LIBRARY, generated
 
@@ -84,7 +84,7 @@ def examine(ir: Path) -> str:
 
 
 def confined(ir: Path) -> str:
-    signal.alarm(SECONDS)
+    confine(SECONDS)
     resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_BYTES, ADDRESS_BYTES))
     threading.stack_size(STACK_BYTES)
     with ThreadPoolExecutor(1) as thread:

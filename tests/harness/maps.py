@@ -11,11 +11,12 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from confine import confine
 from conformance import LEVELS, SUFFIXES, Wrong, captured, compare, setting
 from devices import Maps, host
 from engines import BUILD, RECORD, REPLAY, TESTS, WHOLE, Refused, Request, doubles, emit_ir, header, words
 
-ITEMS, LEAST_SHARE = 37, 0.8
+ITEMS, LEAST_SHARE, SECONDS = 37, 0.8, 300
 # name: (mode, width, whether all items share x)
 CONFIGS = {
     "reverse": ("Reverse", 1, False),
@@ -82,6 +83,7 @@ def is_kernel(source: Path) -> bool:
 
 def attempt(source: Path, level: str, device: str | None, what: str) -> tuple[str, str]:
     """`what` is a configuration to run on the device, or without one a chip to compile for."""
+    confine(SECONDS)
     engine = Maps(BUILD / "libadjit.so")
     engine.load()
     ir = emit_ir(source, LEVELS[level])
@@ -117,6 +119,7 @@ def main() -> int:
     parser.add_argument("--chips", help="only compile, for these: sm_90,gfx90a")
     parser.add_argument("--level", default="O2", choices=LEVELS)
     arguments = parser.parse_args()
+    os.environ["ADJIT_VERIFY"] = "1"
     found = [file for path in arguments.cases for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
     sources = [file for file in found if file.suffix in SUFFIXES]
     kinds, device = (arguments.chips or arguments.configs).split(","), None if arguments.chips else arguments.device

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import links
+from confine import BACKSTOP, limit_cpu_time
 
 HARNESS = Path(__file__).resolve().parent
 ROOT = HARNESS.parent.parent
@@ -107,7 +108,7 @@ class Page:
 
     def attempt(self, *command: str, text: str = "") -> subprocess.CompletedProcess[str]:
         streams = {"input": text, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.run(command, cwd=self.folder, env=self.environment, text=True, timeout=300, **streams)
+        return subprocess.run(command, cwd=self.folder, env=self.environment, text=True, timeout=BACKSTOP, **streams)
 
     def run(self, *command: str, text: str = "") -> None:
         done = self.attempt(*command, text=text)
@@ -246,6 +247,7 @@ def main() -> int:
     parser.add_argument("--python", type=os.path.abspath, help="run the pages that have Python, with this interpreter")
     parser.add_argument("--update", action="store_true", help="rewrite each command's output, unless it has a '...'")
     options = parser.parse_args()
+    limit_cpu_time(300)
     pages = options.pages or links.pages()
     if options.python:
         pages = [page for page in pages if any(block.is_python for block in blocks(page))]

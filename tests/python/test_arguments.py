@@ -174,7 +174,7 @@ def test_the_gil_is_released_during_a_call():
     source = """#include <time.h>
     double wait(double x, volatile int *flags) {
       flags[0] = 1;
-      for (time_t end = time(0) + 30; time(0) < end;) if (flags[1]) return x;
+      for (clock_t end = clock() + 30 * CLOCKS_PER_SEC; clock() < end;) if (flags[1]) return x;
       return 0;
     }"""
     wait, flags = adjit.Program.from_c(source)["wait"], np.zeros(2, np.int32)

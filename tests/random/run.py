@@ -22,13 +22,14 @@ from comparison import Configuration, Failure, examine
 from reduction import render, shrink
 
 BUILD = Path(os.environ.get("ADJIT_BUILD", Path(__file__).resolve().parents[2] / "build"))
-SECONDS = 120  # of CPU
+SECONDS, BACKSTOP = 120, 1800  # of CPU, and by the wall clock against a deadlock
 OVERRIDES = {"flags": str, "mode": str, "width": int, "disabled": str, "tape_limit": int}
 PASSED = {"right", "inconclusive"}
 
 
 def child(pipe: Connection, *arguments) -> None:
     signal.setitimer(signal.ITIMER_PROF, SECONDS)
+    signal.alarm(BACKSTOP)
     try:
         points, size = examine(*arguments)
         pipe.send(("right" if points else "inconclusive", size))
@@ -48,7 +49,8 @@ def judge(adjit: C.CDLL, text: str, configuration: Configuration, seed: int) -> 
         process.join()
         if process.exitcode == 0:
             return reader.recv()
-        return "timed out" if process.exitcode == -signal.SIGPROF else "crashed", f"exit code {process.exitcode}"
+        timed_out = process.exitcode in (-signal.SIGPROF, -signal.SIGALRM)
+        return "timed out" if timed_out else "crashed", f"exit code {process.exitcode}"
 
 
 def try_seed(adjit: C.CDLL, seed: int, options: argparse.Namespace) -> tuple[str, str | int]:
@@ -80,6 +82,7 @@ def main() -> int:
     for name, kind in OVERRIDES.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=kind, help="instead of the seed's choice")
     options = parser.parse_args()
+    os.environ["ADJIT_VERIFY"] = "1"
     adjit, deadline = C.CDLL(str(BUILD.resolve() / "libadjit.so")), time.monotonic() + options.seconds
     verdicts: Counter[str] = Counter()
     sizes = []

@@ -29,11 +29,7 @@ target_compile_definitions(vendors_support PUBLIC STAND_INS="${CMAKE_CURRENT_BIN
 
 file(GLOB programs CONFIGURE_DEPENDS *_test.c)
 foreach(source ${programs})
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE vendors_support)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  add_test_program(${source} vendors_support slow)
 endforeach()
 target_link_libraries(amd_objects_test PRIVATE vendors_metadata)
 add_dependencies(drivers_test stand_in_cuda stand_in_hip stand_in_comgr)
