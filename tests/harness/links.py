@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^ *```.*?^ *```$|<!--.*?-->", re.M | re.S)
 LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]*))?\)")
 SOURCE_PATH = re.compile(r"`((?:ad|api|base|cmake|docs|examples|gpu|jit|tests)/[\w./*-]*)[` ]")
+PLACEHOLDER = re.compile(r"[A-Z]{3}")  # as in tests/passes/PASS/
 
 
 def pages() -> list[Path]:
@@ -39,7 +40,7 @@ def dead_ends(page: Path) -> Iterator[str]:
             elif anchor and anchor not in anchors(target):
                 yield f"{page}:{number}: {target.name} has no heading #{anchor}"
         for path in SOURCE_PATH.findall(line):
-            if not any(ROOT.glob(path)):
+            if not PLACEHOLDER.search(path) and not any(ROOT.glob(path)):
                 yield f"{page}:{number}: there is no {path}"
 
 
