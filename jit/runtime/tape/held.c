@@ -55,9 +55,8 @@ static adjit_status enlarge(held_set *set) {
   return ADJIT_OK;
 }
 
-void adjit_rt_hold(void *block, rt_release *release, size_t size, size_t alignment) {
-  adjit_tape *tape = current_tape();
-  if (!block || !tape) return;
+static __attribute__((noinline)) void hold_slowly(adjit_tape *tape, void *block, rt_release *release,
+                                                  size_t size, size_t alignment) {
   if (tape->parent && !root_of(tape)->branches_hold) root_of(tape)->branches_hold = true;
   lock_held(tape);
   held_set *set = &tape->held;
@@ -67,6 +66,17 @@ void adjit_rt_hold(void *block, rt_release *release, size_t size, size_t alignme
   if (status == ADJIT_OK) return;
   release(block, size, alignment);
   tape_fail_for_memory(status);
+}
+
+// This and `adjit_rt_let_go` come with every `malloc` and `free`, so what takes a lock or makes a call is
+// kept out of line, where it costs the common case no saved registers.
+void adjit_rt_hold(void *block, rt_release *release, size_t size, size_t alignment) {
+  adjit_tape *tape = current_tape();
+  if (!block || !tape) return;
+  if (tape->parent || tape->held.count == tape->held.capacity)
+    hold_slowly(tape, block, release, size, alignment);
+  else
+    tape->held.at[tape->held.count++] = (held_block){block, release, size, alignment};
 }
 
 // Each later entry of the run moves into the gap, unless that would put it before its home.
@@ -92,7 +102,7 @@ static bool forget_hashed(held_set *set, const void *block) {
   return true;
 }
 
-static bool forget_recent(held_set *set, const void *block) {
+static inline bool forget_recent(held_set *set, const void *block) {
   for (size_t i = set->count; i > set->hashed && i + RECENT > set->count; i--) {
     if (set->at[i - 1].block != block) continue;
     if (i <= --set->count) set->at[i - 1] = set->at[set->count];
@@ -115,12 +125,16 @@ static bool forget_anywhere(adjit_tape *tape, const void *block) {
   return found;
 }
 
-void adjit_rt_let_go(const void *block) {
-  adjit_tape *tape = current_tape();
-  if (!block || !tape || forget_in(tape, block) || !(tape->parent || tape->branches_hold)) return;
+static __attribute__((noinline)) void let_go_slowly(adjit_tape *tape, const void *block) {
+  if (forget_in(tape, block) || !(tape->parent || tape->branches_hold)) return;
   lock_tree(tape);
   forget_anywhere(root_of(tape), block);
   unlock_tree(tape);
+}
+
+void adjit_rt_let_go(const void *block) {
+  adjit_tape *tape = current_tape();
+  if (block && tape && (tape->parent || !forget_recent(&tape->held, block))) let_go_slowly(tape, block);
 }
 
 static void settle(adjit_tape *tape, bool failed, bool with_branches) {

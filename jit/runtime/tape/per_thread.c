@@ -2,8 +2,6 @@
 // idle one back, by making it busy meanwhile. Its owner never waits for that, but goes on to its next tape.
 #include "jit/runtime/tape/state.h"
 
-static _Thread_local adjit_tape *own_tapes;
-
 static pthread_mutex_t register_lock = PTHREAD_MUTEX_INITIALIZER;
 static adjit_tape *registered; // of all threads
 
@@ -12,9 +10,9 @@ static bool has_thread_key;
 
 static void destroy_own_tapes(void *unused) {
   (void)unused;
-  while (own_tapes) {
-    adjit_tape *tape = own_tapes, **link = &registered;
-    own_tapes = tape->spare;
+  while (tape_thread.own) {
+    adjit_tape *tape = tape_thread.own, **link = &registered;
+    tape_thread.own = tape->spare;
     pthread_mutex_lock(&register_lock);
     while (*link != tape) link = &(*link)->next_registered;
     *link = tape->next_registered;
@@ -33,23 +31,17 @@ __attribute__((destructor)) static void stop_watching_threads(void) {
   tape_reclaim(0);
 }
 
-static bool try_to_occupy(adjit_tape *tape) {
-  return !atomic_exchange_explicit(&tape->busy, true, memory_order_acquire);
-}
-
-adjit_status tape_take_own(adjit_tape **tape) {
-  adjit_tape **link = &own_tapes;
-  while (*link && !try_to_occupy(*link)) link = &(*link)->spare;
-  if (!*link) {
-    if (has_thread_key && pthread_setspecific(thread_key, &thread_key) != 0) return error_out_of_memory();
-    TRY(tape_create(link));
-    (*link)->busy = true;
-    pthread_mutex_lock(&register_lock);
-    (*link)->next_registered = registered;
-    registered = *link;
-    pthread_mutex_unlock(&register_lock);
-  }
+adjit_status tape_add_own(adjit_tape **tape) {
+  if (has_thread_key && pthread_setspecific(thread_key, &thread_key) != 0) return error_out_of_memory();
+  adjit_tape **link = &tape_thread.own;
+  while (*link) link = &(*link)->spare;
+  TRY(tape_create(link));
   *tape = *link;
+  (*tape)->busy = true;
+  pthread_mutex_lock(&register_lock);
+  (*tape)->next_registered = registered;
+  registered = *tape;
+  pthread_mutex_unlock(&register_lock);
   return ADJIT_OK;
 }
 
@@ -58,7 +50,7 @@ bool tape_reclaim(uint64_t identity) {
   pthread_mutex_lock(&register_lock);
   for (adjit_tape *tape = registered; tape; tape = tape->next_registered) {
     if (!tape->largest || (identity && tape->grower != identity)) continue;
-    if (try_to_occupy(tape)) {
+    if (tape_try_to_occupy(tape)) {
       tape_shrink(tape);
       tape->busy = false;
       freed = true;

@@ -1,35 +1,12 @@
 // Keeps generated code within its stack. LLVM calls `adjit_rt_probe` before it takes a frame or an alloca
-// that ad/lower/stack.c has asked it to check, and that compares the new top with a limit. The limit is in
-// the word that glibc sets aside for one in each thread, which can be read without disturbing a function's
-// arguments.
+// that ad/lower/stack.c has asked it to check, and that compares the new top with the limit.
+#include "jit/runtime/tape/stack.h"
+
 #include "jit/runtime/tape/state.h"
 
 #include <cpuid.h>
 #include <errno.h>
 #include <sys/mman.h>
-
-#define STACK_LIMIT "%%fs:0x70"
-
-uintptr_t tape_exchange_stack_limit(uintptr_t limit) {
-  uintptr_t old = 0;
-  __asm__ volatile("mov " STACK_LIMIT ", %0; mov %1, " STACK_LIMIT : "=&r"(old) : "r"(limit));
-  return old;
-}
-
-// The rest is for small frames, external functions and the failure itself.
-static uintptr_t limit_within(address_range stack) {
-  enum { MOST_RESERVED = 128 << 10, SHARE = 4 };
-  const size_t share = (stack.high - stack.low) / SHARE;
-  return stack.low + (share < MOST_RESERVED ? share : MOST_RESERVED);
-}
-
-// Finding a coroutine's stack is slow, and waits until the entry has used some of it.
-uintptr_t tape_limit_stack(void) {
-  enum { UNCHECKED_BYTES = 8 << 10 };
-  const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-  const address_range stack = thread_stack();
-  return tape_exchange_stack_limit(range_holds(stack, here) ? limit_within(stack) : here - UNCHECKED_BYTES);
-}
 
 static bool is_mapped(address_range range) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): an address that /proc/self/maps gave
@@ -40,10 +17,7 @@ static bool is_mapped(address_range range) {
 // before it fails a call. Empty if the system won't say.
 static address_range stack_around(uintptr_t here, uintptr_t wanted) {
   static _Thread_local address_range mapping;
-  if (range_holds(thread_stack(), here)) {
-    thread_stack_forget();
-    return thread_stack();
-  }
+  if (range_holds(thread_stack(), here)) return thread_stack_ask();
   if (!range_holds(mapping, here) || wanted < limit_within(mapping) || !is_mapped(mapping))
     tape_mapping_of(here, &mapping);
   return mapping;

@@ -76,7 +76,16 @@ struct adjit_tape {
   atomic_bool unwanted;                // which has been destroyed meanwhile
 };
 
-static inline adjit_tape *current_tape(void) { return (adjit_tape *)adjit_rt_tape(); }
+extern __attribute__((visibility("hidden"))) _Thread_local struct tape_thread {
+  adjit_tape *current;
+  adjit_tape *own; // the first of the list in per_thread.c
+  adjit_status status;
+} tape_thread;
+
+static inline adjit_tape *current_tape(void) { return tape_thread.current; }
+static inline bool tape_try_to_occupy(adjit_tape *tape) {
+  return !atomic_exchange_explicit(&tape->busy, true, memory_order_acquire);
+}
 
 // tape.c
 void *tape_take(adjit_tape *, size_t bytes); // or fails the entry
@@ -96,12 +105,8 @@ adjit_status tape_obtain_memory(size_t size, void **block);
 void tape_return_memory(void *block, size_t size);
 _Noreturn void tape_fail_for_memory(adjit_status);
 
-// per_thread.c: gives an idle tape of this thread's, and makes it busy.
-adjit_status tape_take_own(adjit_tape **);
-
-// stack.c: these return the limit as it was. The first sets one for the stack that it is called on.
-uintptr_t tape_limit_stack(void);
-uintptr_t tape_exchange_stack_limit(uintptr_t);
+// per_thread.c: gives this thread another tape of its own, which is busy.
+adjit_status tape_add_own(adjit_tape **);
 
 // These do nothing unless the tape is a branch.
 void lock_tree(const adjit_tape *);

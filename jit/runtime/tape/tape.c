@@ -48,14 +48,14 @@ static void move_to(adjit_tape *tape, chunk *to) {
   tape->current = to;
   tape->head.top = to ? to->bytes : NULL;
   tape->head.limit = to ? to->bytes + to->size : NULL;
-  clip(tape);
+  if (tape->limit) clip(tape);
 }
 
 void tape_empty(adjit_tape *tape) {
   for (size_t i = 0; i < tape->branch_count; i++) tape_empty(tape->branches[i]);
   if (tape->scratch) tape_empty(tape->scratch);
   for (const note *n = tape->frees; n; n = n->older) n->release(n->block, n->size, n->alignment);
-  shadow_map_release(&tape->shadow_maps);
+  if (tape->shadow_maps) shadow_map_release(&tape->shadow_maps);
   tape->frees = tape->pointers = tape->shadows = tape->undone = NULL;
   tape->pushed = NULL;
   tape->identity = tape->limit = 0;
