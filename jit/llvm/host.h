@@ -29,7 +29,7 @@ const char *jit_host_lacks(pool *, const char *intrinsic, LLVMValueRef caller);
 // The letter by which the vector function ABI names registers of that size, or 0 if the host has none.
 char jit_host_vector_isa(unsigned bits);
 
-enum { JIT_HOST_PAGE_BYTES = 4096, JIT_HOST_STUB_BYTES = 16, JIT_HOST_FLOAT_ARGUMENT_REGISTERS = 8 };
+enum { JIT_HOST_PAGE_BYTES = 4096, JIT_HOST_STUB_BYTES = 16 };
 enum { JIT_HOST_WIDEST_REGISTER_BYTES = 64 };
 // Writes code that jumps through the pointer `distance` bytes after it, and passes that pointer's address
 // as the `nest` parameter.

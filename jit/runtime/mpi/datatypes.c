@@ -16,22 +16,22 @@ static size_t scalar_bytes(const rt_mpi *mpi, rt_handle type) {
 // The arguments that made a datatype. A predefined one has no others among them.
 typedef struct {
   int integers, addresses, types, combiner;
-} recipe;
+} type_envelope;
 
-static recipe request_of_code(const rt_mpi *mpi, rt_handle type) {
-  recipe r = {0};
+static type_envelope type_envelope_of(const rt_mpi *mpi, rt_handle type) {
+  type_envelope r = {0};
   messages_check(mpi->Type_get_envelope(type, &r.integers, &r.addresses, &r.types, &r.combiner));
   return r;
 }
 
 bool messages_is_derived(const rt_mpi *mpi, rt_handle type) {
-  return !scalar_bytes(mpi, type) && request_of_code(mpi, type).types;
+  return !scalar_bytes(mpi, type) && type_envelope_of(mpi, type).types;
 }
 
 // A derived datatype may match a plain one at the other end, which expects a derivative.
 messages_contents messages_contents_of(const rt_mpi *mpi, rt_handle type) {
   if (scalar_bytes(mpi, type)) return MESSAGES_OF_FLOATS;
-  const recipe r = request_of_code(mpi, type);
+  const type_envelope r = type_envelope_of(mpi, type);
   int64_t size = 0;
   messages_check(mpi->Type_size_x(type, &size));
   if (!r.types) return size == 1 && type != mpi->boolean ? MESSAGES_OF_BYTES : MESSAGES_OF_NEITHER;
