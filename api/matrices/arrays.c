@@ -26,9 +26,9 @@ static adjit_status check_roles(const adjit_signature *signature, const char *fu
                    function, adjit_signature_result(signature)->text);
 }
 
-static bool has_effects(const adjit_signature *signature, sweep_roles roles) {
+static bool has_effects(const adjit_signature *signature, array_roles roles) {
   for (size_t i = 0; i < roles.parameter_count; i++)
-    if (!sweep_is_array(roles, i) && adjit_signature_parameter(signature, i)->written) return true;
+    if (!is_array_parameter(roles, i) && adjit_signature_parameter(signature, i)->written) return true;
   return adjit_signature_has_effects(signature);
 }
 
@@ -80,7 +80,7 @@ void adjit_array_function_destroy(adjit_array_function *f) {
   free(f);
 }
 
-static const char *spec_for(pool *p, sweep_roles roles, method how, size_t width, bool split) {
+static const char *spec_for(pool *p, array_roles roles, method how, size_t width, bool split) {
   static const struct {
     const char *mode, *array, *result;
   } words[] = {
@@ -89,31 +89,31 @@ static const char *spec_for(pool *p, sweep_roles roles, method how, size_t width
       [FORWARD_OVER_REVERSE] = {"Forward", "Dual, Dual", "Const, Const"}}; // the seed, then the result
   const char *spec = pool_format(p, "%s%s, %zu", words[how].mode, split ? "Split" : "", width);
   for (size_t i = 0; i < roles.parameter_count; i++)
-    spec = pool_format(p, "%s, %s", spec, sweep_is_array(roles, i) ? words[how].array : "Const");
+    spec = pool_format(p, "%s, %s", spec, is_array_parameter(roles, i) ? words[how].array : "Const");
   return pool_format(p, "%s, %s", spec, roles.output == ADJIT_RESULT ? words[how].result : "Const");
 }
 
 static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width,
                                               bool split);
 
-array_recipe array_recipe_for(pool *p, adjit_array_function *f, method how, size_t width, bool split) {
-  return (array_recipe){.gradient =
-                            how == FORWARD_OVER_REVERSE ? derivative_for(p, f, REVERSE, 1, false) : NULL,
-                        .spec = spec_for(p, f->roles, how, width, split),
-                        .split = split};
+array_request array_request_for(pool *p, adjit_array_function *f, method how, size_t width, bool split) {
+  return (array_request){.gradient =
+                             how == FORWARD_OVER_REVERSE ? derivative_for(p, f, REVERSE, 1, false) : NULL,
+                         .spec = spec_for(p, f->roles, how, width, split),
+                         .split = split};
 }
 
-adjit_status array_compile(const adjit_array_function *f, array_recipe r, const adjit_options *given,
+adjit_status array_compile(const adjit_array_function *f, array_request r, const adjit_options *given,
                            adjit_derivative **derivative) {
   adjit_options options = *given;
-  options.inputs_unchanged |= r.split; // between a record and its replays a sweep changes only companions
+  options.inputs_unchanged |= r.split; // only companions change between a record and its replays
   return r.gradient ? adjit_differentiate(r.gradient, r.spec, &options, derivative)
                     : adjit_compile(f->program, f->name, r.spec, &options, derivative);
 }
 
 static const adjit_derivative *derivative_for(pool *p, adjit_array_function *f, method how, size_t width,
                                               bool split) {
-  const array_recipe r = array_recipe_for(p, f, how, width, split);
+  const array_request r = array_request_for(p, f, how, width, split);
   adjit_derivative **place = split ? &f->split[how] : &f->compiled[how][__builtin_ctzl(width)];
   pthread_mutex_lock(&f->lock);
   const adjit_status status = *place ? ADJIT_OK : array_compile(f, r, &f->options, place);
@@ -127,10 +127,10 @@ void array_check_sizes(pool *p, const adjit_array_function *f, size_t n, size_t 
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "'%s' cannot map %zu values to %zu", f->name, n, m);
 }
 
-const adjit_derivative *array_begin(pool *p, adjit_array_function *f, sweep *s, void **given) {
+const adjit_derivative *array_begin(pool *p, adjit_array_function *f, evaluation *s, void **given) {
   array_check_sizes(p, f, s->input.count, s->output.count);
-  sweep_place(s, POOL_ARRAY(p, double, sweep_room(p, s)));
-  sweep_begin(p, s, given);
+  evaluation_place(s, POOL_ARRAY(p, double, evaluation_room(p, s)));
+  evaluation_begin(p, s, given);
   return derivative_for(p, f, s->how, s->width, s->replays);
 }
 
@@ -144,7 +144,7 @@ typedef struct {
   double *answer, *value;
 } request;
 
-static adjit_block block_of(sweep_lanes lanes, bool is_input) {
+static adjit_block block_of(packed_lanes lanes, bool is_input) {
   return (adjit_block){.count = lanes.count,
                        .element_size = sizeof(double),
                        .companion = lanes.at,
@@ -158,12 +158,14 @@ static void make_matrix(pool *p, void *context) {
   pool_check(p, adjit_plan_jacobian(job->n, job->m, !job->f->has_effects, &plan));
   const bool forward = plan.direction == ADJIT_FORWARD;
   const method first_order = forward ? FORWARD : REVERSE;
-  sweep s = sweep_of(job->f->roles, job->second_order ? FORWARD_OVER_REVERSE : first_order, job->n, job->m);
+  evaluation s =
+      evaluation_of(job->f->roles, job->second_order ? FORWARD_OVER_REVERSE : first_order, job->n, job->m);
   s.width = plan.width;
-  s.runs_once = sweep_seeds(&s).count <= s.width;
+  s.runs_once = evaluation_seeds(&s).count <= s.width;
   s.replays = plan.split;
   const adjit_derivative *derivative = array_begin(p, job->f, &s, job->given);
-  const adjit_block blocks[] = {block_of(sweep_seeds(&s), forward), block_of(sweep_products(&s), !forward)};
+  const adjit_block blocks[] = {block_of(evaluation_seeds(&s), forward),
+                                block_of(evaluation_products(&s), !forward)};
   // A Hessian is symmetric, and by columns each lane is written in one piece.
   adjit_passes passes = {.plan = plan,
                          .blocks = blocks,
@@ -173,18 +175,18 @@ static void make_matrix(pool *p, void *context) {
                          .by_columns = job->second_order};
   for (pool_check(p, adjit_passes_advance(&passes)); !passes.finished;
        pool_check(p, adjit_passes_advance(&passes)))
-    pool_check(p, sweep_run_cleared(&s, derivative));
+    pool_check(p, evaluation_run_cleared(&s, derivative));
   if (job->value) *job->value = s.output.parts[PRIMAL][0];
 }
 
 static void multiply_hessian(pool *p, void *context) {
   const request *job = context;
-  sweep s = sweep_of(job->f->roles, FORWARD_OVER_REVERSE, job->n, 1);
+  evaluation s = evaluation_of(job->f->roles, FORWARD_OVER_REVERSE, job->n, 1);
   s.runs_once = true;
   const adjit_derivative *derivative = array_begin(p, job->f, &s, job->given);
-  memcpy(sweep_seeds(&s).at, job->vector, job->n * sizeof(double));
-  pool_check(p, sweep_run(&s, derivative));
-  memcpy(job->answer, sweep_products(&s).at, job->n * sizeof(double));
+  memcpy(evaluation_seeds(&s).at, job->vector, job->n * sizeof(double));
+  pool_check(p, evaluation_run(&s, derivative));
+  memcpy(job->answer, evaluation_products(&s).at, job->n * sizeof(double));
 }
 
 adjit_status adjit_jacobian(adjit_array_function *function, void **arguments, size_t n, size_t m,

@@ -2,16 +2,16 @@
 
 #include <string.h>
 
-static size_t lanes_of(const sweep *s, size_t part) {
+static size_t lanes_of(const evaluation *s, size_t part) {
   return part == PRIMAL || part == ADJOINT ? 1 : s->width;
 }
-static size_t part_count(const sweep *s) { return s->how == FORWARD_OVER_REVERSE ? PARTS : 2; }
-static bool is_returned(const sweep *s) { return s->roles.output == ADJIT_RESULT; }
+static size_t part_count(const evaluation *s) { return s->how == FORWARD_OVER_REVERSE ? PARTS : 2; }
+static bool is_returned(const evaluation *s) { return s->roles.output == ADJIT_RESULT; }
 
 // Each array starts on a line of the cache.
 enum { LINE = 64, DOUBLES_IN_LINE = LINE / sizeof(double) };
 
-size_t sweep_room(pool *p, const sweep *s) {
+size_t evaluation_room(pool *p, const evaluation *s) {
   size_t lanes = 1, elements = 0, doubles = 0;
   for (size_t part = 0; part < part_count(s); part++) lanes += lanes_of(s, part);
   if (__builtin_add_overflow(s->input.count, s->output.count, &elements) ||
@@ -26,13 +26,13 @@ static double *take(double **room, size_t count) {
   return start;
 }
 
-static void place(const sweep *s, sweep_array *a, double **room) {
+static void place(const evaluation *s, evaluation_array *a, double **room) {
   a->start = take(room, a->count);
   for (size_t part = 0; part < part_count(s); part++)
     a->parts[part] = take(room, a->count * lanes_of(s, part));
 }
 
-void sweep_place(sweep *s, double *room) {
+void evaluation_place(evaluation *s, double *room) {
   place(s, &s->input, &room);
   place(s, &s->output, &room);
 }
@@ -45,12 +45,12 @@ static double *given_array(pool *p, void **given, size_t parameter) {
   return values;
 }
 
-static void **entry_arguments(pool *p, sweep *s, void **given) {
+static void **entry_arguments(pool *p, evaluation *s, void **given) {
   VEC(void *) list = {0};
   for (size_t i = 0; i < s->roles.parameter_count; i++) {
-    sweep_array *a = i == s->roles.input ? &s->input : &s->output;
-    if (!sweep_is_array(s->roles, i)) VEC_PUSH(p, list, given[i]);
-    for (size_t part = 0; sweep_is_array(s->roles, i) && part < part_count(s); part++)
+    evaluation_array *a = i == s->roles.input ? &s->input : &s->output;
+    if (!is_array_parameter(s->roles, i)) VEC_PUSH(p, list, given[i]);
+    for (size_t part = 0; is_array_parameter(s->roles, i) && part < part_count(s); part++)
       VEC_PUSH(p, list, (void *)&a->parts[part]);
   }
   if (is_returned(s))
@@ -59,12 +59,14 @@ static void **entry_arguments(pool *p, sweep *s, void **given) {
   return list.at;
 }
 
-static void save(const sweep_array *a) { memcpy(a->start, a->parts[PRIMAL], a->count * sizeof(double)); }
-static void restore(const sweep_array *a) { memcpy(a->parts[PRIMAL], a->start, a->count * sizeof(double)); }
+static void save(const evaluation_array *a) { memcpy(a->start, a->parts[PRIMAL], a->count * sizeof(double)); }
+static void restore(const evaluation_array *a) {
+  memcpy(a->parts[PRIMAL], a->start, a->count * sizeof(double));
+}
 
 static void destroy_tape(void *tape) { adjit_tape_destroy(tape); }
 
-void sweep_begin(pool *p, sweep *s, void **given) {
+void evaluation_begin(pool *p, evaluation *s, void **given) {
   memcpy(s->input.parts[PRIMAL], given_array(p, given, s->roles.input), s->input.count * sizeof(double));
   if (!is_returned(s)) s->output.parts[PRIMAL] = given_array(p, given, s->roles.output);
   s->arguments = entry_arguments(p, s, given);
@@ -78,34 +80,34 @@ void sweep_begin(pool *p, sweep *s, void **given) {
   save(&s->output);
 }
 
-void sweep_restore(const sweep *s) {
+void evaluation_restore(const evaluation *s) {
   restore(&s->input);
   restore(&s->output);
 }
 
 // All but the seeds and the products.
-static void clear(const sweep *s, size_t part) {
-  const sweep_array *const arrays[] = {&s->input, &s->output};
+static void clear(const evaluation *s, size_t part) {
+  const evaluation_array *const arrays[] = {&s->input, &s->output};
   for (size_t i = 0; i < COUNT_OF(arrays); i++)
-    if (part < part_count(s) && arrays[i]->parts[part] != sweep_seeds(s).at &&
-        arrays[i]->parts[part] != sweep_products(s).at)
+    if (part < part_count(s) && arrays[i]->parts[part] != evaluation_seeds(s).at &&
+        arrays[i]->parts[part] != evaluation_products(s).at)
       memset(arrays[i]->parts[part], 0, arrays[i]->count * lanes_of(s, part) * sizeof(double));
 }
 
 // In the second order the gradient is the function that runs, so its adjoints belong to the primal's side.
-static adjit_status run_function(const sweep *s, const adjit_derivative *derivative, adjit_part part) {
+static adjit_status run_function(const evaluation *s, const adjit_derivative *derivative, adjit_part part) {
   clear(s, ADJOINT);
   if (s->how == FORWARD_OVER_REVERSE) s->output.parts[ADJOINT][0] = 1;
   return adjit_call(derivative, part, is_returned(s) ? s->output.parts[PRIMAL] : NULL, s->arguments);
 }
 
-adjit_status sweep_run(sweep *s, const adjit_derivative *derivative) {
-  const sweep_lanes products = sweep_products(s);
+adjit_status evaluation_run(evaluation *s, const adjit_derivative *derivative) {
+  const packed_lanes products = evaluation_products(s);
   memset(products.at, 0, products.count * s->width * sizeof(double));
-  return sweep_run_cleared(s, derivative);
+  return evaluation_run_cleared(s, derivative);
 }
 
-adjit_status sweep_run_cleared(sweep *s, const adjit_derivative *derivative) {
+adjit_status evaluation_run_cleared(evaluation *s, const adjit_derivative *derivative) {
   const bool first = !s->runs++;
   clear(s, COMPANION);
   clear(s, ADJOINT_TANGENT);
@@ -113,16 +115,16 @@ adjit_status sweep_run_cleared(sweep *s, const adjit_derivative *derivative) {
     if (first) TRY(run_function(s, derivative, ADJIT_RECORD));
     return adjit_call(derivative, ADJIT_REPLAY, NULL, s->arguments);
   }
-  if (!first) sweep_restore(s);
+  if (!first) evaluation_restore(s);
   return run_function(s, derivative, ADJIT_WHOLE);
 }
 
-sweep_lanes sweep_seeds(const sweep *s) {
-  const sweep_array *a = s->how == REVERSE ? &s->output : &s->input;
-  return (sweep_lanes){a->parts[COMPANION], a->count};
+packed_lanes evaluation_seeds(const evaluation *s) {
+  const evaluation_array *a = s->how == REVERSE ? &s->output : &s->input;
+  return (packed_lanes){a->parts[COMPANION], a->count};
 }
 
-sweep_lanes sweep_products(const sweep *s) {
-  const sweep_array *a = s->how == FORWARD ? &s->output : &s->input;
-  return (sweep_lanes){a->parts[s->how == FORWARD_OVER_REVERSE ? ADJOINT_TANGENT : COMPANION], a->count};
+packed_lanes evaluation_products(const evaluation *s) {
+  const evaluation_array *a = s->how == FORWARD ? &s->output : &s->input;
+  return (packed_lanes){a->parts[s->how == FORWARD_OVER_REVERSE ? ADJOINT_TANGENT : COMPANION], a->count};
 }

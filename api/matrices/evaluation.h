@@ -9,9 +9,9 @@ typedef enum { FORWARD, REVERSE, FORWARD_OVER_REVERSE, METHODS } method;
 
 typedef struct {
   size_t parameter_count, input, output;
-} sweep_roles;
+} array_roles;
 
-static inline bool sweep_is_array(sweep_roles roles, size_t parameter) {
+static inline bool is_array_parameter(array_roles roles, size_t parameter) {
   return parameter == roles.input || parameter == roles.output;
 }
 
@@ -22,42 +22,43 @@ typedef struct {
   size_t count;
   double *start; // its values on entry
   double *parts[PARTS];
-} sweep_array;
+} evaluation_array;
 
 typedef struct {
-  sweep_roles roles;
+  array_roles roles;
   method how;
   size_t width;
   bool runs_once; // so that nothing need be restored
   bool replays;   // the derivative is split
   adjit_tape *tape;
-  sweep_array input, output;
+  evaluation_array input, output;
   void **arguments; // the entry's
-  size_t runs;      // since `sweep_begin`
-} sweep;
+  size_t runs;      // since `evaluation_begin`
+} evaluation;
 
-static inline sweep sweep_of(sweep_roles roles, method how, size_t n, size_t m) {
-  return (sweep){.roles = roles, .how = how, .width = 1, .input.count = n, .output.count = m};
+static inline evaluation evaluation_of(array_roles roles, method how, size_t n, size_t m) {
+  return (evaluation){.roles = roles, .how = how, .width = 1, .input.count = n, .output.count = m};
 }
 
 // Once the width is set: how many doubles it needs, and where they are. They stay the caller's.
-size_t sweep_room(pool *, const sweep *);
-void sweep_place(sweep *, double *room);
+size_t evaluation_room(pool *, const evaluation *);
+void evaluation_place(evaluation *, double *room);
 
-// Takes the function's arguments. The sweep mustn't move from here on, and its runs end with the pool.
-void sweep_begin(pool *, sweep *, void **given);
+// Takes the function's arguments. The evaluation mustn't move from here on, and its runs end with the pool.
+void evaluation_begin(pool *, evaluation *, void **given);
 // Applies the derivative at those arguments. All the seeds must be written before each run.
-adjit_status sweep_run(sweep *, const adjit_derivative *);
-adjit_status sweep_run_cleared(sweep *, const adjit_derivative *); // if the products are zero already
-void sweep_restore(const sweep *);                                 // both arrays, as they were on entry
+adjit_status evaluation_run(evaluation *, const adjit_derivative *);
+adjit_status evaluation_run_cleared(evaluation *,
+                                    const adjit_derivative *); // if the products are zero already
+void evaluation_restore(const evaluation *);                   // both arrays, as they were on entry
 
 // A packed companion, of `count` elements.
 typedef struct {
   double *at;
   size_t count;
-} sweep_lanes;
+} packed_lanes;
 
-sweep_lanes sweep_seeds(const sweep *);
-sweep_lanes sweep_products(const sweep *);
+packed_lanes evaluation_seeds(const evaluation *);
+packed_lanes evaluation_products(const evaluation *);
 
 #endif

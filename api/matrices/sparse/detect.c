@@ -9,7 +9,7 @@
 typedef struct {
   adjit_array_function *f;
   void **given;
-  sweep sweep;
+  evaluation evaluation;
   size_t *starts, *columns;
 } detection;
 
@@ -23,7 +23,7 @@ static const adjit_derivative *tracer_for(pool *p, adjit_array_function *f, meth
   options.sparsity = &bound;
   options.tiered = false; // a thread would optimise code that is never called again
   adjit_derivative *tracer = NULL;
-  pool_check(p, array_compile(f, array_recipe_for(p, f, how, 1, false), &options, &tracer));
+  pool_check(p, array_compile(f, array_request_for(p, f, how, 1, false), &options, &tracer));
   pool_defer(p, destroy_derivative, tracer);
   pthread_mutex_lock(&f->lock);
   if (!f->tracers[how]) f->tracers[how] = derivative_retain(tracer);
@@ -37,12 +37,12 @@ typedef union {
 } label_bits;
 
 static pattern trace(pool *p, detection *d) {
-  sweep *s = &d->sweep;
+  evaluation *s = &d->evaluation;
   graph *g = graph_create(p, s->input.count);
-  const sweep_lanes seeds = sweep_seeds(s), products = sweep_products(s);
+  const packed_lanes seeds = evaluation_seeds(s), products = evaluation_products(s);
   for (size_t j = 0; j < seeds.count; j++) seeds.at[j] = (label_bits){.label = graph_label(j)}.tangent;
-  const adjit_status status = sweep_run(s, tracer_for(p, d->f, s->how, g));
-  sweep_restore(s);
+  const adjit_status status = evaluation_run(s, tracer_for(p, d->f, s->how, g));
+  evaluation_restore(s);
   pool_check(p, status);
   graph_check(p, g);
   uint32_t *labels = POOL_ARRAY(p, uint32_t, products.count);
@@ -58,12 +58,12 @@ static size_t *copy_of(pool *p, const size_t *items, size_t count) {
 
 static void detect(pool *p, void *context) {
   detection *d = context;
-  sweep *s = &d->sweep;
+  evaluation *s = &d->evaluation;
   array_check_sizes(p, d->f, s->input.count, s->output.count);
   if (s->input.count > GRAPH_MOST_NODES || s->output.count > GRAPH_MOST_NODES)
     pool_fail(p, ADJIT_LIMIT, "a detected pattern can have at most %d rows and columns", GRAPH_MOST_NODES);
-  sweep_place(s, POOL_ARRAY(p, double, sweep_room(p, s)));
-  sweep_begin(p, s, d->given);
+  evaluation_place(s, POOL_ARRAY(p, double, evaluation_room(p, s)));
+  evaluation_begin(p, s, d->given);
   pattern found = trace(p, d);
   if (s->how == FORWARD_OVER_REVERSE) found = pattern_symmetric(p, found);
   d->starts = copy_of(p, found.starts, found.rows + 1);
@@ -88,8 +88,8 @@ adjit_status adjit_jacobian_pattern(adjit_array_function *function, void **argum
   REQUIRE(columns);
   REQUIRE(function);
   REQUIRE(arguments);
-  const sweep s = sweep_of(function->roles, FORWARD, n, m);
-  return deliver((detection){.f = function, .given = arguments, .sweep = s}, starts, columns);
+  const evaluation s = evaluation_of(function->roles, FORWARD, n, m);
+  return deliver((detection){.f = function, .given = arguments, .evaluation = s}, starts, columns);
 }
 
 adjit_status adjit_hessian_pattern(adjit_array_function *function, void **arguments, size_t n,
@@ -99,6 +99,6 @@ adjit_status adjit_hessian_pattern(adjit_array_function *function, void **argume
   REQUIRE(columns);
   REQUIRE(function);
   REQUIRE(arguments);
-  const sweep s = sweep_of(function->roles, FORWARD_OVER_REVERSE, n, 1);
-  return deliver((detection){.f = function, .given = arguments, .sweep = s}, starts, columns);
+  const evaluation s = evaluation_of(function->roles, FORWARD_OVER_REVERSE, n, 1);
+  return deliver((detection){.f = function, .given = arguments, .evaluation = s}, starts, columns);
 }

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
   adjit_array_function *f;
   void **given;
-  sweep sweep;
+  evaluation evaluation;
   const adjit_derivative *derivative;
   unsigned short random[3];
   size_t *starts, *columns;
@@ -36,7 +36,7 @@ typedef struct {
 } level;
 
 static void seed(search *s, const level *l, size_t colour) {
-  const sweep_lanes seeds = sweep_seeds(&s->sweep);
+  const packed_lanes seeds = evaluation_seeds(&s->evaluation);
   memset(seeds.at, 0, seeds.count * PARTS_IN_GROUP * sizeof(double));
   for (size_t j = 0; j < seeds.count; j++) {
     const size_t part = j / l->span;
@@ -46,7 +46,7 @@ static void seed(search *s, const level *l, size_t colour) {
 }
 
 static void gather(const search *s, const level *l, size_t colour) {
-  const double *products = sweep_products(&s->sweep).at;
+  const double *products = evaluation_products(&s->evaluation).at;
   for (size_t i = 0; i < l->groups.rows; i++)
     PATTERN_EACH (k, l->groups, i)
       for (size_t lane = 0; l->colours.of[l->groups.indices[k]] == colour && lane < PARTS_IN_GROUP; lane++) {
@@ -79,20 +79,20 @@ static sparse_matrix refine(pool *p, search *s, pattern groups, size_t span) {
   for (size_t colour = 0; colour < l.colours.count; colour++)
     for (size_t trial = 0; trial < (span == 1 ? 1 : TRIALS); trial++) {
       seed(s, &l, colour);
-      pool_check(p, sweep_run(&s->sweep, s->derivative));
+      pool_check(p, evaluation_run(&s->evaluation, s->derivative));
       gather(s, &l, colour);
     }
-  return compress(p, &l, (sweep_seeds(&s->sweep).count + span - 1) / span);
+  return compress(p, &l, (evaluation_seeds(&s->evaluation).count + span - 1) / span);
 }
 
 static sparse_matrix by_lines(pool *p, search *s) {
-  const size_t lines = sweep_products(&s->sweep).count;
+  const size_t lines = evaluation_products(&s->evaluation).count;
   size_t *starts = POOL_ARRAY(p, size_t, lines + 1), span = 1;
   for (size_t i = 0; i <= lines; i++) starts[i] = i;
-  while (span * PARTS_IN_GROUP < sweep_seeds(&s->sweep).count) span *= PARTS_IN_GROUP;
+  while (span * PARTS_IN_GROUP < evaluation_seeds(&s->evaluation).count) span *= PARTS_IN_GROUP;
   sparse_matrix found = refine(p, s, (pattern){lines, 1, starts, POOL_ARRAY(p, size_t, lines)}, span);
   while ((span /= PARTS_IN_GROUP) && pattern_size(found.entries)) found = refine(p, s, found.entries, span);
-  found.entries.columns = sweep_seeds(&s->sweep).count;
+  found.entries.columns = evaluation_seeds(&s->evaluation).count;
   return found;
 }
 
@@ -111,13 +111,13 @@ static void *copy_of(pool *p, const void *items, size_t count, size_t size) {
 
 static void find(pool *p, void *context) {
   search *s = context;
-  if (s->sweep.input.count > INT32_MAX || s->sweep.output.count > INT32_MAX)
+  if (s->evaluation.input.count > INT32_MAX || s->evaluation.output.count > INT32_MAX)
     pool_fail(p, ADJIT_LIMIT, "a sparse matrix can have at most %d rows and columns", INT32_MAX);
-  s->sweep.width = PARTS_IN_GROUP;
-  s->sweep.replays = s->f->has_effects;
-  s->derivative = array_begin(p, s->f, &s->sweep, s->given);
+  s->evaluation.width = PARTS_IN_GROUP;
+  s->evaluation.replays = s->f->has_effects;
+  s->derivative = array_begin(p, s->f, &s->evaluation, s->given);
   const sparse_matrix lines = by_lines(p, s);
-  const sparse_matrix found = s->sweep.how == REVERSE ? transposed(p, lines) : lines;
+  const sparse_matrix found = s->evaluation.how == REVERSE ? transposed(p, lines) : lines;
   s->starts = copy_of(p, found.entries.starts, found.entries.rows + 1, sizeof(size_t));
   s->columns = copy_of(p, found.entries.indices, pattern_size(found.entries), sizeof(size_t));
   s->values = copy_of(p, found.values, pattern_size(found.entries), sizeof(double));
@@ -147,8 +147,9 @@ adjit_status adjit_jacobian_entries(adjit_array_function *function, void **argum
   REQUIRE(arguments);
   adjit_plan plan = {0};
   TRY(adjit_plan_jacobian(n, m, true, &plan));
-  const sweep s = sweep_of(function->roles, plan.direction == ADJIT_FORWARD ? FORWARD : REVERSE, n, m);
-  return deliver((search){.f = function, .given = arguments, .sweep = s}, starts, columns, values);
+  const evaluation s =
+      evaluation_of(function->roles, plan.direction == ADJIT_FORWARD ? FORWARD : REVERSE, n, m);
+  return deliver((search){.f = function, .given = arguments, .evaluation = s}, starts, columns, values);
 }
 
 adjit_status adjit_hessian_entries(adjit_array_function *function, void **arguments, size_t n,
@@ -160,6 +161,6 @@ adjit_status adjit_hessian_entries(adjit_array_function *function, void **argume
   REQUIRE(values);
   REQUIRE(function);
   REQUIRE(arguments);
-  const sweep s = sweep_of(function->roles, FORWARD_OVER_REVERSE, n, 1);
-  return deliver((search){.f = function, .given = arguments, .sweep = s}, starts, columns, values);
+  const evaluation s = evaluation_of(function->roles, FORWARD_OVER_REVERSE, n, 1);
+  return deliver((search){.f = function, .given = arguments, .evaluation = s}, starts, columns, values);
 }

@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-// A stretch at a time, so that its ones are written while its zeros are still in the first cache.
+// A block at a time, so that its ones are written while its zeros are still in the first cache.
 static void seed(const adjit_sparse *s, size_t pass) {
-  enum { STRETCH = 256 };
-  const sweep_lanes seeds = sweep_seeds(&s->sweep);
-  const size_t width = s->sweep.width, probe = sparse_lane(s, s->colours, pass);
+  enum { BLOCK = 256 };
+  const packed_lanes seeds = evaluation_seeds(&s->evaluation);
+  const size_t width = s->evaluation.width, probe = sparse_lane(s, s->colours, pass);
   for (size_t j = 0; j < seeds.count;) {
-    const size_t end = seeds.count - j < STRETCH ? seeds.count : j + STRETCH;
+    const size_t end = seeds.count - j < BLOCK ? seeds.count : j + BLOCK;
     memset(seeds.at + (j * width), 0, (end - j) * width * sizeof(double));
     for (; j < end; j++) {
       const size_t lane = sparse_lane(s, s->colour_of[j], pass);
@@ -21,7 +21,7 @@ static void seed(const adjit_sparse *s, size_t pass) {
 }
 
 static void gather(const adjit_sparse *s, size_t pass, double *values) {
-  const double *products = sweep_products(&s->sweep).at;
+  const double *products = evaluation_products(&s->evaluation).at;
   const size_t first = s->read_starts[pass], end = s->read_starts[pass + 1];
   if (s->entries)
     for (size_t k = first; k < end; k++) values[s->entries[k]] = products[s->slots[k]];
@@ -33,15 +33,15 @@ typedef struct {
   adjit_sparse *sparse;
   void **given;
   double *values;
-} evaluation;
+} evaluation_job;
 
 static void evaluate(pool *p, void *context) {
-  const evaluation *e = context;
+  const evaluation_job *e = context;
   adjit_sparse *s = e->sparse;
-  sweep_begin(p, &s->sweep, e->given);
+  evaluation_begin(p, &s->evaluation, e->given);
   for (size_t pass = 0; pass < s->passes; pass++) {
     seed(s, pass);
-    pool_check(p, sweep_run(&s->sweep, s->derivative));
+    pool_check(p, evaluation_run(&s->evaluation, s->derivative));
     sparse_check_uncovered(p, s, pass);
     gather(s, pass, e->values);
   }
@@ -52,5 +52,5 @@ adjit_status adjit_sparse_evaluate(adjit_sparse *sparse, void **arguments, doubl
   REQUIRE(sparse);
   REQUIRE(arguments);
   if (sparse->read_starts[sparse->passes]) REQUIRE(values);
-  return pool_run(evaluate, &(evaluation){sparse, arguments, values});
+  return pool_run(evaluate, &(evaluation_job){sparse, arguments, values});
 }

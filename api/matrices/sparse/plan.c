@@ -14,7 +14,7 @@ typedef struct {
   pattern given;
   bool hessian;
   adjit_sparse *made;
-} order;
+} sparse_job;
 
 // One way to compress the matrix. The rows of `lines` are the products, and its columns are the seeds.
 typedef struct {
@@ -31,23 +31,23 @@ static size_t cost_of(method how, size_t colours) {
   return how == REVERSE ? REVERSE_COST * colours : colours;
 }
 
-static adjit_status compile_as(pool *p, const order *o, plan *c, size_t width, bool replays) {
+static adjit_status compile_as(pool *p, const sparse_job *job, plan *c, size_t width, bool replays) {
   c->width = width;
   c->replays = replays;
-  const array_recipe r = array_recipe_for(p, o->f, c->how, width, replays);
-  return array_compile(o->f, r, &o->f->options, &o->made->derivative);
+  const array_request r = array_request_for(p, job->f, c->how, width, replays);
+  return array_compile(job->f, r, &job->f->options, &job->made->derivative);
 }
 
 // A check may take further runs, so a function with effects is recorded once. A custom rule may not serve
 // that, and then one whole run must give the values and the probe. Or it may serve only the colours' width,
 // and then the probe takes a pass of its own.
-static adjit_status compile(pool *p, const order *o, plan *c) {
+static adjit_status compile(pool *p, const sparse_job *job, plan *c) {
   const size_t colours = c->colours.count;
-  const bool effects = o->f->has_effects;
-  adjit_status status = compile_as(p, o, c, width_for(colours + 1), effects);
+  const bool effects = job->f->has_effects;
+  adjit_status status = compile_as(p, job, c, width_for(colours + 1), effects);
   if (status == ADJIT_NOT_DIFFERENTIABLE && effects && colours < WIDEST)
-    status = compile_as(p, o, c, colours + 1, false);
-  return status == ADJIT_NOT_DIFFERENTIABLE ? compile_as(p, o, c, width_for(colours), effects) : status;
+    status = compile_as(p, job, c, colours + 1, false);
+  return status == ADJIT_NOT_DIFFERENTIABLE ? compile_as(p, job, c, width_for(colours), effects) : status;
 }
 
 static plan coloured(pool *p, const pattern lines[2], method how) {
@@ -56,8 +56,8 @@ static plan coloured(pool *p, const pattern lines[2], method how) {
 
 // A line needs a colour for each of its entries, which mostly rules out one direction before it is coloured.
 // The dearer direction still serves a function that has no derivative in the other.
-static plan plan_jacobian(pool *p, const order *o) {
-  const pattern lines[] = {[FORWARD] = o->given, [REVERSE] = pattern_transposed(p, o->given)};
+static plan plan_jacobian(pool *p, const sparse_job *job) {
+  const pattern lines[] = {[FORWARD] = job->given, [REVERSE] = pattern_transposed(p, job->given)};
   const size_t least[] = {[FORWARD] = cost_of(FORWARD, pattern_longest_row(lines[FORWARD])),
                           [REVERSE] = cost_of(REVERSE, pattern_longest_row(lines[REVERSE]))};
   const method likely = least[FORWARD] <= least[REVERSE] ? FORWARD : REVERSE;
@@ -66,19 +66,19 @@ static plan plan_jacobian(pool *p, const order *o) {
     const plan other = coloured(p, lines, !likely);
     if (cost_of(other.how, other.colours.count) < cost_of(likely, best.colours.count)) best = other;
   }
-  adjit_status status = compile(p, o, &best);
+  adjit_status status = compile(p, job, &best);
   if (status == ADJIT_NOT_DIFFERENTIABLE) {
     best = coloured(p, lines, !best.how);
-    status = compile(p, o, &best);
+    status = compile(p, job, &best);
   }
   pool_check(p, status);
   return best;
 }
 
-static plan plan_hessian(pool *p, const order *o) {
-  const pattern whole = pattern_symmetric(p, o->given);
+static plan plan_hessian(pool *p, const sparse_job *job) {
+  const pattern whole = pattern_symmetric(p, job->given);
   plan star = {.how = FORWARD_OVER_REVERSE, .lines = whole, .colours = colour_symmetric(p, whole)};
-  pool_check(p, compile(p, o, &star));
+  pool_check(p, compile(p, job, &star));
   return star;
 }
 
@@ -89,14 +89,14 @@ typedef struct {
 } place;
 
 static place place_of(const adjit_sparse *s, size_t line, size_t colour) {
-  const size_t width = s->sweep.width;
+  const size_t width = s->evaluation.width;
   return (place){colour / width, (line * width) + (colour % width)};
 }
 
 // An entry of a Hessian and its mirror image are read from one slot, and so are equal to the last bit.
 static place place_of_entry(const adjit_sparse *s, size_t i, size_t j) {
-  const bool mirrored =
-      s->sweep.how == REVERSE || (s->sweep.how == FORWARD_OVER_REVERSE && s->colour_of[j] > s->colour_of[i]);
+  const bool mirrored = s->evaluation.how == REVERSE ||
+                        (s->evaluation.how == FORWARD_OVER_REVERSE && s->colour_of[j] > s->colour_of[i]);
   return place_of(s, mirrored ? j : i, s->colour_of[mirrored ? i : j]);
 }
 
@@ -122,7 +122,7 @@ static void cover(const adjit_sparse *s, place at) {
 }
 
 static void mark_covered(pool *p, adjit_sparse *s, pattern lines) {
-  s->words = ((lines.rows * s->sweep.width) + SLOTS_IN_WORD - 1) / SLOTS_IN_WORD;
+  s->words = ((lines.rows * s->evaluation.width) + SLOTS_IN_WORD - 1) / SLOTS_IN_WORD;
   s->covered = allocate(p, s->passes, s->words * sizeof *s->covered);
   for (size_t i = 0; i < lines.rows; i++) {
     PATTERN_EACH (k, lines, i) cover(s, place_of(s, i, s->colour_of[lines.indices[k]]));
@@ -140,55 +140,56 @@ static void list_lines(pool *p, adjit_sparse *s, pattern lines, pattern given) {
   s->lines.starts = allocate(p, lines.rows + 1, sizeof *s->lines.starts);
   memcpy(s->lines.starts, lines.starts, (lines.rows + 1) * sizeof *s->lines.starts);
   s->lines.seeds = allocate(p, pattern_size(lines), sizeof *s->lines.seeds);
-  if (s->sweep.how != FORWARD) s->lines.entries = allocate(p, pattern_size(lines), sizeof *s->lines.entries);
+  if (s->evaluation.how != FORWARD)
+    s->lines.entries = allocate(p, pattern_size(lines), sizeof *s->lines.entries);
   for (size_t i = 0; i < lines.rows; i++)
     PATTERN_EACH (k, lines, i) {
       s->lines.seeds[k] = (uint32_t)lines.indices[k];
       if (s->lines.entries)
-        s->lines.entries[k] = (uint32_t)entry_of(s->sweep.how, given, i, lines.indices[k]);
+        s->lines.entries[k] = (uint32_t)entry_of(s->evaluation.how, given, i, lines.indices[k]);
     }
   s->weights = allocate(p, lines.columns, sizeof *s->weights);
   s->tolerances = allocate(p, lines.rows, sizeof *s->tolerances);
 }
 
-static void check(pool *p, const order *o) {
+static void check(pool *p, const sparse_job *job) {
   const uint32_t most_lines = UINT32_MAX / WIDEST;
-  array_check_sizes(p, o->f, o->given.columns, o->hessian ? 1 : o->given.rows);
-  if (o->given.rows > most_lines || o->given.columns > most_lines)
+  array_check_sizes(p, job->f, job->given.columns, job->hessian ? 1 : job->given.rows);
+  if (job->given.rows > most_lines || job->given.columns > most_lines)
     pool_fail(p, ADJIT_LIMIT, "a pattern can have at most %u rows and columns", most_lines);
-  pattern_check(p, o->given);
-  if (pattern_size(o->given) > UINT32_MAX)
+  pattern_check(p, job->given);
+  if (pattern_size(job->given) > UINT32_MAX)
     pool_fail(p, ADJIT_LIMIT, "a pattern can have at most %u entries", UINT32_MAX);
 }
 
 static void make(pool *p, void *context) {
-  order *o = context;
-  check(p, o);
-  adjit_sparse *s = o->made = allocate(p, 1, sizeof *s);
-  const plan c = o->hessian ? plan_hessian(p, o) : plan_jacobian(p, o);
-  s->sweep = sweep_of(o->f->roles, c.how, o->given.columns, o->hessian ? 1 : o->given.rows);
-  s->sweep.width = c.width;
-  s->sweep.replays = c.replays;
-  s->room = allocate(p, sweep_room(p, &s->sweep), sizeof *s->room);
-  sweep_place(&s->sweep, s->room);
+  sparse_job *job = context;
+  check(p, job);
+  adjit_sparse *s = job->made = allocate(p, 1, sizeof *s);
+  const plan c = job->hessian ? plan_hessian(p, job) : plan_jacobian(p, job);
+  s->evaluation = evaluation_of(job->f->roles, c.how, job->given.columns, job->hessian ? 1 : job->given.rows);
+  s->evaluation.width = c.width;
+  s->evaluation.replays = c.replays;
+  s->room = allocate(p, evaluation_room(p, &s->evaluation), sizeof *s->room);
+  evaluation_place(&s->evaluation, s->room);
   s->colours = c.colours.count;
   s->passes = passes_for(s->colours + 1, c.width);
   s->colour_of = allocate(p, c.lines.columns, sizeof *s->colour_of);
   memcpy(s->colour_of, c.colours.of, c.lines.columns * sizeof *s->colour_of);
-  list_reads(p, s, o->given);
+  list_reads(p, s, job->given);
   mark_covered(p, s, c.lines);
-  list_lines(p, s, c.lines, o->given);
+  list_lines(p, s, c.lines, job->given);
   sparse_prepare_probe(s);
-  s->wants_proof = c.replays || !o->f->has_effects; // as no one can then tell how many runs there are
-  s->name = pool_require(p, strdup(o->f->name));
+  s->wants_proof = c.replays || !job->f->has_effects; // as no one can then tell how many runs there are
+  s->name = pool_require(p, strdup(job->f->name));
 }
 
-static adjit_status deliver(order o, adjit_sparse **created) {
-  const adjit_status status = pool_run(make, &o);
+static adjit_status deliver(sparse_job job, adjit_sparse **created) {
+  const adjit_status status = pool_run(make, &job);
   if (status == ADJIT_OK)
-    *created = o.made;
+    *created = job.made;
   else
-    adjit_sparse_destroy(o.made);
+    adjit_sparse_destroy(job.made);
   return status;
 }
 
@@ -198,7 +199,7 @@ adjit_status adjit_sparse_jacobian_create(adjit_array_function *function, size_t
   REQUIRE_OUTPUT(created);
   REQUIRE(function);
   REQUIRE(starts);
-  return deliver((order){.f = function, .given = {m, n, starts, columns}}, created);
+  return deliver((sparse_job){.f = function, .given = {m, n, starts, columns}}, created);
 }
 
 adjit_status adjit_sparse_hessian_create(adjit_array_function *function, size_t n, const size_t *starts,
@@ -206,7 +207,7 @@ adjit_status adjit_sparse_hessian_create(adjit_array_function *function, size_t 
   REQUIRE_OUTPUT(created);
   REQUIRE(function);
   REQUIRE(starts);
-  return deliver((order){.f = function, .given = {n, n, starts, columns}, .hessian = true}, created);
+  return deliver((sparse_job){.f = function, .given = {n, n, starts, columns}, .hessian = true}, created);
 }
 
 void adjit_sparse_destroy(adjit_sparse *s) {

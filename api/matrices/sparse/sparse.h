@@ -10,8 +10,8 @@ enum { SLOTS_IN_WORD = 64 };
 
 struct adjit_sparse {
   adjit_derivative *derivative;
-  sweep sweep;
-  double *room;           // the sweep's
+  evaluation evaluation;
+  double *room;           // the evaluation's
   size_t colours, passes; // a pass takes as many colours as there are lanes
   uint32_t *colour_of;    // by seeded element
   uint32_t *slots;        // that are read, ordered by pass
@@ -33,7 +33,7 @@ struct adjit_sparse {
 
 // The lane of a colour in a pass, or else a number beyond the width. The probe's colour is `colours`.
 static inline size_t sparse_lane(const adjit_sparse *s, size_t colour, size_t pass) {
-  return colour - (pass * s->sweep.width);
+  return colour - (pass * s->evaluation.width);
 }
 
 // verify.c. Each check fails the job if the function has a derivative that the pattern lacks.

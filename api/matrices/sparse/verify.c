@@ -19,31 +19,32 @@ static const float least_tolerance = 16 * (float)DBL_EPSILON, most_tolerance = 6
 // them.
 void sparse_prepare_probe(adjit_sparse *s) {
   const double golden_ratio = 0.6180339887498949;
-  for (size_t j = 0; j < sweep_seeds(&s->sweep).count; j++) {
+  for (size_t j = 0; j < evaluation_seeds(&s->evaluation).count; j++) {
     const double turns = (double)j * golden_ratio;
     s->weights[j] = exp2(2 * (floor(turns) - turns));
   }
-  for (size_t i = 0; i < sweep_products(&s->sweep).count; i++) s->tolerances[i] = least_tolerance;
+  for (size_t i = 0; i < evaluation_products(&s->evaluation).count; i++) s->tolerances[i] = least_tolerance;
 }
 
 // A NaN proves nothing, as a rule may make one of 0 × ∞.
 static void require_zero(pool *p, const adjit_sparse *s, size_t slot, bool weighted) {
-  const double product = sweep_products(&s->sweep).at[slot];
+  const double product = evaluation_products(&s->evaluation).at[slot];
   if (!(fabs(product) > 0)) return;
   pool_fail(
       p, ADJIT_INVALID_ARGUMENT,
       "'%s': %s %zu has a derivative of %s outside the pattern; add the entry, or detect the pattern again "
       "at this point",
-      s->name, s->sweep.how == REVERSE ? "column" : "row", slot / s->sweep.width,
+      s->name, s->evaluation.how == REVERSE ? "column" : "row", slot / s->evaluation.width,
       weighted ? pool_format(p, "the order of %.0e", product) : pool_format(p, "%g", product));
 }
 
 void sparse_check_uncovered(pool *p, const adjit_sparse *s, size_t pass) {
-  const sweep_lanes products = sweep_products(&s->sweep);
+  const packed_lanes products = evaluation_products(&s->evaluation);
   for (size_t word = 0; word < s->words; word++)
     for (uint64_t bits = ~s->covered[(pass * s->words) + word]; bits; bits &= bits - 1) {
       const size_t slot = (word * SLOTS_IN_WORD) + (size_t)__builtin_ctzll(bits);
-      if (slot < products.count * s->sweep.width && products.at[slot] != 0) require_zero(p, s, slot, false);
+      if (slot < products.count * s->evaluation.width && products.at[slot] != 0)
+        require_zero(p, s, slot, false);
     }
 }
 
@@ -55,7 +56,7 @@ typedef VEC(suspect) suspects;
 
 // An infinity or a NaN hides the rest of its line, so that line is suspect too.
 static suspects find_suspects(pool *p, const adjit_sparse *s, const double *values) {
-  const sweep_lanes products = sweep_products(&s->sweep);
+  const packed_lanes products = evaluation_products(&s->evaluation);
   const double *probe = products.at + sparse_lane(s, s->colours, s->passes - 1);
   suspects found = {0};
   for (size_t i = 0; i < products.count; i++) {
@@ -65,7 +66,7 @@ static suspects find_suspects(pool *p, const adjit_sparse *s, const double *valu
       sum += term;
       size += fabs(term);
     }
-    const double error = fabs(probe[i * s->sweep.width] - sum);
+    const double error = fabs(probe[i * s->evaluation.width] - sum);
     if (!(error <= s->tolerances[i] * size) || isinf(size)) VEC_PUSH(p, found, ((suspect){i, error / size}));
   }
   return found;
@@ -74,11 +75,11 @@ static suspects find_suspects(pool *p, const adjit_sparse *s, const double *valu
 // The seeded elements whose entries may be spoilt. A Hessian's missing entry may show only in its mirror
 // image's slot, where the suspect line is the seed.
 static const bool *seeds_in_doubt(pool *p, const adjit_sparse *s, suspects lines) {
-  const size_t count = sweep_seeds(&s->sweep).count;
+  const size_t count = evaluation_seeds(&s->evaluation).count;
   bool *doubted = memset(POOL_ARRAY(p, bool, count), s->wants_proof, count);
   VEC_EACH (one, lines) {
     PATTERN_EACH (k, s->lines, one.line) doubted[s->lines.seeds[k]] = true;
-    if (s->sweep.how == FORWARD_OVER_REVERSE) doubted[one.line] = true;
+    if (s->evaluation.how == FORWARD_OVER_REVERSE) doubted[one.line] = true;
   }
   return doubted;
 }
@@ -88,7 +89,7 @@ static const bool *seeds_in_doubt(pool *p, const adjit_sparse *s, suspects lines
 static size_t classify(pool *p, const adjit_sparse *s, const bool *doubted, uint32_t *class_of) {
   uint32_t *counts = POOL_ARRAY(p, uint32_t, s->colours), *shared = POOL_ARRAY(p, uint32_t, s->colours),
            most = 0;
-  for (size_t j = 0; j < sweep_seeds(&s->sweep).count; j++) {
+  for (size_t j = 0; j < evaluation_seeds(&s->evaluation).count; j++) {
     const uint32_t colour = s->colour_of[j];
     if (!doubted[j] && !shared[colour]) shared[colour] = ++counts[colour];
     class_of[j] = (doubted[j] ? ++counts[colour] : shared[colour]) - 1;
@@ -111,7 +112,7 @@ static uint64_t next_with_as_many_bits(uint64_t code) {
 }
 
 static design design_for(pool *p, const adjit_sparse *s, suspects lines) {
-  uint32_t *class_of = POOL_ARRAY(p, uint32_t, sweep_seeds(&s->sweep).count);
+  uint32_t *class_of = POOL_ARRAY(p, uint32_t, evaluation_seeds(&s->evaluation).count);
   const size_t classes = classify(p, s, seeds_in_doubt(p, s, lines), class_of);
   uint64_t *codes = POOL_ARRAY(p, uint64_t, classes);
   if (classes == 1) return (design){class_of, codes, 0};
@@ -129,14 +130,14 @@ static size_t lane_in(const adjit_sparse *s, design d, unsigned round, size_t pa
 }
 
 static void run_round(pool *p, adjit_sparse *s, design d, unsigned round, size_t pass) {
-  const sweep_lanes seeds = sweep_seeds(&s->sweep), products = sweep_products(&s->sweep);
-  const size_t width = s->sweep.width;
+  const packed_lanes seeds = evaluation_seeds(&s->evaluation), products = evaluation_products(&s->evaluation);
+  const size_t width = s->evaluation.width;
   memset(seeds.at, 0, seeds.count * width * sizeof(double));
   for (size_t j = 0; j < seeds.count; j++) {
     const size_t lane = lane_in(s, d, round, pass, j);
     if (lane < width) seeds.at[(j * width) + lane] = s->weights[j];
   }
-  pool_check(p, sweep_run(&s->sweep, s->derivative));
+  pool_check(p, evaluation_run(&s->evaluation, s->derivative));
   for (size_t i = 0; i < products.count; i++) {
     double *slots = products.at + (i * width);
     PATTERN_EACH (k, s->lines, i) {
@@ -154,7 +155,7 @@ void sparse_check_probe(pool *p, adjit_sparse *s, const double *values) {
   if (!lines.count && !s->wants_proof) return;
   const design d = design_for(p, s, lines);
   for (unsigned round = 0; round < d.rounds; round++)
-    for (size_t pass = 0; pass * s->sweep.width < s->colours; pass++) run_round(p, s, d, round, pass);
+    for (size_t pass = 0; pass * s->evaluation.width < s->colours; pass++) run_round(p, s, d, round, pass);
   s->wants_proof = false;
   VEC_EACH (one, lines)
     if (one.error <= most_tolerance)
