@@ -143,6 +143,10 @@ static bool either_writes(const checker *c, const pointer *a, const pointer *b, 
   return writes_under(c, a, b, kind) || writes_under(c, b, a, kind);
 }
 
+static ir_inst *is_given(const checker *c, const pointer *p) {
+  return ir_is_set(c->ad, map_get(&c->copies, p->value));
+}
+
 static ir_inst *are_equal(const checker *c, const pointer *a, const pointer *b) {
   return ir_compare(c->ad, LLVMIntEQ, map_get(&c->copies, a->value), map_get(&c->copies, b->value));
 }
@@ -159,9 +163,20 @@ static void add_breach(checker *c, ir_inst *condition, const pointer *a, const p
 static void list_null(checker *c, const pointer *p) {
   ad_context *ad = c->ad;
   const bool is_result = p->parameter == LLVMCountParams(ad_root(ad)->origin);
-  add_breach(c, ir_not(ad, ir_is_set(ad, map_get(&c->copies, p->value))), p, p,
+  ir_inst *missing = ir_not(ad, is_given(c, p));
+  // A call that does without an array does without its shadow.
+  if (p->primal && ad->spec->parameters[p->parameter] == AD_ACTIVE)
+    missing = ir_binary(ad, LLVMAnd, missing, is_given(c, p->primal));
+  add_breach(c, missing, p, p,
              pool_format(ad->pool, "the companion of %s is NULL; give it memory, or make it Const",
                          is_result ? "the result" : pool_format(ad->pool, "parameter %u", p->parameter + 1)));
+}
+
+// Null pointers stand for arrays that are empty or left out, and share no memory.
+static void add_overlap(checker *c, ir_inst *condition, const pointer *a, const pointer *b,
+                        const char *cause) {
+  ir_inst *either = ir_binary(c->ad, LLVMOr, is_given(c, a), is_given(c, b));
+  add_breach(c, ir_binary(c->ad, LLVMAnd, condition, either), a, b, cause);
 }
 
 static void list_primals(checker *c, const pointer *a, const pointer *b) {
@@ -169,17 +184,18 @@ static void list_primals(checker *c, const pointer *a, const pointer *b) {
   const bool a_is_const = activities[a->parameter] == AD_CONST,
              b_is_const = activities[b->parameter] == AD_CONST;
   if (a_is_const != b_is_const && either_writes(c, a, b, ANY_USE))
-    add_breach(c, are_equal(c, a, b), a, b,
-               pool_format(c->ad->pool,
-                           "parameters %u and %u are the same memory, which is written, but only one of them "
-                           "is active; make both active, with the same shadow, or pass a copy",
-                           a->parameter + 1, b->parameter + 1));
+    add_overlap(
+        c, are_equal(c, a, b), a, b,
+        pool_format(c->ad->pool,
+                    "parameters %u and %u are the same memory, which is written, but only one of them "
+                    "is active; make both active, with the same shadow, or pass a copy",
+                    a->parameter + 1, b->parameter + 1));
   if (a_is_const && b_is_const && either_writes(c, a, b, ACTIVE_VALUE_READ))
-    add_breach(c, are_equal(c, a, b), a, b,
-               pool_format(c->ad->pool,
-                           "parameters %u and %u are the same Const memory, and active values are stored "
-                           "through one and read through the other; make both active, with the same shadow",
-                           a->parameter + 1, b->parameter + 1));
+    add_overlap(c, are_equal(c, a, b), a, b,
+                pool_format(c->ad->pool,
+                            "parameters %u and %u are the same Const memory, and active values are stored "
+                            "through one and read through the other; make both active, with the same shadow",
+                            a->parameter + 1, b->parameter + 1));
 }
 
 // Outputs that the caller doesn't need may share one scratch array.
@@ -188,7 +204,7 @@ static void list_shadows(checker *c, const pointer *a, const pointer *b) {
   const bool needed = activities[a->parameter] == AD_ACTIVE && activities[b->parameter] == AD_ACTIVE;
   if (ad_shadow_count(c->ad) > 1 || !either_writes(c, a->primal, b->primal, needed ? ANY_USE : READ)) return;
   ir_inst *primals = are_equal(c, a->primal, b->primal), *shadows = are_equal(c, a, b);
-  add_breach(
+  add_overlap(
       c, ir_binary(c->ad, LLVMXor, primals, shadows), a->primal, b->primal,
       pool_format(c->ad->pool,
                   "parameters %u and %u share either their memory or their shadow, and one is written; "
@@ -202,7 +218,7 @@ static void list_shadow_and_primal(checker *c, const pointer *shadow, const poin
         (ad_is_reverse(c->ad) || writes_under(c, shadow->primal, shadow->primal, ANY_USE))) &&
       !writes_under(c, primal, primal, ANY_USE))
     return;
-  add_breach(
+  add_overlap(
       c, are_equal(c, shadow, primal), shadow, primal,
       pool_format(c->ad->pool,
                   "the shadow of parameter %u is the memory of parameter %u; give the shadow memory of "

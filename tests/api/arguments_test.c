@@ -72,6 +72,19 @@ TEST(empty_and_unused_arrays_may_have_any_address) {
   assert_rejected(try_call(d, (long)&(int){1}, &x, &dx, &x), "the same memory");
 }
 
+TEST(arrays_that_are_left_out_may_be_null_though_only_the_run_shows_that_they_are_unused) {
+  adjit_program *program =
+      program_of(SOURCE(int weighted; double f(double *x, double *weight, double *total) {
+        while (*x > 4) *x /= 2;
+        if (weighted) *total += *weight *= *x;
+        return *x * *x;
+      }));
+  double x = 12, dx = 0;
+  assert_ok(RESULT(compile(program, "f", "Reverse, Duplicated, Duplicated, Const, Active"), POINTER(&x),
+                   POINTER(&dx), POINTER(NULL), POINTER(NULL), POINTER(NULL), POINTER(&(double){1})));
+  assert_close(dx, 1.5);
+}
+
 TEST(active_values_may_not_pass_between_two_const_pointers) {
   adjit_program *program = program_of(SOURCE(double f(double x, double *out, const double *in) {
     *out = x * x;
