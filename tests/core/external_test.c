@@ -82,6 +82,49 @@ TEST(a_number_that_is_read_back_from_a_file_or_text_fails_the_entry) {
                  reads_back);
 }
 
+static const char bit_trips[] = SOURCE(
+    typedef union {
+      double number;
+      unsigned long bits;
+    } word;
+    double swapped(const double *x) {
+      unsigned long out = __builtin_bswap64((word){*x * *x}.bits), in = 0;
+      FILE *file = tmpfile();
+      fwrite(&out, sizeof out, 1, file);
+      rewind(file);
+      fread(&in, sizeof in, 1, file);
+      fclose(file);
+      return (word){.bits = __builtin_bswap64(in)}.number;
+    } double by_characters(const double *x) {
+      double back = 0;
+      FILE *file = tmpfile();
+      for (int i = 0; i < 8; i++) fputc(((const char *)x)[i], file);
+      rewind(file);
+      fread(&back, sizeof back, 1, file);
+      fclose(file);
+      return back;
+    } double scanned(const double *x) {
+      char text[32];
+      word back = {0};
+      sprintf(text, "%lx", (word){*x * *x}.bits);
+      sscanf(text, "%lx", &back.bits);
+      return back.number;
+    } double converted(const double *x) {
+      char text[32];
+      sprintf(text, "%lu", (word){*x}.bits);
+      return (word){.bits = strtoul(text, NULL, 10)}.number;
+    });
+
+TEST(so_does_a_number_that_travels_as_an_integer_or_as_single_bytes) {
+  static const char *const functions[] = {"swapped", "by_characters", "scanned", "converted"};
+  adjit_program *program = program_with(bit_trips, posix);
+  for (size_t i = 0; i < COUNT(functions); i++) {
+    WHOLE(compile(program, functions[i], "Reverse, Duplicated, Active"), double, const double *, double *,
+          double *)(&point, &(double){0}, &(double){1});
+    assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, reads_back);
+  }
+}
+
 TEST(a_second_derivative_fails_for_a_round_trip_too) {
   adjit_derivative *first = compile(program_with(round_trips, posix), "as_line", reverse);
   double x = 1, a = 0, da = 0, b = 1, db = 0, result = 0;

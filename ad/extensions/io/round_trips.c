@@ -66,12 +66,34 @@ static ad_vertex *vertex_of_port(graph *g, ir_inst *inst, ad_port port) {
   return all;
 }
 
+static bool is_computed(const ir_inst *value) {
+  return value->op == IR_RESULT && value->operands[0]->op == IR_OPAQUE &&
+         value->operands[0]->kind == AD_COMPUTES;
+}
+
+// Bits that come from an active float, or from an active argument, and that nothing counts or addresses with.
+static bool may_be_active_bits(const ad_slot *slot) {
+  return slot->active && !(slot->kinds & (AD_HOLDS_POINTER | AD_HOLDS_INTEGER));
+}
+
 // Whether an integer is some of the bits of an active float.
 static bool is_active_bits(const ad_context *ad, const ir_inst *value, int depth) {
   if (!ad_known_slot(ad, value) || !ad_known_slot(ad, value)->active) return false;
   if (ad_is_plain_float(ad_known_slot(ad, value))) return true;
-  for (unsigned i = 0; depth && (value->op == IR_CAST || value->op == IR_BINARY) && i < value->count; i++)
-    if (is_active_bits(ad, value->operands[i], depth - 1)) return true;
+  if (value->op == IR_LOAD) return may_be_active_bits(ad_known_slot(ad, value));
+  if (value->op != IR_CAST && value->op != IR_BINARY && !is_computed(value)) return false;
+  const ir_inst *maker = is_computed(value) ? value->operands[0] : value;
+  for (unsigned i = 0; depth && i < maker->count; i++)
+    if (is_active_bits(ad, maker->operands[i], depth - 1)) return true;
+  return false;
+}
+
+// A number that the code has taken apart, as to change its byte order, is no float in memory.
+static bool holds_active_bits(ad_context *ad, ir_inst *call, ad_port port) {
+  const ad_nodes nodes = ad_nodes_of_port(ad, call, port);
+  VEC_EACH (node, nodes)
+    VEC_EACH (cell, node->cells)
+      if (cell->written && !(cell->slot.kinds & AD_FLOATS) && may_be_active_bits(&cell->slot)) return true;
   return false;
 }
 
@@ -99,7 +121,9 @@ static ad_end source_of(const graph *g, ir_inst *call, ad_port port) {
   const ad_numbers numbers = ad_numbers_in_port(g->ad, call, port);
   if (ad_is_stream(port.medium))
     return (ad_end){port, NULL, numbers.active || g->lent.active ? RT_AS_BYTES : 0, true};
-  return (ad_end){port, NULL, numbers.active ? form : 0,
+  const bool active =
+      numbers.active || (port.medium == RT_BYTES && !port.converts && holds_active_bits(g->ad, call, port));
+  return (ad_end){port, NULL, active ? form : 0,
                   !port.converts && !(port.medium == RT_BYTES && numbers.surely_active)};
 }
 
@@ -108,11 +132,13 @@ static unsigned forms_used(ad_context *ad, ir_inst *inst, ad_port port) {
   if (port.medium != RT_VALUE) {
     const ad_numbers numbers = ad_numbers_in_port(ad, inst, port);
     if (!numbers.useful) return 0;
-    return port.converts || (numbers.surely_useful && port.medium == RT_BYTES) ? EITHER : RT_AS_BYTES;
+    const bool is_data = port.medium == RT_BYTES || port.assignment; // rather than text, as `%lx` assigns
+    return port.converts || (numbers.surely_useful && is_data) ? EITHER : RT_AS_BYTES;
   }
   const ad_slot *slot = ad_known_slot(ad, ad_numbered(inst, port.at));
   if (!slot || !slot->useful || !ad_row_of(inst)) return 0;
-  return !port.converts ? RT_AS_BYTES : slot->kinds & AD_FLOATS ? EITHER : 0;
+  const bool is_bits = ad_numbered(inst, port.at)->type == ad->i64 && !(slot->kinds & AD_HOLDS_INTEGER);
+  return !port.converts ? RT_AS_BYTES : slot->kinds & AD_FLOATS || is_bits ? EITHER : 0;
 }
 
 static ad_step *new_step(graph *g, ir_inst *inst) {
@@ -177,13 +203,20 @@ static void read_load(graph *g, ir_inst *load) {
   add_use(g, step, RT_AS_BYTES);
 }
 
+// An integer goes into a useful float by its value, or as its bits.
+static void read_cast_to_float(graph *g, ir_inst *cast) {
+  if (!ad_known_slot(g->ad, cast) || !ad_known_slot(g->ad, cast)->useful) return;
+  vertex_of(g, cast->operands[0])->wanted |= NUMERIC;
+  if (cast->opcode != LLVMBitCast || !is_carrier(g->ad, cast->operands[0])) return;
+  ad_step *step = new_step(g, cast);
+  add_source(g, step, (ad_end){.port = value_port(1)});
+  add_use(g, step, RT_AS_BYTES);
+}
+
 static void read_arithmetic(graph *g, ir_inst *inst) {
-  if (!is_carrier(g->ad, inst)) {
-    if (inst->op == IR_CAST && ir_is_float(inst->type) && ad_known_slot(g->ad, inst) &&
-        ad_known_slot(g->ad, inst)->useful)
-      vertex_of(g, inst->operands[0])->wanted |= NUMERIC;
-    return;
-  }
+  const ir_inst *result = ad_numbered(inst, AD_RESULT);
+  if (inst->op == IR_CAST && ir_is_float(inst->type)) read_cast_to_float(g, inst);
+  if (!result || !is_carrier(g->ad, result)) return;
   ad_step *step = new_step(g, inst);
   for (unsigned i = 0; i < inst->count; i++)
     if (is_carrier(g->ad, inst->operands[i]) && inst->operands[i]->op != IR_CONSTANT)
@@ -265,6 +298,8 @@ static void read_opaque(graph *g, ir_inst *inst) {
     read_library(g, inst);
   else if (inst->kind == AD_CALLS_DEFINED)
     read_defined(g, inst);
+  else if (inst->kind == AD_COMPUTES)
+    read_arithmetic(g, inst);
   else if (inst->kind == AD_CALLS_UNKNOWN ||
            (inst->kind == AD_CALLS_POINTER && !ad_passes_activity(g->ad, inst)))
     read_unknown(g, inst);
