@@ -25,7 +25,7 @@ typedef struct {
   cell *cells;                  // of one row
 } table;
 
-// read_rows.c
+// rows.c
 
 bool equals(cell, const char *text, size_t length); // in any case
 bool is_digits(cell);
@@ -41,14 +41,14 @@ bool find_row(cursor *row);
 cursor names_in(cursor row);
 char choose_separator(const char *text, table_hints);
 
-// read_header.c
+// header.c
 
 // Sets `data`, `header`, `names`, `rows` and `width`.
 bool find_data(table *);
 // Whether the row's numbers are 0, 1, 2 and so on, after any labels.
 bool is_numbered(cursor row, row_statistics);
 
-// read_columns.c
+// columns.c
 
 // Whether a column holds the rows' numbers, starting with `first`.
 bool counts_rows(const table *, size_t column, unsigned long first);
