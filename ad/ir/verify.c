@@ -129,6 +129,12 @@ static void verify_place(const verifier *v, const ir_inst *inst, const ir_region
   require(v, inst, (inst->op == IR_RETURN) == (!owner && !inst->next), "a function ends with its RETURN");
 }
 
+// MPI and OpenMP plan their calls for the replay before linearisation, as those calls take no tangents.
+// yet.
+static bool is_planned_for_replay(const verifier *v, const ir_inst *inst) {
+  return inst->op == IR_T_CALL && v->ad->stage == IR_LIFTED && v->function->is_active && ad_has_replay(v->ad);
+}
+
 static void verify_region(verifier *v, const ir_region *region, bool may_be_linear) {
   IR_EACH (inst, region) {
     verify_place(v, inst, region);
@@ -136,7 +142,7 @@ static void verify_region(verifier *v, const ir_region *region, bool may_be_line
     require(v, inst, types_agree(inst), "the types of its operands and its result disagree");
     verify_visibility(v, inst);
     verify_flags(v, inst);
-    require(v, inst, !inst->linear || may_be_linear,
+    require(v, inst, !inst->linear || may_be_linear || is_planned_for_replay(v, inst),
             "a linear operation is outside the derivative's linear half");
     ir_set_note(&v->functions, inst, (void *)v->function);
     for (int i = 0; i < 2; i++) {
