@@ -38,11 +38,11 @@ typedef struct {
   void (*job)(pool *, void *);
   void *context;
   adjit_status status;
-} errand;
+} deep_job;
 
 // Apart from `pool_run`, so that the pool is no local of the function that calls `setjmp`.
 static void attempt(void *context) {
-  const errand *e = context;
+  const deep_job *e = context;
   jmp_buf exit, *const outer = e->pool->exit;
   e->pool->exit = &exit;
   if (setjmp(exit) == 0) e->job(e->pool, e->context);
@@ -68,22 +68,23 @@ static void finish(pool *p) {
 adjit_status pool_run(void (*job)(pool *, void *), void *context) {
   __attribute__((cleanup(finish))) pool p = {0};
   jump_watch_begin(&p.watch, &p.link, drain, &p);
-  attempt(&(errand){.pool = &p, .job = job, .context = context});
+  attempt(&(deep_job){.pool = &p, .job = job, .context = context});
   return p.status;
 }
 
 static void run_errand(void *context) {
-  errand *e = context;
+  deep_job *e = context;
   e->status = pool_run(e->job, e->context);
 }
 
 adjit_status pool_run_deep(void (*job)(pool *, void *), void *context) {
-  errand e = {.job = job, .context = context};
+  deep_job e = {.job = job, .context = context};
   return deep_stack_run(run_errand, &e) ? e.status : error_out_of_memory();
 }
 
 void pool_deepen(pool *p, void (*step)(pool *, void *), void *context) {
-  if (!deep_stack_run(attempt, &(errand){.pool = p, .job = step, .context = context})) pool_out_of_memory(p);
+  if (!deep_stack_run(attempt, &(deep_job){.pool = p, .job = step, .context = context}))
+    pool_out_of_memory(p);
   pool_check(p, p->status);
 }
 

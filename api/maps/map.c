@@ -218,7 +218,7 @@ typedef struct {
   adjit_map_view view;
   void **bytes;
   size_t *size;
-} showing;
+} show_job;
 
 static const char *text_of(pool *p, const gpu_kernel *k, adjit_map_view view) {
   if (view == ADJIT_MAP_DISASSEMBLY) return k->vendor->disassemble(p, k->binary, k->target);
@@ -228,7 +228,7 @@ static const char *text_of(pool *p, const gpu_kernel *k, adjit_map_view view) {
 }
 
 static void show(pool *p, void *context) {
-  const showing *s = context;
+  const show_job *s = context;
   const gpu_kernel *k = kernel_of(p, s->map);
   if (!k->vendor)
     pool_fail(p, ADJIT_INVALID_ARGUMENT, "only a GPU's map can be shown; for the host, use adjit_export");
@@ -242,7 +242,7 @@ static void show(pool *p, void *context) {
 adjit_status adjit_map_show(adjit_map *map, adjit_map_view view, void **bytes, size_t *size) {
   REQUIRE_OUTPUT(bytes);
   REQUIRE(map);
-  return pool_run(show, &(showing){map, view, bytes, size});
+  return pool_run(show, &(show_job){map, view, bytes, size});
 }
 
 adjit_status adjit_map_tape_create(adjit_map_tape **tape) {

@@ -14,7 +14,7 @@ typedef struct {
   gpu_context *context;
   gpu_buffer *buffers;
   gpu_function *function;
-} flight;
+} launch_state;
 
 #define CHECK(f, call) pool_check((f)->l->pool, call)
 
@@ -23,7 +23,7 @@ static bool is_undone(const gpu_launch *l, gpu_slot slot, size_t index) {
 }
 
 // The host's arrays need no copy, as they haven't changed.
-static void save_or_restore(const flight *f, bool restore) {
+static void save_or_restore(const launch_state *f, bool restore) {
   const gpu_launch *l = f->l;
   size_t bytes = 0;
   VEC_EACH_INDEXED (slot, i, f->plan->slots)
@@ -39,14 +39,14 @@ static void save_or_restore(const flight *f, bool restore) {
 }
 
 // An odd number of sectors, so that the slabs don't all start in one set of the cache.
-static size_t room_now(const flight *f) {
+static size_t room_now(const launch_state *f) {
   if (!f->plan->uses_arena) return 0;
   if (f->l->part == ADJIT_REPLAY) return f->l->tape->room;
   const size_t known = f->l->kernel->room;
   return gpu_round_up(known > FIRST_ROOM ? known : FIRST_ROOM, (size_t)2 * SECTOR) + SECTOR;
 }
 
-static void reserve_each(const flight *f, gpu_buffer *buffer, size_t count, size_t bytes) {
+static void reserve_each(const launch_state *f, gpu_buffer *buffer, size_t count, size_t bytes) {
   adjit_status status = bytes && count > PTRDIFF_MAX / bytes
                             ? ADJIT_OUT_OF_MEMORY
                             : gpu_reserve(f->l->stream, buffer, count * bytes);
@@ -57,7 +57,7 @@ static void reserve_each(const flight *f, gpu_buffer *buffer, size_t count, size
 }
 
 // As many as keep the GPU busy, unless their memory would take more than half of what is free.
-static size_t choose_threads(const flight *f, size_t slab) {
+static size_t choose_threads(const launch_state *f, size_t slab) {
   const size_t each = slab + f->plan->scratch_bytes, resident = f->l->stream->device->facts.threads;
   const size_t most = each ? resident : resident * WAVES;
   size_t threads = f->l->items < most ? f->l->items : most, spare = 0;
@@ -69,7 +69,7 @@ static size_t choose_threads(const flight *f, size_t slab) {
   return fit >= threads ? threads : fit >= GPU_BLOCK ? fit / GPU_BLOCK * GPU_BLOCK : 1;
 }
 
-static void queue_kernel(const flight *f, size_t blocks) {
+static void queue_kernel(const launch_state *f, size_t blocks) {
   gpu_launch *l = f->l;
   void **values = POOL_ARRAY(l->pool, void *, f->plan->words);
   size_t *sizes = POOL_ARRAY(l->pool, size_t, f->plan->words);
@@ -81,7 +81,7 @@ static void queue_kernel(const flight *f, size_t blocks) {
 }
 
 // Where not even a block's threads have room, the items go one at a time.
-static void queue_items(const flight *f, size_t threads) {
+static void queue_items(const launch_state *f, size_t threads) {
   gpu_launch *l = f->l;
   const size_t step = threads == 1 ? 1 : l->items;
   for (size_t first = 0; first < l->items; first += step) {
@@ -91,9 +91,9 @@ static void queue_items(const flight *f, size_t threads) {
   }
 }
 
-static bool reports(const flight *f) { return f->plan->uses_arena || f->plan->failures.count; }
+static bool reports(const launch_state *f) { return f->plan->uses_arena || f->plan->failures.count; }
 
-static gpu_control attempt(const flight *f) {
+static gpu_control attempt(const launch_state *f) {
   gpu_launch *l = f->l;
   const size_t room = room_now(f), threads = choose_threads(f, l->tape ? 0 : GPU_ARENA_HALVES * room);
   l->words[GPU_SLAB_COUNT] = l->tape ? l->items : threads;
@@ -115,7 +115,7 @@ static gpu_control attempt(const flight *f) {
   return *control;
 }
 
-static void send_variables(const flight *f) {
+static void send_variables(const launch_state *f) {
   gpu_launch *l = f->l;
   if (!reports(f) && !f->plan->variable_bytes) return;
   CHECK(f, gpu_reserve(l->stream, &f->buffers[GPU_SMALL], GPU_ALIGNMENT + f->plan->variable_bytes));
@@ -125,13 +125,13 @@ static void send_variables(const flight *f) {
   CHECK(f, gpu_copy(l->stream, start + GPU_ALIGNMENT, l->variables, f->plan->variable_bytes));
 }
 
-static bool uses_host_memory(const flight *f) {
+static bool uses_host_memory(const launch_state *f) {
   VEC_EACH_INDEXED (slot, i, f->plan->slots)
     if (f->l->arrays[i].data && !f->l->arrays[i].on_device && !gpu_is_inline(slot)) return true;
   return f->plan->variable_bytes;
 }
 
-static void fly(const flight *f) {
+static void fly(const launch_state *f) {
   gpu_launch *l = f->l;
   pool *p = l->pool;
   gpu_stage(l);
@@ -164,12 +164,12 @@ static void drain(void *stream) {
 
 void gpu_offload(gpu_launch *l) {
   adjit_device *device = l->stream->device;
-  const flight f = {l,
-                    &l->kernel->plan,
-                    device->vendor->driver,
-                    device->context,
-                    l->stream->buffers,
-                    gpu_kernel_load(l->pool, l->kernel, device)};
+  const launch_state f = {l,
+                          &l->kernel->plan,
+                          device->vendor->driver,
+                          device->context,
+                          l->stream->buffers,
+                          gpu_kernel_load(l->pool, l->kernel, device)};
   adjit_stream **unfinished = POOL_NEW(l->pool, adjit_stream *);
   *unfinished = l->stream;
   pool_defer(l->pool, drain, (void *)unfinished);

@@ -21,11 +21,11 @@ typedef struct {
   word_list outputs;
   adjit_program *program;
   const adjit_options *options;
-} order;
+} compile_job;
 
-static void load(order *o) {
-  o->program = load_program(o->line, o->line->words.at, 1);
-  o->options = read_bound_options(o->line, o->program, o->function);
+static void load(compile_job *job) {
+  job->program = load_program(job->line, job->line->words.at, 1);
+  job->options = read_bound_options(job->line, job->program, job->function);
 }
 
 static void forbid(const command_line *line, const char *name, const char *reason) {
@@ -55,32 +55,32 @@ static adjit_format format_of(const command_line *line, const char *path) {
   quit(EXIT_USAGE, "%s ends in none of .ll, .o and .h; give --format, or --target for a GPU", path);
 }
 
-static const char *name_for(const order *o) {
-  if (option_value(o->line, "--name")) return option_value(o->line, "--name");
-  char *name = text_of("d_%s", o->function);
+static const char *name_for(const compile_job *job) {
+  if (option_value(job->line, "--name")) return option_value(job->line, "--name");
+  char *name = text_of("d_%s", job->function);
   for (char *at = name; *at; at++)
     if (!isalnum((unsigned char)*at)) *at = '_';
   return name;
 }
 
 // Nothing is written unless all can be made.
-static void compile_for_host(order *o) {
-  forbid(o->line, "--shared", "needs a GPU's --target");
-  forbid(o->line, "--disassemble", "needs a GPU's --target; for the host, use objdump on the object");
-  if (!o->outputs.count) quit(EXIT_USAGE, "compile needs -o FILE, where FILE ends in .ll, .o or .h");
+static void compile_for_host(compile_job *job) {
+  forbid(job->line, "--shared", "needs a GPU's --target");
+  forbid(job->line, "--disassemble", "needs a GPU's --target; for the host, use objdump on the object");
+  if (!job->outputs.count) quit(EXIT_USAGE, "compile needs -o FILE, where FILE ends in .ll, .o or .h");
   struct {
     adjit_format format;
     void *bytes;
     size_t size;
-  } *files = allocate(o->outputs.count, sizeof *files);
-  for (size_t i = 0; i < o->outputs.count; i++) files[i].format = format_of(o->line, o->outputs.at[i]);
-  load(o);
-  const char *name = name_for(o);
-  for (size_t i = 0; i < o->outputs.count; i++)
-    check(adjit_export(o->program, o->function, o->spec, o->options, name, files[i].format, &files[i].bytes,
-                       &files[i].size));
-  for (size_t i = 0; i < o->outputs.count; i++) {
-    write_file(o->outputs.at[i], files[i].bytes, files[i].size);
+  } *files = allocate(job->outputs.count, sizeof *files);
+  for (size_t i = 0; i < job->outputs.count; i++) files[i].format = format_of(job->line, job->outputs.at[i]);
+  load(job);
+  const char *name = name_for(job);
+  for (size_t i = 0; i < job->outputs.count; i++)
+    check(adjit_export(job->program, job->function, job->spec, job->options, name, files[i].format,
+                       &files[i].bytes, &files[i].size));
+  for (size_t i = 0; i < job->outputs.count; i++) {
+    write_file(job->outputs.at[i], files[i].bytes, files[i].size);
     adjit_free(files[i].bytes);
   }
   if (json_wanted()) json_string("name", name);
@@ -123,36 +123,36 @@ static void print_json_report(char *report) {
   json_close('}');
 }
 
-static void compile_for_gpu(order *o, const char *target) {
-  forbid(o->line, "--format", "is for the host; a GPU's output is its code object, or PTX");
-  forbid(o->line, "--name", "is for the host; a GPU's kernel is adjit_kernel");
+static void compile_for_gpu(compile_job *job, const char *target) {
+  forbid(job->line, "--format", "is for the host; a GPU's output is its code object, or PTX");
+  forbid(job->line, "--name", "is for the host; a GPU's kernel is adjit_kernel");
   size_t count = 0, code_size = 0, size = 0;
-  const size_t *shared = shared_parameters(o->line, &count);
-  load(o);
+  const size_t *shared = shared_parameters(job->line, &count);
+  load(job);
   static adjit_map *map; // it lasts until the command ends
-  check(adjit_map_compile(o->program, o->function, o->spec, target, shared, count, o->options, &map));
+  check(adjit_map_compile(job->program, job->function, job->spec, target, shared, count, job->options, &map));
   const char *code = view_of(map, ADJIT_MAP_CODE, &code_size);
   char *report = view_of(map, ADJIT_MAP_REPORT, &size);
   const char *listing =
-      option_value(o->line, "--disassemble") ? view_of(map, ADJIT_MAP_DISASSEMBLY, &size) : NULL;
-  for (size_t i = 0; i < o->outputs.count; i++) write_file(o->outputs.at[i], code, code_size);
+      option_value(job->line, "--disassemble") ? view_of(map, ADJIT_MAP_DISASSEMBLY, &size) : NULL;
+  for (size_t i = 0; i < job->outputs.count; i++) write_file(job->outputs.at[i], code, code_size);
   if (json_wanted()) {
     print_json_report(report);
     if (listing) json_string("disassembly", listing);
   } else {
-    fprintf(goes_to_standard_output(o->outputs) ? stderr : stdout, "%s%s%s", report, listing ? "\n" : "",
+    fprintf(goes_to_standard_output(job->outputs) ? stderr : stdout, "%s%s%s", report, listing ? "\n" : "",
             listing ? listing : "");
   }
 }
 
 static int compile(const command_line *line) {
-  order o = {line, line->words.at[1], line->words.at[2], .outputs = option_values(line, "-o")};
-  if (goes_to_standard_output(o.outputs)) forbid(line, "--json", "needs standard output, so -o can't be -");
+  compile_job job = {line, line->words.at[1], line->words.at[2], .outputs = option_values(line, "-o")};
+  if (goes_to_standard_output(job.outputs)) forbid(line, "--json", "needs standard output, so -o can't be -");
   const char *target = option_value(line, "--target");
   if (target && strcmp(target, "cpu") != 0)
-    compile_for_gpu(&o, target);
+    compile_for_gpu(&job, target);
   else
-    compile_for_host(&o);
+    compile_for_host(&job);
   return EXIT_SUCCESS;
 }
 

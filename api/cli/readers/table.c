@@ -50,25 +50,25 @@ static bool check_shape(table *t) {
 typedef struct {
   cell cell;
   size_t line; // 0 if there is none
-} sighting;
+} occurrence;
 
 typedef struct {
-  sighting point, comma;
+  occurrence point, comma;
   bool surely_decimal; // some comma can't be one between thousands
 } marks;
 
 static void note_marks(marks *m, cell c, size_t line) {
   const char *comma = memchr(c.at, ',', (size_t)c.length);
-  if (!m->point.line && memchr(c.at, '.', (size_t)c.length)) m->point = (sighting){c, line};
+  if (!m->point.line && memchr(c.at, '.', (size_t)c.length)) m->point = (occurrence){c, line};
   if (!comma) return;
-  if (!m->comma.line) m->comma = (sighting){c, line};
+  if (!m->comma.line) m->comma = (occurrence){c, line};
   const char *digits = c.at + strspn(c.at, "+-");
   m->surely_decimal |=
       *digits == '0' || comma == digits || comma - digits > 3 || c.at + c.length - comma != 4;
 }
 
 static bool check_marks(const table *t, marks m) {
-  sighting wrong = t->hints.decimal == ',' ? m.point : m.comma;
+  occurrence wrong = t->hints.decimal == ',' ? m.point : m.comma;
   if (t->hints.decimal && wrong.line)
     return array_fail(t->result, "line %zu: '%.*s' doesn't have '%c' as its decimal mark", wrong.line,
                       SHOWN(wrong.cell), t->hints.decimal);

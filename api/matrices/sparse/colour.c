@@ -13,9 +13,9 @@ typedef struct {
   uint32_t *taken;      // each row's list, in the place of its entries
   size_t *taken_counts; // by row
   size_t *barred_to;    // for each colour, one more than the last column that couldn't have it
-} painter;
+} colouring_state;
 
-static uint32_t least_free_colour(const painter *t, size_t j) {
+static uint32_t least_free_colour(const colouring_state *t, size_t j) {
   PATTERN_EACH (k, t->columns, j) {
     const size_t i = t->columns.indices[k];
     const uint32_t *taken = t->taken + t->rows.starts[i];
@@ -28,7 +28,7 @@ static uint32_t least_free_colour(const painter *t, size_t j) {
 }
 
 // Entries of higher colours will be read from their mirror images, so they may share.
-static void release_higher_colours(const painter *t, size_t i) {
+static void release_higher_colours(const colouring_state *t, size_t i) {
   uint32_t *taken = t->taken + t->rows.starts[i];
   size_t kept = 0;
   for (size_t l = 0; l < t->taken_counts[i]; l++)
@@ -36,7 +36,7 @@ static void release_higher_colours(const painter *t, size_t i) {
   t->taken_counts[i] = kept;
 }
 
-static void paint(const painter *t, size_t j, uint32_t colour) {
+static void paint(const colouring_state *t, size_t j, uint32_t colour) {
   t->of[j] = colour;
   if (t->symmetric) release_higher_colours(t, j);
   PATTERN_EACH (k, t->columns, j) {
@@ -46,7 +46,7 @@ static void paint(const painter *t, size_t j, uint32_t colour) {
 }
 
 // Takes the columns in this order, or in their own. Gives up on reaching `enough` colours.
-static colouring colour_in_order(pool *p, painter t, const size_t *order, size_t enough) {
+static colouring colour_in_order(pool *p, colouring_state t, const size_t *order, size_t enough) {
   const size_t n = t.columns.rows;
   t.of = memset(POOL_ARRAY(p, uint32_t, n), UINT8_MAX, n * sizeof *t.of);
   t.taken = POOL_ARRAY(p, uint32_t, pattern_size(t.rows));
@@ -72,7 +72,7 @@ static const size_t *longest_first(pool *p, pattern a) {
 }
 
 // The longest columns first suits irregular patterns, and their own order suits bands.
-static colouring colour_in_best_order(pool *p, painter t) {
+static colouring colour_in_best_order(pool *p, colouring_state t) {
   const colouring sorted = colour_in_order(p, t, longest_first(p, t.columns), SIZE_MAX);
   if (!t.symmetric && sorted.count <= pattern_longest_row(t.rows)) return sorted;
   const colouring natural = colour_in_order(p, t, NULL, sorted.count);
@@ -80,9 +80,9 @@ static colouring colour_in_best_order(pool *p, painter t) {
 }
 
 colouring colour_columns(pool *p, pattern a, pattern transposed) {
-  return colour_in_best_order(p, (painter){.rows = a, .columns = transposed});
+  return colour_in_best_order(p, (colouring_state){.rows = a, .columns = transposed});
 }
 
 colouring colour_symmetric(pool *p, pattern a) {
-  return colour_in_best_order(p, (painter){.rows = a, .columns = a, .symmetric = true});
+  return colour_in_best_order(p, (colouring_state){.rows = a, .columns = a, .symmetric = true});
 }
