@@ -137,7 +137,7 @@ TEST(an_index_is_left_out_if_it_has_no_name_and_is_otherwise_in_doubt) {
                                         ",Unnamed: 0,x,y\n0,0,1.5,-2\n1,1,3,40\n",
                                         ",p,p\n,x,y\nt,,\n0,1.5,-2\n1,3,40\n", "t,x\n,m\n1.5,-2\n3,40\n"};
   for (size_t i = 0; i < COUNT(unnamed); i++) assert_string_equal(table(unnamed[i], NULL, 0), "1.5 -2 3 40");
-  static const char *const named[] = {"t,x,y\n0,1.5,-2\n1,3,40\n", "t,0,1\n5,1.5,-2\n9,3,40\n",
+  static const char *const named[] = {"idx,x,y\n0,1.5,-2\n1,3,40\n", "t,0,1\n5,1.5,-2\n9,3,40\n",
                                       "index,x,y\n5,1.5,-2\n9,3,40\n", "V1 V2\n1 1.5 -2\n2 3 40\n",
                                       "\"V1\" \"V2\"\n\"a\" 1.5 -2\n\"b\" 3 40\n"};
   for (size_t i = 0; i < COUNT(named); i++) {
@@ -146,6 +146,11 @@ TEST(an_index_is_left_out_if_it_has_no_name_and_is_otherwise_in_doubt) {
   }
   assert_string_equal(table(named[0], "3,1-2", 0), "-2 0 1.5 40 1 3");
   assert_contains(table(named[0], "2-4", 0), "no column '2-4'");
+}
+
+TEST(times_that_start_at_zero_are_data) {
+  assert_string_equal(table("t,y\n0,1.5\n1,2.5\n", NULL, 0), "0 1.5 1 2.5");
+  assert_string_equal(table("0\n0.5\n1\n1.5\n", NULL, 0), "0 0.5 1 1.5");
 }
 
 TEST(a_decimal_mark_settles_the_doubt) {

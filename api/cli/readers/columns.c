@@ -79,7 +79,7 @@ static size_t unnamed_columns(const table *t) {
   return count;
 }
 
-// An index that has a name looks like any other column.
+// Of the columns that have names, only those that libraries give their indices. Times count from 0 too.
 static bool may_be_index(const table *t, size_t column) {
   static const char *const names[] = {"index", "idx", "level_0", "...1"};
   if (t->names.width != t->width || column + 1 == t->width) return false;
@@ -89,7 +89,7 @@ static bool may_be_index(const table *t, size_t column) {
     size_t matches = 0;
     if (column_named(t, names[i], strlen(names[i]), &matches) == column && matches) return true;
   }
-  return !column && t->rows > 1 && counts_rows(t, column, 0);
+  return false;
 }
 
 // All but the columns that are empty throughout, and those that hold row labels.

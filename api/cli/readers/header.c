@@ -58,11 +58,21 @@ static bool has_names(const table *t, size_t width) {
   return t->names.width > width;
 }
 
+// pandas writes all of a column's numbers alike, where a list such as 0, 0.5, 1 has a fraction only if it
+// needs one.
+static bool is_written_freely(const table *t) {
+  bool has_kind[2] = {false, false};
+  EACH_ROW (row, t->data)
+    if (row.at != t->data.at && statistics_of(row).numbers)
+      has_kind[lacks_fraction(statistics_of(row).first)] = true;
+  return has_kind[false] && has_kind[true];
+}
+
 // Whether the first row of numbers may be names: it counts as pandas does, or isn't written as the next are.
 static bool may_be_header(const table *t) {
   const row_statistics s = statistics_of(t->data), next = statistics_of_next(t->data);
   if (t->rows < 2 || has_names(t, s.width)) return false;
-  if (is_numbered(t->data, s)) return true;
+  if (is_numbered(t->data, s)) return t->width > 1 || !is_written_freely(t);
   if (s.numbers != s.filled) return false;
   return (!s.first.length && (next.first.quoted || is_digits(next.first))) ||
          (s.quoted == s.filled && !next.quoted) || (s.width > 1 && t->rows > 2 && is_written_apart(t, s));
