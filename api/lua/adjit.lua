@@ -1,16 +1,33 @@
 -- Exact derivatives of compiled code, for LuaJIT. docs/lua.md is the guide.
+local bit = require "bit"
 local ffi = require "ffi"
 local library = require "adjit.library"
+local new_table = require "table.new"
 local source = require "adjit.source"
 local values = require "adjit.values"
 
 local C, check, create, fail = library.C, library.check, library.create, library.fail
-local WHOLE, RECORD, REPLAY = 0, 1, 2
+local WHOLE, RECORD, REPLAY = C.ADJIT_WHOLE, C.ADJIT_RECORD, C.ADJIT_REPLAY
 local addresses = ffi.typeof("void *[?]")
+local blocks_of, doubles = ffi.typeof("adjit_block[?]"), ffi.typeof("double[?]")
+local passes_of = ffi.typeof("adjit_passes")
 local engine = create("engine", function(place) return C.adjit_engine_create(nil, place) end)
 local adjit = {version = ffi.string(C.adjit_version())}
 
 local Function = {}
+
+-- Positions, of which the result's comes after the parameters'.
+local function find_defaults(f)
+  local count = #f.parameters
+  local operands, roles = ffi.new("adjit_operand[?]", count + 1), ffi.new("unsigned[?]", count + 1)
+  for i = 0, count do operands[i] = (f.parameters[i + 1] or f.result).operand end
+  check(C.adjit_default_roles(operands, count, roles))
+  f.outputs, f.first_inputs = {}, {}
+  for i = 0, count do
+    if bit.band(roles[i], C.ADJIT_ROLE_OUTPUT) ~= 0 then table.insert(f.outputs, i + 1) end
+    if bit.band(roles[i], C.ADJIT_ROLE_FIRST_INPUT) ~= 0 then table.insert(f.first_inputs, i + 1) end
+  end
+end
 
 local function function_of(program, name)
   local signature = create("signature", function(place) return C.adjit_program_describe(program, name, place) end)
@@ -19,10 +36,12 @@ local function function_of(program, name)
     f.parameters[i] = values.type_of(C.adjit_signature_parameter(signature, i - 1))
   end
   f.result = values.type_of(C.adjit_signature_result(signature))
+  f.has_effects = C.adjit_signature_has_effects(signature)
   C.adjit_signature_destroy(ffi.gc(signature, nil))
   if not f.result.is_void and (f.result.is_array or not f.result.element) then
     fail("invalid_argument", "%s returns %s, which Lua can't take", name, f.result.text)
   end
+  find_defaults(f)
   return setmetatable(f, Function)
 end
 
@@ -58,17 +77,22 @@ local function begin_call(f, arguments, count)
     local plural = #f.parameters == 1 and "" or "s"
     fail("invalid_argument", "%s takes %d argument%s, not %d", f.name, #f.parameters, plural, count)
   end
-  local call = {f = f, slots = {}, companions = {}, result = count + 1}
+  local call = {f = f, slots = {}, companions = {}, result = count + 1, width = 1}
   for i, t in ipairs(f.parameters) do call.slots[i] = values.slot(t, arguments[i], argument_name(f, i)) end
   share_tables(f, call.slots)
   if not f.result.is_void then call.slots[call.result] = values.slot(f.result, 0, "the result") end
   return call
 end
 
-local function activate(call, i)
+local function real_slot(call, i)
   local slot, what = call.slots[i], argument_name(call.f, i)
   if not (slot and slot.type.is_real) then fail("invalid_argument", "%s holds no floating-point numbers", what) end
-  call.companions[i] = call.companions[i] or values.companion(slot, what)
+  return slot, what
+end
+
+local function activate(call, i)
+  local slot, what = real_slot(call, i)
+  call.companions[i] = call.companions[i] or values.companion(slot, what, call.width)
   return call.companions[i]
 end
 
@@ -81,29 +105,26 @@ local function refuse_overlap(call, written)
   end
 end
 
--- The output is the result, or else each array that is written. Active values may travel through any of those.
+-- Active values may travel through any array that is written, even if it is no output.
 local function activate_outputs(call)
-  local outputs = {}
-  for i, t in ipairs(call.f.parameters) do
+  local f = call.f
+  if #f.outputs == 0 then fail("not_differentiable", "%s returns and writes no floating-point numbers", f.name) end
+  for i, t in ipairs(f.parameters) do
     if t.is_real and t.written then
       activate(call, i)
       refuse_overlap(call, i)
-      outputs[#outputs + 1] = i
     end
   end
-  if call.f.result.is_real then
-    activate(call, call.result)
-    return {call.result}
-  end
-  if #outputs == 0 then fail("not_differentiable", "%s returns and writes no floating-point numbers", call.f.name) end
-  return outputs
+  if f.result.is_real then activate(call, call.result) end
+  return f.outputs
 end
 
 local function derivative_for(call, mode)
-  local f, words = call.f, {mode}
+  local f, words = call.f, {call.width == 1 and mode or mode .. "," .. call.width}
+  local is_forward = mode == "Forward" or mode == "ForwardSplit"
   for i = 1, call.result do
     local is_array = call.slots[i] and call.slots[i].type.is_array
-    local active = mode == "Forward" and "Dual" or is_array and "Duplicated" or "Active"
+    local active = is_forward and "Dual" or is_array and "Duplicated" or "Active"
     words[i + 1] = call.companions[i] and active or "Const"
   end
   local spec = table.concat(words, ",")
@@ -112,7 +133,7 @@ local function derivative_for(call, mode)
   return f.derivatives[spec]
 end
 
-local function run(call, mode, part)
+local function entry_arguments(call)
   local arguments, pointers, count = addresses(2 * call.result), addresses(2 * call.result), 0
   local function pass(data, as_pointer)
     pointers[count] = ffi.cast("void *", data)
@@ -125,9 +146,23 @@ local function run(call, mode, part)
   end
   if call.tape then pass(call.tape, true) end
   call.pointers = pointers -- the collector doesn't see `arguments` refer to them
+  return arguments
+end
+
+local function write_back(call)
+  for i = 1, call.result - 1 do values.write_back(call.slots[i]) end
+end
+
+local function run(call, mode, part)
   local result = call.slots[call.result]
-  check(C.adjit_call(derivative_for(call, mode), part, result and result.data, arguments))
-  for i = 1, part == REPLAY and 0 or call.result - 1 do values.write_back(call.slots[i]) end
+  check(C.adjit_call(derivative_for(call, mode), part, result and result.data, entry_arguments(call)))
+  if part ~= REPLAY then write_back(call) end
+end
+
+local function record(call, mode)
+  call.tape = create("tape", C.adjit_tape_create)
+  run(call, mode, RECORD)
+  collectgarbage("step", tonumber(C.adjit_tape_size(call.tape)) / 1024) -- which it can't see for itself
 end
 
 -- One value, or a list of several.
@@ -155,18 +190,11 @@ local function all_inputs(f)
   return inputs
 end
 
--- An array that is only written is an output. One that is written before it is read may be scratch memory.
 local function first_input(f)
-  local first
-  for _, i in ipairs(all_inputs(f)) do
-    local t = f.parameters[i]
-    if first and f.parameters[first].written_first and t.is_array and not t.written then
-      local what = argument_name(f, first)
-      fail("invalid_argument", "%s is written as well as read; give argnums, as %d or %d", what, first, i)
-    end
-    first = first or (t.read or not t.written) and i
-  end
-  return {first or nil}
+  local first, rival = unpack(f.first_inputs)
+  if not rival then return {first} end
+  local what = argument_name(f, first)
+  fail("invalid_argument", "%s is written as well as read; give argnums, as %d or %d", what, first, rival)
 end
 
 local function inputs_of(f, argnums, default)
@@ -215,9 +243,7 @@ function adjit.vjp(f, arguments, argnums)
   local call = begin_call(f, arguments, #arguments)
   for _, i in ipairs(inputs) do activate(call, i) end
   local outputs = activate_outputs(call)
-  call.tape = create("tape", C.adjit_tape_create)
-  run(call, "ReverseSplit", RECORD)
-  collectgarbage("step", tonumber(C.adjit_tape_size(call.tape)) / 1024) -- which it can't see for itself
+  record(call, "ReverseSplit")
 
   local function pullback(seed)
     if #outputs > 1 then expect("table", seed, "the list of seeds") end
@@ -230,10 +256,90 @@ function adjit.vjp(f, arguments, argnums)
   return gather(call.slots, outputs), pullback
 end
 
+local function total_count(call, positions)
+  local total, counted = 0, {}
+  for _, i in ipairs(positions) do
+    if not counted[i] then counted[i], total = true, total + values.count(real_slot(call, i)) end
+  end
+  return total
+end
+
+-- Whether no one can tell how often the function runs, as all that it writes can be put back.
+local function may_rerun(call)
+  for i, t in ipairs(call.f.parameters) do
+    if t.written and not call.slots[i].count then return false end
+  end
+  return not call.f.has_effects
+end
+
+-- The library lays the columns out in the order of the parameters. This notes where each input's begin.
+local function list_blocks(call, inputs, restores)
+  local blocks, column = blocks_of(call.result), 0
+  call.blocks, call.initial, call.columns = blocks, {}, {}
+  for _, i in ipairs(inputs) do blocks[i - 1].is_input = true end
+  for _, i in ipairs(call.f.outputs) do blocks[i - 1].is_output = true end
+  for i, slot in ipairs(call.slots) do
+    local block, companion = blocks[i - 1], call.companions[i]
+    block.count, block.element_size = slot.count or 0, slot.type.size or 0
+    block.companion = companion and companion.data
+    if restores and slot.type.written then
+      call.initial[i] = values.copy(slot)
+      block.values, block.initial = ffi.cast("void *", slot.data), call.initial[i]
+    end
+    if block.is_input then call.columns[i], column = column, column + slot.count end
+  end
+  return blocks
+end
+
+local function make_passes(call, passes)
+  local split = passes.plan.split
+  local mode = (passes.plan.direction == C.ADJIT_FORWARD and "Forward" or "Reverse") .. (split and "Split" or "")
+  if split then record(call, mode) end
+  local derivative, arguments = derivative_for(call, mode), entry_arguments(call)
+  check(C.adjit_passes_advance(passes))
+  while not passes.finished do
+    check(C.adjit_call(derivative, split and REPLAY or WHOLE, nil, arguments))
+    check(C.adjit_passes_advance(passes))
+  end
+  if not split then write_back(call) end
+end
+
+local function rows_of(matrix, m, n, first, count)
+  local rows = {}
+  for i = 1, m do
+    local row, start = new_table(count, 0), (i - 1) * n + first - 1
+    for j = 1, count do row[j] = matrix[start + j] end
+    rows[i] = row
+  end
+  return rows
+end
+
+function adjit.jacobian(f, argnums)
+  local inputs = inputs_of(f, argnums, first_input)
+  return function(...)
+    local call, passes = begin_call(f, {...}, select("#", ...)), passes_of()
+    local n, m = total_count(call, inputs), total_count(call, f.outputs)
+    check(C.adjit_plan_jacobian(n, m, may_rerun(call), passes.plan))
+    call.width = tonumber(passes.plan.width)
+    for _, i in ipairs(inputs) do activate(call, i) end
+    activate_outputs(call)
+    call.matrix = doubles(m * n)
+    passes.blocks, passes.block_count = list_blocks(call, inputs, not passes.plan.split), call.result
+    passes.matrix, passes.element_size = call.matrix, ffi.sizeof("double")
+    make_passes(call, passes)
+    local found = {}
+    for k, i in ipairs(inputs) do found[k] = rows_of(call.matrix, m, n, call.columns[i], call.slots[i].count) end
+    return unpack(found)
+  end
+end
+
 -- Every key of a program is one of its functions, so its handle lives in the metatable.
 local function program_of(modules, labels)
   local program = create("program", function(place) return C.adjit_program_create(engine, place) end)
-  for i, ir in ipairs(modules) do check(C.adjit_program_add_stored_ir(program, ir, #ir, labels[i])) end
+  for i, module in ipairs(modules) do
+    check(C.adjit_program_add_stored_ir(program, module.ir, #module.ir, labels[i]))
+    check(C.adjit_program_load_runtimes(program, module.runtime, #(module.runtime or "")))
+  end
   return setmetatable({}, {
     __index = function(functions, name)
       expect("string", name, "a function's name")
@@ -245,13 +351,13 @@ end
 
 function adjit.from_ir(ir)
   expect("string", ir, "the IR")
-  return program_of({ir}, {"source.ll"})
+  return program_of({{ir = ir}}, {"source.ll"})
 end
 
 function adjit.from_c(text, flags)
   expect("string", text, "the source")
   expect("table", flags or {}, "the list of flags")
-  return program_of({source.ir_of_c(text, flags)}, {"source.c"})
+  return program_of({source.module_of_c(text, flags)}, {"source.c"})
 end
 
 function adjit.from_file(paths, flags)
@@ -260,7 +366,7 @@ function adjit.from_file(paths, flags)
   expect("table", flags or {}, "the list of flags")
   for i, path in ipairs(paths) do
     expect("string", path, "a path")
-    modules[i] = source.ir_of_file(path, flags)
+    modules[i] = source.module_of_file(path, flags)
   end
   return program_of(modules, paths)
 end

@@ -23,6 +23,11 @@ local program = adjit.from_c([=[
   double counted(int *a, const double *b) { return ++a[0] * b[0]; }
   double kept(double *y, const double *x) { return *y = x[0] * x[0]; }
   double worked(double *w, const double *x) { w[0] = x[0] * x[0]; return w[(int)x[1]]; }
+  void fold(int n, int m, double *x, float s, double *y) {
+    for (int j = 0; j < n; j++) y[j % m] += s * (x[j] *= x[j]);
+  }
+  static int runs;
+  void drawn(int n, int m, double *x, double *y) { fold(n, m, x, ++runs, y); }
 ]=], {"-DSCALE=3"})
 
 local function assert_close(got, wanted)
@@ -91,6 +96,78 @@ function tests.the_default_input_is_no_output_and_no_scratch_memory()
   assert_close(adjit.grad(program.worked, 2)({0}, {3, 0}), {6, 0})
 end
 
+local function list(count, element)
+  local made = {}
+  for i = 1, count do made[i] = element(i) end
+  return made
+end
+
+local function fold_jacobian(n, m, s)
+  return list(m, function(i) return list(n, function(j) return (j - i) % m == 0 and 2 * s * j or 0 end) end)
+end
+
+function tests.a_jacobian_of_any_shape_has_the_effects_of_one_call()
+  for run, shape in ipairs {{2, 2}, {11, 11}, {70, 9}} do
+    local n, m = unpack(shape)
+    local function point() return list(n, tonumber), list(m, function() return 0 end) end
+    local x, y = point()
+    local by_s, by_x = adjit.jacobian(program.fold, {4, 3})(n, m, x, 3, y)
+    assert(x[2] == 4 and #by_s == n + m and by_s[n + 1][1] == y[1] / 3) -- x is written, so its rows come first
+    assert_close({unpack(by_x, n + 1)}, fold_jacobian(n, m, 3))
+    assert_close({unpack(adjit.jacobian(program.drawn)(n, m, point()), n + 1)}, fold_jacobian(n, m, run))
+  end
+  assert_close(adjit.jacobian(program.dot)(20, list(20, tonumber), {5}, list(20, function() return 0 end)),
+               {list(20, function() return 5 end)})
+end
+
+local function from_source(suffix, text, flags)
+  local base = os.tmpname()
+  local file = assert(io.open(base .. suffix, "w"))
+  file:write(text)
+  file:close()
+  local loaded = adjit.from_file(base .. suffix, flags)
+  os.remove(base .. suffix)
+  os.remove(base)
+  return loaded
+end
+
+function tests.the_runtime_of_fortran_is_loaded()
+  local f = from_source(".f90", [[
+    real(8) function f(x) bind(c)
+      real(8), value :: x
+      character(3) :: text
+      real(8) :: k
+      text = "2.5"
+      read (text, *) k
+      f = k * x
+    end]]).f
+  assert(adjit.grad(f)(3) == 2.5)
+end
+
+function tests.the_runtime_of_openmp_is_loaded()
+  local f = adjit.from_c([[
+    double f(const double *x) {
+      double sum = 0;
+      #pragma omp parallel for reduction(+ : sum) num_threads(2)
+      for (int i = 0; i < 4; i++) sum += x[i] * x[i];
+      return sum;
+    }]], {"-fopenmp"}).f
+  assert_close(adjit.grad(f)({1, 2, 3, 4}), {2, 4, 6, 8})
+end
+
+function tests.the_declarations_are_those_of_the_header()
+  local function bare(text) return (text:gsub("//[^\n]*", ""):gsub("%s+", "")) end
+  local file = assert(io.open(arg[0]:gsub("[^/]*$", "") .. "../../api/adjit.h"))
+  local header, count = bare(file:read("*a")), 0
+  file:close()
+  local declarations = bare(require "adjit.declarations"):gsub("%b{}", function(body) return body:gsub(";", "@") end)
+  for declaration in declarations:gmatch("[^;]+;") do
+    assert(header:find(declaration:gsub("@", ";"), 1, true), declaration)
+    count = count + 1
+  end
+  assert(count > 0)
+end
+
 function tests.a_pullback_outlives_its_program_and_serves_many_seeds()
   local p = ffi.new("double[2]", 2, 3)
   local _, pullback = adjit.vjp(adjit.from_c("double f(double *p) { return p[0] * p[1]; }").f, {p})
@@ -120,14 +197,7 @@ end
 function tests.files_and_ir_are_loaded()
   local ir = "define double @f(double %x) {\n %y = fmul double %x, %x\n ret double %y\n}"
   assert(adjit.grad(adjit.from_ir(ir).f)(3) == 6)
-  local base = os.tmpname()
-  local path = base .. " ;$(x).cpp"
-  local file = assert(io.open(path, "w"))
-  file:write('extern "C" double f(double x) { return [](auto y) { return 5 * y; }(x); }')
-  file:close()
-  local loaded = adjit.from_file(path)
-  os.remove(path)
-  os.remove(base)
+  local loaded = from_source(" ;$(x).cpp", 'extern "C" double f(double x) { return [](auto y) { return 5 * y; }(x); }')
   assert(adjit.grad(loaded.f)(3) == 5)
 end
 

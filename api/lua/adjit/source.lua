@@ -53,25 +53,30 @@ local function with_file(suffix, use)
   return result
 end
 
-function source.ir_of_file(path, flags, label)
+local function compiled(path, flags, label, ir, runtime)
+  local words = {library.command, "bitcode", "-o", ir, "--runtime", runtime}
+  for _, flag in ipairs(flags or {}) do words[#words + 1] = "-X" .. flag end
+  words[#words + 1] = "--"
+  words[#words + 1] = path
+  if succeeds(words) then return {ir = read(ir), runtime = read(runtime)} end
+  library.fail("invalid_ir", "%s does not compile; its compiler's messages are on standard error", label or path)
+end
+
+-- A module is its `ir`, and the bytes of the shared library with Fortran's `runtime` if it needs that.
+function source.module_of_file(path, flags, label)
   local bytes = read(path)
-  if path:match("%.ll$") or path:match("%.bc$") then return bytes end
-  return with_file(".bc", function(output)
-    local words = {library.command, "bitcode", "-o", output}
-    for _, flag in ipairs(flags or {}) do words[#words + 1] = "-X" .. flag end
-    words[#words + 1] = "--"
-    words[#words + 1] = path
-    if succeeds(words) then return read(output) end
-    library.fail("invalid_ir", "%s does not compile; its compiler's messages are on standard error", label or path)
+  if path:match("%.ll$") or path:match("%.bc$") then return {ir = bytes} end
+  return with_file(".bc", function(ir)
+    return with_file(".so", function(runtime) return compiled(path, flags, label, ir, runtime) end)
   end)
 end
 
-function source.ir_of_c(text, flags)
+function source.module_of_c(text, flags)
   return with_file(".c", function(path)
     local file = assert(io.open(path, "wb"))
     assert(file:write('#line 1 "source.c"\n', text))
     assert(file:close())
-    return source.ir_of_file(path, flags, "the source")
+    return source.module_of_file(path, flags, "the source")
   end)
 end
 

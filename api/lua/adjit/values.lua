@@ -3,7 +3,9 @@ local ffi = require "ffi"
 local bit = require "bit"
 local library = require "adjit.library"
 
-local VOID, INTEGER, FLOAT, DOUBLE, POINTER = 0, 1, 2, 3, 5 -- of adjit_kind
+local C = library.C
+local VOID, INTEGER, POINTER = C.ADJIT_KIND_VOID, C.ADJIT_KIND_INTEGER, C.ADJIT_KIND_POINTER
+local FLOAT, DOUBLE = C.ADJIT_KIND_FLOAT, C.ADJIT_KIND_DOUBLE
 local values = {}
 
 local function element_name(kind, size)
@@ -22,10 +24,10 @@ end
 -- What this module needs of an adjit_type. `element` is nil if only the FFI can give such a value.
 function values.type_of(described)
   local t = {text = ffi.string(described.text), is_void = described.kind == VOID, written = described.written}
-  t.read, t.written_first = described.read, described.written_first
   t.is_array = described.kind == POINTER
   t.element = t.is_array and pointee_name(described) or element_name(described.kind, tonumber(described.size))
   t.is_real = t.element == "float" or t.element == "double"
+  t.operand = {t.is_real, t.is_array, described.read, described.written, described.written_first}
   t.pointer = ffi.typeof("const " .. (described.holds ~= 0 and t.element or "void") .. " *")
   if not t.element then return t end
   t.array, t.size = ffi.typeof(t.element .. "[?]"), ffi.sizeof(t.element)
@@ -76,10 +78,14 @@ function values.slot(t, given, what)
   return of_table(t, given, what)
 end
 
--- Zeros in the shape of a slot.
-function values.companion(slot, what)
-  if not slot.count then refuse(what, "is a pointer of unknown length; give an array, or leave it constant") end
-  return {type = slot.type, data = slot.type.array(slot.count), count = slot.count, table = slot.table}
+function values.count(slot, what)
+  return slot.count or refuse(what, "is a pointer of unknown length; give an array, or leave it constant")
+end
+
+-- Zeros in the shape of a slot, with `width` lanes for each element.
+function values.companion(slot, what, width)
+  local count = values.count(slot, what)
+  return {type = slot.type, data = slot.type.array(count * width), count = count, table = slot.table}
 end
 
 function values.overlap(a, b)
@@ -105,13 +111,16 @@ function values.write_back(slot)
   if slot.table and slot.type.written then to_table(slot, slot.table) end
 end
 
--- A copy, in the form in which the caller gave the slot.
-function values.get(slot)
-  if not slot.type.is_array then return tonumber(slot.data[0]) end
-  if slot.table then return to_table(slot, {}) end
+function values.copy(slot)
   local copy = slot.type.array(slot.count)
   ffi.copy(copy, slot.data, slot.count * slot.type.size)
   return copy
+end
+
+-- A copy, in the form in which the caller gave the slot.
+function values.get(slot)
+  if not slot.type.is_array then return tonumber(slot.data[0]) end
+  return slot.table and to_table(slot, {}) or values.copy(slot)
 end
 
 return values
