@@ -1,5 +1,5 @@
 // The path of every call from Python: unpacks a list of values, and calls an entry without the GIL. All else
-// goes through ctypes. adjit/_native.pyi documents the two functions.
+// goes through ctypes. adjit/_native.pyi documents these functions.
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 #include <adjit.h>
@@ -151,9 +151,76 @@ static PyObject *call_watched(PyObject *module, PyObject *const *operands, Py_ss
   return reported;
 }
 
+// The buffers that one block borrows.
+enum { COMPANION, BLOCK_VALUES, INITIAL, BLOCK_BUFFERS };
+
+static bool take_block(adjit_block *block, Py_buffer views[BLOCK_BUFFERS], PyObject *given, size_t width) {
+  PyObject *arrays[BLOCK_BUFFERS];
+  int is_input = 0, is_output = 0;
+  if (!PyArg_ParseTuple(given, "OOOpp", &arrays[COMPANION], &arrays[BLOCK_VALUES], &arrays[INITIAL],
+                        &is_input, &is_output))
+    return false;
+  for (size_t i = 0; i < BLOCK_BUFFERS; i++)
+    if (arrays[i] != Py_None && PyObject_GetBuffer(arrays[i], &views[i], PyBUF_STRIDES) < 0) return false;
+  const bool has_lanes = arrays[COMPANION] != Py_None;
+  const Py_buffer *measured = &views[has_lanes ? COMPANION : BLOCK_VALUES];
+  const size_t size = (size_t)measured->itemsize;
+  *block = (adjit_block){.count = size ? (size_t)measured->len / size / (has_lanes ? width : 1) : 0,
+                         .element_size = size,
+                         .companion = views[COMPANION].buf,
+                         .values = views[BLOCK_VALUES].buf,
+                         .initial = views[INITIAL].buf,
+                         .is_input = is_input,
+                         .is_output = is_output};
+  return true;
+}
+
+static PyObject *run_passes(adjit_passes *passes, PyObject *check, PyObject *make_pass) {
+  for (;;) {
+    const adjit_status status = adjit_passes_advance(passes);
+    if (status != ADJIT_OK) return PyObject_CallFunction(check, "i", (int)status);
+    if (passes->finished) Py_RETURN_NONE;
+    PyObject *answer = PyObject_CallNoArgs(make_pass);
+    if (!answer) return NULL;
+    Py_DECREF(answer);
+  }
+}
+
+static PyObject *make_passes(PyObject *module, PyObject *operands) {
+  (void)module;
+  PyObject *check = NULL, *make_pass = NULL, *list = NULL;
+  int direction = 0, split = 0;
+  Py_ssize_t width = 0;
+  Py_buffer matrix;
+  if (!PyArg_ParseTuple(operands, "OOinpO!w*", &check, &make_pass, &direction, &width, &split, &PyList_Type,
+                        &list, &matrix))
+    return NULL;
+  const size_t count = (size_t)PyList_Size(list);
+  adjit_block *blocks = PyMem_Calloc(count + 1, sizeof *blocks);
+  Py_buffer *views = PyMem_Calloc(count + 1, BLOCK_BUFFERS * sizeof *views);
+  bool ready = blocks && views;
+  if (!ready) PyErr_NoMemory();
+  for (size_t i = 0; ready && i < count; i++)
+    ready = take_block(&blocks[i], views + (i * BLOCK_BUFFERS), PyList_GetItem(list, (Py_ssize_t)i),
+                       (size_t)width);
+  adjit_passes passes = {.plan = {(adjit_direction)direction, (size_t)width, split},
+                         .blocks = blocks,
+                         .block_count = count,
+                         .matrix = matrix.buf,
+                         .element_size = (size_t)matrix.itemsize};
+  PyObject *answer = ready ? run_passes(&passes, check, make_pass) : NULL;
+  for (size_t i = 0; views && i < count * BLOCK_BUFFERS; i++)
+    if (views[i].obj) PyBuffer_Release(&views[i]);
+  PyBuffer_Release(&matrix);
+  PyMem_Free(views);
+  PyMem_Free(blocks);
+  return answer;
+}
+
 static PyMethodDef methods[] = {
     {"call", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL},
     {"call_watched", (PyCFunction)(void (*)(void))call_watched, METH_FASTCALL, NULL},
+    {"make_passes", make_passes, METH_VARARGS, NULL},
     {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "adjit._native", .m_methods = methods};
 

@@ -140,6 +140,42 @@ def test_a_parallel_function_whose_constants_have_changed_must_be_recompiled():
         adjit.grad(total)(X)
 
 
+@pytest.mark.filterwarnings("ignore::numba.NumbaPerformanceWarning")
+def test_so_must_one_whose_callee_has_changed():
+    k = 3.0
+    inner = numba.njit(lambda x: k * x)
+
+    @numba.njit(parallel=True)
+    def total(x):
+        result = 0.0
+        for i in numba.prange(x.size):
+            result += inner(x[i])
+        return result
+
+    assert total(X) == 9
+    k = 10.0
+    inner.recompile()
+    with pytest.raises(ValueError, match=r"other constants or callees.*recompile"):
+        adjit.grad(total)(X)
+    total.recompile()
+    assert_array_equal(adjit.grad(total)(X), [10, 10])
+
+
+def test_code_from_numba_s_cache_keeps_its_constants(tmp_path):
+    path = tmp_path / "model.py"
+    path.write_text("def f(n, x):\n    return sum([K * x[i] ** 2 for i in range(n)])\n")
+
+    def load(k):
+        exec(compile(path.read_text(), str(path), "exec"), scope := {"K": k, "__name__": __name__})
+        return numba.njit(scope["f"], cache=True)
+
+    assert load(3.0)(2, X) == 15
+    cached = load(10.0)
+    value, gradient = adjit.value_and_grad(cached)(2, X)
+    assert value == cached(2, X) == 15
+    assert_array_equal(gradient, 6 * X)
+
+
 def test_a_written_argument_mustn_t_overlap_another():
     @numba.njit
     def doubles(a, b):

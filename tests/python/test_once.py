@@ -43,6 +43,8 @@ def counted():
         (lambda f: adjit.jacrev(f, width=2), 5, np.tile(np.eye(5), 4) * 3 * X**2),
         (adjit.hessian, 1, np.diag(6 * X)),
         (lambda f: lambda *a: adjit.sparse_jacobian(f, pattern=np.ones((20, 20)))(*a).toarray(), 20, np.diag(3 * X**2)),
+        (lambda f: lambda *a: adjit.sparse_jacobian(f)(*a).toarray(), 20, np.diag(3 * X**2)),
+        (lambda f: lambda *a: adjit.sparse_hessian(f)(*a).toarray(), 1, np.diag(6 * X)),
     ],
 )
 def test_a_matrix_comes_from_one_run(counted, transform, m, expected):
@@ -69,6 +71,9 @@ def test_a_function_without_effects_needs_no_tape_for_its_columns():
         lambda: adjit.jvp(noisy, (X,), (np.ones(20),))[1],
         lambda: adjit.vjp(noisy, X)[1](np.ones(20))[0],
         lambda: 2 * adjit.as_function(noisy)(X) / X,
+        lambda: 2 * adjit.vmap(noisy, device="cpu:1")(X[None])[0] / X,
+        lambda: adjit.sparse_jacobian(noisy)(X).diagonal(),
+        lambda: adjit.sparse_jacobian(noisy, pattern=np.eye(20))(X).diagonal(),
     ],
 )
 def test_numba_draws_and_prints_once_for_an_array_that_it_returns(diagonal, capsys):
@@ -104,11 +109,9 @@ def test_a_gradient_takes_an_array_of_one_element(capsys):
         adjit.grad(noisy)(X)
 
 
-def test_a_run_that_only_shows_a_shape_takes_its_draws_back():
-    seed()
-    first = draw()
-    seed()
-    assert_allclose(adjit.sparse_jacobian(noisy, pattern=np.eye(20))(X).diagonal(), 2 * X * first)
+def test_jax_learns_a_shape_without_output(capsys):
+    assert adjit.to_jax(noisy)(X).block_until_ready().shape == X.shape
+    assert capsys.readouterr().out == "ran\n"
 
 
 def test_a_call_that_raises_isn_t_made_again(capsys):

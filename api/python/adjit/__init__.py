@@ -7,9 +7,10 @@
 """
 
 from adjit import _library
+from adjit._callable import Function
 from adjit._devices import Device, DeviceArray, devices
 from adjit._frameworks import to_jax, to_torch
-from adjit._function import Compiled, Function, as_function
+from adjit._function import as_function
 from adjit._library import (
     CompileError,
     DeviceError,
@@ -24,7 +25,7 @@ from adjit._library import (
 )
 from adjit._maps import Mapped, vmap
 from adjit._matrices import HessianProduct, Jacobian, check_grad, hessian, hvp, jacfwd, jacobian, jacrev
-from adjit._program import Program
+from adjit._program import Compiled, Program
 from adjit._rules import Outside
 from adjit._sparse import SparseDerivative, sparse_hessian, sparse_jacobian
 from adjit._transforms import Pullback, grad, jvp, value_and_grad, vjp

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from adjit import _fortran
+from adjit._defaults import default_outputs
 from adjit._kernel import RESULT, Frame, Slots, leaves
 from adjit._memory import refuse_overlap
 from adjit._parameters import FLOAT64, Array, DType, Order, Parameter, to_argument
@@ -47,14 +48,6 @@ def _formula(extent: str) -> CodeType:
     if not all(isinstance(node, _ARITHMETIC) and type(getattr(node, "value", 0)) is int for node in nodes):
         raise ValueError(f"an extent is made of names, integers, +, -, * and //, but '{extent}' isn't")
     return compile(extent, "<extent>", "eval")
-
-
-def default_outputs(parameters: Sequence[Parameter], result: Parameter | None) -> Slots:
-    """A floating-point result, or else the arrays of floats that are written, or else any result."""
-    written = tuple(slot for slot, p in enumerate(parameters) if p.written and p.floating)
-    if result and (result.floating or not written):
-        return RESULT
-    return written[0] if len(written) == 1 else written
 
 
 def blank(result: Parameter | None) -> Any:

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from jax.custom_derivatives import SymbolicZero
 
-from adjit._function import Function
+from adjit._callable import Function
 from adjit._kernel import leaves, nested
 from adjit._parameters import nested_as, nesting_of
 from adjit._transforms import Pullback, vjp

@@ -9,26 +9,24 @@ import ctypes
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from adjit import _library, _native
 from adjit._callbacks import calling_back
+from adjit._linked import LinkedProgram
 from adjit._memory import zeros_with_lanes
-from adjit._parameters import FLOAT64, Array, Parameter, presented
+from adjit._parameters import FLOAT64, Array, Parameter, to_python
 from adjit._returned import Returned, contents
-
-if TYPE_CHECKING:
-    from adjit._program import Program
 
 RESULT = -1
 Frame: TypeAlias = list[Any]
 Slots: TypeAlias = "int | tuple[Slots, ...]"
-Quick: TypeAlias = Callable[[tuple[Any, ...]], Any]
+FastCall: TypeAlias = Callable[[tuple[Any, ...]], Any]
 # Who allocates the arrays that a function returns. "measured": the frame, after a run that shows their shapes. "open":
 # the function, so they have no shapes until it has run. "scalar": the same, but the first output has one element.
-Room: TypeAlias = Literal["measured", "open", "scalar"]
+Sizing: TypeAlias = Literal["measured", "open", "scalar"]
 
 
 def leaves(slots: Slots) -> list[int]:
@@ -69,7 +67,7 @@ class Entry:
 
     def __init__(self, kernel: "Kernel") -> None:
         self.program, self.result = kernel.program, kernel.result
-        self.handle = kernel.program._compiled(kernel.name, kernel.specs or ("Primal",))
+        self.handle = kernel.program.compiled(kernel.name, kernel.specs or ("Primal",))
         self.result_code = "-" if self.result is None else self.result.code
         self.codes = "".join(parameter.code for parameter in kernel.parameters)
 
@@ -80,7 +78,7 @@ class Entry:
     def run(self, frame: Frame, part: int, tape: Tape | None) -> None:
         call = self.bound(self.codes + "p" * (tape is not None), RESULT, part)
         values = (*frame[:RESULT], tape.handle.address) if tape else tuple(frame[:RESULT])
-        if self.program._calls_back:
+        if self.program.callbacks:
             with calling_back(tape.residuals if tape else []):
                 result = call(values)
         else:
@@ -94,7 +92,7 @@ class Entry:
 
 @dataclass(eq=False)
 class Kernel:
-    program: "Program"
+    program: LinkedProgram
     name: str  # of the function in the program
     title: str  # for messages
     parameters: tuple[Parameter, ...]
@@ -135,10 +133,10 @@ class Kernel:
         return [(slot, parameter.check) for slot, parameter in enumerate(self.parameters) if parameter.check]
 
     @functools.cached_property
-    def quick(self) -> Quick | None:
+    def fast_call(self) -> FastCall | None:
         """A whole call in one step of the extension, if only doubles and integers go in and only doubles come out."""
         entry = self.runner
-        if not isinstance(entry, Entry) or self.program._calls_back or self.inputs != tuple(sorted(self.inputs)):
+        if not isinstance(entry, Entry) or self.program.callbacks or self.inputs != tuple(sorted(self.inputs)):
             return None
         codes = [p.code if slot in self.inputs else p.cell for slot, p in enumerate(self.parameters)]
         if not {*codes} <= {*"dil01!"} or entry.result_code not in "d-" or self.outputs == ():
@@ -212,7 +210,7 @@ class Kernel:
         return np.asarray(value.sum(axis=0)) if slot in self.summed else contents(value)
 
     def answer(self, frame: Frame) -> Any:
-        return None if self.outputs == () else nested(self.outputs, lambda s: presented(self.output(s, frame[s])))
+        return None if self.outputs == () else nested(self.outputs, lambda s: to_python(self.output(s, frame[s])))
 
     def derivative(self, mode: str, slots: tuple[int, ...], width: int | None = None) -> "Derivative":
         key = mode, slots, width
@@ -228,6 +226,11 @@ def _start_together(one: Array, other: Array) -> bool:
     return bool(np.may_share_memory(one, other) and one.ctypes.data == other.ctypes.data)
 
 
+def check_width(width: object) -> None:
+    if width is not None and not (isinstance(width, int | np.integer) and width > 0):
+        raise ValueError(f"width must be a positive integer, not {width!r}")
+
+
 class Derivative:
     """One spec applied to a kernel, and where the values and companions then are in the entry's frames.
 
@@ -235,8 +238,7 @@ class Derivative:
     """
 
     def __init__(self, primal: Kernel, mode: str, slots: tuple[int, ...], width: int | None) -> None:
-        if width is not None and not (isinstance(width, int | np.integer) and width > 0):
-            raise ValueError(f"width must be a positive integer, not {width!r}")
+        check_width(width)
         self.forward = mode.startswith("Forward")
         self.primal, self.mode, self.slots, self.lanes = primal, mode, slots, () if width is None else (int(width),)
         # Active values may travel through any array of floats that is written.
@@ -255,7 +257,7 @@ class Derivative:
         self._spare_tapes: list[Tape] = []
         # Arguments are values, but a compiled function may tell that two are one array.
         borrowed = [s for s in primal.inputs if primal.parameters[s].pointer and not primal.parameters[s].written]
-        self._rivals = [(s, other) for s in slots if s in borrowed for other in borrowed if other != s]
+        self._may_alias = [(s, other) for s in slots if s in borrowed for other in borrowed if other != s]
 
     def _is_written(self, slot: int) -> bool:
         if self.forward:
@@ -286,7 +288,7 @@ class Derivative:
     def _separate(self, frame: Frame) -> None:
         """Where code finds that two pointers are equal it may read through either, and so mix their derivatives."""
         kernel = self.primal
-        for slot, other in self._rivals:
+        for slot, other in self._may_alias:
             if not (
                 type(frame[slot]) is type(frame[other]) is np.ndarray and _start_together(frame[slot], frame[other])
             ):
@@ -300,7 +302,7 @@ class Derivative:
 
     def extend(self, frame: Frame) -> Frame:
         """The entry's frame for one of the function's, with zeros for companions."""
-        if self._rivals:
+        if self._may_alias:
             self._separate(frame)
         extended = [None] * (len(self.kernel.parameters) + 1)
         for slot, place in self.places.items():
@@ -314,7 +316,7 @@ class Derivative:
         output = self.primal.output
         return nested(
             self.primal.outputs if outputs is None else outputs,
-            lambda s: presented(output(s, extended[self.places[s]])),
+            lambda s: to_python(output(s, extended[self.places[s]])),
         )
 
     def take_tape(self) -> Tape:

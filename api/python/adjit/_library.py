@@ -2,6 +2,7 @@
 
 import ctypes
 import weakref
+from collections.abc import Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
@@ -10,8 +11,11 @@ import numpy  # noqa: F401
 
 from adjit import _native
 
+# These and the structures below have the header's names, by which a test compares them with it.
 WHOLE, RECORD, REPLAY = range(3)
-VOID, INTEGER, FLOAT, DOUBLE, LONG_DOUBLE, POINTER_KIND, OTHER = range(7)
+KIND_VOID, KIND_INTEGER, KIND_FLOAT, KIND_DOUBLE, KIND_LONG_DOUBLE, KIND_POINTER, KIND_OTHER = range(7)
+ANY_DIRECTION, FORWARD, REVERSE = range(3)
+ROLE_OUTPUT, ROLE_INPUT, ROLE_FIRST_INPUT = 1, 2, 4
 
 
 class Error(Exception):
@@ -57,20 +61,20 @@ class ThrownError(Error, RuntimeError):
 
 
 # In the order of adjit_status, from 1.
-_ERRORS = (
-    InvalidArgumentError,
-    CompileError,
-    NotFoundError,
-    NotDifferentiableError,
-    FrozenError,
-    OutOfMemoryError,
-    LimitError,
-    DeviceError,
-    Error,
-    DeviceError,
-    FloatingPointError,
-    ThrownError,
-)
+_ERRORS = {
+    "INVALID_ARGUMENT": InvalidArgumentError,
+    "INVALID_IR": CompileError,
+    "NOT_FOUND": NotFoundError,
+    "NOT_DIFFERENTIABLE": NotDifferentiableError,
+    "FROZEN": FrozenError,
+    "OUT_OF_MEMORY": OutOfMemoryError,
+    "LIMIT": LimitError,
+    "NO_DEVICE": DeviceError,
+    "INTERNAL_ERROR": Error,
+    "DEVICE_ERROR": DeviceError,
+    "NOT_FINITE": FloatingPointError,
+    "EXCEPTION": ThrownError,
+}
 
 
 class Type(ctypes.Structure):
@@ -86,6 +90,14 @@ class Type(ctypes.Structure):
         ("written_first", c_bool),
         ("compared", c_bool),
     )
+
+
+class Operand(ctypes.Structure):
+    _fields_ = tuple((name, c_bool) for name in ("floating", "is_array", "read", "written", "written_first"))
+
+
+class Plan(ctypes.Structure):
+    _fields_ = (("direction", c_int), ("width", c_size_t), ("split", c_bool))
 
 
 class Discrepancy(ctypes.Structure):
@@ -136,7 +148,7 @@ def text(name: str, *operands: object) -> str:
 
 def check(status: int) -> None:
     if status:
-        raise (_ERRORS[status - 1] if status <= len(_ERRORS) else Error)(text("last_error"))
+        raise ([*_ERRORS.values()][status - 1] if status <= len(_ERRORS) else Error)(text("last_error"))
 
 
 def call(name: str, *operands: object) -> None:
@@ -159,3 +171,11 @@ def types_of(signature: Handle) -> list[Type]:
     count = invoke(c_size_t, "signature_count", signature)
     types = [invoke(POINTER(Type), "signature_parameter", signature, index) for index in range(count)]
     return [type_.contents for type_ in (*types, invoke(POINTER(Type), "signature_result", signature))]
+
+
+def default_roles(parameters: Sequence[Operand], result: Operand) -> list[int]:
+    """The parameters', then the result's."""
+    count = len(parameters)
+    roles = (c_uint * (count + 1))()
+    call("default_roles", (Operand * (count + 1))(*parameters, result), count, roles)
+    return list(roles)

@@ -12,9 +12,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from adjit import _library
+from adjit._callable import Function
 from adjit._devices import Device, DeviceArray, opened, resident
-from adjit._function import Differentiable, Function, as_function
-from adjit._kernel import RESULT, Entry, Frame, Kernel, Room, Tape, leaves
+from adjit._function import Differentiable, as_function
+from adjit._kernel import RESULT, Entry, Frame, Kernel, Sizing, Tape, leaves
 from adjit._parameters import Array, Order, Parameter, as_array, is_alike, is_literal, nested_as, nesting_of, to_array
 from adjit._pickles import reduced
 
@@ -29,11 +30,11 @@ class _Launcher:
     def __init__(self, device: Device, shared: Sequence[int], kernel: Kernel) -> None:
         if len(kernel.specs) > 1:
             raise _library.NotDifferentiableError(f"{kernel.title}(): a map takes derivatives of the first order only")
-        if kernel.program._calls_back:
+        if kernel.program.callbacks:
             raise _library.NotDifferentiableError(f"{kernel.title}(): a map can't call Python; write the rules in C")
         self.device, self.parameters, self.result = device, kernel.parameters, kernel.result
         spec, numbers = (*kernel.specs, "Primal")[0], (ctypes.c_size_t * len(shared))(*shared)
-        program = kernel.program._handle
+        program = kernel.program.handle
         self.handle = _library.create(
             "map", "map_compile", program, kernel.name, spec, device.target, numbers, len(shared), None
         )
@@ -134,7 +135,7 @@ class Mapped(Function):
     def _first(self, arguments: Sequence[Any]) -> int | None:
         return self._item._first(self._first_item(arguments))
 
-    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], room: Room = "measured") -> Kernel:
+    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], sizing: Sizing = "measured") -> Kernel:
         item = self._item._kernel(self._first_item(arguments), active)
         return self._kernels.get(item) or self._kernels.setdefault(item, self._mapped(item))
 

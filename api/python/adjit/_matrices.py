@@ -1,88 +1,24 @@
-"""Whole Jacobians and Hessians, from passes over unit vectors, and the check against differences."""
+"""Whole Jacobians and Hessians, products with a Hessian, and the check against differences."""
 
 import ctypes
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, TypeAlias, overload
+from collections.abc import Sequence
+from typing import Any, overload
 
 import numpy as np
 
 from adjit import _library
 from adjit._callbacks import calling_back
 from adjit._function import Argnums, Differentiable, Selection, as_function
-from adjit._kernel import RESULT, Derivative, Entry, Frame, Kernel, nested
-from adjit._parameters import FLOAT64, Array, presented
+from adjit._kernel import RESULT, Entry, Frame, Kernel, nested
+from adjit._parameters import FLOAT64
+from adjit._passes import Mode, jacobian_of
 from adjit._pickles import reduced
-from adjit._returned import contents
-from adjit._transforms import Recording, grad, jvp
+from adjit._transforms import grad, jvp
 
-Mode: TypeAlias = Literal["forward", "reverse"] | None
-
-_WIDEST = 8
-_REVERSE_COST = 2  # in forward passes
-_MOST_BLIND_COLUMNS = 1024  # that forward mode takes, where the number of rows isn't known before the run
-
-
-class _Flattened:
-    """Arrays that are flattened and laid end to end, as the rows or the columns of a matrix."""
-
-    def __init__(self, shapes: dict[int, tuple[int, ...]]) -> None:
-        self.shapes, self.spans, self.size = shapes, dict[int, slice](), 0
-        for slot, shape in shapes.items():
-            self.spans[slot] = slice(self.size, self.size + math.prod(shape))
-            self.size += math.prod(shape)
-
-    def seed(self, derivative: Derivative, extended: Frame, first: int, width: int) -> None:
-        """Each lane gets a unit vector, from number `first` on."""
-        seeds = np.eye(self.size, width, -first)
-        for slot, span in self.spans.items():
-            contents(extended[derivative.companions[slot]])[...] = seeds[span].reshape(*self.shapes[slot], width)
-
-
-def _rows_of(kernel: Kernel, frame: Frame, places: dict[int, int] | None = None) -> _Flattened:
-    slots = kernel.floating_outputs
-    return _Flattened({slot: kernel.output_shape(slot, frame[places[slot] if places else slot]) for slot in slots})
-
-
-def _passes(derivative: Derivative, frame: Frame, columns: _Flattened) -> Iterator[tuple[int, Frame]]:
-    """The first unit vector of each pass, of which there is at least one, and the entry's frame after it.
-
-    A split derivative runs the function once for all, and any other runs it in each.
-    """
-    width, kernel = math.prod(derivative.lanes), derivative.primal
-    extended = derivative.extend(kernel.fresh(frame))
-    recording = Recording(derivative, extended) if derivative.mode.endswith("Split") else None
-    seeded = columns if derivative.forward else _rows_of(kernel, extended, derivative.places)
-    for first in range(0, seeded.size or 1, width):
-        if first and recording:
-            recording._cleared()
-        elif first:
-            extended = derivative.extend(kernel.fresh(frame))
-        seeded.seed(derivative, extended, first, width)
-        if recording:
-            recording._replay()
-        else:
-            derivative.kernel.run(extended)
-        yield first, extended
-
-
-def _matrix(derivative: Derivative, frame: Frame, columns: _Flattened) -> tuple[Array, _Flattened]:
-    """The Jacobian and its rows, whose shapes the first pass may be the first to show."""
-    width, kernel, forward = math.prod(derivative.lanes), derivative.primal, derivative.forward
-    for first, extended in _passes(derivative, frame, columns):
-        if not first:
-            rows = _rows_of(kernel, extended, derivative.places)
-            dtypes = [
-                kernel.parameter(s).dtype or getattr(frame[s], "dtype", FLOAT64) for s in columns.spans | rows.spans
-            ]
-            matrix = np.empty((rows.size, columns.size), np.result_type(*dtypes))
-            by_lane, gathered = (matrix, rows) if forward else (matrix.T, columns)
-        for slot, span in gathered.spans.items():
-            companion = contents(extended[derivative.companions[slot]])
-            lanes = (kernel.output(slot, companion) if forward else companion).reshape(-1, width)
-            by_lane[span, first : first + width] = lanes[:, : by_lane.shape[1] - first]
-    return matrix, rows
+_MOST_BLIND_COLUMNS = 1024  # for which as many rows are guessed, where only the run shows their number
+_FEW_ROWS = 8  # which are guessed for more columns
 
 
 class Jacobian:
@@ -100,36 +36,25 @@ class Jacobian:
         bound = self._primal._bind(arguments, named)
         kernel, slots = self._selection.resolve(bound)
         if kernel.has_effects():  # so it mustn't run just to show its shapes
-            kernel, slots = self._selection.resolve(bound, room="open")
+            kernel, slots = self._selection.resolve(bound, sizing="open")
         frame = kernel.frame(bound)
-        columns = _Flattened({slot: tuple(getattr(frame[slot], "shape", ())) for slot in slots})
-        matrix, rows = _matrix(self._derivative(kernel, frame, slots, columns.size), frame, columns)
-        self._last_size = matrix.shape
+        n = sum([math.prod(getattr(frame[slot], "shape", ())) for slot in slots])
+        matrix = jacobian_of(kernel, frame, slots, (self._rows(kernel, frame, n), n), self._mode, self._width)
+        self._last_size = matrix.entries.shape
 
         def blocks(output: int) -> Any:
-            if output not in rows.spans:
+            if output not in matrix.rows:
                 return None
-            band, shape = matrix[rows.spans[output]], rows.shapes[output]
-            found = [presented(band[:, columns.spans[s]].reshape(shape + columns.shapes[s])) for s in slots]
+            found = [matrix.block(output, slot) for slot in slots]
             return tuple(found) if self._selection.several else found[0]
 
         return nested(kernel.outputs, blocks)
 
     def _rows(self, kernel: Kernel, frame: Frame, n: int) -> int:
-        """How many there are. If only the run shows that, a guess, on which nothing but speed depends."""
+        """How many there are. If only the run shows that, a guess."""
         if not kernel.returned:
-            return _rows_of(kernel, frame).size
-        return self._last_size[0] if self._last_size[1] == n else n if n <= _MOST_BLIND_COLUMNS else _WIDEST
-
-    def _derivative(self, kernel: Kernel, frame: Frame, slots: tuple[int, ...], n: int) -> Derivative:
-        m = self._rows(kernel, frame, n)
-        forward = self._mode == "forward" if self._mode else n <= _REVERSE_COST * m
-        count = n if forward else m
-        # A power of two, so that few derivatives serve all sizes.
-        width = min(_WIDEST, 1 << max(count - 1, 0).bit_length()) if self._width is None else self._width
-        # Whole passes need no tape in forward mode, and can be checkpointed in reverse, but need their seeds first.
-        whole = (forward or not kernel.returned) and (count <= width or kernel.is_repeatable(frame))
-        return kernel.derivative(("Forward" if forward else "Reverse") + "Split" * (not whole), slots, width)
+            return sum([math.prod(kernel.output_shape(slot, frame[slot])) for slot in kernel.floating_outputs])
+        return self._last_size[0] if self._last_size[1] == n else n if n <= _MOST_BLIND_COLUMNS else _FEW_ROWS
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(Jacobian, self._primal, self._argnums, self._width, self._mode)

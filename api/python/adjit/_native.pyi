@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 # Calls an entry, and gives the slots that `outputs` numbers, nested as they are there; -1 is the result.
 #
@@ -19,3 +19,18 @@ def call(
 # As `call`, but gives NotImplemented unless the table's first value, or None if it is empty, is `first`. A guard's bits
 # go to `report`. It is here because a function in Python around `call` would double the time of a call.
 def call_watched(table: dict[Any, Any], first: object, report: Callable[[int], None], /, *operands: Any) -> Any: ...
+
+# As adjit_block: the companion, the values and their initial contents, or None for each; is_input and is_output.
+Block: TypeAlias = tuple[Any, Any, Any, bool, bool]
+
+# Fills the matrix with adjit_passes_advance, and has `run` make each pass. The arrays are buffers without gaps.
+def make_passes(
+    check: Callable[[int], None],
+    run: Callable[[], None],
+    direction: int,
+    width: int,
+    split: bool,
+    blocks: list[Block],
+    matrix: Any,
+    /,
+) -> None: ...

@@ -146,7 +146,7 @@ def _as_array(form: Form, value: Any, label: str) -> Form:
     return form.array if isinstance(form, Stacked) else _without_lists(form)
 
 
-def readings(forms: Sequence[Form], values: Sequence[Any], labels: Sequence[str]) -> list[tuple[Form, ...]]:
+def conversions(forms: Sequence[Form], values: Sequence[Any], labels: Sequence[str]) -> list[tuple[Form, ...]]:
     """The ways to pass the values, of which the first that Numba can compile counts.
 
     The first two are those of a plain call, but that the integers of a differentiated tuple are floats unless the
@@ -157,7 +157,7 @@ def readings(forms: Sequence[Form], values: Sequence[Any], labels: Sequence[str]
     return list(dict.fromkeys(own + converted))
 
 
-def carriers(form: Form) -> list[Plain]:
+def flat_forms(form: Form) -> list[Plain]:
     """The numbers and arrays that carry it. The first stands for the whole argument."""
     if isinstance(form, Plain | Stacked):
         return [form.array if isinstance(form, Stacked) else form]
@@ -171,8 +171,8 @@ def _scattered(form: Form, value: Any) -> list[Any]:
     return [] if isinstance(form, Constant) else [value]
 
 
-def pieces(form: Form, value: Any) -> list[Any]:
-    """A value for each of `carriers`."""
+def flat_values(form: Form, value: Any) -> list[Any]:
+    """A value for each of `flat_forms`."""
     return [False, *_scattered(form, value)] if isinstance(form, Group | Constant) else [value]
 
 
@@ -229,8 +229,8 @@ class _Source:
 
 
 def caller_of(function: Any, forms: Sequence[Form]) -> tuple[Any, tuple[Any, ...]]:
-    """A dispatcher that takes the carriers of these forms and calls the function, and the types of those."""
-    wanted = tuple(map(type_of, itertools.chain.from_iterable(map(carriers, forms))))
+    """A dispatcher that takes these forms flattened and calls the function, and the types of those."""
+    wanted = tuple(map(type_of, itertools.chain.from_iterable(map(flat_forms, forms))))
     if all(isinstance(form, Plain) for form in forms):
         return function, wanted
     source = _Source()

@@ -21,18 +21,20 @@ from numba.core.registry import cpu_target
 from numba.cpython.randomimpl import rnd_state_t
 from numba.np.numpy_support import as_dtype
 
-from adjit._declaration import blank, default_outputs
-from adjit._kernel import RESULT, Frame, Kernel, Room, Slots
+from adjit._declaration import blank
+from adjit._defaults import default_outputs
+from adjit._kernel import RESULT, Frame, Kernel, Sizing, Slots, leaves
 from adjit._memory import refuse_overlap
 from adjit._numba_adapter import FAILED, NO_MEMORY, SHAPE_CHANGED, Adapter, Value
-from adjit._numba_forms import Form, Plain, carriers, pieces
+from adjit._numba_forms import Form, Plain, flat_forms, flat_values
 from adjit._parameters import FLOAT64, Array, Parameter, to_argument
 from adjit._program import Program
-from adjit._returned import Returned
+from adjit._returned import Returned, contents
 
 _INT64 = np.dtype(np.int64)
 _FOR_DET = "_for_det"
 _GENERATOR_BYTES = rnd_state_t.get_abi_size(cpu_target.target_context.target_data)
+_PRINT = re.compile(r"^ +(\w+ )?call .*@PySys_FormatStdout\(.*", re.MULTILINE)
 _UNRESOLVED = re.compile(r'^((@"?\.numba\.unresolved\$([^" ]+)"?) = external .*)', re.MULTILINE)
 
 
@@ -101,8 +103,15 @@ def _with_recursion(ir: str) -> str:
     return ir
 
 
-def _program_of(library: Any, adapter: Adapter, frees: bool = True) -> Program:
-    ir = adapter.joined_to(_with_recursion(library.get_llvm_str()), frees)
+def ir_of(library: Any) -> str:
+    """Of code from Numba's cache, only the copy that it links into callers has any."""
+    return str(library._get_module_for_linking() if library._disable_inspection else library.get_llvm_str())
+
+
+def _program_of(library: Any, adapter: Adapter, frees: bool = True, prints: bool = True) -> Program:
+    ir = adapter.joined_to(_with_recursion(ir_of(library)), frees)
+    if not prints:
+        ir = _PRINT.sub("", ir)
     if "slogdet_impl" in ir:  # so that its model refuses a singular matrix
         ir = ir.replace("@numba_xxgetrf(", f"@numba_xxgetrf{_FOR_DET}(")
     # Each function has a variable that leads to its constants in Python, and Numba has filled its own copy of that.
@@ -143,24 +152,24 @@ def _has_effects(library: Any, adapter: Adapter) -> bool:
     return _program_of(library, adapter, frees=False)._layout(adapter.name).has_effects
 
 
-def _returned_by(code: Code, title: str, room: Room) -> list[Value]:
+def _returned_by(code: Code, title: str, sizing: Sizing) -> list[Value]:
     returned = code.signature.return_type
     several = isinstance(returned, types.BaseTuple)
     parts = list(returned) if several else [] if isinstance(returned, types.NoneType) else [returned]
     values = [value_of(type_, f"{title}(): the result") for type_ in parts]
     if not code.entry_point and any(value.is_memory for value in values):
         raise TypeError(f"{title}() is a cfunc that returns memory; compile it with numba.njit")
-    first_open = {"open": 0, "scalar": 1, "measured": len(values)}[room]
+    first_open = {"open": 0, "scalar": 1, "measured": len(values)}[sizing]
     return [replace(value, open=bool(value.ndim) and n >= first_open) for n, value in enumerate(values)]
 
 
-def adapter_for(code: Code, title: str, names: Sequence[str], forms: Sequence[Form], room: Room) -> Adapter:
-    owners = [name for name, form in zip(names, forms, strict=True) for _ in carriers(form)]
+def adapter_for(code: Code, title: str, names: Sequence[str], forms: Sequence[Form], sizing: Sizing) -> Adapter:
+    owners = [name for name, form in zip(names, forms, strict=True) for _ in flat_forms(form)]
     return Adapter(
         "numba." + re.sub(r"\W", "", title, flags=re.ASCII),
         code.name,
         [value_of(t, f"{title}(): argument '{name}'") for t, name in zip(code.signature.args, owners, strict=True)],
-        _returned_by(code, title, room),
+        _returned_by(code, title, sizing),
         isinstance(code.signature.return_type, types.BaseTuple),
     )
 
@@ -169,15 +178,17 @@ class Binding:
     """The adapter's parameters are each piece of an argument and its extents, each returned value and its, and the
     failure. An open array has no extents there."""
 
-    def __init__(self, code: Code, title: str, names: Sequence[str], forms: Sequence[Form], room: Room) -> None:
-        self.title, self.forms, self.entry_point, self.room = title, forms, code.entry_point, room
-        self.adapter = adapter = adapter_for(code, title, names, forms, room)
-        program = _program_of(code.library, adapter)
+    def __init__(
+        self, code: Code, title: str, names: Sequence[str], forms: Sequence[Form], sizing: Sizing, prints: bool = True
+    ) -> None:
+        self.code, self.title, self.names, self.forms, self.sizing = code, title, names, forms, sizing
+        self.adapter = adapter = adapter_for(code, title, names, forms, sizing)
+        program = _program_of(code.library, adapter, prints=prints)
         described = program._layout(adapter.name)
         self.parameters: list[Parameter] = []
         values = iter(adapter.arguments)
         slots = [
-            [self._take(name, next(values), described.parameters) for _ in carriers(form)]
+            [self._take(name, next(values), described.parameters) for _ in flat_forms(form)]
             for name, form in zip(names, forms, strict=True)
         ]
         self.slots = [slot for own in slots for slot in own]
@@ -194,7 +205,7 @@ class Binding:
         parameters = tuple(self.parameters)
         effects = functools.cache(lambda: described.has_effects and _has_effects(code.library, adapter))
         self.kernel = Kernel(
-            program, adapter.name, title, parameters, self.result, inputs, outputs, self.frame, effects
+            program._linked, adapter.name, title, parameters, self.result, inputs, outputs, self.frame, effects
         )
 
     def _add(self, parameter: Parameter, extents: int) -> int:
@@ -214,7 +225,7 @@ class Binding:
         given = (
             arguments
             if self.is_plain
-            else [p for pair in zip(self.forms, arguments, strict=True) for p in pieces(*pair)]
+            else [p for pair in zip(self.forms, arguments, strict=True) for p in flat_values(*pair)]
         )
         frame: Frame = []
         for piece, value, label in zip(given, self.adapter.arguments, self.labels, strict=True):
@@ -224,7 +235,7 @@ class Binding:
             frame += [converted, *(converted.shape if value.ndim else ())]
         if self.writes:
             self._refuse_overlap(given, frame)
-        for value, shape in zip(self.adapter.stored, self._returned_shapes(frame), strict=True):
+        for value, shape in zip(self.adapter.stored, self._returned_shapes(arguments, frame), strict=True):
             frame += (
                 [Returned.blank(value.dtype, 1 + len(shape))] if value.open else [np.zeros(shape, value.dtype), *shape]
             )
@@ -238,13 +249,23 @@ class Binding:
         own = [(slot, piece) for slot, piece in zip(self.slots, given, strict=True) if self.parameters[slot].pointer]
         refuse_overlap(self.title, [(self.parameters[s].name, piece, is_written_copy(s, piece)) for s, piece in own])
 
-    def _returned_shapes(self, frame: Frame) -> list[tuple[int, ...]]:
-        """Only a run can tell how large a returned array is."""
+    @functools.cached_property
+    def _silent(self) -> Kernel | None:
+        """The function without its output, if it has any."""
+        if not _PRINT.search(_with_recursion(ir_of(self.code.library))):
+            return None
+        return Binding(self.code, self.title, self.names, self.forms, "open", prints=False).kernel
+
+    def _returned_shapes(self, arguments: Sequence[Any], frame: Frame) -> list[tuple[int, ...]]:
+        """Only a run can tell how large a returned array is. It prints nothing, and its draws are taken back."""
         stored = self.adapter.stored
-        if self.room != "measured" or not any(value.ndim for value in stored):
+        if self.sizing != "measured" or not any(value.ndim for value in stored):
             return [(1,) * (value.ndim or 0) for value in stored]
         with _draws_taken_back():
-            returned = self.entry_point(*(self._for_numba(slot, frame[slot]) for slot in self.slots))
+            if silent := self._silent:
+                silent.run(own := silent.frame(arguments))
+                return [np.shape(contents(own[slot])) for slot in leaves(silent.outputs)]
+            returned = self.code.entry_point(*(self._for_numba(slot, frame[slot]) for slot in self.slots))
         return [np.shape(part) for part in (returned if self.adapter.several else [returned])]
 
     def _for_numba(self, slot: int, value: Any) -> Any:

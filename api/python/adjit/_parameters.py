@@ -20,9 +20,9 @@ Order: TypeAlias = Literal["C", "F"]
 
 FLOAT64: DType = np.dtype(np.float64)
 _FLOATS: dict[int, DType] = {
-    _library.FLOAT: np.dtype(np.float32),
-    _library.DOUBLE: FLOAT64,
-    _library.LONG_DOUBLE: np.dtype(np.longdouble),
+    _library.KIND_FLOAT: np.dtype(np.float32),
+    _library.KIND_DOUBLE: FLOAT64,
+    _library.KIND_LONG_DOUBLE: np.dtype(np.longdouble),
 }
 _CODES = {FLOAT64: "d", np.dtype(np.int32): "i", np.dtype(np.int64): "l"}
 _CTYPES_POINTERS = (ctypes._Pointer, ctypes._CFuncPtr, ctypes.c_void_p, ctypes.c_char_p)  # type: ignore[attr-defined]
@@ -41,10 +41,11 @@ class Parameter:
     shape: tuple[int, ...] = ()  # of a small struct that travels by value
     batched: bool = False  # under vmap, it differs between items
     cell: str = ""  # the code of _native.call that can stand for it, if it points to one double of our own
+    check: Callable[[Array], None] | None = None  # raises what the function reported here
+    # Pickles list the fields in order, so new ones go last.
     written_first: bool = False  # in the order of the code, before it is read
     compared: bool = False  # the code tests whether it is the same memory as another
     returned: bool = False  # its value is a `Returned`
-    check: Callable[[Array], None] | None = None  # raises what the function reported here
 
     @property
     def floating(self) -> bool:
@@ -61,9 +62,9 @@ def python_name(name: str, position: int) -> str:
 
 
 def _pointer_to(name: str, type_: _library.Type) -> Parameter:
-    kinds = [kind for kind in range(_library.OTHER) if type_.holds & 1 << kind]
+    kinds = [kind for kind in range(_library.KIND_OTHER) if type_.holds & 1 << kind]
     dtype = _FLOATS.get(kinds[0]) if len(kinds) == 1 else None
-    if kinds == [_library.INTEGER] and type_.integer_size in (1, 2, 4, 8):
+    if kinds == [_library.KIND_INTEGER] and type_.integer_size in (1, 2, 4, 8):
         dtype = np.dtype(f"i{type_.integer_size}")
     floats = tuple(_FLOATS[kind] for kind in kinds if kind in _FLOATS) if kinds else None
     return Parameter(
@@ -73,9 +74,9 @@ def _pointer_to(name: str, type_: _library.Type) -> Parameter:
 
 def described(function: str, name: str, type_: _library.Type) -> Parameter:
     text = type_.text.decode()
-    if type_.kind == _library.POINTER_KIND:
+    if type_.kind == _library.KIND_POINTER:
         return _pointer_to(name, type_)
-    if type_.kind == _library.INTEGER and type_.size <= 8:
+    if type_.kind == _library.KIND_INTEGER and type_.size <= 8:
         return Parameter(name, np.dtype(bool if text == "i1" else f"i{type_.size}"))
     if type_.kind in _FLOATS:
         return Parameter(name, _FLOATS[type_.kind])
@@ -233,7 +234,7 @@ def shaped(value: object, shape: tuple[int, ...], dtype: DType, label: str) -> A
     return array
 
 
-def presented(value: Any) -> Any:
+def to_python(value: Any) -> Any:
     """An answer as the caller gets it: a scalar rather than an array of no dimensions."""
     if type(value) is not np.ndarray or value.ndim:
         return value

@@ -1,7 +1,7 @@
 """Every pickle starts with its format's number, which is checked before anything else of it is loaded.
 
-A pickle names the package's private classes and functions, so FORMAT must rise when one of them moves or changes its
-operands. This module's own two functions must stay as they are.
+A pickle names the package's private classes and functions, so each must stay within reach of that name and take the
+same operands, or FORMAT must rise. This module's own two functions must stay as they are.
 """
 
 import pickle

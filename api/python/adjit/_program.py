@@ -1,12 +1,15 @@
-"""Programs: IR, and what is added to it before the first compilation."""
+"""Programs: IR, and what is added to it before the first compilation; and their functions."""
 
 import ctypes
 import functools
+import inspect
+import operator
 import os
 import subprocess
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
@@ -14,14 +17,26 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from adjit import _command, _fortran, _library, _pointers, _rules
-from adjit._declaration import Layout, default_outputs, prototype
-from adjit._function import Compiled
+from adjit._callable import Function
+from adjit._declaration import Layout, declared, prototype
+from adjit._defaults import Inputs, default_inputs, default_outputs
+from adjit._kernel import RESULT, Kernel, Sizing
 from adjit._library import CompileError, Handle
-from adjit._parameters import Array, address_of, described, python_name
+from adjit._linked import Edit, LinkedProgram
+from adjit._parameters import (
+    Array,
+    Order,
+    Parameter,
+    address_of,
+    described,
+    python_name,
+    to_argument,
+    to_destination,
+    to_python,
+)
 from adjit._pickles import reduced
 
 FilePath: TypeAlias = str | os.PathLike[str]
-_Edit: TypeAlias = tuple[Callable[..., None], tuple[Any, ...]]
 
 
 @functools.cache
@@ -51,42 +66,33 @@ def _compile(path: Path, flags: Sequence[str], *own: str) -> tuple[bytes, bytes]
         return done.stdout, runtime.read_bytes() if runtime.exists() else b""
 
 
-@functools.cache
-def _load(library: bytes) -> None:
-    with tempfile.NamedTemporaryFile(suffix=".so") as file:
-        file.write(library)
-        file.flush()
-        ctypes.CDLL(file.name, ctypes.RTLD_GLOBAL)
+def _add_source(program: LinkedProgram, ir: bytes, runtime: bytes, label: str) -> None:
+    _library.call("program_add_stored_ir", program.handle, ir, len(ir), label)
+    _library.call("program_load_runtimes", program.handle, runtime, len(runtime))
 
 
-def _add_source(program: "Program", ir: bytes, runtime: bytes, label: str) -> None:
-    if runtime:
-        _load(runtime)
-    _add_ir(program, ir, label)
+def _add_ir(program: LinkedProgram, ir: bytes, label: str) -> None:
+    _add_source(program, ir, b"", label)
 
 
-def _add_ir(program: "Program", ir: bytes, label: str) -> None:
-    _library.call("program_add_stored_ir", program._handle, ir, len(ir), label)
+def _add_pointer(program: LinkedProgram, address: _pointers.Address) -> None:
+    name = _library.fetch("program_add_pointer", program.handle, address)
+    program.last_pointed = ctypes.string_at(name).decode()
 
 
-def _add_pointer(program: "Program", address: _pointers.Address) -> None:
-    name = _library.fetch("program_add_pointer", program._handle, address)
-    program._last_pointed = ctypes.string_at(name).decode()
-
-
-def _add_symbol(program: "Program", name: str, value: Array | _pointers.Address) -> None:
+def _add_symbol(program: LinkedProgram, name: str, value: Array | _pointers.Address) -> None:
     address = value.ctypes.data if isinstance(value, np.ndarray) else value
-    _library.call("program_add_symbol", program._handle, name, address)
+    _library.call("program_add_symbol", program.handle, name, address)
     if isinstance(value, np.ndarray):
-        program._views[name] = value
+        program.views[name] = value
 
 
-def _add_inactive(program: "Program", name: str) -> None:
-    _library.call("program_add_inactive", program._handle, name)
+def _add_inactive(program: LinkedProgram, name: str) -> None:
+    _library.call("program_add_inactive", program.handle, name)
 
 
-def _add_rule(program: "Program", name: str, spec: str, rule: str, replay: str | None) -> None:
-    _library.call("program_add_rule", program._handle, name, spec, rule, replay)
+def _add_rule(program: LinkedProgram, name: str, spec: str, rule: str, replay: str | None) -> None:
+    _library.call("program_add_rule", program.handle, name, spec, rule, replay)
 
 
 class Program:
@@ -116,15 +122,10 @@ class Program:
             "tiered": bool(tiered),
             "cache": None if cache is None else os.path.abspath(cache),
         }
-        self._handle = _library.create("program", "program_create", _engine(**self._options))
-        self._edits: list[_Edit] = []  # all that a pickle needs; they also keep alive what the program points to
+        self._linked = LinkedProgram(_library.create("program", "program_create", _engine(**self._options)))
         self._version = uuid.uuid4().int
-        self._last_pointed = ""
-        self._calls_back: list[object] = []
         self._variables: dict[str, ctypes.Array[ctypes.c_char]] = {}  # those that Python may have changed
-        self._views: dict[str, Array] = {}  # of those, and of bound arrays
         self._layouts: dict[str, Layout] = {}
-        self._derivatives: dict[tuple[str, tuple[str, ...]], Handle] = {}
 
     @classmethod
     def from_c(cls, source: str, *, flags: Sequence[str] = (), **options: Any) -> Self:
@@ -148,21 +149,19 @@ class Program:
     def _from_generated(cls, ir: str) -> Self:
         """Reads IR that this process has just made, and that needs a helper process only once it has been pickled."""
         program, text, label = cls(), ir.encode(), "<ir>"
-        _library.call("program_add_ir", program._handle, text, len(text), label)
-        program._edits.append((_add_ir, (text, label)))
+        _library.call("program_add_ir", program._linked.handle, text, len(text), label)
+        program._linked.edits.append((_add_ir, (text, label)))
         return program
 
     def copy(self) -> Self:
         """A program with the same contents that isn't frozen. Its variables start afresh."""
         made = type(self)(**self._options)
-        made._handle = _library.create("program", "program_copy", self._handle)
-        made._edits, made._calls_back = [*self._edits], [*self._calls_back]
-        made._views |= self._views
+        made._linked = self._linked.copy()
         return made
 
     def _edit(self, change: Callable[..., None], *operands: Any) -> Self:
-        change(self, *operands)
-        self._edits.append((change, operands))
+        change(self._linked, *operands)
+        self._linked.edits.append((change, operands))
         self._version = uuid.uuid4().int
         self._layouts.clear()
         return self
@@ -180,12 +179,12 @@ class Program:
     def add_ir(self, ir: str | bytes) -> Self:
         return self._edit(_add_ir, ir.encode() if isinstance(ir, str) else bytes(memoryview(ir)), "<ir>")
 
-    def add_pointer(self, pointer: object) -> Compiled:
+    def add_pointer(self, pointer: object) -> "Compiled":
         """Brings in a ctypes or cffi function from the bitcode that is embedded in its library, and gives it."""
         if not (address := address_of(pointer)):
             raise TypeError(f"expected a ctypes or cffi function pointer, not {pointer!r:.60}")
         self._edit(_add_pointer, _pointers.Address(address, pointer))
-        return self[self._last_pointed]
+        return self[self._linked.last_pointed]
 
     def add_symbol(self, name: str, value: object) -> Self:
         """Binds what the code only declares: a function to a ctypes or cffi pointer, or a variable to an array."""
@@ -214,18 +213,18 @@ class Program:
         layout = prototype(name, signature)
         if implementation:
             self._edit(_rules.add_body, layout, implementation)
-        return _rules.Outside(self, layout)
+        return _rules.Outside(self._edit, layout)
 
     def variable(self, name: str, dtype: DTypeLike = np.float64, shape: int | tuple[int, ...] = ()) -> Array:
         """A view of one of the program's variables, whose type and shape nothing checks. This freezes the program."""
-        address = _library.fetch("program_lookup", self._handle, name)
+        address = _library.fetch("program_lookup", self._linked.handle, name)
         memory = (ctypes.c_char * (np.dtype(dtype).itemsize * int(np.prod(shape)))).from_address(address)
         memory.owner = self  # type: ignore[attr-defined]
         view: Array = np.ndarray(shape, dtype, memoryview(memory))
         view.flags.writeable = _pointers.is_writable(address)
         if view.flags.writeable and len(memory) > len(self._variables.get(name, ())):
             self._variables[name] = type(memory).from_address(address)
-            self._views[name] = np.asarray(self._variables[name])
+            self._linked.views[name] = np.asarray(self._variables[name])
         return view
 
     def export(self, function: str, spec: str, name: str, form: Literal["ir", "object", "header"]) -> bytes:
@@ -234,13 +233,13 @@ class Program:
         if form not in forms:
             raise ValueError(f"form must be one of {forms}, not {form!r}")
         address, size = ctypes.c_void_p(), ctypes.c_size_t()
-        request = self._handle, function, spec, None, name, forms.index(form)
+        request = self._linked.handle, function, spec, None, name, forms.index(form)
         _library.call("export", *request, ctypes.byref(address), ctypes.byref(size))
         exported = ctypes.string_at(address, size.value)
         _library.invoke(None, "free", address)
         return exported
 
-    def __getitem__(self, name: str) -> Compiled:
+    def __getitem__(self, name: str) -> "Compiled":
         if not isinstance(name, str):
             raise TypeError(f"a program is indexed by a function's name, not by {name!r}")
         return Compiled(self, name)
@@ -254,12 +253,12 @@ class Program:
 
     def _layout(self, name: str) -> Layout:
         if name not in self._layouts:
-            signature = _library.create("signature", "program_describe", self._handle, name)
+            signature = _library.create("signature", "program_describe", self._linked.handle, name)
             *types, last = _library.types_of(signature)
             names = [python_name(type_.name.decode(errors="replace"), i) for i, type_ in enumerate(types)]
             names = [f"arg{i}" if given in names[:i] else given for i, given in enumerate(names)]
             parameters = tuple(described(name, *pair) for pair in zip(names, types, strict=True))
-            result = None if last.kind == _library.VOID else described(name, "return", last)
+            result = None if last.kind == _library.KIND_VOID else described(name, "return", last)
             outputs = default_outputs(parameters, result)
             self._layouts[name] = Layout(
                 name,
@@ -270,30 +269,137 @@ class Program:
                 extents={},
                 order=None if self._is_fortran(name) else "C",
                 has_effects=_library.invoke(ctypes.c_bool, "signature_has_effects", signature),
-                variables=self._views,
+                variables=self._linked.views,
             )
         return self._layouts[name]
 
     def _is_fortran(self, name: str) -> bool:
-        modules = [operands[0] for change, operands in self._edits if change in (_add_source, _add_ir)]
+        modules = [operands[0] for change, operands in self._linked.edits if change in (_add_source, _add_ir)]
         flangs = [ir for ir in modules if _fortran.is_flangs(ir)]
         if len(flangs) == len(modules):
             return bool(flangs)
         return any(name in Program.from_ir(ir) for ir in flangs)
 
-    def _compiled(self, name: str, specs: tuple[str, ...]) -> Handle:
-        if (name, specs) not in self._derivatives:
-            *earlier, spec = specs
-            way = (
-                ("differentiate", self._compiled(name, tuple(earlier))) if earlier else ("compile", self._handle, name)
-            )
-            self._derivatives.setdefault((name, specs), _library.create("derivative", *way, spec, None))
-        return self._derivatives[name, specs]
+    def __reduce__(self) -> tuple[Any, ...]:
+        edits = tuple(self._linked.edits)
+        has_state = self._variables or self._linked.callbacks or any(change is _add_symbol for change, _ in edits)
+        variables = {name: memory.raw for name, memory in self._variables.items()}
+        return reduced(_restored, None if has_state else self._version, self._options, edits, variables)
+
+
+def _signature_of(names: Sequence[str]) -> inspect.Signature:
+    return inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names])
+
+
+def _kind_of(argument: object) -> str:
+    if type(argument) is np.ndarray:
+        return "array"
+    if np.isscalar(argument):
+        return "number"
+    return "address" if argument is None or address_of(argument) is not None else "array"
+
+
+def _in_place(parameter: Parameter, value: object, label: str, order: Order) -> Any:
+    return (to_destination if parameter.written else to_argument)(parameter, value, label, order)
+
+
+class Compiled(Function):
+    """A function of a program. `program[name]` makes one."""
+
+    def __init__(
+        self, program: Program, name: str, declaration: tuple[str, str] | None = None, order: Order | None = None
+    ) -> None:
+        self.program, self._declaration, self._order = program, declaration, order
+        self.__name__ = name
+        self._describe()
+        super().__init__(name, _signature_of([self._layout.parameters[slot].name for slot in self._layout.inputs]))
+
+    def _describe(self) -> None:
+        program, name = self.program, self.__name__
+        layout = program._layout(name)
+        if self._declaration:
+            own = declared(name, layout.parameters, layout.result, *self._declaration)
+            layout = replace(own, order=self._order or layout.order, has_effects=layout.has_effects)
+        self._layout: Layout = layout
+        self._version = program._version
+        self._defaults: dict[tuple[str, ...], Inputs] = {}
+        self._primal_kernel = Kernel(
+            program._linked,
+            name,
+            name,
+            layout.parameters,
+            layout.result,
+            layout.inputs,
+            layout.outputs,
+            layout.frame,
+            lambda: layout.has_effects,
+            frozenset(layout.integers),
+            infers_order=layout.order is None,
+        )
+
+    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], sizing: Sizing = "measured") -> Kernel:
+        if self._version != self.program._version:  # more IR may show more of what the function does
+            self._describe()
+        return self._primal_kernel
+
+    def _inputs(self, arguments: Sequence[Any]) -> Inputs:
+        kernel, kinds = self._kernel(arguments, ()), tuple(map(_kind_of, arguments))
+        if kinds not in self._defaults:
+            given = list(zip(map(kernel.parameter, kernel.inputs), kinds, strict=True))
+            floating = [p.floating and (not p.pointer or (kind != "address" and p.read)) for p, kind in given]
+            arrays = [p.pointer and kind == "array" for p, kind in given]  # Fortran passes numbers by address too
+            self._defaults[kinds] = default_inputs(kernel, floating, arrays)
+        return self._defaults[kinds]
+
+    def _floating(self, arguments: Sequence[Any]) -> list[int]:
+        return self._inputs(arguments).every
+
+    def _first(self, arguments: Sequence[Any]) -> int | None:
+        first = self._inputs(arguments).first
+        return self._sole(first[:1] if self._declaration else first)  # a declaration has named the outputs
+
+    def _call(self, arguments: Sequence[Any]) -> Any:
+        if self._declaration:
+            return self._evaluate(arguments)
+        kernel = self._kernel(arguments, ())
+        frame = self._layout.frame(arguments, _in_place)
+        self._fast_call = kernel.fast_call
+        kernel.run(frame)
+        return to_python(frame[RESULT])
+
+    def declare(self, signature: str, *, scratch: str = "", order: Order | None = None) -> "Compiled":
+        """The same function with a signature of Python's kind, such as "a[m, n], x[n] -> y[m]".
+
+        It takes the arguments before the arrow and checks their shapes. Integer parameters that are their extents
+        are filled in. It allocates and returns the arrays after the arrow, where `return` is the function's own
+        result, and allocates those in `scratch`. It never changes its arguments. With the `order` "F" the
+        function gets every array with its first index running fastest, as in Fortran, and with "C" its last.
+        """
+        if order not in (None, "C", "F"):
+            raise ValueError(f"order must be 'C', 'F' or None, not {order!r}")
+        return Compiled(self.program, self.__name__, (signature, scratch), order)
+
+    def defjvp(self, rule: _rules.JvpRule) -> _rules.JvpRule:
+        """Gives every call in the program the forward rule `rule(primals, tangents) -> (output, its tangent)`."""
+        self._kernel((), ())
+        self.program._edit(_rules.add_jvp, self._layout, rule)
+        return rule
+
+    def defvjp(self, forward: Callable[..., tuple[Any, Any]], backward: Callable[[Any, Any], Any]) -> None:
+        """Gives every call in the program a reverse rule.
+
+        `forward(*primals)` gives the output and residuals, and `backward(residuals, cotangent)` a cotangent, or
+        None, for each argument.
+        """
+        self._kernel((), ())
+        self.program._edit(_rules.add_vjp, self._layout, forward, backward)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        has_state = self._variables or self._calls_back or any(change is _add_symbol for change, _ in self._edits)
-        variables = {name: memory.raw for name, memory in self._variables.items()}
-        return reduced(_restored, None if has_state else self._version, self._options, tuple(self._edits), variables)
+        if not self._declaration:
+            return reduced(operator.getitem, self.program, self.__name__)
+        signature, scratch = self._declaration
+        keywords = {"scratch": scratch} | ({"order": self._order} if self._order else {})
+        return reduced(operator.methodcaller("declare", signature, **keywords), self.program[self.__name__])
 
 
 # A pool of processes sends a function again with every task, and it should be compiled once. A program that refers
@@ -303,7 +409,7 @@ _MOST_UNPICKLED = 32
 
 
 def _restored(
-    version: int | None, options: dict[str, Any], edits: Sequence[_Edit], variables: dict[str, bytes]
+    version: int | None, options: dict[str, Any], edits: Sequence[Edit], variables: dict[str, bytes]
 ) -> Program:
     program = _unpickled.pop(version, None)
     if program is None or program._version != version or program._variables:

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from adjit import _library
 from adjit._callbacks import callback, ctype_of, keep, kept
 from adjit._declaration import Layout
 from adjit._kernel import RESULT, leaves, nested, paired
-from adjit._parameters import Array, Parameter, presented, shaped
-
-if TYPE_CHECKING:
-    from adjit._program import Program
+from adjit._linked import LinkedProgram
+from adjit._parameters import Array, Parameter, shaped, to_python
 
 JvpRule: TypeAlias = Callable[[tuple[Any, ...], tuple[Any, ...]], tuple[Any, Any]]
 
@@ -109,14 +107,14 @@ class _Call:
     def arguments(self) -> tuple[Any, ...]:
         """Copies, which a rule may keep or change."""
         return tuple(
-            presented(self.view(slot, self.values).copy())
+            to_python(self.view(slot, self.values).copy())
             if self.layout.parameters[slot].pointer
             else self.values[slot]
             for slot in self.layout.inputs
         )
 
     def companion(self, slot: int) -> Any:
-        return presented(self.view(slot, self.companions).copy()) if slot in self.companions else None
+        return to_python(self.view(slot, self.companions).copy()) if slot in self.companions else None
 
     def fitted(self, slot: int, value: object, to: Array, what: str) -> Array:
         label = f"{self.layout.title}(): the {what} that Python gave for '{_parameter(self.layout, slot).name}'"
@@ -153,14 +151,14 @@ def _callback(
     )
 
 
-def add_body(program: "Program", layout: Layout, body: Callable[..., Any]) -> None:
+def add_body(program: LinkedProgram, layout: Layout, body: Callable[..., Any]) -> None:
     _check(layout)
     pointer = _callback(layout, (), lambda call: call.deliver(body(*call.arguments())), 0)
-    _library.call("program_add_symbol", program._handle, layout.title, pointer)
-    program._calls_back.append(pointer)
+    _library.call("program_add_symbol", program.handle, layout.title, pointer)
+    program.callbacks.append(pointer)
 
 
-def add_jvp(program: "Program", layout: Layout, rule: JvpRule) -> None:
+def add_jvp(program: LinkedProgram, layout: Layout, rule: JvpRule) -> None:
     def forward(call: _Call, context: None) -> Any:
         outputs, tangents = _pair(rule(call.arguments(), tuple(map(call.companion, layout.inputs))), "its tangent")
         for slot, tangent in paired(layout.outputs, tangents, "the output's tangent"):
@@ -172,12 +170,12 @@ def add_jvp(program: "Program", layout: Layout, rule: JvpRule) -> None:
     _check(layout)
     pointer = _callback(layout, _active(layout), forward, 1)
     spec = _spec(layout, "Forward", "Pure", "Sole")
-    _library.call("program_add_native_rule", program._handle, layout.title, spec, pointer, None, None, None)
-    program._calls_back.append(pointer)
+    _library.call("program_add_native_rule", program.handle, layout.title, spec, pointer, None, None, None)
+    program.callbacks.append(pointer)
 
 
 def add_vjp(
-    program: "Program", layout: Layout, forward: Callable[..., Any], backward: Callable[[Any, Any], Any]
+    program: LinkedProgram, layout: Layout, forward: Callable[..., Any], backward: Callable[[Any, Any], Any]
 ) -> None:
     def record(call: _Call, tape: int, context: None) -> Any:
         outputs, residuals = _pair(forward(*call.arguments()), "residuals")
@@ -200,21 +198,21 @@ def add_vjp(
         _callback(layout, _active(layout), replay, 2, returns=False),
     )
     spec = _spec(layout, "ReverseSplit", "Sole")
-    _library.call("program_add_native_rule", program._handle, layout.title, spec, *pointers, None, None)
-    program._calls_back.append(pointers)
+    _library.call("program_add_native_rule", program.handle, layout.title, spec, *pointers, None, None)
+    program.callbacks.append(pointers)
 
 
 class Outside:
     """A function that a program only declares. `Program.outside` makes one."""
 
-    def __init__(self, program: "Program", layout: Layout) -> None:
-        self._program, self._layout = program, layout
+    def __init__(self, edit: Callable[..., object], layout: Layout) -> None:
+        self._edit, self._layout = edit, layout
 
     def defjvp(self, rule: JvpRule) -> JvpRule:
         """As `Compiled.defjvp`."""
-        self._program._edit(add_jvp, self._layout, rule)
+        self._edit(add_jvp, self._layout, rule)
         return rule
 
     def defvjp(self, forward: Callable[..., tuple[Any, Any]], backward: Callable[[Any, Any], Any]) -> None:
         """As `Compiled.defvjp`."""
-        self._program._edit(add_vjp, self._layout, forward, backward)
+        self._edit(add_vjp, self._layout, forward, backward)

@@ -1,17 +1,20 @@
 """Sparse Jacobians and Hessians as SciPy's matrices. The library detects, colours and evaluates."""
 
+import contextlib
 import ctypes
 import threading
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from adjit import _library
 from adjit._callbacks import calling_back
 from adjit._function import Differentiable, Selection, as_function
 from adjit._kernel import RESULT, Entry, Frame, Kernel
 from adjit._library import Handle
+from adjit._memory import Region
 from adjit._parameters import FLOAT64, Array
 from adjit._pickles import reduced
 
@@ -72,8 +75,8 @@ def _places(value: Any) -> Array:
     return np.arange(np.size(value)).reshape(np.shape(value), order="F" if _is_by_columns(value) else "C").ravel()
 
 
-def _copied(address: ctypes.c_void_p, count: int) -> Array:
-    return np.array(memoryview((ctypes.c_size_t * count).from_address(address.value or 0)), np.uintp)
+def _copied(address: ctypes.c_void_p, count: int, dtype: DTypeLike = np.uintp) -> Array:
+    return np.array(Region(address.value or 0, (count,), np.dtype(dtype)))
 
 
 def _output_of(kernel: Kernel, slot: int) -> int:
@@ -99,7 +102,7 @@ class _Problem:
         self.kernel, self.input, self.output = kernel, slot, _output_of(kernel, slot)
         self.kind = "hessian" if hessian else "jacobian"
         self.function = _library.create(
-            "array_function", "array_function_create", kernel.program._handle, kernel.name, slot, self.output, None
+            "array_function", "array_function_create", kernel.program.handle, kernel.name, slot, self.output, None
         )
         self.coloured: tuple[_Pattern, Handle] | None = None
         self.lock = threading.RLock()  # a colouring serves one call at a time
@@ -141,16 +144,25 @@ class _Problem:
         for slot, check in self.kernel.checks:
             check(frame[slot])
 
-    def detect(self, frame: Frame) -> _Pattern:
-        shape, starts, columns = self.shape(frame), ctypes.c_void_p(), ctypes.c_void_p()
+    def _fetch(self, what: str, frame: Frame, with_values: bool) -> tuple[_Pattern, Array]:
+        shape, answers = self.shape(frame), [ctypes.c_void_p() for _ in range(2 + with_values)]
         try:
-            answers = ctypes.byref(starts), ctypes.byref(columns)
-            self.call(f"{self.kind}_pattern", self.function, frame, *self.sizes(shape), *answers)
-            own_starts = _copied(starts, shape[0] + 1)
-            return _Pattern(shape, own_starts, _copied(columns, int(own_starts[-1])))
+            self.call(f"{self.kind}_{what}", self.function, frame, *self.sizes(shape), *map(ctypes.byref, answers))
+            starts = _copied(answers[0], shape[0] + 1)
+            count = int(starts[-1])
+            values = _copied(answers[2], count, FLOAT64) if with_values else np.empty(0)
+            return _Pattern(shape, starts, _copied(answers[1], count)), values
         finally:
-            _library.invoke(None, "free", starts)
-            _library.invoke(None, "free", columns)
+            for answer in answers:
+                _library.invoke(None, "free", answer)
+
+    def detect(self, frame: Frame) -> _Pattern:
+        return self._fetch("pattern", frame, with_values=False)[0]
+
+    def entries(self, frame: Frame) -> Any:
+        """The matrix from one run of the function, where detecting a pattern and evaluating it would take two."""
+        pattern, values = self._fetch("entries", frame, with_values=True)
+        return self.renumbered(pattern.matrix(values), frame)
 
     def colouring(self, pattern: _Pattern) -> Handle:
         if not self.coloured or not self.coloured[0].equals(pattern):
@@ -193,6 +205,9 @@ class SparseDerivative:
 
     def __call__(self, /, *arguments: Any, **named: Any) -> Any:
         problem, frame = self._resolve(arguments, named)
+        if not self._given and not problem.kernel.is_repeatable(frame):
+            with contextlib.suppress(_library.NotDifferentiableError):  # a custom rule may not serve a recording
+                return problem.entries(frame)
         return problem.evaluate(frame, self._pattern(problem, frame))
 
     def pattern(self, /, *arguments: Any, **named: Any) -> Any:
@@ -223,7 +238,7 @@ def sparse_jacobian(
 ) -> SparseDerivative:
     """The Jacobian of one float64 output with respect to one float64 array, both flattened, as a `csr_array`.
 
-    `pattern` is a sparse or dense matrix with every entry that can be other than zero. Without it each call detects
+    `pattern` is a sparse or dense matrix with every entry that can be other than zero. Without it each call finds
     its own, which is always right but takes much longer than the values do.
     """
     return SparseDerivative(function, argnums, pattern, hessian=False)

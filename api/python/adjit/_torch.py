@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from adjit._function import Function
+from adjit._callable import Function
 from adjit._transforms import vjp
 
 

@@ -10,9 +10,10 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from adjit import _library
-from adjit._function import Argnums, Differentiable, Function, Selection, as_function
-from adjit._kernel import RESULT, Derivative, Frame, Kernel, Room, Slots, nested, paired
-from adjit._parameters import Array, presented, shaped
+from adjit._callable import Function
+from adjit._function import Argnums, Differentiable, Selection, as_function
+from adjit._kernel import RESULT, Derivative, Frame, Kernel, Sizing, Slots, nested, paired
+from adjit._parameters import Array, shaped, to_python
 from adjit._pickles import reduced
 from adjit._returned import contents
 
@@ -41,8 +42,8 @@ class Gradient(Function):
     def _first(self, arguments: Sequence[Any]) -> int | None:
         return self._primal._first(arguments)
 
-    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], room: Room = "measured") -> Kernel:
-        key = self._selection.resolve(arguments, active, "measured" if room == "measured" else "scalar")
+    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], sizing: Sizing = "measured") -> Kernel:
+        key = self._selection.resolve(arguments, active, "measured" if sizing == "measured" else "scalar")
         return self._kernels.get(key) or self._kernels.setdefault(key, self._derive(*key))
 
     def _derive(self, primal: Kernel, slots: tuple[int, ...]) -> Kernel:
@@ -106,7 +107,7 @@ def _seed(companion: Array, value: object, shape: tuple[int, ...], lanes: tuple[
 
 
 def _lanes_first(companion: Array, lanes: tuple[int, ...]) -> Any:
-    return np.moveaxis(companion, -1, 0) if lanes else presented(companion)
+    return np.moveaxis(companion, -1, 0) if lanes else to_python(companion)
 
 
 def _tuple_of(values: object, name: str) -> Sequence[Any]:
@@ -138,7 +139,7 @@ def jvp(
     given = {position: tangent for position, tangent in zip(named, tangents, strict=True) if tangent is not None}
     if not given:
         raise TypeError("jvp needs a tangent that isn't None")
-    kernel, slots = Selection(primal, tuple(given)).resolve(arguments, room="open")
+    kernel, slots = Selection(primal, tuple(given)).resolve(arguments, sizing="open")
     derivative = kernel.derivative("Forward", slots, width)
     frame = derivative.extend(kernel.frame(arguments))
     for slot, tangent in zip(slots, given.values(), strict=True):
@@ -163,13 +164,6 @@ class Recording:
         weakref.finalize(self, derivative.return_tape, self._tape).atexit = False
         derivative.kernel.run(frame, _library.RECORD, self._tape)
 
-    def _cleared(self) -> dict[int, Array]:
-        """The companions, by the function's slots, for the caller to seed."""
-        companions = {slot: contents(self._frame[place]) for slot, place in self._derivative.companions.items()}
-        for companion in companions.values():
-            companion.fill(0)
-        return companions
-
     def _size(self) -> int:
         """The bytes of the frame, and of the tape unless that is a map's."""
         is_own = self._derivative.kernel.runner.tape_kind == "tape"
@@ -190,7 +184,9 @@ class Pullback(Recording):
     def __call__(self, cotangent: Any) -> tuple[Any, ...]:
         derivative, frame, primal = self._derivative, self._frame, self._derivative.primal
         with self._lock:
-            companions = self._cleared()
+            companions = {slot: contents(frame[place]) for slot, place in derivative.companions.items()}
+            for companion in companions.values():
+                companion.fill(0)
             for slot, value in paired(self._outputs, cotangent, "the cotangent"):
                 if value is not None and slot in primal.floating_outputs:
                     shape = primal.output_shape(slot, frame[derivative.places[slot]])
@@ -226,7 +222,7 @@ def vjp(
     """
     primal = as_function(function)
     arguments = primal._bind(primals)
-    kernel, slots = Selection(primal, argnums, every=True).resolve(arguments, room="open")
+    kernel, slots = Selection(primal, argnums, every=True).resolve(arguments, sizing="open")
     derivative = kernel.derivative("ReverseSplit", slots, width)
     frame = derivative.extend(kernel.frame(arguments))
     outputs, aux = _without_aux(kernel, has_aux)
