@@ -31,7 +31,7 @@ static void reach_from_function(search *s, LLVMValueRef function) {
   value_list body = value_instructions(s->m->p.pool, function);
   VEC_EACH (instruction, body) {
     reach_operands(&s->reached, instruction);
-    if (LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction)) reach_callbacks(s, instruction);
+    if (value_is_call(instruction)) reach_callbacks(s, instruction);
   }
   for (const ad_rule *rule = s->request->rules; rule && rule < s->request->rules + s->request->rule_count;
        rule++)
@@ -114,13 +114,11 @@ static LLVMValueRef take_entry(marking *m, const char *name) {
 }
 
 static void build_stub(marking *m, LLVMValueRef stub, const ad_request *request) {
-  LLVMValueRef *arguments = POOL_ARRAY(m->p.pool, LLVMValueRef, LLVMCountParams(stub));
-  LLVMGetParams(stub, arguments);
   const bool split = !request->entries[ADJIT_WHOLE];
   if (split) // an rt_split starts with its replay
     LLVMBuildStore(m->p.builder, take_entry(m, request->entries[ADJIT_REPLAY]), LLVMGetLastParam(stub));
   LLVMValueRef entry = take_entry(m, request->entries[split ? ADJIT_RECORD : ADJIT_WHOLE]);
-  mark_return(m, ad_call_as_declared(&m->ad, entry, arguments));
+  value_build_return(m->p.builder, ad_call_as_declared(&m->ad, entry, value_parameters(m->p.pool, stub)));
 }
 
 static LLVMModuleRef *held_copy(pool *p, LLVMModuleRef module) {

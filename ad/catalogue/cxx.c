@@ -15,6 +15,8 @@
 
 // clang-format off
 #define COUNTED(kind) {.medium = RT_##kind, .at = 2, .count = 3, .extent = AD_AS_COUNTED}
+#define INSERTS(...) RETURNS_CHANGED(1), .from = __VA_ARGS__, .to = AT(STREAM, 1)
+#define EXTRACTS_NUMBER RETURNS_CHANGED(1), .writes_number = FROM(2), .from = AT(STREAM, 1), .to = AT(OBJECT, 2)
 
 const ad_external ad_cxx_rows[] = {
   {"_Znwm _Znam __cxa_allocate_exception", AD_ALLOCATE, .type = "ptr(i64)", .size = ARG(1)},
@@ -63,14 +65,13 @@ const ad_external ad_cxx_rows[] = {
    .from = BETWEEN(NUMERAL, 1, 2), .to = AT(OBJECT, 3), .converts = true, .has_late_model = true},
 
   // Writing to a stream.
-  {"_ZNSolsE? _ZNSo9_M_insertI?E*", RETURNS_CHANGED(1), .from = AT(VALUE, 2), .to = AT(STREAM, 1), .converts = true},
-  {INSERTER "St7complexI*", RETURNS_CHANGED(1), .from = AT(OBJECT, 2), .to = AT(STREAM, 1), .converts = true},
-  {"_ZNSo3putEc " INSERTER "S5_c " INSERTER "S5_a " INSERTER "S5_h", RETURNS_CHANGED(1), .from = AT(VALUE, 2),
-   .to = AT(STREAM, 1)},
-  {"_ZNSo5writeEPKcl _ZNSo8_M_writeEPKcl", RETURNS_CHANGED(1), .from = SIZED(BYTES, 2, 3), .to = AT(STREAM, 1)},
-  {"_ZSt16__ostream_insertIc*", RETURNS_CHANGED(1), .from = SIZED(CHARACTERS, 2, 3), .to = AT(STREAM, 1)},
-  {INSERTER "S5_PK?", RETURNS_CHANGED(1), .from = AT(TEXT, 2), .to = AT(STREAM, 1)},
-  {"_ZStlsIc*St13basic_ostreamI*basic_stringI*", RETURNS_CHANGED(1), .from = AT(STRING, 2), .to = AT(STREAM, 1)},
+  {"_ZNSolsE? _ZNSo9_M_insertI?E*", INSERTS(AT(VALUE, 2)), .converts = true},
+  {INSERTER "St7complexI*", INSERTS(AT(OBJECT, 2)), .converts = true},
+  {"_ZNSo3putEc " INSERTER "S5_c " INSERTER "S5_a " INSERTER "S5_h", INSERTS(AT(VALUE, 2))},
+  {"_ZNSo5writeEPKcl _ZNSo8_M_writeEPKcl", INSERTS(SIZED(BYTES, 2, 3))},
+  {"_ZSt16__ostream_insertIc*", INSERTS(SIZED(CHARACTERS, 2, 3))},
+  {INSERTER "S5_PK?", INSERTS(AT(TEXT, 2))},
+  {"_ZStlsIc*St13basic_ostreamI*basic_stringI*", INSERTS(AT(STRING, 2))},
   {"_ZNSolsEPSt15basic_streambufI*", .writes = FROM(1), .returns_into = ARG(1), .from = AT(STREAMBUF, 2),
    .to = AT(STREAM, 1)},
   {"_ZNSolsE* _ZNSo9_M_insertI* _ZNSo5flushEv _ZSt4endlIc* _ZSt4endsIc* _ZSt5flushIc*", RETURNS_CHANGED(1),
@@ -82,12 +83,9 @@ const ad_external ad_cxx_rows[] = {
 
   // Reading from one.
   {"_ZNSirsERf _ZNSirsERd _ZNSirsERe _ZNSi10_M_extractIfE* _ZNSi10_M_extractIdE* _ZNSi10_M_extractIeE*",
-   RETURNS_CHANGED(1), .writes_number = FROM(2), .from = AT(STREAM, 1), .to = AT(OBJECT, 2), .converts = true,
-   .has_late_model = true},
-  {"_ZNSirsER? _ZNSi10_M_extractI?E* " EXTRACTOR "St7complexI*", RETURNS_CHANGED(1), .writes_number = FROM(2),
-   .from = AT(STREAM, 1), .to = AT(OBJECT, 2), .converts = true},
-  {"_ZNSi3getERc _ZStrsIc*RS3_", RETURNS_CHANGED(1), .writes_number = FROM(2), .from = AT(STREAM, 1),
-   .to = AT(OBJECT, 2)},
+   EXTRACTS_NUMBER, .converts = true, .has_late_model = true},
+  {"_ZNSirsER? _ZNSi10_M_extractI?E* " EXTRACTOR "St7complexI*", EXTRACTS_NUMBER, .converts = true},
+  {"_ZNSi3getERc _ZStrsIc*RS3_", EXTRACTS_NUMBER},
   {"_ZSt7getlineIc* _ZStrsIc*basic_string*", RETURNS_CHANGED(1), .owns_text = ARG(2), .from = AT(STREAM, 1),
    .to = AT(STRING, 2)},
   {"_ZNSi3getEv _ZNSi4peekEv", .writes = FROM(1), .from = AT(STREAM, 1), .to = AT(VALUE, AD_RESULT)},

@@ -97,6 +97,9 @@ const ad_external *ad_external_of(const ad_context *, LLVMValueRef function);
 bool ad_row_names(const ad_external *, LLVMValueRef function);
 bool ad_row_fits(const ad_context *, const ad_external *, LLVMValueRef function); // by its type
 
+static inline bool ad_calls_external(const ir_inst *inst, ad_external_kind kind) {
+  return ir_calls(inst, AD_CALLS_EXTERNAL) && inst->external->kind == kind;
+}
 bool ad_may_write(const ad_external *, unsigned operand);                   // through that pointer
 ir_inst *ad_product_of(ad_context *, const ir_inst *call, ad_argument_set); // null if it has none of them
 

@@ -4,6 +4,8 @@
 // clang-format off
 #define ITEMS(argument, size, number, how) \
   {.medium = RT_BYTES, .at = (argument), .count = (number), .unit = (size), .extent = (how)}
+#define PRINTS_TEXT(by, room) .writes = ARG(1), .format = (by), .to = SIZED(TEXT, 1, room)
+#define PARSES .from = AT(NUMERAL, 1), .to = AT(VALUE, AD_RESULT), .converts = true, .no_numbers = true
 
 const ad_external ad_libc_rows[] = {
   {"setjmp _setjmp sigsetjmp __sigsetjmp getcontext swapcontext vfork",
@@ -88,16 +90,14 @@ const ad_external ad_libc_rows[] = {
   {"wmemcpy", .type = "ptr(ptr, ptr, i64)", .writes = ARG(1)}, // only as ad/models/fortran.h calls it, on integers
 
   // Numbers to text.
-  {"sprintf", .type = "i32(ptr, ptr, ...)", .writes = ARG(1), .format = 2, .to = AT(TEXT, 1)},
-  {"snprintf", .type = "i32(ptr, i64, ptr, ...)", .writes = ARG(1), .format = 3, .to = SIZED(TEXT, 1, 2)},
-  {"__sprintf_chk", .type = "i32(ptr, i32, i64, ptr, ...)", .writes = ARG(1), .format = 4, .to = AT(TEXT, 1)},
-  {"__snprintf_chk", .type = "i32(ptr, i64, i32, i64, ptr, ...)", .writes = ARG(1), .format = 5,
-   .to = SIZED(TEXT, 1, 2)},
-  {"vsprintf", .type = "i32(ptr, ptr, ptr)", .writes = ARG(1), .format = 2, .to = AT(TEXT, 1)},
-  {"vsnprintf", .type = "i32(ptr, i64, ptr, ptr)", .writes = ARG(1), .format = 3, .to = SIZED(TEXT, 1, 2)},
-  {"__vsprintf_chk", .type = "i32(ptr, i32, i64, ptr, ptr)", .writes = ARG(1), .format = 4, .to = AT(TEXT, 1)},
-  {"__vsnprintf_chk", .type = "i32(ptr, i64, i32, i64, ptr, ptr)", .writes = ARG(1), .format = 5,
-   .to = SIZED(TEXT, 1, 2)},
+  {"sprintf", .type = "i32(ptr, ptr, ...)", PRINTS_TEXT(2, 0)},
+  {"snprintf", .type = "i32(ptr, i64, ptr, ...)", PRINTS_TEXT(3, 2)},
+  {"__sprintf_chk", .type = "i32(ptr, i32, i64, ptr, ...)", PRINTS_TEXT(4, 0)},
+  {"__snprintf_chk", .type = "i32(ptr, i64, i32, i64, ptr, ...)", PRINTS_TEXT(5, 2)},
+  {"vsprintf", .type = "i32(ptr, ptr, ptr)", PRINTS_TEXT(2, 0)},
+  {"vsnprintf", .type = "i32(ptr, i64, ptr, ptr)", PRINTS_TEXT(3, 2)},
+  {"__vsprintf_chk", .type = "i32(ptr, i32, i64, ptr, ptr)", PRINTS_TEXT(4, 0)},
+  {"__vsnprintf_chk", .type = "i32(ptr, i64, i32, i64, ptr, ptr)", PRINTS_TEXT(5, 2)},
   {"asprintf vasprintf", .type = "i32(ptr, ptr, ...) | i32(ptr, ptr, ptr)", .owns_text = ARG(1), .format = 2,
    .to = AT(GROWING, 1)},
   {"__asprintf_chk __vasprintf_chk", .type = "i32(ptr, i32, ptr, ...) | i32(ptr, i32, ptr, ptr)", .owns_text = ARG(1),
@@ -114,17 +114,13 @@ const ad_external ad_libc_rows[] = {
   {"perror", .type = "void(ptr)", .no_numbers = true},
 
   // Text to numbers.
-  {"atof", .type = "real(ptr)", .from = AT(NUMERAL, 1), .to = AT(VALUE, AD_RESULT), .converts = true,
-   .no_numbers = true},
-  {"atoi", .type = "i32(ptr)", .from = AT(NUMERAL, 1), .to = AT(VALUE, AD_RESULT), .converts = true,
-   .no_numbers = true},
-  {"atol atoll", .type = "i64(ptr)", .from = AT(NUMERAL, 1), .to = AT(VALUE, AD_RESULT), .converts = true,
-   .no_numbers = true},
+  {"atof", .type = "real(ptr)", PARSES},
+  {"atoi", .type = "i32(ptr)", PARSES},
+  {"atol atoll", .type = "i64(ptr)", PARSES},
   {"strtod strtof strtold strtod_l strtof_l strtold_l", .type = "real(ptr, ptr) | real(ptr, ptr, ptr)",
-   .end_pointer = ARG(2), .from = AT(NUMERAL, 1), .to = AT(VALUE, AD_RESULT), .converts = true, .no_numbers = true},
+   .end_pointer = ARG(2), PARSES},
   {"strtol strtoll strtoul strtoull __isoc23_strtol __isoc23_strtoll __isoc23_strtoul __isoc23_strtoull "
-   "__isoc23_strto?max", .type = "i64(ptr, ptr, i32)", .end_pointer = ARG(2), .from = AT(NUMERAL, 1),
-   .to = AT(VALUE, AD_RESULT), .converts = true, .no_numbers = true},
+   "__isoc23_strto?max", .type = "i64(ptr, ptr, i32)", .end_pointer = ARG(2), PARSES},
   {"scanf __isoc#_scanf", .type = "i32(ptr, ...)", .writes_number = FROM(2), .from = STANDARD_INPUT, .format = 1},
   {"sscanf __isoc#_sscanf", .type = "i32(ptr, ptr, ...)", .writes_number = FROM(3), .from = AT(TEXT, 1), .format = 2},
   {"fscanf __isoc#_fscanf", .type = "i32(ptr, ptr, ...)", .writes_number = FROM(3), .from = AT(FILE, 1), .format = 2},

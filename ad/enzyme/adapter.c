@@ -23,11 +23,11 @@ static LLVMValueRef new_output(const adapter *a, mark_pieces *list, LLVMTypeRef 
 }
 
 // An integer's shadow means nothing in the other modes, and the two halves of a split must agree.
-static ad_activity activity_of(marking *m, const mark_reading *r, const mark_argument *argument) {
+static ad_activity activity_of(const mark_reading *r, const mark_argument *argument) {
   const bool pointer = ir_is_pointer(argument->type);
   if (argument->word == WORD_NONE) return r->result_active ? AD_ACTIVE : AD_CONST;
   if (argument->word == WORD_CONST) return AD_CONST;
-  if (!pointer && !mark_holds_floats(m, argument->type))
+  if (!pointer && !mark_holds_floats(argument->type))
     return r->kind == MARK_FWDDIFF || argument->word == WORD_OUT ? AD_ACTIVE : AD_CONST;
   const bool unwanted = argument->word == WORD_DUPNONEED || argument->word == WORD_DUPNONEEDV;
   return unwanted && pointer ? AD_ACTIVE_ONLY : AD_ACTIVE;
@@ -61,7 +61,7 @@ static LLVMValueRef companion_of(adapter *a, const mark_argument *argument, unsi
 static void pass_argument(adapter *a, const mark_argument *argument) {
   pass(a, argument->primal ? given(a, argument->primal, argument->type)
                            : new_output(a, &a->primal, a->r->returned));
-  for (unsigned lane = 0; lane < a->r->width && activity_of(a->m, a->r, argument) != AD_CONST; lane++)
+  for (unsigned lane = 0; lane < a->r->width && activity_of(a->r, argument) != AD_CONST; lane++)
     pass(a, companion_of(a, argument, lane));
 }
 
@@ -84,7 +84,7 @@ static void pass_seeds(adapter *a, LLVMTypeRef result) {
 
 static void pass_result(adapter *a, LLVMTypeRef result) {
   const bool is_output =
-      mark_is_forward(a->r->kind) || (a->r->kind == MARK_AUGMENT && !mark_holds_floats(a->m, result));
+      mark_is_forward(a->r->kind) || (a->r->kind == MARK_AUGMENT && !mark_holds_floats(result));
   if (!is_output) pass_seeds(a, result);
   for (unsigned lane = 0; is_output && lane < a->r->width; lane++)
     pass(a, new_output(a, &a->derivatives, result));
@@ -103,7 +103,7 @@ static LLVMValueRef subject_of(marking *m, const mark_reading *r) {
   LLVMValueRef *arguments = POOL_ARRAY(m->p.pool, LLVMValueRef, count);
   for (unsigned i = 0; i < count; i++)
     arguments[i] = mark_convert(m, LLVMGetParam(subject, i), ad_type_at(r->function, i));
-  mark_return(m, ad_call_as_declared(&m->ad, r->function, arguments));
+  value_build_return(m->p.builder, ad_call_as_declared(&m->ad, r->function, arguments));
   prep_at_end(&m->p, before);
   return subject;
 }
@@ -111,7 +111,7 @@ static LLVMValueRef subject_of(marking *m, const mark_reading *r) {
 static mark_stub stub_for(marking *m, const mark_reading *r, ad_mode mode) {
   const unsigned count = LLVMCountParams(r->function);
   ad_activity *parameters = POOL_ARRAY(m->p.pool, ad_activity, count);
-  for (unsigned i = 0; i < count; i++) parameters[i] = activity_of(m, r, &r->arguments[i]);
+  for (unsigned i = 0; i < count; i++) parameters[i] = activity_of(r, &r->arguments[i]);
   const ad_activity result = r->result_active && !r->returned ? AD_ACTIVE : AD_CONST;
   return (mark_stub){.function = r->function, .spec = {mode, 1, parameters, result}, .shadows = r->width};
 }
@@ -145,16 +145,15 @@ static void open_tape(adapter *a, LLVMValueRef key, mark_pieces *outputs) {
   ad_context *ad = &a->m->ad;
   LLVMValueRef tape = ad_call(ad, "adjit_rt_split_open", ad->pointer, AD_VALUES(key, a->shadows));
   LLVMValueRef place = tape_place(a) ? tape_place(a) : new_output(a, outputs, ad->pointer);
-  LLVMSetAlignment(LLVMBuildStore(ad->builder, tape, place), 1);
+  value_build_store(ad->builder, tape, place);
   pass(a, tape);
 }
 
 // The tape leads to the code, so that is the code which recorded it, whichever module that is in.
 static void replay(adapter *a, LLVMValueRef key) {
   ad_context *ad = &a->m->ad;
-  LLVMValueRef tape = tape_place(a) ? LLVMBuildLoad2(ad->builder, ad->pointer, tape_place(a), "")
+  LLVMValueRef tape = tape_place(a) ? value_build_load(ad->builder, ad->pointer, tape_place(a))
                                     : given(a, a->r->tape, ad->pointer);
-  if (tape_place(a)) LLVMSetAlignment(tape, 1);
   pass(a, tape);
   LLVMValueRef code = ad_call(ad, "adjit_rt_split_replay", ad->pointer, AD_VALUES(tape, key, a->shadows));
   LLVMBuildCall2(ad->builder, entry_type(a, LLVMVoidTypeInContext(ad->llvm)), code, a->arguments.at,
@@ -179,7 +178,7 @@ static void finish(const adapter *a, mark_pieces outputs) {
   LLVMValueRef slot = mark_is_void(type) ? NULL : mark_zeroed_slot(m, type);
   if (slot && (outputs.count || mark_is_forward(a->r->kind)))
     mark_deliver(m, outputs, (mark_piece){type, slot});
-  mark_return(m, slot ? LLVMBuildLoad2(m->p.builder, type, slot, "") : NULL);
+  value_build_return(m->p.builder, slot ? LLVMBuildLoad2(m->p.builder, type, slot, "") : NULL);
 }
 
 void mark_build_adapter(marking *m, const mark_reading *r, ad_mode mode, bool optional) {

@@ -60,19 +60,13 @@ static LLVMValueRef start_part(wrapper *w, adjit_part part) {
   return made;
 }
 
-static LLVMValueRef load(const wrapper *w, LLVMTypeRef type, LLVMValueRef address) {
-  LLVMValueRef value = LLVMBuildLoad2(w->m->p.builder, type, address, "");
-  LLVMSetAlignment(value, 1);
-  return value;
-}
-
 static value_list arguments_for(const wrapper *w, bool tangents) {
   value_list list = {0};
   for (unsigned i = 0; i < w->count; i++) {
     VEC_PUSH(w->m->p.pool, list, w->values[i]);
     if (!has_shadow(w, i, tangents)) continue;
     VEC_PUSH(w->m->p.pool, list,
-             is_number(w, i)    ? load(w, ad_type_at(w->function, i), w->companions[i])
+             is_number(w, i) ? value_build_load(w->m->p.builder, ad_type_at(w->function, i), w->companions[i])
              : w->companions[i] ? w->companions[i]
                                 : w->values[i]);
   }
@@ -94,7 +88,7 @@ static value_list call(const wrapper *w, LLVMValueRef registered, value_list arg
     VEC_PUSH(m->p.pool, all, mark_convert(m, argument, type));
   }
   LLVMValueRef value = ad_call_as_declared(&m->ad, registered, all.at);
-  if (sret) value = load(w, sret, all.at[0]);
+  if (sret) value = value_build_load(w->m->p.builder, sret, all.at[0]);
   value_list scalars = {.count = ad_count_scalars(LLVMTypeOf(value))};
   LLVMValueRef *next = scalars.at = POOL_ARRAY(m->p.pool, LLVMValueRef, scalars.count + 1);
   ad_unpack(&m->ad, value, &next);
@@ -146,7 +140,7 @@ static void build_forward(wrapper *w) {
   start_part(w, ADJIT_WHOLE);
   value_list scalars = call(w, w->registered[1], arguments_for(w, true));
   if (w->rule.parameters[w->count].active) leave_companion(w, w->registered[1], &scalars);
-  mark_return(w->m, result_or_own(w, take_last(w, &scalars, w->result)));
+  value_build_return(w->m->p.builder, result_or_own(w, take_last(w, &scalars, w->result)));
 }
 
 static LLVMTypeRef tape_type(const wrapper *w) {
@@ -167,10 +161,10 @@ static void build_record(wrapper *w) {
     if (!tape) refuse(w, augmented, "it doesn't return the tape that the derivative takes");
     LLVMValueRef room = ad_call(ad, "adjit_rule_allocate", ad->pointer,
                                 AD_VALUES(ad_i64(ad, (uint64_t)ir_size(ad, tape_type(w)))));
-    LLVMSetAlignment(LLVMBuildStore(ad->builder, tape, room), 1);
+    value_build_store(ad->builder, tape, room);
     LLVMBuildStore(ad->builder, room, LLVMGetLastParam(part));
   }
-  mark_return(w->m, result_or_own(w, result));
+  value_build_return(w->m->p.builder, result_or_own(w, result));
 }
 
 static void add_adjoints(const wrapper *w, value_list returned) {
@@ -185,8 +179,10 @@ static void add_adjoints(const wrapper *w, value_list returned) {
       LLVMValueRef adjoint = mark_convert(w->m, returned.at[next++], scalar.type);
       if (!ir_is_float(scalar.type)) continue;
       LLVMValueRef place = prep_offset(&w->m->p, w->companions[i], (uint64_t)scalar.offset);
-      LLVMBuildStore(ad->builder, LLVMBuildFAdd(ad->builder, load(w, scalar.type, place), adjoint, ""),
-                     place);
+      LLVMBuildStore(
+          ad->builder,
+          LLVMBuildFAdd(ad->builder, value_build_load(w->m->p.builder, scalar.type, place), adjoint, ""),
+          place);
     }
   }
 }
@@ -197,19 +193,21 @@ static void build_replay(wrapper *w) {
   LLVMValueRef part = start_part(w, ADJIT_REPLAY);
   value_list arguments = arguments_for(w, !reverse);
   if (reverse && is_number(w, w->count))
-    VEC_PUSH(m->p.pool, arguments, load(w, w->result, w->companions[w->count]));
+    VEC_PUSH(m->p.pool, arguments, value_build_load(w->m->p.builder, w->result, w->companions[w->count]));
   VEC_EACH_INDEXED (type, i, w->tape) {
     const unsigned at = (unsigned)arguments.count + (own_sret(w, w->registered[1]) != NULL);
     LLVMValueRef place = prep_offset(&m->p, LLVMGetLastParam(part),
                                      LLVMOffsetOfElement(m->p.layout, tape_type(w), (unsigned)i));
-    VEC_PUSH(m->p.pool, arguments, attribute_byval_type(w->registered[1], at) ? place : load(w, type, place));
+    VEC_PUSH(m->p.pool, arguments,
+             attribute_byval_type(w->registered[1], at) ? place
+                                                        : value_build_load(w->m->p.builder, type, place));
   }
   value_list scalars = call(w, w->registered[1], arguments);
   if (reverse)
     add_adjoints(w, scalars);
   else if (is_number(w, w->count))
     leave_companion(w, w->registered[1], &scalars);
-  mark_return(m, NULL);
+  value_build_return(m->p.builder, NULL);
 }
 
 // Whatever the derivative takes beyond the arguments and the seed.
@@ -236,7 +234,7 @@ static bool gets_numbers(marking *m, LLVMValueRef address) {
     if (LLVMIsAGetElementPtrInst(user) && LLVMGetOperand(user, 0) == address && gets_numbers(m, user))
       return true;
     if (LLVMIsAStoreInst(user) && LLVMGetOperand(user, 1) == address &&
-        mark_holds_floats(m, LLVMTypeOf(LLVMGetOperand(user, 0))))
+        mark_holds_floats(LLVMTypeOf(LLVMGetOperand(user, 0))))
       return true;
   }
   return false;
@@ -248,8 +246,7 @@ ad_rule mark_adapt_rule(marking *m, LLVMValueRef function, LLVMValueRef augmente
   ad_rule_parameter *parameters = POOL_ARRAY(m->p.pool, ad_rule_parameter, count + 1);
   promote_variables(m, function);
   for (unsigned i = 0; i <= count; i++) {
-    parameters[i].active =
-        ir_is_pointer(ad_type_at(function, i)) || mark_holds_floats(m, ad_type_at(function, i));
+    parameters[i].active = ad_may_be_active(function, i);
     parameters[i].read_only = i < count && !gets_numbers(m, LLVMGetParam(function, i));
   }
   wrapper w = {.m = m,

@@ -20,7 +20,7 @@ static LLVMValueRef stopped(marking *m, LLVMValueRef value) {
 }
 
 static void stop_uses(marking *m, LLVMValueRef value, LLVMValueRef place) {
-  if (!mark_holds_floats(m, LLVMTypeOf(value))) return;
+  if (!mark_holds_floats(LLVMTypeOf(value))) return;
   const value_list users = value_users(m->p.pool, value);
   while (LLVMIsAPHINode(place)) place = LLVMGetNextInstruction(place);
   prep_before(&m->p, place);
@@ -32,10 +32,10 @@ static void stop_uses(marking *m, LLVMValueRef value, LLVMValueRef place) {
 
 // A store or a call stops what it is given, and any instruction its result.
 static void stop_instruction(marking *m, LLVMValueRef inst) {
-  const bool is_call = LLVMIsACallInst(inst) || LLVMIsAInvokeInst(inst);
-  for (unsigned i = 0; i < (is_call ? LLVMGetNumArgOperands(inst) : LLVMIsAStoreInst(inst) != NULL); i++) {
+  const unsigned given = value_is_call(inst) ? LLVMGetNumArgOperands(inst) : LLVMIsAStoreInst(inst) != NULL;
+  for (unsigned i = 0; i < given; i++) {
     prep_before(&m->p, inst);
-    if (mark_holds_floats(m, LLVMTypeOf(LLVMGetOperand(inst, i))))
+    if (mark_holds_floats(LLVMTypeOf(LLVMGetOperand(inst, i))))
       LLVMSetOperand(inst, i, stopped(m, LLVMGetOperand(inst, i)));
   }
   if (LLVMGetNextInstruction(inst)) stop_uses(m, inst, LLVMGetNextInstruction(inst));
@@ -65,7 +65,6 @@ void mark_stop_inactive_values(marking *m, LLVMValueRef function) {
   }
   const unsigned kind = value_metadata_kind(m->p.context, inactive);
   VEC_EACH (inst, body)
-    if (LLVMGetMetadata(inst, kind) ||
-        ((LLVMIsACallInst(inst) || LLVMIsAInvokeInst(inst)) && attribute_text(inst, inactive)))
+    if (LLVMGetMetadata(inst, kind) || (value_is_call(inst) && attribute_text(inst, inactive)))
       stop_instruction(m, inst);
 }

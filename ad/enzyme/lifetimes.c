@@ -19,8 +19,7 @@ static bool may_be_read(const ad_context *ad, const ir_inst *pointer) {
 
 // Inlining has made one variable of those of all a callee's calls, so each replay gets a copy.
 static void save_variable(ad_context *ad, ir_inst *replay, ir_inst **pointer) {
-  ir_inst *block = *pointer;
-  while (block->op == IR_OFFSET) block = block->operands[0];
+  ir_inst *block = ir_base(*pointer);
   int64_t size = 0;
   if (block->op != IR_STACK || !may_be_read(ad, block) || !ir_is_number(block->operands[0], &size) ||
       size > MOST_SAVED_BYTES)
@@ -33,9 +32,7 @@ static void save_variable(ad_context *ad, ir_inst *replay, ir_inst **pointer) {
 
 static void keep_alive(ad_context *ad, ir_inst *inst) {
   if (inst->op == IR_STACK && may_be_read(ad, inst)) inst->op = IR_ARENA;
-  if (inst->op != IR_OPAQUE || inst->kind != AD_CALLS_EXTERNAL || inst->external->kind != AD_RELEASE ||
-      !may_be_read(ad, inst->operands[0]))
-    return;
+  if (!ad_calls_external(inst, AD_RELEASE) || !may_be_read(ad, inst->operands[0])) return;
   ir_before(ad, inst);
   ad_free_later(ad, inst, inst->operands[0], 1);
   ir_remove(inst);

@@ -70,8 +70,7 @@ value_list mark_sites(marking *m) {
   for (LLVMValueRef f = LLVMGetFirstFunction(m->p.module); f; f = LLVMGetNextFunction(f)) {
     value_list users = mark_kind_of(f) == MARK_NONE ? (value_list){0} : value_users(m->p.pool, f);
     VEC_EACH (user, users)
-      if ((LLVMIsACallInst(user) || LLVMIsAInvokeInst(user)) && LLVMGetCalledValue(user) == f)
-        VEC_PUSH(m->p.pool, sites, user);
+      if (value_is_call(user) && LLVMGetCalledValue(user) == f) VEC_PUSH(m->p.pool, sites, user);
   }
   return sites;
 }

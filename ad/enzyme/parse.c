@@ -101,7 +101,7 @@ static mark_word take_activity(parser *s, LLVMTypeRef type) {
   if (given != WORD_NONE || !s->r.options[WORD_INTERLEAVE]) s->carried = given;
   if (s->carried != WORD_NONE) return s->carried;
   if (ir_is_pointer(type)) return WORD_DUP;
-  if (!mark_holds_floats(s->m, type)) return WORD_CONST;
+  if (!mark_holds_floats(type)) return WORD_CONST;
   return mark_is_forward(s->r.kind) || s->r.records_forward ? WORD_DUP : WORD_OUT;
 }
 
@@ -138,11 +138,8 @@ static mark_argument read_returned(parser *s) {
 }
 
 static bool can_be_active(parser *s, LLVMTypeRef result) {
-  if (s->r.returned || mark_holds_floats(s->m, result)) return true;
-  const ad_scalars scalars = ad_scalars_of(&s->m->ad, result);
-  VEC_EACH (scalar, scalars)
-    if (ir_is_pointer(scalar.type)) return s->r.kind != MARK_AUTODIFF;
-  return false;
+  return s->r.returned || mark_holds_floats(result) ||
+         (s->r.kind != MARK_AUTODIFF && ad_has_scalar(result, ir_is_pointer));
 }
 
 static void read_seeds(parser *s, queue *rest, LLVMTypeRef result) {
@@ -168,7 +165,7 @@ static void read_rest(parser *s, LLVMTypeRef result) {
     rest->end = last.next;
     s->r.tape = take(s, &last, s->m->p.pointer, "the tape");
   }
-  if (s->r.kind == MARK_REVERSE && rest->next < rest->end && mark_holds_floats(s->m, result))
+  if (s->r.kind == MARK_REVERSE && rest->next < rest->end && mark_holds_floats(result))
     read_seeds(s, rest, result);
   if (s->primals.next < s->primals.end || s->later.next < s->later.end)
     object(s, "it has too many arguments");
@@ -194,7 +191,7 @@ static mark_reading parse(marking *m, LLVMValueRef call, LLVMValueRef function, 
   read_rest(&s, result);
   const unsigned place = s.r.options[WORD_TAPE];
   if (place && !ir_is_pointer(LLVMTypeOf(operand(&s, place)))) object(&s, "enzyme_tape needs a pointer");
-  if (s.r.kind == MARK_FWDSPLIT && s.r.result_active && (returned || !mark_holds_floats(m, result)))
+  if (s.r.kind == MARK_FWDSPLIT && s.r.result_active && (returned || !mark_holds_floats(result)))
     object(&s,
            "a split derivative can't return a pointer or a large struct; pass the result's place instead");
   if (LLVMIsFunctionVarArg(LLVMGlobalGetValueType(function)))

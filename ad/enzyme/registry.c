@@ -86,11 +86,11 @@ static void make_like(registry *r, LLVMValueRef function, const char *name) {
     for (unsigned i = 0; LLVMIsAInstruction(call) && i < (unsigned)LLVMGetNumOperands(call); i++)
       if (LLVMGetOperand(call, i) == function) LLVMSetOperand(call, i, like);
   LLVMSetFunctionCallConv(like, LLVMGetFunctionCallConv(function));
-  LLVMValueRef *arguments = POOL_ARRAY(m->p.pool, LLVMValueRef, count);
-  LLVMGetParams(like, arguments);
+  LLVMValueRef *arguments = value_parameters(m->p.pool, like);
   LLVMValueRef own = ad_call_as_declared(&m->ad, function, arguments);
-  mark_return(m, ad_call_pure(&m->ad, "adjit_value_of", result,
-                              AD_VALUES(own, ad_call_pure(&m->ad, row->name, result, count, arguments))));
+  value_build_return(m->p.builder,
+                     ad_call_pure(&m->ad, "adjit_value_of", result,
+                                  AD_VALUES(own, ad_call_pure(&m->ad, row->name, result, count, arguments))));
   make_inactive(r, function);
 }
 

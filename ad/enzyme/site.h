@@ -145,7 +145,7 @@ typedef VEC(mark_piece) mark_pieces;
 typedef VEC(LLVMTypeRef) mark_types;
 
 bool mark_is_void(LLVMTypeRef);
-bool mark_holds_floats(marking *, LLVMTypeRef);
+static inline bool mark_holds_floats(LLVMTypeRef type) { return ad_has_scalar(type, ir_is_float); }
 LLVMTypeRef mark_sret_type(LLVMValueRef function_or_call); // null if it has none
 // C promotes what a variadic function is given, and a marker's declaration may differ in other ways.
 bool mark_can_convert(marking *, LLVMTypeRef from, LLVMTypeRef to);
@@ -156,8 +156,7 @@ LLVMValueRef mark_slot_holding(marking *, LLVMValueRef);
 void mark_deliver(marking *, mark_pieces, mark_piece to);
 // An internal function, with the builder in its first block.
 LLVMValueRef mark_start_function(marking *, const char *name, LLVMTypeRef);
-void mark_return(marking *, LLVMValueRef value); // null, or a call that gives nothing, for `void`
-void mark_fail(marking *, const char *message);  // ends the block, and the entry that is running
+void mark_fail(marking *, const char *message); // ends the block, and the entry that is running
 LLVMValueRef mark_named_by(LLVMValueRef global, const char *name); // that metadata's one operand, or null
 LLVMValueRef mark_metadata(LLVMValueRef global, const char *name); // null if absent
 

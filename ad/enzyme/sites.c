@@ -175,7 +175,8 @@ static void pass_through(marking *m, LLVMValueRef site, LLVMValueRef adapter, ma
     }
     first = mark_grown_count(m, first, mark_convert(m, LLVMGetParam(adapter, 1), type));
   }
-  mark_return(m, stops ? ad_call_pure(&m->ad, "adjit_stop_gradient", type, 1, &first) : first);
+  value_build_return(m->p.builder,
+                     stops ? ad_call_pure(&m->ad, "adjit_stop_gradient", type, 1, &first) : first);
 }
 
 static void build_body(const rewriter *w, LLVMValueRef site, LLVMValueRef adapter) {
@@ -187,9 +188,9 @@ static void build_body(const rewriter *w, LLVMValueRef site, LLVMValueRef adapte
   else if (kind >= MARK_IDENTITY && kind <= MARK_STOP)
     pass_through(m, site, adapter, kind);
   else if (kind == MARK_HINT)
-    mark_return(m, mark_is_void(type) ? NULL : LLVMConstNull(type));
+    value_build_return(m->p.builder, mark_is_void(type) ? NULL : LLVMConstNull(type));
   else if (kind == MARK_TAPE_SIZE && ir_is_integer(type)) // the caller keeps only a pointer to the tape
-    mark_return(m, LLVMConstInt(type, (uint64_t)ir_size(&m->ad, m->p.pointer), false));
+    value_build_return(m->p.builder, LLVMConstInt(type, (uint64_t)ir_size(&m->ad, m->p.pointer), false));
   else
     refuse(m, site,
            kind == MARK_TAPE_SIZE ? "it must return an integer"

@@ -33,11 +33,9 @@ static LLVMValueRef start_stub(marking *m, const char *name, LLVMTypeRef type, c
                                const char *text) {
   LLVMValueRef stub = mark_start_function(m, name, type);
   attribute_set_text(stub, attribute, text);
-  LLVMValueRef *parameters = POOL_ARRAY(m->p.pool, LLVMValueRef, LLVMCountParams(stub));
-  LLVMGetParams(stub, parameters);
-  call_unmade(m, parameters, LLVMCountParams(stub));
+  call_unmade(m, value_parameters(m->p.pool, stub), LLVMCountParams(stub));
   LLVMTypeRef result = LLVMGetReturnType(type);
-  mark_return(m, mark_is_void(result) ? NULL : LLVMConstNull(result));
+  value_build_return(m->p.builder, mark_is_void(result) ? NULL : LLVMConstNull(result));
   return stub;
 }
 

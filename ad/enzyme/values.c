@@ -1,35 +1,14 @@
 // Carries values between the types that a marker's caller chose and those that its function has.
 #include "ad/enzyme/site.h"
 #include "base/llvm/attributes.h"
-#include "base/llvm/dispose.h"
-
-#include <string.h>
 
 marking mark_start(pool *pool, LLVMModuleRef module) {
-  const preparer p = prep_start(pool, module);
-  return (marking){p,
-                   {.pool = pool,
-                    .module = module,
-                    .llvm = p.context,
-                    .layout = p.layout,
-                    .builder = p.builder,
-                    .i1 = LLVMInt1TypeInContext(p.context),
-                    .i8 = p.i8,
-                    .i32 = p.i32,
-                    .i64 = p.i64,
-                    .f32 = LLVMFloatTypeInContext(p.context),
-                    .f64 = LLVMDoubleTypeInContext(p.context),
-                    .pointer = p.pointer}};
+  marking m = {prep_start(pool, module), ad_new_context(pool, module, NULL)};
+  m.ad.builder = m.p.builder;
+  return m;
 }
 
 bool mark_is_void(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVoidTypeKind; }
-
-bool mark_holds_floats(marking *m, LLVMTypeRef type) {
-  const ad_scalars scalars = ad_scalars_of(&m->ad, type);
-  VEC_EACH (scalar, scalars)
-    if (ir_is_float(scalar.type)) return true;
-  return false;
-}
 
 LLVMTypeRef mark_sret_type(LLVMValueRef function_or_call) {
   LLVMAttributeRef sret = attribute_find(function_or_call, 1, "sret");
@@ -112,10 +91,8 @@ void mark_deliver(marking *m, mark_pieces pieces, mark_piece to) {
             (ir_is_float(given.at[i].type) && ir_is_float(wanted.at[i].type));
   if (!alike) deliver_bytes(m, pieces, to);
   for (size_t i = 0; alike && i < wanted.count; i++) {
-    LLVMValueRef value = LLVMBuildLoad2(m->p.builder, given.at[i].type, given.at[i].address, "");
-    LLVMSetAlignment(value, 1);
-    LLVMSetAlignment(
-        LLVMBuildStore(m->p.builder, mark_convert(m, value, wanted.at[i].type), wanted.at[i].address), 1);
+    LLVMValueRef value = value_build_load(m->p.builder, given.at[i].type, given.at[i].address);
+    value_build_store(m->p.builder, mark_convert(m, value, wanted.at[i].type), wanted.at[i].address);
   }
 }
 
@@ -124,10 +101,6 @@ LLVMValueRef mark_start_function(marking *m, const char *name, LLVMTypeRef type)
   LLVMSetLinkage(function, LLVMInternalLinkage);
   prep_at_end(&m->p, LLVMAppendBasicBlockInContext(m->p.context, function, ""));
   return function;
-}
-
-void mark_return(marking *m, LLVMValueRef value) {
-  LLVMBuildRet(m->p.builder, value && !mark_is_void(LLVMTypeOf(value)) ? value : NULL);
 }
 
 void mark_fail(marking *m, const char *message) {

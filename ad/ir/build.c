@@ -177,6 +177,13 @@ ir_inst *ir_runtime(ad_context *ad, const char *name, LLVMTypeRef type, size_t c
   return call;
 }
 
+ir_inst *ir_scratch(ad_context *ad, int64_t bytes, unsigned alignment) {
+  ir_inst *block = IR_EMIT(ad, IR_STACK, ad->pointer, ir_i64(ad, bytes));
+  block->alignment = alignment;
+  block->flags = IR_REUSABLE_SLOT;
+  return block;
+}
+
 static ir_inst *insert_first(ad_context *ad, ir_region *region, ir_inst *inst) {
   ir_cursor saved = ad->cursor;
   ad->cursor = (ir_cursor){region, region->first};

@@ -54,16 +54,17 @@ ad_context ad_new_context(pool *p, LLVMModuleRef module, const ad_request *reque
                    .layout = LLVMGetModuleDataLayout(module),
                    .builder = LLVMCreateBuilderInContext(llvm),
                    .request = request,
-                   .spec = request->specs,
                    .i1 = LLVMInt1TypeInContext(llvm),
                    .i8 = LLVMInt8TypeInContext(llvm),
                    .i32 = LLVMInt32TypeInContext(llvm),
                    .i64 = LLVMInt64TypeInContext(llvm),
                    .f32 = LLVMFloatTypeInContext(llvm),
                    .f64 = LLVMDoubleTypeInContext(llvm),
-                   .pointer = LLVMPointerTypeInContext(llvm, 0),
-                   .source = LLVMGetNamedFunction(module, request->function)};
+                   .pointer = LLVMPointerTypeInContext(llvm, 0)};
   pool_defer(p, dispose_builder, ad.builder);
+  if (!request) return ad;
+  ad.spec = request->specs;
+  ad.source = LLVMGetNamedFunction(module, request->function);
   if (!ad.source) pool_fail(p, ADJIT_NOT_FOUND, "there is no function '%s'", request->function);
   return ad;
 }
@@ -86,6 +87,10 @@ ir_inst *ir_walk(const ir_inst *inst, const ir_region *within) {
     inst = inst->parent->owner;
   }
   return inst->next;
+}
+
+ir_inst *ir_base(ir_inst *address) {
+  return address->op == IR_OFFSET ? ir_base(address->operands[0]) : address;
 }
 
 bool ir_encloses(const ir_region *outer, const ir_region *inner) {
@@ -148,6 +153,13 @@ int64_t ir_size(const ad_context *ad, LLVMTypeRef type) {
   return (int64_t)LLVMABISizeOfType(ad->layout, type);
 }
 
+int64_t ir_store_size(const ad_context *ad, LLVMTypeRef type) {
+  return (int64_t)LLVMStoreSizeOfType(ad->layout, type);
+}
+int64_t ir_bit_size(const ad_context *ad, LLVMTypeRef type) {
+  return (int64_t)LLVMSizeOfTypeInBits(ad->layout, type);
+}
+
 bool ir_is_number(const ir_inst *inst, int64_t *value) {
   if (inst->op != IR_CONSTANT || !LLVMIsAConstantInt(inst->origin)) return false;
   const unsigned bits = LLVMGetIntTypeWidth(inst->type);
@@ -174,6 +186,18 @@ bool ir_is_binary(const ir_inst *inst, LLVMOpcode opcode) {
 void ir_before(ad_context *ad, ir_inst *inst) { ad->cursor = (ir_cursor){inst->parent, inst}; }
 void ir_after(ad_context *ad, ir_inst *inst) { ad->cursor = (ir_cursor){inst->parent, inst->next}; }
 void ir_at_end(ad_context *ad, ir_region *region) { ad->cursor = (ir_cursor){region, NULL}; }
+
+void ir_after_results(ad_context *ad, ir_inst *inst) {
+  while (inst->next && inst->next->op == IR_RESULT) inst = inst->next;
+  ir_after(ad, inst);
+}
+
+void ir_at_start(ad_context *ad, ir_function *function) {
+  ir_inst *first = function->body.first;
+  while (first->op == IR_PARAMETER) first = first->next;
+  ir_before(ad, first);
+  ad->origin = NULL;
+}
 
 static void set_depths(ir_inst *inst) {
   for (int i = 0; i < 2 && inst->regions[i]; i++) {
@@ -216,6 +240,11 @@ LLVMValueRef ad_declare(ad_context *ad, const char *name, LLVMTypeRef result, si
   LLVMTypeRef type =
       LLVMFunctionType(result ? result : LLVMVoidTypeInContext(ad->llvm), parameters, (unsigned)count, false);
   return LLVMAddFunction(ad->module, name, type);
+}
+
+LLVMValueRef ad_declare_variable(ad_context *ad, const char *name) {
+  LLVMValueRef variable = LLVMGetNamedGlobal(ad->module, name);
+  return variable ? variable : LLVMAddGlobal(ad->module, ad->i8, name);
 }
 
 const char *ad_message(ad_context *ad, LLVMValueRef where, const char *format, ...) {

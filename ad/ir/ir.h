@@ -180,6 +180,13 @@ ir_companions *ad_companions(const ad_context *, const ir_inst *value); // all n
 // Everything within a region, in program order. `inst` must stay where it is.
 #define IR_WALK(inst, region) for (ir_inst *inst = (region)->first; inst; inst = ir_walk(inst, region))
 ir_inst *ir_walk(const ir_inst *, const ir_region *within);
+// Everything in every function; the second leaves out what never leads to a return.
+#define AD_WALK(inst, ad)                                                                                    \
+  VEC_EACH (function_of_##inst, (ad)->functions)                                                             \
+    IR_WALK (inst, &function_of_##inst->body)
+#define AD_WALK_RETURNING(inst, ad)                                                                          \
+  AD_WALK (inst, ad)                                                                                         \
+    if (!(inst->flags & IR_NO_RETURN))
 
 unsigned ir_traits(const ir_inst *);
 static inline unsigned ir_effects(const ir_inst *inst) { return ir_operations[inst->op].effects; }
@@ -194,6 +201,10 @@ bool ir_accesses_tangent(const ir_inst *);
 static inline bool ir_combines_tangents(const ir_inst *inst) {
   return ir_operations[inst->op].traits == (IR_LINEAR | IR_PURE) && inst->count;
 }
+static inline bool ir_calls(const ir_inst *inst, ad_opaque_kind kind) {
+  return inst->op == IR_OPAQUE && inst->kind == kind;
+}
+ir_inst *ir_base(ir_inst *address); // without its offsets
 bool ir_encloses(const ir_region *outer, const ir_region *inner);
 // `inst` itself or the `if` or loop around it, whichever is directly in `region`.
 ir_inst *ir_ancestor_in(const ir_inst *inst, const ir_region *region);
@@ -202,8 +213,8 @@ bool ir_has_linear(const ir_inst *);         // it is linear, or something withi
 bool ir_can_move(const ir_inst *);           // it depends on nothing but its operands, and can't trap
 void ir_replace_within(const ir_region *, const ir_inst *value, ir_inst *replacement);
 void ir_number(ir_function *);
-ad_context ad_new_context(pool *, LLVMModuleRef, const ad_request *);
-void ad_start_ir(ad_context *); // forgets any that there is
+ad_context ad_new_context(pool *, LLVMModuleRef, const ad_request *); // null, to build LLVM's IR only
+void ad_start_ir(ad_context *);                                       // forgets any that there is
 void ir_print(const ad_context *);
 size_t ir_number_in_dump(const ad_context *, const ir_function *, const ir_inst *);
 // Fails with ADJIT_INTERNAL_ERROR, and blames the pass, if the IR breaks a rule of its stage.
@@ -213,12 +224,16 @@ bool ir_is_float(LLVMTypeRef);
 bool ir_is_integer(LLVMTypeRef);
 bool ir_is_pointer(LLVMTypeRef);
 int64_t ir_size(const ad_context *, LLVMTypeRef);
+int64_t ir_store_size(const ad_context *, LLVMTypeRef); // without its padding
+int64_t ir_bit_size(const ad_context *, LLVMTypeRef);
 bool ir_is_number(const ir_inst *, int64_t *value); // an integer constant; `value` may be null
 bool ir_is(const ir_inst *, int64_t value);         // that integer, or a null pointer for 0
 bool ir_is_binary(const ir_inst *, LLVMOpcode);
 
 void ir_before(ad_context *, ir_inst *);
 void ir_after(ad_context *, ir_inst *);
+void ir_after_results(ad_context *, ir_inst *);
+void ir_at_start(ad_context *, ir_function *); // after the parameters, and with no origin
 void ir_at_end(ad_context *, ir_region *);
 void ir_insert(ad_context *, ir_inst *);
 void ir_remove(ir_inst *);
@@ -253,6 +268,8 @@ ir_inst *ir_load(ad_context *, LLVMTypeRef, ir_inst *address, ir_space);
 ir_inst *ir_store(ad_context *, ir_inst *address, ir_inst *value, ir_space);
 ir_inst *ir_result(ad_context *, ir_inst *call, size_t index, LLVMTypeRef);
 ir_inst *ir_runtime(ad_context *, const char *name, LLVMTypeRef, size_t count, ir_inst *const *operands);
+ir_inst *ir_scratch(ad_context *, int64_t bytes,
+                    unsigned alignment); // on the stack, and dead by its next use
 ir_inst *ir_parameter(ad_context *, ir_function *, LLVMTypeRef);
 ir_inst *ir_variable(ad_context *, LLVMTypeRef);
 ir_inst *ir_get(ad_context *, ir_inst *variable);
@@ -284,5 +301,7 @@ void ad_fail_if(ad_context *, ir_inst *condition, const char *message);
 // The module's function of this name, declared if need be. A null result is `void`.
 LLVMValueRef ad_declare(ad_context *, const char *name, LLVMTypeRef result, size_t count,
                         LLVMTypeRef *parameters);
+LLVMValueRef ad_declare_variable(ad_context *,
+                                 const char *name); // the same, for one that only has an address
 
 #endif

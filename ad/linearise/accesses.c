@@ -3,12 +3,8 @@
 #include "ad/linearise/linearise.h"
 
 ad_place ad_place_of(ad_context *ad, ir_inst *pointer) {
-  ad_place place = {pointer,
-                    ad_companions(ad, pointer)->shadow,
-                    ad_companions(ad, pointer)->live,
-                    ad_ref_of(ad, pointer),
-                    {0},
-                    0};
+  const ir_companions *with = ad_companions(ad, pointer);
+  ad_place place = {pointer, with->shadow, with->live, .ref = ad_ref_of(ad, pointer)};
   place.space = ad_space_of(ad, place.ref.node, true);
   if (!place.shadow) place.live = ir_bool(ad, false);
   if (!place.shadow && place.ref.node->flags & AD_SHADOWED) place.shadow = ir_zero(ad, ad->pointer);
@@ -36,7 +32,7 @@ static void in_place(ir_inst *access, ad_place place) {
 }
 
 static const ad_cell *cell_of(ad_context *ad, ad_place place, LLVMTypeRef type) {
-  return ad_cell_at(&ad->memory->graph, place.ref, (int64_t)LLVMStoreSizeOfType(ad->layout, type));
+  return ad_cell_at(&ad->memory->graph, place.ref, ir_store_size(ad, type));
 }
 
 // As a `double`, every such word is subnormal, or a NaN with a payload.
@@ -110,7 +106,7 @@ ir_inst *ad_part_address(ad_context *ad, ir_inst *shadow, ad_form form, unsigned
 // For a piece of a float: moves the shadow to the float's start, and makes it live only for the leading
 // piece.
 static ad_place at_whole_float(ad_context *ad, ad_place place, LLVMTypeRef type, ad_form form) {
-  const int64_t size = (int64_t)LLVMStoreSizeOfType(ad->layout, type), unit = ir_size(ad, form.type);
+  const int64_t size = ir_store_size(ad, type), unit = ir_size(ad, form.type);
   if (size >= unit || !ir_is_float(form.type) || ir_is_float(type)) return place;
   const ad_cell *cell = cell_of(ad, place, type);
   ir_inst *leads = ir_bool(ad, (ad_resolve(place.ref).offset + size - cell->offset) % unit == 0);
@@ -168,18 +164,14 @@ static void check_piece(ad_context *ad, ad_value value, ad_place piece, ad_place
       value.slot->kinds & ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_CUT))
     return;
   ir_inst *lost = ir_binary(ad, LLVMAnd, piece.live, ir_not(ad, whole.live));
-  ad_fail_if(ad, ir_binary(ad, LLVMAnd, ad_companions(ad, source)->tangents[0]->operands[1], lost), message);
+  ad_fail_if(ad, ir_binary(ad, LLVMAnd, ad_tangent(ad, source)->operands[1], lost), message);
 }
 
 static void store_tangents(ad_context *ad, ad_place place, ad_value value, ir_inst *condition) {
   LLVMTypeRef type = value.primal->type;
   ad_form form = ad_form_of(ad, value.slot, type);
-  if (!form.count)
-    form =
-        ad_form_of(ad, &cell_of(ad, place, type)->slot,
-                   ir_is_float(type)
-                       ? type
-                       : LLVMIntTypeInContext(ad->llvm, 8 * (unsigned)LLVMStoreSizeOfType(ad->layout, type)));
+  LLVMTypeRef bytes = LLVMIntTypeInContext(ad->llvm, 8 * (unsigned)ir_store_size(ad, type));
+  if (!form.count) form = ad_form_of(ad, &cell_of(ad, place, type)->slot, ir_is_float(type) ? type : bytes);
   const ad_place piece = place;
   place = at_whole_float(ad, piece, type, form);
   check_piece(ad, value, piece, place);

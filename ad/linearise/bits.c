@@ -8,9 +8,6 @@
 
 static const char edit[] = "edit"; // marks the scalings that `edited` makes
 
-static int64_t bits_of(const ad_context *ad, LLVMTypeRef type) {
-  return (int64_t)LLVMSizeOfTypeInBits(ad->layout, type);
-}
 static int64_t mantissa_bits(const ad_context *ad, LLVMTypeRef type) { return type == ad->f64 ? 52 : 23; }
 
 // Sizes and addresses, whose shadows may hold anything, have no exponent.
@@ -20,15 +17,13 @@ static ir_inst *looks_like_double(ad_context *ad, ir_inst *word) {
 }
 
 static bool is_surely_float(const ad_context *ad, const ir_inst *inst, int depth) {
-  const ir_inst *tangent = ad_companions(ad, inst)->tangents[0];
+  const ir_inst *tangent = ad_tangent(ad, inst);
   if (ir_is_float(inst->type)) return true;
   if (inst->op == IR_LOAD)
     return !(ad_known_slot(ad, inst)->kinds & ~(unsigned)AD_FLOATS) && tangent &&
            ir_is_float(tangent->type) && ir_is(tangent->operands[1], true);
   for (unsigned i = 0; depth && (inst->op == IR_CAST || inst->op == IR_BINARY) && i < inst->count; i++)
-    if (ad_companions(ad, inst->operands[i])->tangents[0] &&
-        is_surely_float(ad, inst->operands[i], depth - 1))
-      return true;
+    if (ad_tangent(ad, inst->operands[i]) && is_surely_float(ad, inst->operands[i], depth - 1)) return true;
   return false;
 }
 
@@ -39,7 +34,7 @@ static ir_inst *forbid(ad_context *ad, ir_inst *value, ir_inst *tangent, ir_inst
                        LLVMTypeRef type) {
   if (!tangent || ir_is(condition, false)) return NULL;
   const bool certain = ir_is(condition, true) && ad_is_surely_float(ad, value);
-  if (tangent->type == ad->f64 && bits_of(ad, value->type) == 64)
+  if (tangent->type == ad->f64 && ir_bit_size(ad, value->type) == 64)
     condition = ir_binary(ad, LLVMAnd, condition, looks_like_double(ad, value));
   if (tangent->op == IR_T_LOAD) condition = ir_binary(ad, LLVMAnd, condition, tangent->operands[1]);
   ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, type, tangent, condition);
@@ -66,7 +61,7 @@ void ad_forbid_tangents(ad_context *ad, ir_inst *result, ir_inst *const *operand
 
 // One float's bits, as an integer of its size. The bits that a piece lacks are all `filler`.
 static ir_inst *part_of(ad_context *ad, ir_inst *word, ad_form form, unsigned part, bool filler) {
-  const int64_t unit = bits_of(ad, form.type), missing = unit - bits_of(ad, word->type);
+  const int64_t unit = ir_bit_size(ad, form.type), missing = unit - ir_bit_size(ad, word->type);
   LLVMTypeRef type = LLVMIntTypeInContext(ad->llvm, (unsigned)unit);
   int64_t number = 0;
   const int64_t rest = missing > 0 && filler ? (INT64_C(1) << missing) - 1 : 0;
@@ -130,7 +125,7 @@ static ir_inst *edited(ad_context *ad, ir_inst *inst, unsigned k, ad_form form, 
   if (tangent->type != form.type) return forbid(ad, operand, tangent, ir_bool(ad, true), form.type);
   const ir_inst *source = ir_is_binary(operand, LLVMShl) ? operand->operands[0] : operand;
   if (inst->opcode == LLVMOr && source != operand && source->op == IR_CAST &&
-      bits_of(ad, source->operands[0]->type) < bits_of(ad, form.type))
+      ir_bit_size(ad, source->operands[0]->type) < ir_bit_size(ad, form.type))
     return tangent; // the leading piece joins the others
   // A number may be tiny between two edits, so a chain of them is scaled once, from its start.
   if (tangent->op == IR_T_SCALE && tangent->text == edit) {
@@ -155,7 +150,7 @@ static ir_inst *edited(ad_context *ad, ir_inst *inst, unsigned k, ad_form form, 
 // A single byte has too little of its float for any edit but that of the sign.
 static bool is_edit(const ad_context *ad, const ir_inst *inst, ad_form form) {
   const LLVMOpcode op = inst->opcode;
-  if (bits_of(ad, inst->type) == 8 && inst->op == IR_BINARY)
+  if (ir_bit_size(ad, inst->type) == 8 && inst->op == IR_BINARY)
     return op == LLVMAnd
                ? ir_is(inst->operands[1], INT8_MAX)
                : (op == LLVMOr || op == LLVMXor || op == LLVMAdd) && ir_is(inst->operands[1], INT8_MIN);
@@ -185,10 +180,11 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
     more = 0;
   const ad_form from = ad_form_of_value(ad, source);
   if (from.count && from.type != to.type) return false;
-  const int64_t unit = bits_of(ad, to.type), size = bits_of(ad, inst->type),
+  const int64_t unit = ir_bit_size(ad, to.type), size = ir_bit_size(ad, inst->type),
                 head = unit - mantissa_bits(ad, to.type);
   for (unsigned part = 0; part < from.count; part++) {
-    const int64_t own = bits_of(ad, source->type) / from.count, top = (own * (part + 1)) + distance + more;
+    const int64_t own = ir_bit_size(ad, source->type) / from.count,
+                  top = (own * (part + 1)) + distance + more;
     if (top > 0 && top <= size && (top == size || top % unit == 0))
       ad_companions(ad, inst)->tangents[(top - 1) / unit] = ad_companions(ad, source)->tangents[part];
     else if (top > head && (top <= size || (inst->op == IR_BINARY &&
@@ -200,7 +196,7 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
 
 void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
   const ad_form form = ad_form_of_value(ad, inst);
-  const bool divides = form.count == 1 && bits_of(ad, inst->type) >= 32 && divisor_of(inst) &&
+  const bool divides = form.count == 1 && ir_bit_size(ad, inst->type) >= 32 && divisor_of(inst) &&
                        ad_is_surely_float(ad, inst->operands[0]);
   if (!form.count || (ir_is_float(form.type) && !divides && linearise_move(ad, inst, form))) return;
   if (!ir_is_float(form.type) || (!divides && !is_edit(ad, inst, form))) {
@@ -214,8 +210,7 @@ void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
 }
 
 void ad_refuse_forbidden(ad_context *ad) {
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      if (inst->op == IR_T_FORBID && inst->refuses)
-        pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", inst->text);
+  AD_WALK (inst, ad)
+    if (inst->op == IR_T_FORBID && inst->refuses)
+      pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", inst->text);
 }

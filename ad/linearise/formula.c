@@ -1,6 +1,7 @@
 // Turns the formulas of ad/ir/maths.c into IR. They are ours and are tested, so the parser expects no
 // mistakes.
 #include "ad/linearise/formula.h"
+#include "ad/linearise/linearise.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -148,8 +149,7 @@ static bool has_finite_partials(const ir_inst *math) {
 // partial in a is infinite too.
 static bool may_use_reciprocal(const ad_context *ad, const ir_inst *quotient) {
   const ir_inst *numerator = quotient->operands[0];
-  if (ad_companions(ad, numerator)->tangents[0] || quotient->fast_math & LLVMFastMathAllowReciprocal)
-    return true;
+  if (ad_tangent(ad, numerator) || quotient->fast_math & LLVMFastMathAllowReciprocal) return true;
   return numerator->op == IR_CONSTANT && LLVMIsAConstantFP(numerator->origin) &&
          __builtin_fabs(LLVMConstRealGetDouble(numerator->origin, &(LLVMBool){0})) >= FLT_MIN;
 }
@@ -210,10 +210,9 @@ static void share_with_function(ad_context *ad, const ir_inst *slope) {
 }
 
 void ad_expand_definitions(ad_context *ad) {
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) {
-      if (inst->op != IR_MATH || !(inst->math->traits & AD_DEFINED)) continue;
-      share_with_function(ad, inst);
-      expand(ad, inst);
-    }
+  AD_WALK (inst, ad) {
+    if (inst->op != IR_MATH || !(inst->math->traits & AD_DEFINED)) continue;
+    share_with_function(ad, inst);
+    expand(ad, inst);
+  }
 }

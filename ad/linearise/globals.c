@@ -28,11 +28,6 @@ static bool finds_by_address(const ad_graph *g) {
   return false;
 }
 
-static ir_inst *callers_shadow(ad_context *ad, const char *symbol) {
-  LLVMValueRef global = LLVMGetNamedGlobal(ad->module, symbol);
-  return ir_constant(ad, global ? global : LLVMAddGlobal(ad->module, ad->i8, symbol));
-}
-
 static ir_inst *size_of_global(ad_context *ad, const ir_inst *global) {
   LLVMTypeRef type = LLVMGlobalGetValueType(global->origin);
   return ir_i64(ad, LLVMTypeIsSized(type) ? ir_size(ad, type) : 0);
@@ -68,8 +63,7 @@ static void check_not_passed(ad_context *ad, ir_inst *global) {
   ir_inst *passed = ir_bool(ad, false);
   VEC_EACH (parameter, ad_root(ad)->parameters) {
     const ad_node *own = ir_is_pointer(parameter->type) ? ad_node_of(ad, parameter) : NULL;
-    if (!ad_companions(ad, parameter)->shadow &&
-        !(own && (hands_on_activity(own, node) || hands_on_activity(node, own))))
+    if (!ad_shadow(ad, parameter) && !(own && (hands_on_activity(own, node) || hands_on_activity(node, own))))
       continue;
     ir_inst *start = ir_bits(ad, global), *offset = ir_binary(ad, LLVMSub, ir_bits(ad, parameter), start);
     passed = ir_binary(ad, LLVMOr, passed, ir_compare(ad, LLVMIntULT, offset, size_of_global(ad, global)));
@@ -90,13 +84,12 @@ void ad_shadow_globals(ad_context *ad) {
     check_not_passed(ad, global);
     if (!ad_has_shadow(ad_known_slot(ad, global)) || (!active && ad_is_read_only(global->origin))) continue;
     ad_companions(ad, global)->live = ir_bool(ad, true);
-    ad_companions(ad, global)->shadow =
-        active ? callers_shadow(ad, active->shadow) : own_shadow(ad, global, by_address);
+    ad_companions(ad, global)->shadow = active ? ir_constant(ad, ad_declare_variable(ad, active->shadow))
+                                               : own_shadow(ad, global, by_address);
   }
   // After those, as one of them may start just where an active one ends.
-  VEC_EACH (global, ad->memory->globals) {
+  VEC_EACH (global, ad->memory->globals)
     if (by_address && ad_active_global_of(ad, global->origin))
       ir_runtime(ad, "adjit_rt_note_shadow", NULL,
-                 IR_OPERANDS(global, size_of_global(ad, global), ad_companions(ad, global)->shadow));
-  }
+                 IR_OPERANDS(global, size_of_global(ad, global), ad_shadow(ad, global)));
 }

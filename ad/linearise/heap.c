@@ -145,7 +145,7 @@ ir_inst *ad_free_later(ad_context *ad, const ir_inst *release, ir_inst *block, i
 
 static void release_shadow(ad_context *ad, const ir_inst *call, ad_place place) {
   if (!has_heap_shadow(ad, place.ref.node)) return;
-  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, call->operands[0]), ad->pointer);
+  ir_inst *shadow = ad_shadow_or_null(ad, call->operands[0]);
   if (ad_has_replay(ad) || call->external->kind == AD_RELEASE_LATER ||
       place.ref.node->flags & AD_BEHIND_GLOBAL) {
     ad_free_later(ad, call, shadow, ad->spec->width);
@@ -173,8 +173,7 @@ static ir_inst *size_before(ad_context *ad, const ir_inst *call) {
   ir_inst *known = ad_product_of(ad, call, call->external->old_size), *old = call->operands[0];
   if (known) return known;
   ir_inst *own = ir_runtime(ad, "malloc_usable_size", ad->i64, 1, &old), *result = ir_variable(ad, ad->i64);
-  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, old), ad->pointer),
-          *width = ir_i64(ad, ad->spec->width);
+  ir_inst *shadow = ad_shadow_or_null(ad, old), *width = ir_i64(ad, ad->spec->width);
   ir_set(ad, result, ir_i64(ad, 0));
   ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, ir_is_set(ad, shadow), ir_is_set(ad, old)));
   ir_inst *on_heap = ir_integer(ad, ad->i32, has_heap_shadow(ad, ad_ref_of(ad, old).node));
@@ -205,7 +204,7 @@ static void linearise_allocation(ad_context *ad, ir_inst *call) {
 
 void ad_linearise_heap(ad_context *ad, ir_inst *call) {
   const ad_external_kind kind = call->external->kind;
-  ir_inst *const *operands = call->operands, *shadow = ad_companions(ad, operands[0])->shadow;
+  ir_inst *const *operands = call->operands, *shadow = ad_shadow(ad, operands[0]);
   if (kind == AD_ALLOCATE || kind == AD_REALLOCATE) linearise_allocation(ad, call);
   if (shadow && (kind == AD_RELEASE || kind == AD_RELEASE_LATER))
     release_shadow(ad, call, ad_place_of(ad, operands[0]));

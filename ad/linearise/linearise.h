@@ -16,6 +16,13 @@ bool ad_stacks_any_shadow(const ad_context *);
 
 // The rest is for the linearisation's own files, and for extensions.
 
+static inline ir_inst *ad_tangent(const ad_context *ad, const ir_inst *v) {
+  return ad_companions(ad, v)->tangents[0];
+}
+static inline ir_inst *ad_shadow(const ad_context *ad, const ir_inst *v) {
+  return ad_companions(ad, v)->shadow;
+}
+
 // A value's companions, and what they must be made to fit.
 typedef struct {
   ir_inst *primal;
@@ -37,6 +44,9 @@ ad_place ad_place_at(ad_context *, ad_place, ir_inst *index, int64_t scale, int6
 
 // The shadow as one value: null where it isn't live.
 ir_inst *ad_shadow_value(ad_context *, ir_companions, LLVMTypeRef primal);
+static inline ir_inst *ad_shadow_or_null(ad_context *ad, const ir_inst *primal) {
+  return ad_shadow_value(ad, *ad_companions(ad, primal), primal->type);
+}
 void ad_set_shadow(ad_context *, ir_companions *, const ad_slot *, ir_inst *shadow);
 LLVMTypeRef ad_shadow_type(const ad_context *, LLVMTypeRef primal);
 void ad_displace_shadow(ad_context *, ir_inst *result, ir_inst *const *candidates, unsigned count);

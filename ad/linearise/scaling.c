@@ -2,6 +2,7 @@
 // applied in halves. Between `frexp` and `ldexp` the derivative itself may be out of range, so there the two
 // exponents cancel before either is applied.
 #include "ad/linearise/formula.h"
+#include "ad/linearise/linearise.h"
 
 enum { BEYOND_ANY_RANGE = 1 << 20, MAX_CHAIN = 4 };
 
@@ -31,7 +32,7 @@ static ir_inst *scale_in_halves(ad_context *ad, ir_inst *tangent, ir_inst *expon
 static ir_inst *sole_source(const ad_context *ad, const ir_inst *value) {
   ir_inst *source = NULL;
   for (unsigned i = 0; value->op == IR_MATH && i < value->count; i++) {
-    if (!ad_companions(ad, value->operands[i])->tangents[0]) continue;
+    if (!ad_tangent(ad, value->operands[i])) continue;
     if (source && source != value->operands[i]) return NULL;
     source = value->operands[i];
   }
@@ -42,7 +43,7 @@ static ir_inst *sole_source(const ad_context *ad, const ir_inst *value) {
 static ir_inst *earlier_scaling(const ad_context *ad, ir_inst *value) {
   for (int steps = 0; value && steps <= MAX_CHAIN; steps++, value = sole_source(ad, value))
     if (value->op == IR_MATH && value->math->traits & AD_SCALES)
-      return ad_companions(ad, value->operands[0])->tangents[0] ? value : NULL;
+      return ad_tangent(ad, value->operands[0]) ? value : NULL;
   return NULL;
 }
 
@@ -68,6 +69,6 @@ ir_inst *ad_apply_scaling(ad_context *ad, ir_inst *scaling, ir_inst *tangent) {
       ir_select(ad, is_negative(ad, ir_binary(ad, LLVMXor, first, total)), ir_zero(ad, ad->i32), total);
   first = ir_select(ad, is_negative(ad, ir_binary(ad, LLVMXor, first, second)), left, first);
   tangent = carried(ad, scaling->operands[0], earlier,
-                    scale_in_halves(ad, ad_companions(ad, earlier->operands[0])->tangents[0], first));
+                    scale_in_halves(ad, ad_tangent(ad, earlier->operands[0]), first));
   return tangent ? scale_in_halves(ad, tangent, ir_binary(ad, LLVMSub, total, first)) : NULL;
 }

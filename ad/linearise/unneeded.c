@@ -27,7 +27,7 @@ static bool holds_for_users(search *s, LLVMValueRef pointer, judge *holds) {
 }
 
 static bool holds_in_callee(search *s, LLVMValueRef call, LLVMValueRef pointer, judge *holds) {
-  if (!LLVMIsACallInst(call) && !LLVMIsAInvokeInst(call)) return false;
+  if (!value_is_call(call)) return false;
   LLVMValueRef callee = LLVMGetCalledValue(call);
   const ad_external *external = LLVMIsAIntrinsicInst(call) ? ad_external_of(s->ad, callee) : NULL;
   if (external && external->lifted == AD_HINT) return true;
@@ -82,7 +82,7 @@ static bool is_read_with_a_shadow(const ad_node *node) {
 
 static bool is_of_a_parameter(ad_context *ad, const ad_node *node) {
   VEC_EACH (parameter, ad_root(ad)->parameters)
-    if (ad_companions(ad, parameter)->shadow && ad_node_of(ad, parameter) == node) return true;
+    if (ad_shadow(ad, parameter) && ad_node_of(ad, parameter) == node) return true;
   return false;
 }
 
@@ -106,11 +106,9 @@ static ir_inst *magnitude(ad_context *ad, ir_inst *number) {
 // In one array, two pointers are as far apart as their shadows, and no shadow lies between them.
 static ir_inst *may_share_array(ad_context *ad, ir_inst *a, ir_inst *b) {
   ir_inst *gap = distance(ad, a, b);
-  return ir_binary(ad, LLVMAnd,
-                   ir_compare(ad, LLVMIntEQ, gap,
-                              distance(ad, ad_companions(ad, a)->shadow, ad_companions(ad, b)->shadow)),
-                   ir_compare(ad, LLVMIntULT, magnitude(ad, gap),
-                              magnitude(ad, distance(ad, a, ad_companions(ad, a)->shadow))));
+  return ir_binary(
+      ad, LLVMAnd, ir_compare(ad, LLVMIntEQ, gap, distance(ad, ad_shadow(ad, a), ad_shadow(ad, b))),
+      ir_compare(ad, LLVMIntULT, magnitude(ad, gap), magnitude(ad, distance(ad, a, ad_shadow(ad, a)))));
 }
 
 // Whether what is written there may be read through another pointer, as when a function works in place.
@@ -119,7 +117,7 @@ static ir_inst *may_be_read(ad_context *ad, ir_inst *pointer) {
   if (!(ad_node_of(ad, pointer)->flags & AD_SHARED)) return read;
   if (reads_indirectly(ad)) return ir_is_set(ad, pointer);
   VEC_EACH (other, ad_root(ad)->parameters)
-    if (other != pointer && ad_companions(ad, other)->shadow && is_read_with_a_shadow(ad_node_of(ad, other)))
+    if (other != pointer && ad_shadow(ad, other) && is_read_with_a_shadow(ad_node_of(ad, other)))
       read = ir_binary(ad, LLVMOr, read, may_share_array(ad, pointer, other));
   return read;
 }
@@ -127,7 +125,7 @@ static ir_inst *may_be_read(ad_context *ad, ir_inst *pointer) {
 static ir_inst *shadow_unless_read(ad_context *ad, ir_inst *pointer) {
   ir_inst *kept =
       ir_binary(ad, LLVMOr, may_be_read(ad, pointer), ir_not(ad, ad_companions(ad, pointer)->live));
-  return ir_select(ad, kept, pointer, ad_companions(ad, pointer)->shadow);
+  return ir_select(ad, kept, pointer, ad_shadow(ad, pointer));
 }
 
 // The shadow's own mirror has its extent, and starts as zeros.
@@ -136,9 +134,8 @@ static ir_inst *scratch_if_null(ad_context *ad, ir_inst *pointer) {
   ir_set(ad, variable, pointer);
   ir_inst *branch = ir_if(ad, ir_not(ad, ir_is_set(ad, pointer)));
   ir_set(ad, variable,
-         ir_runtime(
-             ad, "adjit_rt_find_shadow", ad->pointer,
-             IR_OPERANDS(ad_companions(ad, pointer)->shadow, ir_i64(ad, 1), ir_integer(ad, ad->i32, true))));
+         ir_runtime(ad, "adjit_rt_find_shadow", ad->pointer,
+                    IR_OPERANDS(ad_shadow(ad, pointer), ir_i64(ad, 1), ir_integer(ad, ad->i32, true))));
   ir_after(ad, branch);
   return ir_get(ad, variable);
 }
@@ -162,22 +159,19 @@ static void substitute(ad_context *ad, LLVMValueRef input, ir_inst *parameter, i
 }
 
 static void skip_if_in_shadow(ad_context *ad, ir_inst *write) {
-  ir_inst *base = write->operands[0];
-  while (base->op == IR_OFFSET) base = base->operands[0];
-  if (!ad_companions(ad, base)->shadow) return;
+  ir_inst *base = ir_base(write->operands[0]);
+  if (!ad_shadow(ad, base)) return;
   ir_before(ad, write);
   ir_if(ad, ir_not(ad, ir_binary(ad, LLVMAnd, ad_companions(ad, base)->live,
-                                 ir_compare(ad, LLVMIntEQ, base, ad_companions(ad, base)->shadow))));
+                                 ir_compare(ad, LLVMIntEQ, base, ad_shadow(ad, base)))));
   ir_remove(write);
   ir_insert(ad, write);
 }
 
 // A number stored through an `...Only` parameter, where nothing can read it back.
 static bool is_unwanted(const ad_context *ad, const ir_inst *store) {
-  const ir_inst *base = store->operands[0];
-  while (base->op == IR_OFFSET) base = base->operands[0];
   const unsigned flags = ad_node_of(ad, store->operands[0])->flags;
-  return base->flags & IR_OUTPUT_UNWANTED && ir_is_float(store->operands[1]->type) &&
+  return ir_base(store->operands[0])->flags & IR_OUTPUT_UNWANTED && ir_is_float(store->operands[1]->type) &&
          !(store->flags & IR_SIDE_EFFECT) && !(flags & (AD_READ | AD_SHARED));
 }
 
@@ -187,7 +181,7 @@ void ad_spare_unneeded_primals(ad_context *ad, const ir_list *primals, size_t co
   ir_inst *const *scalars = ad_root(ad)->parameters.at;
   for (LLVMValueRef input = LLVMGetFirstParam(ad_root(ad)->origin); input; input = LLVMGetNextParam(input)) {
     if (ad->request->marker && ir_is_pointer(LLVMTypeOf(input)) && (*scalars)->flags & IR_OUTPUT_UNWANTED &&
-        ad_companions(ad, *scalars)->shadow)
+        ad_shadow(ad, *scalars))
       substitute(ad, input, *scalars, primals[0], &writes);
     scalars += ad_count_scalars(LLVMTypeOf(input));
   }

@@ -75,14 +75,23 @@ static bool is_scalar(LLVMTypeRef type) {
          kind != LLVMVoidTypeKind;
 }
 
+static LLVMTypeRef member_type(LLVMTypeRef type, unsigned i) {
+  return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, i)
+                                                     : LLVMGetElementType(type);
+}
+
+bool ad_has_scalar(LLVMTypeRef type, bool (*is)(LLVMTypeRef)) {
+  for (unsigned i = 0; i < count_members(type); i++)
+    if (ad_has_scalar(member_type(type, i), is)) return true;
+  return is(type);
+}
+
 LLVMValueRef ad_pack(ad_context *ad, LLVMTypeRef type, LLVMValueRef **scalars) {
   if (is_scalar(type)) return *(*scalars)++;
   const LLVMTypeKind kind = LLVMGetTypeKind(type);
   LLVMValueRef whole = LLVMGetPoison(type);
   for (unsigned i = 0; i < count_members(type); i++) {
-    LLVMValueRef member =
-        ad_pack(ad, kind == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, i) : LLVMGetElementType(type),
-                scalars);
+    LLVMValueRef member = ad_pack(ad, member_type(type, i), scalars);
     whole = kind == LLVMVectorTypeKind
                 ? LLVMBuildInsertElement(ad->builder, whole, member, LLVMConstInt(ad->i32, i, false), "")
                 : LLVMBuildInsertValue(ad->builder, whole, member, i, "");

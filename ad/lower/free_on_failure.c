@@ -72,10 +72,9 @@ static published find_published(ad_context *ad) {
     if (node->flags & (AD_EXPOSED | AD_UNSTABLE | AD_RESIZED) || ad_is_callback(ad)) publish_node(&all, node);
     if (node->flags & (AD_DUAL | AD_FOREIGN | AD_GLOBAL | AD_BEHIND_GLOBAL)) publish_contents(&all, node);
   }
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      for (unsigned i = publishes_operands(ad, inst) ? inst->count : 0; i-- > 0;)
-        publish_node(&all, ad_node_of(ad, inst->operands[i]));
+  AD_WALK (inst, ad)
+    for (unsigned i = publishes_operands(ad, inst) ? inst->count : 0; i-- > 0;)
+      publish_node(&all, ad_node_of(ad, inst->operands[i]));
   VEC_EACH (node, all.nodes) publish_contents(&all, node);
   return all;
 }
@@ -83,12 +82,11 @@ static published find_published(ad_context *ad) {
 void ad_find_private_blocks(ad_context *ad) {
   if (ad->has_later_order || ad_is_for_gpu(ad)) return;
   const published all = find_published(ad);
-  VEC_EACH (function, ad->functions)
-    IR_WALK (block, &function->body) {
-      const ad_node *node = block->op == IR_RESULT && ad_is_allocation(block) ? ad_node_of(ad, block) : NULL;
-      if (node && !map_get(&all.seen, node))
-        map_put(ad->pool, &ad->private_blocks, block->operands[0]->origin, block);
-    }
+  AD_WALK (block, ad) {
+    const ad_node *node = block->op == IR_RESULT && ad_is_allocation(block) ? ad_node_of(ad, block) : NULL;
+    if (node && !map_get(&all.seen, node))
+      map_put(ad->pool, &ad->private_blocks, block->operands[0]->origin, block);
+  }
 }
 
 static const ad_external *heap_row_of_call(const ad_context *ad, LLVMValueRef instruction) {

@@ -42,7 +42,7 @@ static size_t survey(ad_context *ad, frame *f, const map *frames) {
   const value_list all = value_instructions(ad->pool, f->function);
   VEC_EACH (instruction, all) {
     bytes += most_bytes_for(ad, instruction);
-    if (!LLVMIsACallInst(instruction) && !LLVMIsAInvokeInst(instruction)) continue;
+    if (!value_is_call(instruction)) continue;
     LLVMValueRef called = LLVMGetCalledValue(instruction);
     f->recurs |= !LLVMIsAFunction(called) && !LLVMIsAInlineAsm(called) &&
                  LLVMGetNamedFunction(ad->module, "adjit_rt_callback");

@@ -1,4 +1,4 @@
-// Tells the outside what the memory analysis found.
+// Tells the API what the memory analysis found.
 #include "ad/memory/describe.h"
 
 #include "ad/lift/lift.h"
@@ -33,7 +33,7 @@ static const ir_inst *first_access(ad_context *ad, const ir_function *function, 
   if (map_get(seen, function)) return NULL;
   map_put(ad->pool, seen, function, (void *)function);
   IR_WALK (inst, &function->body) {
-    const bool descends = inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED;
+    const bool descends = ir_calls(inst, AD_CALLS_DEFINED);
     const ir_inst *within = descends ? first_access(ad, inst->callee, node, seen) : NULL;
     if (within) return within;
     if (descends || (inst->op != IR_OPAQUE && !ir_count_addresses(inst))) continue;
@@ -50,13 +50,12 @@ static bool is_written_first(ad_context *ad, const ad_node *node) {
 }
 
 static bool is_compared(ad_context *ad, const ad_node *node) {
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) {
-      if (inst->op != IR_COMPARE || (inst->predicate != LLVMIntEQ && inst->predicate != LLVMIntNE)) continue;
-      const ir_inst *left = inst->operands[0], *right = inst->operands[1];
-      if (ir_is(left, 0) || ir_is(right, 0) || ad_node_of(ad, left) == ad_node_of(ad, right)) continue;
-      if (ad_node_of(ad, left) == node || ad_node_of(ad, right) == node) return true;
-    }
+  AD_WALK (inst, ad) {
+    if (inst->op != IR_COMPARE || (inst->predicate != LLVMIntEQ && inst->predicate != LLVMIntNE)) continue;
+    const ir_inst *left = inst->operands[0], *right = inst->operands[1];
+    if (ir_is(left, 0) || ir_is(right, 0) || ad_node_of(ad, left) == ad_node_of(ad, right)) continue;
+    if (ad_node_of(ad, left) == node || ad_node_of(ad, right) == node) return true;
+  }
   return false;
 }
 

@@ -32,9 +32,9 @@ static bool opaque_has_effect(ad_context *ad, ir_inst *inst) {
   if (inst->kind == AD_CALLS_DEFINED || inst->kind == AD_ATOMIC_UPDATE) return false;
   if (inst->kind == AD_CALLS_POINTER) // each function that it is known to reach has a call of its own by now
     return ad_ref_of(ad, inst->operands[inst->count - 1]).node->flags & NOT_ITS_OWN;
-  const ad_external_kind kind = inst->kind == AD_CALLS_EXTERNAL ? inst->external->kind : AD_INACTIVE;
-  if (kind == AD_ALLOCATE || (inst->kind == AD_CALLS_EXTERNAL && inst->external->no_effects)) return false;
-  if (kind == AD_RELEASE || kind == AD_REALLOCATE)
+  if (inst->kind == AD_CALLS_EXTERNAL && (inst->external->kind == AD_ALLOCATE || inst->external->no_effects))
+    return false;
+  if (ad_calls_external(inst, AD_RELEASE) || ad_calls_external(inst, AD_REALLOCATE))
     return ad_ref_of(ad, inst->operands[0]).node->flags & NOT_ITS_OWN;
   LLVMValueRef callee = ad_callee_of(inst);
   return callee ? !is_harmless(callee) : LLVMIsACallInst(inst->origin) != NULL;
@@ -44,11 +44,10 @@ static bool has_effects(ad_context *ad) {
   VEC_EACH (node, ad->memory->graph.nodes)
     if (!node->merged.node && node->flags & AD_WRITTEN && node->flags & (AD_GLOBAL | AD_BEHIND_GLOBAL))
       return true;
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      if (inst->op == IR_OPAQUE ? opaque_has_effect(ad, inst)
-                                : inst->op == IR_LOAD && inst->flags & IR_SIDE_EFFECT)
-        return true;
+  AD_WALK (inst, ad)
+    if (inst->op == IR_OPAQUE ? opaque_has_effect(ad, inst)
+                              : inst->op == IR_LOAD && inst->flags & IR_SIDE_EFFECT)
+      return true;
   return false;
 }
 

@@ -37,14 +37,12 @@ static void note_count(const ad_context *ad, const ir_inst *count, const ir_inst
 }
 
 void ad_refine_values(ad_context *ad) {
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) {
-      if (inst->flags & IR_NO_RETURN) continue;
-      const bool bulk = inst->op == IR_COPY || inst->op == IR_FILL;
-      if (bulk) note_count(ad, inst->operands[2], inst);
-      if (inst->op != IR_LOAD && inst->op != IR_STORE) continue;
-      note_address(ad, inst->operands[0], inst);
-      for (const ir_inst *at = inst->operands[0]; at->op == IR_OFFSET; at = at->operands[0])
-        note_count(ad, at->operands[1], inst);
-    }
+  AD_WALK_RETURNING (inst, ad) {
+    const bool bulk = inst->op == IR_COPY || inst->op == IR_FILL;
+    if (bulk) note_count(ad, inst->operands[2], inst);
+    if (inst->op != IR_LOAD && inst->op != IR_STORE) continue;
+    note_address(ad, inst->operands[0], inst);
+    for (const ir_inst *at = inst->operands[0]; at->op == IR_OFFSET; at = at->operands[0])
+      note_count(ad, at->operands[1], inst);
+  }
 }

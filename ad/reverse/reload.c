@@ -61,10 +61,7 @@ static void note_write(planner *p, ir_inst *pointer, unsigned time, ir_inst *pla
 }
 
 static bool can_wait(const ad_context *ad, const ir_inst *call) {
-  const ad_node *node =
-      call->op == IR_OPAQUE && call->kind == AD_CALLS_EXTERNAL && call->external->kind == AD_RELEASE
-          ? ad_node_of(ad, call->operands[0])
-          : NULL;
+  const ad_node *node = ad_calls_external(call, AD_RELEASE) ? ad_node_of(ad, call->operands[0]) : NULL;
   return node && !(node->flags & AD_ESCAPES);
 }
 
@@ -96,7 +93,7 @@ static void note_writes(planner *p, ir_function *function) {
       ad_node_of(p->ad, inst)->flags |= AD_ALLOCATED_IN_CALLEE;
     if (inst->op == IR_OPAQUE) note_call(p, inst, time, in_root);
     if (inst->flags & IR_MAY_THROW) note_any_write(p, time); // a thunk
-    if (in_root && (inst->op == IR_CALL || (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED))) {
+    if (in_root && (inst->op == IR_CALL || ir_calls(inst, AD_CALLS_DEFINED))) {
       if (!p->first_call) p->first_call = earliest(inst);
       p->last_call = time;
     }

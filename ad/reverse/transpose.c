@@ -223,8 +223,7 @@ static ir_list linear_among(ad_context *ad, ir_inst *const *values, size_t count
 
 static void wipe_pointers(ad_context *ad) {
   bool any = false;
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) any |= inst->op == IR_RUNTIME && inst->flags & IR_LEAVES_POINTERS;
+  AD_WALK (inst, ad) any |= inst->op == IR_RUNTIME && inst->flags & IR_LEAVES_POINTERS;
   if (any && !ad_is_callback(ad)) // its caller has wiped them by now
     ir_runtime(ad, "adjit_rt_wipe_pointers", NULL, IR_OPERANDS(ir_integer(ad, ad->i32, ad->level)));
 }

@@ -35,14 +35,13 @@ static bool take_term(ad_context *ad, ir_inst *sum, const ir_inst *term, ir_inst
 }
 
 void ad_find_updates(ad_context *ad) {
-  VEC_EACH (function, ad->functions)
-    IR_WALK (store, &function->body) {
-      const ir_inst *load =
-          store->op == IR_T_STORE && store->operands[2]->op == IR_T_ADD ? load_before(store) : NULL;
-      ir_inst *rest = NULL;
-      ir_before(ad, store);
-      if (!load || !take_term(ad, store->operands[2], load, &rest, 0)) continue;
-      store->op = IR_T_ADD_TO;
-      store->operands[2] = rest;
-    }
+  AD_WALK (store, ad) {
+    const ir_inst *load =
+        store->op == IR_T_STORE && store->operands[2]->op == IR_T_ADD ? load_before(store) : NULL;
+    ir_inst *rest = NULL;
+    ir_before(ad, store);
+    if (!load || !take_term(ad, store->operands[2], load, &rest, 0)) continue;
+    store->op = IR_T_ADD_TO;
+    store->operands[2] = rest;
+  }
 }

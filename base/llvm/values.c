@@ -94,6 +94,33 @@ LLVMValueRef value_add_constant(LLVMModuleRef module, LLVMValueRef contents, con
   return variable;
 }
 
+bool value_is_call(LLVMValueRef value) { return LLVMIsACallInst(value) || LLVMIsAInvokeInst(value); }
+
+LLVMValueRef *value_parameters(pool *p, LLVMValueRef function) {
+  LLVMValueRef *parameters = POOL_ARRAY(p, LLVMValueRef, LLVMCountParams(function));
+  LLVMGetParams(function, parameters);
+  return parameters;
+}
+
+LLVMValueRef value_add_text(LLVMModuleRef module, const char *text, const char *name) {
+  return value_add_constant(
+      module, LLVMConstStringInContext2(LLVMGetModuleContext(module), text, strlen(text), false), name);
+}
+
+LLVMValueRef value_build_load(LLVMBuilderRef builder, LLVMTypeRef type, LLVMValueRef address) {
+  LLVMValueRef value = LLVMBuildLoad2(builder, type, address, "");
+  LLVMSetAlignment(value, 1);
+  return value;
+}
+
+void value_build_store(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef address) {
+  LLVMSetAlignment(LLVMBuildStore(builder, value, address), 1);
+}
+
+void value_build_return(LLVMBuilderRef builder, LLVMValueRef value) {
+  LLVMBuildRet(builder, value && LLVMGetTypeKind(LLVMTypeOf(value)) != LLVMVoidTypeKind ? value : NULL);
+}
+
 LLVMValueRef value_build_call(pool *p, LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
                               LLVMValueRef *arguments, unsigned count) {
   LLVMModuleRef module = LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)));

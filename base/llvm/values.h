@@ -14,6 +14,7 @@ bool value_is_static(LLVMValueRef global);
 bool value_is_shared(LLVMValueRef global); // its one definition is elsewhere, and this is a copy
 bool value_is_offset(LLVMValueRef);        // a getelementptr, be it an instruction or a constant
 bool value_is_callee(LLVMUseRef);
+bool value_is_call(LLVMValueRef); // or an invoke
 // A table for computed gotos belongs to one copy of its function.
 bool value_holds_labels(LLVMValueRef constant);
 // The string that a variable starts with, or `otherwise` for any other value.
@@ -25,6 +26,7 @@ const char *value_type_text(pool *, LLVMTypeRef);
 
 // These are snapshots, so the caller may change or erase as it goes.
 value_list value_instructions(pool *, LLVMValueRef function);
+LLVMValueRef *value_parameters(pool *, LLVMValueRef function);
 value_list value_users(pool *, LLVMValueRef); // each user once
 
 // Of a metadata node, followed by a null. Any other value, and null, has none.
@@ -33,6 +35,12 @@ unsigned value_metadata_kind(LLVMContextRef, const char *name);
 
 // A private, read-only variable.
 LLVMValueRef value_add_constant(LLVMModuleRef, LLVMValueRef contents, const char *name);
+LLVMValueRef value_add_text(LLVMModuleRef, const char *text, const char *name);
+
+// These take any address, aligned or not.
+LLVMValueRef value_build_load(LLVMBuilderRef, LLVMTypeRef, LLVMValueRef address);
+void value_build_store(LLVMBuilderRef, LLVMValueRef value, LLVMValueRef address);
+void value_build_return(LLVMBuilderRef, LLVMValueRef value); // null, or a call that gives nothing, for `void`
 
 // Calls the function of that name, declaring it on demand with the arguments' types.
 LLVMValueRef value_build_call(pool *, LLVMBuilderRef, const char *name, LLVMTypeRef result,

@@ -144,15 +144,10 @@ typedef struct {
   int wanted;
 } operands;
 
-static LLVMValueRef constant_text(ad_context *ad, const char *text) {
-  return value_add_constant(ad->module, LLVMConstStringInContext2(ad->llvm, text, strlen(text), false), "");
-}
-
 // LAPACKE's derivatives are made of the Fortran BLAS that lies beneath it.
 static LLVMValueRef kernel_of(ad_context *ad, const ad_blas *b, const char *kernel) {
   const char *name = pool_format(ad->pool, b->cblas ? "cblas_%c%s" : "%c%s_", b->precision, kernel);
-  LLVMValueRef variable = LLVMGetNamedGlobal(ad->module, name);
-  if (variable)
+  if (LLVMGetNamedGlobal(ad->module, name))
     AD_REFUSE(ad, ad->origin, "its derivative needs the routine '%s', which is a variable here; rename that",
               name);
   return ad_declare(ad, name, NULL, 0, NULL);
@@ -174,8 +169,8 @@ static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
                  value_name(ad_callee_of(call)));
   VEC(LLVMValueRef) fields = {0};
   for (size_t i = 0; i < RT_KERNELS; i++) VEC_PUSH(ad->pool, fields, kernel_of(ad, b, kernels[i]));
-  VEC_PUSH(ad->pool, fields, constant_text(ad, b->parameters));
-  VEC_PUSH(ad->pool, fields, constant_text(ad, message));
+  VEC_PUSH(ad->pool, fields, value_add_text(ad->module, b->parameters, ""));
+  VEC_PUSH(ad->pool, fields, value_add_text(ad->module, message, ""));
   for (size_t i = 0; i < COUNT_OF(numbers); i++)
     VEC_PUSH(ad->pool, fields, LLVMConstInt(ad->i32, numbers[i], false));
   return ir_constant(
@@ -202,18 +197,18 @@ static void add_scalar(ad_context *ad, operands *o, int operand, LLVMTypeRef typ
 
 // The shadow of a cell without a tangent is never written, so it mustn't be read.
 static bool holds_tangents(ad_context *ad, const ad_blas *b, ir_inst *pointer) {
-  return ir_is_pointer(pointer->type) && ad_companions(ad, pointer)->shadow &&
+  return ir_is_pointer(pointer->type) && ad_shadow(ad, pointer) &&
          ad_has_tangent(&ad_cell_of(ad, pointer, b->real)->slot);
 }
 
 static void add_argument(ad_context *ad, const ad_blas *b, operands *o, int operand, ir_inst *argument) {
-  if (argument->type == b->real && ad_companions(ad, argument)->tangents[0])
-    add_scalar(ad, o, operand, b->real, ad_companions(ad, argument)->tangents[0]);
+  if (argument->type == b->real && ad_tangent(ad, argument))
+    add_scalar(ad, o, operand, b->real, ad_tangent(ad, argument));
   if (operand < RT_BLAS_ALPHA && !ir_is(argument, 0))
     set_bit(ad, &o->lasting, operand,
             ad_has_replay(ad) ? IR_EMIT(ad, IR_SURVIVES, ad->i32, argument) : ir_bool(ad, true));
   if (!holds_tangents(ad, b, argument)) return;
-  o->companions[operand] = ad_shadow_value(ad, *ad_companions(ad, argument), argument->type);
+  o->companions[operand] = ad_shadow_or_null(ad, argument);
   o->wanted |= 1 << operand;
   set_bit(ad, &o->varied, operand, ad_companions(ad, argument)->live);
 }
@@ -247,9 +242,7 @@ static void linearise(ad_context *ad, ir_inst *call) {
   operands o = {.varied = ir_zero(ad, ad->i32), .lasting = ir_zero(ad, ad->i32)};
   ir_before(ad, call);
   ir_inst *words =
-      IR_EMIT(ad, IR_STACK, ad->pointer, ir_i64(ad, (int64_t)(strlen(b->parameters) * sizeof(rt_blas_word))));
-  words->alignment = sizeof(rt_blas_word);
-  words->flags = IR_REUSABLE_SLOT;
+      ir_scratch(ad, (int64_t)(strlen(b->parameters) * sizeof(rt_blas_word)), sizeof(rt_blas_word));
   ir_inst *replayed[1 + RT_BLAS_OPERANDS] = {record_before(ad, call, words, &o)};
   ad->cursor = after;
   if (b->parameters[b->count]) store_word(ad, words, b->count, call->next);

@@ -128,8 +128,7 @@ static void clear_overwritten(ad_context *ad, ir_inst *call) {
   const ad_ports ports = ad_destinations_of(ad, call);
   VEC_EACH (port, ports) {
     ir_inst *address = ad_numbered(call, port.at);
-    if (!has_known_extent(port) || !ad_companions(ad, address)->shadow ||
-        !ad_numbers_in_port(ad, call, port).active)
+    if (!has_known_extent(port) || !ad_shadow(ad, address) || !ad_numbers_in_port(ad, call, port).active)
       continue;
     ir_inst *size = ad_size_of_port(ad, call, port);
     ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, ir_is_set(ad, address), ir_is_set(ad, size)));

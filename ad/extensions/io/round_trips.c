@@ -67,8 +67,7 @@ static ad_vertex *vertex_of_port(graph *g, ir_inst *inst, ad_port port) {
 }
 
 static bool is_computed(const ir_inst *value) {
-  return value->op == IR_RESULT && value->operands[0]->op == IR_OPAQUE &&
-         value->operands[0]->kind == AD_COMPUTES;
+  return value->op == IR_RESULT && ir_calls(value->operands[0], AD_COMPUTES);
 }
 
 // Bits that come from an active float, or from an active argument, and that nothing counts or addresses with.
@@ -386,13 +385,11 @@ void ad_find_round_trips(ad_context *ad) {
   graph *g = POOL_NEW(ad->pool, graph);
   g->ad = ad;
   bool any = false;
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) {
-      if (inst->flags & IR_NO_RETURN) continue;
-      if (ad_row_of(inst)) note_lent(g, inst);
-      any = any || writes_numbers(g, inst);
-      if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
-    }
+  AD_WALK_RETURNING (inst, ad) {
+    if (ad_row_of(inst)) note_lent(g, inst);
+    any = any || writes_numbers(g, inst);
+    if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
+  }
   if (!any && !g->lent.active) return;
   VEC_EACH (function, ad->functions) {
     g->function = function;

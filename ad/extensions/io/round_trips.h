@@ -36,8 +36,8 @@ typedef struct ad_round_trips {
 
 static inline bool ad_is_live(const ad_vertex *vertex) { return vertex->holds & vertex->wanted; }
 
-void ad_find_round_trips(ad_context *); // once memory is traced; leaves `ad->round_trips`
-// Before conclusions are drawn: refuses, or involves the functions that have steps.
+void ad_find_round_trips(ad_context *); // once memory is analysed; leaves `ad->round_trips`
+// Before conclusions are drawn: refuses, or activates the functions that have steps.
 void ad_plan_round_trips(ad_context *);
 void ad_track_round_trips(ad_context *); // after the linearisation
 

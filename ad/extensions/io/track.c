@@ -1,8 +1,6 @@
 // Emits the calls of base/abi/taint.h around the steps of round trips. They belong to the primal's side.
 #include "ad/extensions/io/round_trips.h"
 
-#include <string.h>
-
 typedef struct {
   ad_context *ad;
   map taints; // from a value to its taint, and from a variable to one that holds its taint
@@ -53,16 +51,13 @@ static ir_inst *taint_of_source(tracker *t, const ad_step *step, ad_end source) 
 
 static void forbid(ad_context *ad, const ir_inst *inst, ir_inst *taint, unsigned forms) {
   LLVMValueRef callee = inst->op == IR_OPAQUE ? ad_callee_of(inst) : NULL;
-  const char *message =
-      ad_message(ad, inst->origin,
-                 "%s reads back an active number that was written to a file or as text, where it lost its "
-                 "derivative; keep "
-                 "the number in a variable, or apply adjit_stop_gradient to it before it is written",
-                 callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "it");
-  LLVMValueRef text = LLVMConstStringInContext2(ad->llvm, message, strlen(message), false);
-  ir_runtime(ad, "adjit_rt_taint_use", NULL,
-             IR_OPERANDS(ir_binary_by(ad, LLVMAnd, taint, forms),
-                         ir_constant(ad, value_add_constant(ad->module, text, "adjit.round_trip"))));
+  const char *message = ad_message(
+      ad, inst->origin,
+      "%s reads back an active number that was written to a file or as text, where it lost its "
+      "derivative; keep the number in a variable, or apply adjit_stop_gradient to it before it is written",
+      callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "it");
+  ir_inst *text = ir_constant(ad, value_add_text(ad->module, message, "adjit.round_trip"));
+  ir_runtime(ad, "adjit_rt_taint_use", NULL, IR_OPERANDS(ir_binary_by(ad, LLVMAnd, taint, forms), text));
 }
 
 static void taint_value(tracker *t, ir_inst *value, ir_inst *taint) {
@@ -86,9 +81,7 @@ static void track_destination(tracker *t, const ad_step *step, ad_end end, ir_in
 // A unit's number is soon another file's, so its file is asked for, before the statement takes the unit.
 static ir_inst *name_of_unit(ad_context *ad, ir_inst *unit) {
   enum { NAME_KEYWORD = 685780 }; // flang's hash of "NAME"
-  ir_inst *size = ir_i64(ad, RT_NAME_BYTES), *name = IR_EMIT(ad, IR_STACK, ad->pointer, size);
-  name->alignment = 1;
-  name->flags = IR_REUSABLE_SLOT;
+  ir_inst *size = ir_i64(ad, RT_NAME_BYTES), *name = ir_scratch(ad, RT_NAME_BYTES, 1);
   IR_EMIT(ad, IR_FILL, NULL, name, ir_integer(ad, ad->i8, ' '), size);
   ir_inst *statement = ir_runtime(ad, "_FortranAioBeginInquireUnit", ad->pointer,
                                   IR_OPERANDS(unit, ir_zero(ad, ad->pointer), small(ad, 0)));
@@ -96,11 +89,6 @@ static ir_inst *name_of_unit(ad_context *ad, ir_inst *unit) {
              IR_OPERANDS(statement, ir_i64(ad, NAME_KEYWORD), name, size));
   ir_runtime(ad, "_FortranAioEndIoStatement", ad->i32, 1, &statement);
   return name;
-}
-
-static void go_past(ad_context *ad, ir_inst *inst) {
-  ir_after(ad, inst);
-  AD_EACH_RESULT(result, inst) ir_after(ad, result);
 }
 
 // A C++ stream needs no link, as it shows its own buffer.
@@ -113,7 +101,7 @@ static void track_link(ad_context *ad, ir_inst *call) {
   const ad_port port = call->external->opens;
   ir_before(ad, call);
   ir_inst *name = port.medium == RT_UNIT ? name_of_unit(ad, ad_numbered(call, port.count)) : NULL;
-  go_past(ad, call);
+  ir_after_results(ad, call);
   ir_inst *link = call_on(ad, "adjit_rt_taint_link", NULL, call, port, ad_numbered(call, AD_RESULT));
   if (name) link->operands[2] = name;
 }
@@ -128,7 +116,7 @@ static void track_step(tracker *t, const ad_step *step) {
   VEC_EACH (end, step->to)
     if (ad_is_cxx_stream(end.port.medium) && ad_is_live(end.vertex) && !inst->external->replaces)
       held = ask(ad, inst, end.port, false);
-  go_past(ad, inst);
+  ir_after_results(ad, inst);
   VEC_EACH (end, step->to) track_destination(t, step, end, either(ad, taint, held));
   if (ad_row_of(inst) && returns_handle(inst)) track_link(ad, inst);
 }
@@ -138,10 +126,7 @@ void ad_track_round_trips(ad_context *ad) {
   if (!trips->steps.count) return;
   tracker t = {.ad = ad};
   VEC_EACH (step, trips->steps) track_step(&t, step);
-  ir_inst *first = ad_root(ad)->body.first;
-  while (first->op == IR_PARAMETER) first = first->next;
-  ad->origin = NULL;
-  ir_before(ad, first);
+  ir_at_start(ad, ad_root(ad));
   ir_runtime(ad, "adjit_rt_taint_open", NULL, 0, NULL);
   ir_before(ad, ad_root(ad)->body.last);
   ir_runtime(ad, "adjit_rt_taint_check", NULL, 0, NULL);

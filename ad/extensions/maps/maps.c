@@ -34,10 +34,8 @@ void ad_mark_contended(ad_context *ad) {
     if (ad->request->items->contended[i]) mark(ad, ad_ref_of(ad, *next).node, i);
     next += ad_count_scalars(LLVMTypeOf(LLVMGetParam(root->origin, i)));
   }
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_EXTERNAL && inst->external->kind == AD_RULED)
-        check_rule(ad, inst);
+  AD_WALK (inst, ad)
+    if (ad_calls_external(inst, AD_RULED)) check_rule(ad, inst);
 }
 
 static bool is_contended(ad_context *ad, const ir_inst *access) {

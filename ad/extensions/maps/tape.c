@@ -77,32 +77,25 @@ static void move_fixed_blocks(ad_context *ad) {
   drop_idle_rewinds(ad);
 }
 
-static bool is_in_arena(const ir_inst *address) {
-  while (address->op == IR_OFFSET) address = address->operands[0];
-  return address->op == IR_ARENA;
-}
-
 // The links between the records of a loop without a count go by the name of its index.
 static bool has_cell(const ad_context *ad, const ir_inst *inst) {
   const ir_inst *owner = inst->space.owner;
   return inst->flags & IR_TO_TAPE && ir_size(ad, inst->operands[1]->type) <= CELL_BYTES &&
-         (is_in_arena(inst->operands[0]) || owner->op == IR_INDEX);
+         (ir_base(inst->operands[0])->op == IR_ARENA || owner->op == IR_INDEX);
 }
 
 // All the accesses of a residual have it as their space, and nothing else touches its bytes.
 static void interleave(ad_context *ad) {
   map residuals = {0};
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      if (has_cell(ad, inst)) map_put(ad->pool, &residuals, inst->space.owner, inst);
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) {
-      const bool is_access = (inst->op == IR_LOAD || inst->op == IR_STORE) && inst->space.owner;
-      if (!is_access || !map_get(&residuals, inst->space.owner)) continue;
-      ir_before(ad, inst);
-      ir_inst *arguments[] = {inst->operands[0], ir_i64(ad, inst->alignment)};
-      inst->operands[0] = ir_runtime(ad, "adjit_device_cell", ad->pointer, COUNT_OF(arguments), arguments);
-    }
+  AD_WALK (inst, ad)
+    if (has_cell(ad, inst)) map_put(ad->pool, &residuals, inst->space.owner, inst);
+  AD_WALK (inst, ad) {
+    const bool is_access = (inst->op == IR_LOAD || inst->op == IR_STORE) && inst->space.owner;
+    if (!is_access || !map_get(&residuals, inst->space.owner)) continue;
+    ir_before(ad, inst);
+    ir_inst *arguments[] = {inst->operands[0], ir_i64(ad, inst->alignment)};
+    inst->operands[0] = ir_runtime(ad, "adjit_device_cell", ad->pointer, COUNT_OF(arguments), arguments);
+  }
 }
 
 void ad_place_tape(ad_context *ad) {

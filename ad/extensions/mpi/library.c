@@ -72,8 +72,7 @@ bool mpi_may_be_sum(const ir_inst *operation) {
 static LLVMValueRef word_of(ad_context *ad, constant c, bool mpich) {
   if (mpich || !c.symbol)
     return LLVMConstIntToPtr(LLVMConstInt(ad->i64, (uint64_t)(mpich ? c.mpich : c.value), true), ad->pointer);
-  LLVMValueRef variable = LLVMGetNamedGlobal(ad->module, c.symbol);
-  return variable ? variable : LLVMAddGlobal(ad->module, ad->i8, c.symbol);
+  return ad_declare_variable(ad, c.symbol);
 }
 
 ir_inst *mpi_library_table(ad_context *ad, LLVMTypeRef handle) {

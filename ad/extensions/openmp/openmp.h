@@ -13,7 +13,7 @@
 
 // The passes, in the order in which they run.
 
-// Needs traced memory. Refuses those constructs, where active values reach them.
+// Needs the memory analysis. Refuses those constructs, where active values reach them.
 void ad_check_constructs(ad_context *);
 // Before linearisation: has a replay keep the order in which the threads met. Leaves `ad->teams`.
 typedef struct ad_teams {

@@ -3,13 +3,6 @@
 #include "ad/extensions/rules/thunk.h"
 #include "base/llvm/attributes.h"
 
-static bool may_be_active(ad_context *ad, LLVMTypeRef type) {
-  const ad_scalars scalars = ad_scalars_of(ad, type);
-  VEC_EACH (scalar, scalars)
-    if (ir_is_float(scalar.type)) return true;
-  return ir_is_pointer(type);
-}
-
 static LLVMValueRef declare_with_pointer(ad_context *ad, LLVMValueRef call) {
   const unsigned count = LLVMGetNumArgOperands(call);
   LLVMTypeRef *types = POOL_ARRAY(ad->pool, LLVMTypeRef, count + 1);
@@ -96,7 +89,7 @@ static LLVMValueRef build_part(ad_context *ad, const ad_chosen_rule *chosen, adj
   LLVMValueRef made = LLVMBuildCall2(ad->builder, LLVMFunctionType(result, types, count, false), entry,
                                      p.arguments.at, count, "");
   copy_extensions(call, made, &p);
-  LLVMBuildRet(ad->builder, LLVMGetTypeKind(result) == LLVMVoidTypeKind ? NULL : made);
+  value_build_return(ad->builder, made);
   return function;
 }
 
@@ -105,8 +98,8 @@ const ad_external *ad_callback_rule(ad_context *ad, LLVMValueRef call) {
   const unsigned count = LLVMCountParams(function);
   ad_rule_parameter *parameters = POOL_ARRAY(ad->pool, ad_rule_parameter, count + 1);
   for (unsigned i = 0; i <= count; i++) // `read_only` with no extent only lets a shadow be null
-    parameters[i] = (ad_rule_parameter){
-        .active = i != count - 1 && may_be_active(ad, ad_type_at(function, i)), .read_only = true};
+    parameters[i] =
+        (ad_rule_parameter){.active = i != count - 1 && ad_may_be_active(function, i), .read_only = true};
   ad_rule *rule = POOL_NEW(ad->pool, ad_rule);
   *rule = (ad_rule){.kind = AD_RULED, .mode = ad->spec->mode, .width = ad->spec->width};
   rule->parameters = parameters;

@@ -6,20 +6,13 @@
 
 enum { MOST_PARAMETERS = 63 }; // each has a bit in one word, and so has the result
 
-static bool holds_pointer(ad_context *ad, LLVMTypeRef type) {
-  const ad_scalars scalars = ad_scalars_of(ad, type);
-  VEC_EACH (scalar, scalars)
-    if (ir_is_pointer(scalar.type)) return true;
-  return false;
-}
-
-static bool has_plain_type(ad_context *ad, LLVMValueRef call) {
+static bool has_plain_type(LLVMValueRef call) {
   const unsigned count = LLVMGetNumArgOperands(call);
   for (unsigned i = 0; i < count; i++) {
     LLVMTypeRef type = LLVMTypeOf(LLVMGetOperand(call, i));
-    if (!ir_is_pointer(type) && holds_pointer(ad, type)) return false;
+    if (!ir_is_pointer(type) && ad_has_scalar(type, ir_is_pointer)) return false;
   }
-  return count <= MOST_PARAMETERS && !holds_pointer(ad, LLVMTypeOf(call)) &&
+  return count <= MOST_PARAMETERS && !ad_has_scalar(LLVMTypeOf(call), ir_is_pointer) &&
          !LLVMIsFunctionVarArg(LLVMGetCalledFunctionType(call)) &&
          LLVMGetInstructionCallConv(call) == LLVMCCallConv;
 }
@@ -29,7 +22,7 @@ static bool may_meet_callback(ad_context *ad, ir_inst *call) {
   return ad->request->meets_callbacks && !ad->level && !ad->has_later_order &&
          ad_ref_of(ad, call->operands[call->count - 1]).node->flags &
              (AD_DUAL | AD_FOREIGN | AD_BEHIND_GLOBAL) &&
-         has_plain_type(ad, call->origin) && !ad_calls_streambuf(ad, call);
+         has_plain_type(call->origin) && !ad_calls_streambuf(ad, call);
 }
 
 // Memory that could have a shadow gets one, as the callback may write there. The rest stays constant.
@@ -69,7 +62,7 @@ static bool hides_derivatives(ad_context *ad, ir_inst *call) {
   for (unsigned i = 0; i + 1 < call->count; i++) {
     ir_inst *argument = call->operands[i];
     if (ir_is_integer(argument->type) ? ad_is_active(ad, argument)
-                                      : ir_is_float(argument->type) && ad_companions(ad, argument)->shadow)
+                                      : ir_is_float(argument->type) && ad_shadow(ad, argument))
       return true;
   }
   AD_EACH_RESULT(result, call)

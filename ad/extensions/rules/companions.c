@@ -147,15 +147,11 @@ void ad_clear_channels(const ad_thunk_builder *t) {
   VEC_EACH (channel, t->channels) clear(t->ad, channel->inner, channel->bytes);
 }
 
-static LLVMValueRef load(ad_context *ad, LLVMTypeRef type, LLVMValueRef address) {
-  LLVMValueRef value = LLVMBuildLoad2(ad->builder, type, address, "");
-  LLVMSetAlignment(value, 1); // a shadow is no more aligned than its primal, which may be packed
-  return value;
-}
-
+// A shadow is no more aligned than its primal, which may be packed.
 static void put(ad_context *ad, LLVMValueRef address, LLVMValueRef value, bool add) {
-  if (add) value = LLVMBuildFAdd(ad->builder, load(ad, LLVMTypeOf(value), address), value, "");
-  LLVMSetAlignment(LLVMBuildStore(ad->builder, value, address), 1);
+  if (add)
+    value = LLVMBuildFAdd(ad->builder, value_build_load(ad->builder, LLVMTypeOf(value), address), value, "");
+  value_build_store(ad->builder, value, address);
 }
 
 static LLVMValueRef times_width(ad_context *ad, LLVMValueRef value, unsigned width) {
@@ -171,7 +167,8 @@ static void copy_channel(const ad_thunk_builder *t, const ad_channel *c, LLVMVal
       ad_element(ad, c->type, c->inner, lane ? times_width(ad, i, t->chosen->rule->width) : i);
   if (lane) i = LLVMBuildNSWAdd(ad->builder, times_width(ad, i, ad->spec->width), lane, "");
   LLVMValueRef outer = ad_element(ad, c->type, c->outer, i);
-  put(ad, in ? inner : outer, load(ad, c->type, in ? outer : inner), !c->in && ad_is_reverse(ad));
+  put(ad, in ? inner : outer, value_build_load(ad->builder, c->type, in ? outer : inner),
+      !c->in && ad_is_reverse(ad));
   ad_end_loop(ad, loop);
 }
 
@@ -185,10 +182,12 @@ void ad_apply_row(const ad_thunk_builder *t, const ad_channel *source) {
   VEC_EACH (sink, t->channels) {
     if (!sink->out) continue;
     const ad_counted_loop loop = ad_begin_loop(ad, times_width(ad, sink->count, ad->spec->width));
-    LLVMValueRef given = load(ad, sink->type, ad_element(ad, sink->type, sink->outer, loop.index));
+    LLVMValueRef given =
+        value_build_load(ad->builder, sink->type, ad_element(ad, sink->type, sink->outer, loop.index));
     // This product keeps a zero derivative zero, whatever the partial.
     LLVMValueRef term =
-        ad_call_pure(ad, "adjit_times", sink->type, AD_VALUES(given, load(ad, sink->type, sink->inner)));
+        ad_call_pure(ad, "adjit_times", sink->type,
+                     AD_VALUES(given, value_build_load(ad->builder, sink->type, sink->inner)));
     put(ad, ad_element(ad, source->type, source->outer, loop.index),
         LLVMBuildFPCast(ad->builder, term, source->type, ""), true);
     ad_end_loop(ad, loop);

@@ -1,6 +1,6 @@
 // The user's own knowledge of functions: custom rules, inactive functions and allocators.
-#ifndef AD_RULES_H
-#define AD_RULES_H
+#ifndef AD_EXTENSIONS_RULES_RULES_H
+#define AD_EXTENSIONS_RULES_RULES_H
 
 #include "ad/catalogue/external.h"
 

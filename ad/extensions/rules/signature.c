@@ -6,6 +6,10 @@ LLVMTypeRef ad_type_at(LLVMValueRef function, unsigned i) {
                                        : LLVMGetReturnType(LLVMGlobalGetValueType(function));
 }
 
+bool ad_may_be_active(LLVMValueRef function, unsigned i) {
+  return ir_is_pointer(ad_type_at(function, i)) || ad_has_scalar(ad_type_at(function, i), ir_is_float);
+}
+
 ad_rule_operands ad_rule_convention(pool *p, const ad_rule *rule, LLVMValueRef function, adjit_part part) {
   ad_rule_operands list = {0};
   for (unsigned i = 0, count = LLVMCountParams(function); i <= count; i++) {

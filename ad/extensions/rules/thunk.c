@@ -55,8 +55,7 @@ static void start_result(const ad_thunk_builder *t, ad_thunk_operand *result) {
 }
 
 static void read_parameters(ad_thunk_builder *t, LLVMValueRef thunk) {
-  LLVMValueRef *next = POOL_ARRAY(t->ad->pool, LLVMValueRef, LLVMCountParams(thunk));
-  LLVMGetParams(thunk, next);
+  LLVMValueRef *next = value_parameters(t->ad->pool, thunk);
   for (unsigned i = 0; i <= t->count; i++) {
     ad_thunk_operand *operand = &t->operands[i];
     operand->is = t->chosen->rule->parameters[i];
@@ -73,20 +72,15 @@ static void read_parameters(ad_thunk_builder *t, LLVMValueRef thunk) {
   start_result(t, &t->operands[t->count]);
 }
 
-static LLVMValueRef context_of(ad_context *ad, const ad_rule *rule) {
-  if (!rule->context) return LLVMConstNull(ad->pointer);
-  LLVMValueRef symbol = LLVMGetNamedGlobal(ad->module, rule->context);
-  return symbol ? symbol : LLVMAddGlobal(ad->module, ad->i8, rule->context);
-}
-
 static LLVMValueRef value_of(const ad_thunk_builder *t, ad_rule_operand wanted, LLVMValueRef tape) {
   const ad_thunk_operand *operand = &t->operands[wanted.of];
+  const char *context = t->chosen->rule->context;
   switch (wanted.kind) {
   case AD_ARGUMENT: return operand->value;
   case AD_COMPANION: return operand->companion;
   case AD_COMPANION_VALUE: return LLVMBuildLoad2(t->ad->builder, operand->type, operand->companion, "");
   case AD_RULE_TAPE: return tape;
-  default: return context_of(t->ad, t->chosen->rule);
+  default: return context ? ad_declare_variable(t->ad, context) : LLVMConstNull(t->ad->pointer);
   }
 }
 
@@ -187,7 +181,7 @@ static void run_transposed(const ad_thunk_builder *t, LLVMValueRef tape) {
     if (!source->in) continue;
     LLVMBasicBlockRef join = ad_begin_if(ad, LLVMBuildIsNotNull(ad->builder, source->outer, ""));
     ad_clear_channels(t);
-    LLVMSetAlignment(LLVMBuildStore(ad->builder, LLVMConstReal(source->type, 1), source->inner), 1);
+    value_build_store(ad->builder, LLVMConstReal(source->type, 1), source->inner);
     run_rule(t, tape);
     ad_apply_row(t, source);
     ad_end_if(ad, join);
@@ -217,8 +211,7 @@ static bool gives_memory_back(const ad_thunk_builder *t, adjit_part part) {
 
 static LLVMValueRef top_of_tape(ad_context *ad) {
   LLVMValueRef head = ad_call_pure(ad, "adjit_rt_tape", ad->pointer, 0, NULL);
-  return LLVMBuildLoad2(ad->builder, ad->pointer,
-                        ad_element(ad, ad->i8, head, ad_i64(ad, offsetof(rt_head, top))), "");
+  return LLVMBuildLoad2(ad->builder, ad->pointer, ad_field(ad, head, offsetof(rt_head, top)), "");
 }
 
 static LLVMValueRef build(ad_context *ad, const ad_chosen_rule *chosen, adjit_part part, ad_plan plan) {
@@ -236,10 +229,7 @@ static LLVMValueRef build(ad_context *ad, const ad_chosen_rule *chosen, adjit_pa
   LLVMValueRef tape = part != ADJIT_REPLAY && (plan.split || plan.deferred) ? record(&t) : last;
   if (part != ADJIT_RECORD) replay(&t, tape);
   if (mark) ad_call(ad, "adjit_rt_rewind", NULL, 1, &mark);
-  if (part == ADJIT_RECORD)
-    LLVMBuildRet(ad->builder, tape);
-  else
-    LLVMBuildRetVoid(ad->builder);
+  value_build_return(ad->builder, part == ADJIT_RECORD ? tape : NULL);
   return thunk;
 }
 

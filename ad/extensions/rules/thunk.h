@@ -100,5 +100,6 @@ void ad_restore_libm_calls(ad_context *, LLVMValueRef function);
 
 // signature.c: the type of a parameter, or for their count, of the result.
 LLVMTypeRef ad_type_at(LLVMValueRef function, unsigned i);
+bool ad_may_be_active(LLVMValueRef function, unsigned i); // by that type
 
 #endif

@@ -88,8 +88,7 @@ static void pass_through_rule(ad_context *ad, ir_inst *call, const ad_chosen_rul
   ir_t_put(ad, IR_T_STORE, all, NULL);
   for (unsigned i = 0; i + 1 < call->count; i++)
     if (i < chosen->covered.count && chosen->covered.at[i] && ir_is_float(call->operands[i]->type))
-      ir_t_put(ad, IR_T_ADD_TO, all,
-               ir_t_convert(ad, ad_companions(ad, call->operands[i])->tangents[0], ad->f64));
+      ir_t_put(ad, IR_T_ADD_TO, all, ir_t_convert(ad, ad_tangent(ad, call->operands[i]), ad->f64));
   for (unsigned i = 0; i < count; i++)
     if (is_array(parameters[i])) visit_array(ad, call, i, parameters[i], all, false);
   for (unsigned i = 0; i < count; i++)
@@ -107,9 +106,7 @@ static bool intercept(ad_context *ad, ir_inst *inst) {
     ad_linearise_select(ad, inst, false);
     return true;
   }
-  if (!has_labels(ad) || inst->op != IR_OPAQUE || inst->kind != AD_CALLS_EXTERNAL ||
-      inst->external->kind != AD_RULED || !ad_passes_activity(ad, inst))
-    return false;
+  if (!has_labels(ad) || !ad_calls_external(inst, AD_RULED) || !ad_passes_activity(ad, inst)) return false;
   if (map_get(&ad->rules, ad_callee_of(inst)) != inst->external)
     refuse(ad, inst, "its derivative works on numbers, and doesn't show which depends on which");
   pass_through_rule(ad, inst, (const ad_chosen_rule *)inst->external);
@@ -121,8 +118,7 @@ static LLVMValueRef label_of(const ad_context *ad, LLVMValueRef tangent) {
 }
 
 static LLVMValueRef lower_union(ad_context *ad, LLVMValueRef a, LLVMValueRef b) {
-  LLVMValueRef graph = LLVMGetNamedGlobal(ad->module, SPARSITY_GRAPH);
-  if (!graph) graph = LLVMAddGlobal(ad->module, ad->i8, SPARSITY_GRAPH);
+  LLVMValueRef graph = ad_declare_variable(ad, SPARSITY_GRAPH);
   LLVMValueRef label =
       ad_call(ad, SPARSITY_JOIN, ad->i32, AD_VALUES(graph, label_of(ad, a), label_of(ad, b)));
   return LLVMBuildFPCast(ad->builder, LLVMBuildBitCast(ad->builder, label, ad->f32, ""), LLVMTypeOf(a), "");
