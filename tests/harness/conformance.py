@@ -35,6 +35,7 @@ from engines import (
     emit_ir,
     header,
     native_library,
+    runtime_folders,
     words,
 )
 
@@ -257,6 +258,11 @@ def main() -> int:
     if unknown := set(configs) - CONFIGS.keys():
         parser.error(f"no such configuration: {', '.join(sorted(unknown))}")
     cases = sorted(c for p in options.cases for c in ([p] if p.is_file() else p.rglob("*")) if c.suffix in SUFFIXES)
+
+    # Each check has a process of its own, which inherits these rather than start clang and load LLVM again.
+    runtime_folders()
+    if engine:
+        C.CDLL(str(engine.library))
 
     passed, by_config, by_kind = 0, Counter[str](), Counter[str]()
     with multiprocessing.Pool(len(os.sched_getaffinity(0))) as pool:

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import ctypes as C
 import os
 import random
 import sys
@@ -125,6 +126,7 @@ def main() -> int:
     kinds, device = (arguments.chips or arguments.configs).split(","), None if arguments.chips else arguments.device
     jobs = [(source, arguments.level, device, kind) for source in sources for kind in kinds]
     tallies: dict[str, Counter[str]] = {kind: Counter() for kind in kinds}
+    C.CDLL(str(BUILD / "libadjit.so"))  # so that each job's process needn't load LLVM again
     with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as executor:
         for (source, _, _, kind), (outcome, message) in zip(jobs, executor.map(in_own_process, jobs), strict=True):
             needs_to_pass = device == "cpu" or is_kernel(source)

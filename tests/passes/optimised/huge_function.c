@@ -5,7 +5,7 @@
 #define THOUSAND(step) TEN(TEN(TEN(step)))
 
 // Eleven thousand instructions, of which none can be folded.
-double f(double x, unsigned n) {
+double f(double x, unsigned n) { // NOLINT(readability-function-size)
   THOUSAND(n *= n + 1; n *= n + 1; n *= n + 1; n *= n + 1; n *= n + 1; n *= n;)
   return x * n;
 }
