@@ -550,6 +550,16 @@ TEST(blas_needs_a_pattern_from_the_caller) {
   assert_int_equal(check_values(drawn(a, "xx.. .xx. ..xx")), 2);
 }
 
+// A label means nothing to another rank. The numbers are MPICH's MPI_DOUBLE, MPI_SUM and MPI_COMM_WORLD.
+TEST(detection_refuses_a_message_of_active_numbers) {
+  adjit_program *program = program_of("int MPI_Allreduce(const void *, void *, int, int, int, int);"
+                                      "void f(long n, const double *x, double *y) {"
+                                      "  MPI_Allreduce(x, y, n, 0x4c00080b, 0x58000003, 0x44000000); }");
+  matrix a = jacobian_of(vector(program, "f"), 2, 2);
+  assert_fails(try_detect(&a), ADJIT_NOT_DIFFERENTIABLE,
+               "no pattern can be detected through 'MPI_Allreduce'");
+}
+
 TEST(detection_refuses_numbers_too_narrow_for_it) {
   adjit_program *program =
       program_of("void f(long n, const double *x, double *y) { y[0] = (_Float16)x[0]; }");
