@@ -106,7 +106,7 @@ static sparse_matrix transposed(pool *p, sparse_matrix a) {
 
 static void *copy_of(pool *p, const void *items, size_t count, size_t size) {
   void *copy = pool_require(p, calloc(count + 1, size));
-  return count ? memcpy(copy, items, count * size) : copy;
+  return items ? memcpy(copy, items, count * size) : copy;
 }
 
 static void find(pool *p, void *context) {
