@@ -171,7 +171,7 @@ unsigned ad_options_named(const char *list) {
 
 static bool applies(const ad_context *ad, const pass *p) {
   return (!p->modes || p->modes & 1U << ad->spec->mode) && !(p->last_order && ad->has_later_order) &&
-         !(p->not_in_maps && ad->request->items) &&
+         !(p->not_in_maps && ad->request->map) &&
          !(p->option && ad->request->disabled && ad->request->disabled & ad_options_named(p->option));
 }
 

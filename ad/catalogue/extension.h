@@ -29,6 +29,11 @@ typedef struct ad_extension {
   ad_accumulator accumulator;
 } ad_extension;
 
+// Begins the definition of the one that ad/extensions.c lists by this name.
+#define AD_EXTENSION(name)                                                                                   \
+  extern const ad_extension ad_##name##_extension;                                                           \
+  const ad_extension ad_##name##_extension
+
 #define AD_EACH_EXTENSION(extension, ad)                                                                     \
   for (const ad_extension *const *next = (ad)->extensions, *extension; (extension = *next); next++)
 

@@ -53,7 +53,7 @@ static bool leads_to_variables_numbers(const ad_context *ad, const ir_inst *inst
 // A map's items can't follow such a pointer at all.
 static bool may_alias_argument(const ad_context *ad, const ir_inst *inst) {
   for (unsigned i = 0; i < count_addresses(inst); i++)
-    if (leads_to_variables_numbers(ad, inst, i)) return !ad->request->items && has_active_pointer(ad);
+    if (leads_to_variables_numbers(ad, inst, i)) return !ad->request->map && has_active_pointer(ad);
   return false;
 }
 

@@ -151,7 +151,7 @@ static inline bool ad_is_callback(const ad_context *ad) {
   return ad->request->is_callback && !ad->has_later_order;
 }
 static inline bool ad_is_for_gpu(const ad_context *ad) {
-  return ad->request->items && ad->request->items->on_gpu;
+  return ad->request->map && ad->request->map->on_gpu;
 }
 static inline bool ad_may(const ad_context *ad, ad_optimisation what) {
   return !(ad->request->disabled & what);

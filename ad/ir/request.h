@@ -57,10 +57,10 @@ typedef struct ad_marker {
 } ad_marker;
 
 // What differs when the derivative is one item of a map, and other items run at the same time.
-typedef struct ad_items {
+typedef struct ad_map {
   const bool *contended; // by parameter: other items add to the shadow that it leads to
   bool on_gpu;
-} ad_items;
+} ad_map;
 
 typedef struct {
   const char *function;
@@ -76,7 +76,7 @@ typedef struct {
   const struct ad_binding *bindings; // see ad/specialise.h
   size_t binding_count;
   ad_marker *marker;                  // or null
-  const ad_items *items;              // see ad/extensions/maps/maps.h; null for a plain call
+  const ad_map *map;                  // see ad/extensions/maps/maps.h; null for a plain call
   struct ad_explanation *explanation; // see ad/explain/explain.h; may be null
   size_t tape_limit;                  // in bytes; 0 for none
   bool inputs_unchanged;              // the caller's memory stays as the record left it until the replay

@@ -1,25 +1,11 @@
 // Lifts one LLVM instruction or constant to operations on its scalars.
 #include "ad/ir/maths.h"
 #include "ad/lift/lift.h"
+#include "ad/llvm/build.h"
 
 static bool is_vector(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVectorTypeKind; }
 
-// The number of direct elements, or -1 for a scalar.
-static int64_t count_elements(LLVMTypeRef type) {
-  switch (LLVMGetTypeKind(type)) {
-  case LLVMVoidTypeKind: return 0;
-  case LLVMVectorTypeKind: return LLVMGetVectorSize(type);
-  case LLVMArrayTypeKind: return (int64_t)LLVMGetArrayLength2(type);
-  case LLVMStructTypeKind: return LLVMCountStructElementTypes(type);
-  default: return -1;
-  }
-}
-
 static bool is_struct(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMStructTypeKind; }
-
-static LLVMTypeRef element_type(LLVMTypeRef type, int64_t i) {
-  return is_struct(type) ? LLVMStructGetTypeAtIndex(type, (unsigned)i) : LLVMGetElementType(type);
-}
 
 static int64_t element_offset(const ad_context *ad, LLVMTypeRef type, int64_t i) {
   return is_struct(type) ? (int64_t)LLVMOffsetOfElement(ad->layout, type, (unsigned)i)
@@ -29,20 +15,20 @@ static int64_t element_offset(const ad_context *ad, LLVMTypeRef type, int64_t i)
 static size_t scalars_before(LLVMTypeRef type, int64_t element) {
   if (!is_struct(type)) return element ? (size_t)element * ad_count_scalars(LLVMGetElementType(type)) : 0;
   size_t count = 0;
-  for (int64_t i = 0; i < element; i++) count += ad_count_scalars(element_type(type, i));
+  for (int64_t i = 0; i < element; i++) count += ad_count_scalars(ad_element_type(type, i));
   return count;
 }
 
 size_t ad_count_scalars(LLVMTypeRef type) {
-  int64_t count = count_elements(type);
+  int64_t count = ad_count_elements(type);
   return count < 0 ? 1 : scalars_before(type, count);
 }
 
 static void add_scalars(ad_context *ad, ad_scalars *scalars, LLVMTypeRef type, int64_t offset) {
-  int64_t count = count_elements(type);
+  int64_t count = ad_count_elements(type);
   if (count < 0) VEC_PUSH(ad->pool, *scalars, ((ad_scalar){type, offset}));
   for (int64_t i = 0; i < count; i++)
-    add_scalars(ad, scalars, element_type(type, i), offset + element_offset(ad, type, i));
+    add_scalars(ad, scalars, ad_element_type(type, i), offset + element_offset(ad, type, i));
 }
 
 ad_scalars ad_scalars_of(ad_context *ad, LLVMTypeRef type) {
@@ -124,7 +110,7 @@ static ir_inst **lift_address(ad_lifter *l, LLVMValueRef value) {
       int64_t field = 0;
       bool in_struct = k > 1 && is_struct(type) && ir_is_number(index, &field);
       if (in_struct) address = ir_offset_by(ad, base, element_offset(ad, type, field));
-      if (k > 1) type = element_type(type, field);
+      if (k > 1) type = ad_element_type(type, field);
       if (!in_struct) address = ir_offset(ad, base, index, ir_size(ad, type));
       if (address != base && LLVMIsInBounds(value)) address->flags = IR_IN_BOUNDS;
     }
@@ -167,7 +153,7 @@ static ir_inst **lift_member(ad_lifter *l, LLVMValueRef value, bool insert) {
   size_t first = 0;
   for (unsigned k = 0; k < LLVMGetNumIndices(value); k++) {
     first += scalars_before(type, LLVMGetIndices(value)[k]);
-    type = element_type(type, LLVMGetIndices(value)[k]);
+    type = ad_element_type(type, LLVMGetIndices(value)[k]);
   }
   ir_inst **whole = operand(l, value, 0);
   if (insert) copy_scalars(whole + first, operand(l, value, 1), ad_count_scalars(type));
@@ -260,12 +246,12 @@ static ir_inst **lift_constant(ad_lifter *l, LLVMValueRef value) {
   ir_inst **scalars = LLVMIsAConstantExpr(value) ? lift_operation(l, value, LLVMGetConstOpcode(value)) : NULL;
   if (scalars) return scalars;
   scalars = new_scalars(l, value);
-  if (count_elements(type) < 0)
+  if (ad_count_elements(type) < 0)
     *scalars = LLVMIsUndef(value) ? ir_zero(l->ad, type) : ir_constant(l->ad, value);
-  for (int64_t i = 0; i < count_elements(type); i++)
+  for (int64_t i = 0; i < ad_count_elements(type); i++)
     copy_scalars(scalars + scalars_before(type, i),
                  ad_lift_value(l, LLVMGetAggregateElement(value, (unsigned)i)),
-                 ad_count_scalars(element_type(type, i)));
+                 ad_count_scalars(ad_element_type(type, i)));
   return scalars;
 }
 

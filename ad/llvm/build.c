@@ -60,38 +60,33 @@ LLVMValueRef ad_call_intrinsic(ad_context *ad, const char *name, size_t overload
                         "");
 }
 
-static unsigned count_members(LLVMTypeRef type) {
+int64_t ad_count_elements(LLVMTypeRef type) {
   switch (LLVMGetTypeKind(type)) {
+  case LLVMVoidTypeKind: return 0;
   case LLVMVectorTypeKind: return LLVMGetVectorSize(type);
-  case LLVMArrayTypeKind: return (unsigned)LLVMGetArrayLength2(type);
+  case LLVMArrayTypeKind: return (int64_t)LLVMGetArrayLength2(type);
   case LLVMStructTypeKind: return LLVMCountStructElementTypes(type);
-  default: return 0;
+  default: return -1;
   }
 }
 
-static bool is_scalar(LLVMTypeRef type) {
-  const LLVMTypeKind kind = LLVMGetTypeKind(type);
-  return kind != LLVMVectorTypeKind && kind != LLVMArrayTypeKind && kind != LLVMStructTypeKind &&
-         kind != LLVMVoidTypeKind;
-}
-
-static LLVMTypeRef member_type(LLVMTypeRef type, unsigned i) {
-  return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, i)
+LLVMTypeRef ad_element_type(LLVMTypeRef type, int64_t i) {
+  return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, (unsigned)i)
                                                      : LLVMGetElementType(type);
 }
 
 bool ad_has_scalar(LLVMTypeRef type, bool (*is)(LLVMTypeRef)) {
-  for (unsigned i = 0; i < count_members(type); i++)
-    if (ad_has_scalar(member_type(type, i), is)) return true;
+  for (unsigned i = 0; i < ad_count_elements(type); i++)
+    if (ad_has_scalar(ad_element_type(type, i), is)) return true;
   return is(type);
 }
 
 LLVMValueRef ad_pack(ad_context *ad, LLVMTypeRef type, LLVMValueRef **scalars) {
-  if (is_scalar(type)) return *(*scalars)++;
+  if (ad_count_elements(type) < 0) return *(*scalars)++;
   const LLVMTypeKind kind = LLVMGetTypeKind(type);
   LLVMValueRef whole = LLVMGetPoison(type);
-  for (unsigned i = 0; i < count_members(type); i++) {
-    LLVMValueRef member = ad_pack(ad, member_type(type, i), scalars);
+  for (unsigned i = 0; i < ad_count_elements(type); i++) {
+    LLVMValueRef member = ad_pack(ad, ad_element_type(type, i), scalars);
     whole = kind == LLVMVectorTypeKind
                 ? LLVMBuildInsertElement(ad->builder, whole, member, LLVMConstInt(ad->i32, i, false), "")
                 : LLVMBuildInsertValue(ad->builder, whole, member, i, "");
@@ -101,8 +96,8 @@ LLVMValueRef ad_pack(ad_context *ad, LLVMTypeRef type, LLVMValueRef **scalars) {
 
 void ad_unpack(ad_context *ad, LLVMValueRef whole, LLVMValueRef **scalars) {
   LLVMTypeRef type = LLVMTypeOf(whole);
-  if (is_scalar(type)) *(*scalars)++ = whole;
-  for (unsigned i = 0; i < count_members(type); i++)
+  if (ad_count_elements(type) < 0) *(*scalars)++ = whole;
+  for (unsigned i = 0; i < ad_count_elements(type); i++)
     ad_unpack(ad,
               LLVMGetTypeKind(type) == LLVMVectorTypeKind
                   ? LLVMBuildExtractElement(ad->builder, whole, LLVMConstInt(ad->i32, i, false), "")

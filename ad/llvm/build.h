@@ -18,6 +18,8 @@ LLVMValueRef ad_call_pure(ad_context *, const char *stem, LLVMTypeRef, size_t co
 #define AD_VALUES(...)                                                                                       \
   sizeof((LLVMValueRef[]){__VA_ARGS__}) / sizeof(LLVMValueRef), (LLVMValueRef[]) { __VA_ARGS__ }
 
+int64_t ad_count_elements(LLVMTypeRef); // its direct ones, or -1 for a scalar
+LLVMTypeRef ad_element_type(LLVMTypeRef, int64_t index);
 bool ad_has_scalar(LLVMTypeRef, bool (*is)(LLVMTypeRef));
 // Between a value of any type and its scalars. Each moves `*scalars` past those that it uses.
 LLVMValueRef ad_pack(ad_context *, LLVMTypeRef, LLVMValueRef **scalars);

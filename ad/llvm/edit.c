@@ -203,7 +203,7 @@ void prep_forward(preparer *p, LLVMValueRef empty, LLVMValueRef callee) {
   prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, empty, ""));
   LLVMValueRef call = prep_call(p, callee, arguments, count);
   copy_signature_attributes(p, callee, call, count);
-  LLVMBuildRet(p->builder, LLVMGetTypeKind(LLVMTypeOf(call)) == LLVMVoidTypeKind ? NULL : call);
+  value_build_return(p->builder, call);
 }
 
 static bool is_vector(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVectorTypeKind; }

@@ -64,7 +64,7 @@ static entry declare(ad_context *ad, adjit_part part) {
       LLVMAddFunction(ad->module, name, LLVMFunctionType(e.result, types.at, (unsigned)types.count, false));
   if (returns) copy_extension(ad->source, 0, e.function, 0);
   // A map has one call of it, for items whose spaces are alike.
-  if (ad->spec->mode != AD_PRIMAL && !ad->has_later_order && !ad->request->items && ad_has_alias_tags(ad))
+  if (ad->spec->mode != AD_PRIMAL && !ad->has_later_order && !ad->request->map && ad_has_alias_tags(ad))
     attribute_mark(e.function, "noinline");
   for (unsigned i = 0, next = 0; i <= count; i++) {
     if (i < count) copy_extension(ad->source, i + 1, e.function, next + 1);
@@ -196,7 +196,7 @@ static LLVMValueRef digest_of_shadows(const entry *e) {
 // The tape holds addresses within the record's shadows. A marker and a map compare theirs by themselves.
 static void check_shadows(const entry *e, LLVMValueRef head) {
   ad_context *ad = e->ad;
-  if (e->part == ADJIT_WHOLE || ad->request->marker || ad->request->items) return;
+  if (e->part == ADJIT_WHOLE || ad->request->marker || ad->request->map) return;
   LLVMValueRef digest = digest_of_shadows(e), place = ad_field(ad, head, offsetof(rt_head, shadows));
   if (e->part == ADJIT_RECORD) {
     LLVMBuildStore(ad->builder, digest, place);

@@ -28,7 +28,7 @@ ad_form ad_form_of_value(ad_context *ad, ir_inst *value) {
 }
 
 ir_space ad_space_of(const ad_context *ad, const ad_node *node, bool shadow) {
-  if (shadow && node->flags & AD_CONTENDED) return (ir_space){ad->request->items, true};
+  if (shadow && node->flags & AD_CONTENDED) return (ir_space){ad->request->map, true};
   return (ir_space){node->flags & AD_SHARED ? (const void *)ad : node, shadow};
 }
 

@@ -25,7 +25,7 @@ static LLVMValueRef make_stub(preparer *p, LLVMValueRef procedure, LLVMValueRef 
   arguments[count - 1] = LLVMBuildLoad2(p->builder, p->pointer, address_of(p, variable), "");
   LLVMValueRef call = prep_call(p, procedure, arguments, count);
   prep_copy_attributes(p, procedure, call, count);
-  LLVMBuildRet(p->builder, LLVMGetTypeKind(LLVMTypeOf(call)) == LLVMVoidTypeKind ? NULL : call);
+  value_build_return(p->builder, call);
   return stub;
 }
 

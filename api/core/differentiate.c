@@ -58,7 +58,7 @@ differentiated_module differentiate_request(pool *p, const jit_frozen_program *f
                         .order = r.specs.count,
                         .bindings = options->bindings,
                         .binding_count = options->binding_count,
-                        .items = options->items,
+                        .map = options->map,
                         .explanation = options->explanation,
                         .tape_limit = options->tape_limit,
                         .inputs_unchanged = options->inputs_unchanged,

@@ -28,7 +28,7 @@ struct adjit_options {
   enum { HELPER_FOR_FILES, HELPER_ALWAYS, HELPER_NEVER } helper; // that reads a module first
   jit_disk cache;
   unsigned disabled;                  // the bits of ad_options
-  const struct ad_items *items;       // only in a map's own copy
+  const struct ad_map *map;           // only in a map's own copy
   struct ad_explanation *explanation; // only in adjit_explain's
   const jit_symbols *sparsity;        // only in a detection's: the symbols of base/abi/sparsity.h
 };

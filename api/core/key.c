@@ -35,7 +35,7 @@ static void hash_options(pool *p, jit_hasher *h, const jit_frozen_program *froze
                               options->inputs_unchanged,
                               options->vector_maths,
                               options->checks_finite,
-                              options->items != NULL, // a map is never shared, nor taken for a plain request
+                              options->map != NULL, // a map is never shared, nor taken for a plain request
                               options->sparsity != NULL,
                               options->active_globals.count,
                               options->binding_count};

@@ -52,9 +52,9 @@ static adjit_options options_for_items(const gpu_generator *g, adjit_options opt
                options.active_globals.at[0].name);
   if (options.tape_limit && !g->plan->on_host)
     GPU_REFUSE(g, "a GPU's tape can't have a limit; set that to 0");
-  ad_items *items = POOL_NEW(g->pool, ad_items);
-  *items = (ad_items){g->contended, !g->plan->on_host};
-  options.items = items;
+  ad_map *items = POOL_NEW(g->pool, ad_map);
+  *items = (ad_map){g->contended, !g->plan->on_host};
+  options.map = items;
   options.inputs_unchanged &= !g->writes_variables; // an item's variables don't last until its replay
   if (g->plan->on_host) return options;
   options.vector_maths = false;

@@ -223,8 +223,8 @@ static ir_inst *record_before(ad_context *ad, const ir_inst *call, ir_inst *word
   const ad_blas *b = (const ad_blas *)call->external;
   for (unsigned i = 0; i < b->count; i++) {
     store_word(ad, words, i, call->operands[i]);
-    if (operand_of(b->parameters[i]) >= 0)
-      add_argument(ad, b, o, operand_of(b->parameters[i]), call->operands[i]);
+    const int operand = operand_of(b->parameters[i]);
+    if (operand >= 0) add_argument(ad, b, o, operand, call->operands[i]);
   }
   if (returns_number(b)) add_scalar(ad, o, RT_BLAS_RESULT, b->real, NULL);
   return ir_runtime(ad, "adjit_rt_blas_before", ad->pointer,
@@ -254,5 +254,4 @@ static void linearise(ad_context *ad, ir_inst *call) {
     ad_companions(ad, call->next)->tangents[0] = ir_t_get(ad, o.companions[RT_BLAS_RESULT]);
 }
 
-const ad_extension ad_blas_extension = {
-    .match = match, .constrain = constrain, .check = check, .linearise = linearise};
+AD_EXTENSION(blas) = {.match = match, .constrain = constrain, .check = check, .linearise = linearise};

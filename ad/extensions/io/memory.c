@@ -206,5 +206,5 @@ static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRe
   return callee ? ad_external_of(ad, callee) : NULL;
 }
 
-const ad_extension ad_io_extension = {
+AD_EXTENSION(io) = {
     .match = match, .constrain = constrain_overwritten, .check = check_ports, .linearise = clear_overwritten};

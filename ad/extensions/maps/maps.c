@@ -27,11 +27,11 @@ static void check_rule(ad_context *ad, const ir_inst *call) {
 }
 
 void ad_mark_contended(ad_context *ad) {
-  if (!ad->request->items) return;
+  if (!ad->request->map) return;
   const ir_function *root = ad_root(ad);
   ir_inst **next = root->parameters.at;
   for (unsigned i = 0; i < LLVMCountParams(root->origin); i++) {
-    if (ad->request->items->contended[i]) mark(ad, ad_ref_of(ad, *next).node, i);
+    if (ad->request->map->contended[i]) mark(ad, ad_ref_of(ad, *next).node, i);
     next += ad_count_scalars(LLVMTypeOf(LLVMGetParam(root->origin, i)));
   }
   AD_WALK (inst, ad)
@@ -39,7 +39,7 @@ void ad_mark_contended(ad_context *ad) {
 }
 
 static bool is_contended(ad_context *ad, const ir_inst *access) {
-  return ad->request->items && access->space.owner == ad->request->items;
+  return ad->request->map && access->space.owner == ad->request->map;
 }
 
 static const char *addition(ad_context *ad, const ir_inst *access, LLVMTypeRef type) {
@@ -52,4 +52,4 @@ static const char *addition(ad_context *ad, const ir_inst *access, LLVMTypeRef t
   return type == ad->f64 ? AD_ADD_DOUBLE : AD_ADD_FLOAT;
 }
 
-const ad_extension ad_maps_extension = {.accumulator = {.takes = is_contended, .writer = addition}};
+AD_EXTENSION(maps) = {.accumulator = {.takes = is_contended, .writer = addition}};

@@ -37,7 +37,7 @@ static void check_integers(ad_context *ad, const mpi_call *call) {
 // Null if a derivative can communicate here.
 static const char *obstacle_in(const ad_context *ad) {
   return ad->has_later_order        ? "a higher derivative"
-         : ad->request->items       ? "a map"
+         : ad->request->map         ? "a map"
          : ad->request->is_callback ? "a callback that is differentiated at run time"
          : ad_shadow_count(ad) > 1  ? "enzyme_width"
                                     : NULL;

@@ -97,4 +97,4 @@ static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRe
   return callee ? NULL : &unknown;
 }
 
-const ad_extension ad_callbacks_extension = {.match = match, .constrain = constrain, .linearise = linearise};
+AD_EXTENSION(callbacks) = {.match = match, .constrain = constrain, .linearise = linearise};

@@ -145,5 +145,4 @@ static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRe
   return callee ? map_get(&ad->rules, callee) : NULL;
 }
 
-const ad_extension ad_rules_extension = {
-    .match = match, .constrain = constrain, .check = check, .linearise = linearise};
+AD_EXTENSION(rules) = {.match = match, .constrain = constrain, .check = check, .linearise = linearise};

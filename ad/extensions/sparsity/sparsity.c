@@ -133,6 +133,6 @@ static bool works_on_labels(ad_context *ad, const ir_inst *linear) {
   return true;
 }
 
-const ad_extension ad_sparsity_extension = {
+AD_EXTENSION(sparsity) = {
     .intercept = intercept,
     .accumulator = {.takes = works_on_labels, .sum = lower_union, .ignores_partials = true}};
