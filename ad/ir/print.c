@@ -11,7 +11,7 @@
 
 typedef struct {
   const ad_context *ad;
-  map values, variables, spaces;
+  map values, variables, spaces, unnamed;
 } printer;
 
 static size_t number_of(const printer *p, map *numbers, const void *thing) {
@@ -70,6 +70,8 @@ static void print_operand(printer *p, const ir_inst *operand, const ir_inst *use
     PRINT("%%removed");
   else if (operand->op != IR_CONSTANT)
     PRINT("%s%%%zu", ir_encloses(body, operand->parent) ? "" : "^", *(size_t *)map_get(&p->values, operand));
+  else if (LLVMIsAGlobalValue(operand->origin) && !*value_name(operand->origin))
+    PRINT("@%zu", number_of(p, &p->unnamed, operand->origin));
   else if (LLVMIsAGlobalValue(operand->origin))
     PRINT("@%s", value_name(operand->origin));
   else if (ir_is_number(operand, &number))
