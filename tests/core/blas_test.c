@@ -203,6 +203,19 @@ TEST(an_infinite_element_in_a_row_that_is_not_used_adds_no_nan) {
   for (long n = 2; n <= 8; n *= 4) assert_right_in_all_modes(source, n, 0, 8);
 }
 
+TEST(nor_does_one_in_a_triangle_that_is_solved_with) {
+  const char *source = SOURCE(double f(long n, long m, const double *x) {
+    double a[] = {2 + x[0], 0, 0, x[1], 2 + x[2], 0, INFINITY, x[3], 1}, b[] = {x[4], x[5], x[6], x[7], 1, 1};
+    double turned[9];
+    for (int i = 0; i < 9; i++) turned[i] = a[i % 3 * 3 + i / 3];
+    if (n == 0) cblas_dtrsv(CblasRowMajor, CblasLower, CblasNoTrans, CblasNonUnit, 3, a, 3, b, 2);
+    if (n == 1)
+      cblas_dtrsm(CblasRowMajor, CblasLeft, CblasUpper, CblasTrans, CblasUnit, 3, 2, 1, turned, 3, b, 2);
+    return b[0] * b[2] + b[3];
+  });
+  for (long n = 0; n < 2; n++) assert_right_in_all_modes(source, n, 0, 8);
+}
+
 TEST(the_callers_unchanged_matrix_is_not_copied) {
   enum { N = 64 };
   adjit_options *options = new_options();

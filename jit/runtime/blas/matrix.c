@@ -245,14 +245,35 @@ void blas_add_varied_product(const rt_blas_site *c, matrix to, double factor, ma
   if (!safe) add_product_by_hand(c, to, factor, primal, derivative);
 }
 
+// By columns of the triangle, so that each is skipped where the derivative is zero.
+static void apply_triangle_by_hand(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {
+  const bool lower = triangle.part & BELOW;
+  for (int64_t step = 0; step < x.rows; step++) {
+    const int64_t k = lower == inverse ? step : x.rows - 1 - step, first = lower ? k + 1 : 0,
+                  count = lower ? x.rows - first : k;
+    const double own = read_real(c, element_at(c, x, k, 0));
+    if (own == 0) continue;
+    const double pivot = triangle.part & DIAGONAL ? read_real(c, element_at(c, triangle, k, k)) : 1;
+    write_real(c, element_at(c, x, k, 0), inverse ? own / pivot : own * pivot);
+    if (count && (!inverse || own / pivot != 0))
+      blas_add(c, block_of(x, first, 0, count, 1), inverse ? -own / pivot : own,
+               block_of(part_of(triangle, FULL), first, k, count, 1));
+  }
+}
+
+// The library may meet 0 × ∞ or 0 / 0, so it works on a copy.
 void blas_apply_triangle(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {
-  const matrix staged = made_plain(c, x);
+  const matrix staged = x.part == FULL ? blas_copy(c, x) : made_plain(c, x);
   const bool turned = !is_by_columns(staged);
   const matrix b = turned ? transposed(staged) : staged;
   library_triangle(c, (int)b.rows, (int)b.columns,
                    triangle_array(c, turned ? transposed(triangle) : triangle, turned), matrix_array(c, b),
                    inverse);
-  if (!is_plain(x)) elementwise(c, ELEMENTWISE_COPY, x, 1, staged);
+  const bool safe = is_finite(c, staged);
+  const matrix result = safe ? staged : made_plain(c, x);
+  for (int64_t j = 0; !safe && j < x.columns; j++)
+    apply_triangle_by_hand(c, block_of(result, 0, j, x.rows, 1), triangle, inverse);
+  if (result.base != x.base) elementwise(c, ELEMENTWISE_COPY, x, 1, result);
 }
 
 void blas_swap_rows(const rt_blas_site *c, matrix x, const int32_t *pivots, int64_t count, bool inverse) {
