@@ -210,11 +210,9 @@ TEST(a_custom_rule_has_shared_adjoints_to_itself) {
 }
 
 // Thread 1's replay is slow, so without the barrier thread 0 would take the adjoint of `shared` too early.
-TEST(a_barrier_in_an_inactive_function_orders_the_replay) {
-  static const char source[] = SOURCE(
-      int omp_get_thread_num(void); __attribute__((weak)) void meet(void) {
-        _Pragma("omp barrier")
-      } double f(long n, long m, const double *x) {
+TEST(a_barrier_in_a_function_that_is_inactive_or_has_no_ir_orders_the_replay) {
+  static const char source[] =
+      SOURCE(int omp_get_thread_num(void); void meet(void); double f(long n, long m, const double *x) {
         double shared = 0, result = 0;
         _Pragma("omp parallel num_threads(2)") {
           const int own = omp_get_thread_num();
@@ -225,12 +223,19 @@ TEST(a_barrier_in_an_inactive_function_orders_the_replay) {
         }
         return result;
       });
-  adjit_program *program = parallel(source);
-  assert_ok(adjit_program_add_inactive(program, "meet"));
-  double dx[2] = {0};
-  WHOLE(compile(program, "f", reverse), double, long, long, double *, double *,
-        double *)(300000, 1, (double[]){3, 0}, dx, VALUE(double, 1));
-  assert_close(dx[0], 6);
+  for (int has_ir = 0; has_ir < 2; has_ir++) {
+    adjit_program *program = parallel(source);
+    if (has_ir) {
+      add_c(program, SOURCE(void meet(void){_Pragma("omp barrier")}), "-O2 -fopenmp");
+      assert_ok(adjit_program_add_inactive(program, "meet"));
+    } else {
+      assert_ok(adjit_program_add_symbol(program, "meet", openmp("GOMP_barrier")));
+    }
+    double dx[2] = {0};
+    WHOLE(compile(program, "f", reverse), double, long, long, double *, double *,
+          double *)(300000, 1, (double[]){3, 0}, dx, VALUE(double, 1));
+    assert_close(dx[0], 6);
+  }
 }
 
 TEST(a_callback_from_another_program_is_replayed_in_order) {

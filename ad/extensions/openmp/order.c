@@ -1,9 +1,12 @@
 // Makes a replay's threads wait for each other as the record's did. A barrier is replayed as a barrier. At
 // any other point where threads may hand each other data, the record takes a number, and the replay waits for
 // that number's turn. So critical sections are replayed in the order in which they ran, or in its reverse.
+#include "ad/catalogue/external.h"
 #include "ad/extensions/openmp/openmp.h"
+#include "ad/ir/maths.h"
 #include "ad/memory/memory.h"
 #include "base/abi/team.h"
+#include "base/llvm/attributes.h"
 #include "base/llvm/reach.h"
 #include "base/text.h"
 
@@ -68,15 +71,28 @@ static bool has_ordered_atomic(pool *p, LLVMValueRef function) {
   return false;
 }
 
-// The body of a function that is inactive, or has a rule, isn't replayed. So its call stands for its waits.
-static bool hides_meeting(const ad_context *ad, const ir_inst *inst) {
-  LLVMValueRef callee = inst->op == IR_OPAQUE && !(inst->flags & IR_NO_RETURN) ? ad_callee_of(inst) : NULL;
-  if (!callee || !map_get(&ad->rules, callee)) return false;
+// Of a function without a body, only a library's row or LLVM's attributes can say that it doesn't.
+static bool may_wait(const ad_context *ad, LLVMValueRef function) {
+  if (!LLVMIsDeclaration(function)) return has_ordered_atomic(ad->pool, function);
+  if (meeting_named(function)) return true;
+  const ad_external *row = ad_external_of(ad, function);
+  return !LLVMGetIntrinsicID(function) && !attribute_find(function, LLVMAttributeFunctionIndex, "nosync") &&
+         !text_starts_with(value_name(function), "adjit_") &&
+         (row ? row->kind == AD_TRUSTED || row->kind == AD_RULED : !ad_math_of_function(function));
+}
+
+// What a function without a derivative of its own does isn't replayed. So its call stands for its waits.
+static bool hides_meeting(ad_context *ad, const ir_inst *inst) {
+  if (inst->op != IR_OPAQUE || inst->flags & IR_NO_RETURN) return false;
+  if (inst->kind == AD_CALLS_POINTER) return !ad_passes_activity(ad, (ir_inst *)inst);
+  const bool is_users = inst->kind == AD_CALLS_EXTERNAL &&
+                        (inst->external->kind == AD_TRUSTED || map_get(&ad->rules, ad_callee_of(inst)));
+  if (!is_users && inst->kind != AD_CALLS_UNKNOWN) return false;
   reach_search search = {.pool = ad->pool};
-  reach_value(&search, callee);
+  reach_value(&search, ad_callee_of(inst));
   reach_all(&search);
   VEC_EACH (value, search.found)
-    if (LLVMIsAFunction(value) && (meeting_named(value) || has_ordered_atomic(ad->pool, value))) return true;
+    if (LLVMIsAFunction(value) && may_wait(ad, value)) return true;
   return false;
 }
 
