@@ -20,7 +20,7 @@ typedef int rt_mpi_deleter(rt_handle communicator, int key, void *value, void *)
   X(Comm_create_keyval,   rt_mpi_copier *, rt_mpi_deleter *, int *, void *) \
   X(Comm_get_attr,        rt_handle, int, void *, int *) \
   X(Comm_set_attr,        rt_handle, int, void *) \
-  X(Comm_dup,             rt_handle, rt_handle *) \
+  X(Comm_idup,            rt_handle, rt_handle *, rt_handle *) \
   X(Comm_free,            rt_handle *) \
   X(Comm_rank,            rt_handle, int *) \
   X(Comm_size,            rt_handle, int *) \
@@ -31,7 +31,6 @@ typedef int rt_mpi_deleter(rt_handle communicator, int key, void *value, void *)
   X(Type_free,            rt_handle *) \
   X(Get_elements_x,       const void *, rt_handle, int64_t *) \
   X(Isend,                const void *, int, rt_handle, int, int, rt_handle, rt_handle *) \
-  X(Probe,                int, int, rt_handle, void *) \
   X(Iprobe,               int, int, rt_handle, int *, void *) \
   X(Recv,                 void *, int, rt_handle, int, int, rt_handle, void *) \
   X(Test,                 rt_handle *, int *, void *) \
@@ -39,6 +38,7 @@ typedef int rt_mpi_deleter(rt_handle communicator, int key, void *value, void *)
   X(Bcast,                void *, int, rt_handle, int, rt_handle) \
   X(Reduce,               const void *, void *, int, rt_handle, rt_handle, int, rt_handle) \
   X(Allreduce,            const void *, void *, int, rt_handle, rt_handle, rt_handle) \
+  X(Iallreduce,           const void *, void *, int, rt_handle, rt_handle, rt_handle, rt_handle *) \
   X(Reduce_scatter_block, const void *, void *, int, rt_handle, rt_handle, rt_handle) \
   X(Gather,               const void *, int, rt_handle, void *, int, rt_handle, int, rt_handle) \
   X(Scatter,              const void *, int, rt_handle, void *, int, rt_handle, int, rt_handle) \
@@ -106,6 +106,7 @@ typedef struct {
 typedef struct {
   int64_t pattern, root;
   int64_t optional; // it moves only bytes, and is ignored unless its communicator has a copy already
+  int64_t alone;    // a collective that no rank makes with floats if this one has bytes
   rt_handle communicator, operation;
   const char *place; // names the call, for messages
   rt_mpi_buffer sent, received;

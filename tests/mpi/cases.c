@@ -14,6 +14,7 @@
 // The host sets these.
 extern MPI_Datatype every_other;
 extern MPI_Op maximum;
+extern MPI_Comm unused_communicator;
 extern MPI_Request forgotten; // and waits for this one
 
 static int rank(void) {
@@ -310,7 +311,12 @@ CASE(bytes_to_and_from_other_code) {
   MPI_Irecv(text[2], 5, MPI_CHAR, previous(), 0, WORLD, &request);
   MPI_Send("ten", 4, MPI_CHAR, next(), 0, WORLD);
   for (int done = 0; !done;) MPI_Test(&request, &done, IGNORE);
+  if (rank())
+    MPI_Bcast(text[2], 1, MPI_CHAR, 0, WORLD);
+  else
+    PMPI_Bcast(text[2], 1, MPI_CHAR, 0, WORLD);
   MPI_Sendrecv(x, N, MPI_DOUBLE, next(), 0, y, N, MPI_DOUBLE, previous(), 0, WORLD, IGNORE);
+  MPI_Bcast(y + 1, 1, MPI_DOUBLE, 0, WORLD);
   y[0] *= text[0][0] - text[1][0] + text[2][0];
 }
 
@@ -343,6 +349,14 @@ CASE(numbers_received_as_integers) {
 CASE(only_sends) {
   if (rank() == 0) MPI_Send(x, 1, MPI_DOUBLE, 1, 0, WORLD);
   y[0] = x[0];
+}
+CASE(sends_on_a_new_communicator) {
+  MPI_Send(x, 1, MPI_DOUBLE, 1, 0, unused_communicator);
+  y[0] = x[0];
+}
+CASE(only_broadcasts) {
+  y[0] = x[0];
+  MPI_Bcast(y, 1, MPI_DOUBLE, 0, unused_communicator);
 }
 CASE(only_receives_numbers) {
   y[1] = x[1];
@@ -389,7 +403,7 @@ CASE(a_receive_without_a_wait) {
   MPI_Irecv(y, 1, MPI_DOUBLE, previous(), 99, WORLD, &forgotten);
   MPI_Send(x, 0, MPI_DOUBLE, next(), 99, WORLD);
 }
-// The first message is received where no derivative can see it. In reverse its sender would wait for ever.
+// The first message is received where no derivative can see it. In reverse its sender would wait in vain.
 CASE(a_message_that_goes_astray) {
   double unseen[2];
   for (int i = 0; i < 2; i++) MPI_Send(x + i, 1, MPI_DOUBLE, next(), 98, WORLD);

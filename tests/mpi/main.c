@@ -27,6 +27,7 @@ enum { CONFIGURATIONS = sizeof configurations / sizeof *configurations };
 
 MPI_Datatype every_other;
 MPI_Op maximum;
+MPI_Comm unused_communicator;
 MPI_Request forgotten;
 static adjit_program *programs[2];
 static adjit_options *options[2];
@@ -229,6 +230,40 @@ static void check_unlike_ends_fail(const char *sender_mode, const char *receiver
   adjit_derivative_destroy(derivative);
 }
 
+// Only the rank `alone` is in a derivative.
+static void check_a_lone_rank_fails(int alone, const char *name, const char *words) {
+  const test_case c = {.name = name};
+  const configuration how = {"Reverse", 1, false};
+  adjit_derivative *derivative = NULL;
+  state s;
+  if (rank != alone) return;
+  require(compile(&c, &how, &derivative));
+  const adjit_status status = run(derivative, &how, &s);
+  expect(status == ADJIT_NOT_DIFFERENTIABLE && strstr(adjit_last_error(), words), &c, &how,
+         status ? adjit_last_error() : "it doesn't fail");
+  adjit_derivative_destroy(derivative);
+}
+
+// These come last, as they leave communicators that no derivative can use.
+static void check_waits_in_vain_fail(void) {
+  setenv("ADJIT_MPI_TIMEOUT", "0.05", true); // NOLINT(concurrency-mt-unsafe): no other thread reads it
+  if (rank == 0) MPI_Send(&(long){0}, 1, MPI_LONG, 1, 0, MPI_COMM_WORLD);
+  check_a_lone_rank_fails(1, "only_receives_numbers", "sent as integers");
+  sum_over_ranks(0);
+  check_a_lone_rank_fails(0, "only_sends", "in vain for its message's derivative");
+  if (rank == 1) MPI_Recv(&(double){0}, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Comm_dup(MPI_COMM_WORLD, &unused_communicator);
+  check_a_lone_rank_fails(0, "sends_on_a_new_communicator", "at its first use");
+  check_a_lone_rank_fails(0, "sends_on_a_new_communicator", "use a new one");
+  sum_over_ranks(0);
+  MPI_Comm late;
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank) MPI_Comm_idup(unused_communicator, &late, &request); // or rank 0's would be pending at the end
+  for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  unused_communicator = MPI_COMM_WORLD;
+  check_a_lone_rank_fails(0, "only_broadcasts", "must all make this collective");
+}
+
 static void load_programs(const char *cache) {
   adjit_engine *engine = NULL;
   require(adjit_engine_create(NULL, &engine));
@@ -238,6 +273,7 @@ static void load_programs(const char *cache) {
     require(adjit_program_add_symbol(programs[plain], "every_other", (void *)&every_other));
     require(adjit_program_add_symbol(programs[plain], "maximum", (void *)&maximum));
     require(adjit_program_add_symbol(programs[plain], "forgotten", (void *)&forgotten));
+    require(adjit_program_add_symbol(programs[plain], "unused_communicator", (void *)&unused_communicator));
     require(adjit_options_create(&options[plain]));
     require(adjit_options_set_cache(options[plain], cache, 1 << 26));
   }
@@ -281,6 +317,7 @@ int main(int count, char **words) {
   check_unlike_ends_fail("Reverse", "only_receives_bytes", "Reverse", "unlike datatypes");
   check_unlike_ends_fail("Reverse", "only_receives_numbers", "Forward", "their direction");
   check_unlike_ends_fail("Forward", "only_receives_numbers", "Reverse", "their direction");
+  check_waits_in_vain_fail();
   const double all_failures = sum_over_ranks(failures);
   if (rank == 0)
     printf("%d cases in %d configurations, %g failures\n", checked, CONFIGURATIONS, all_failures);

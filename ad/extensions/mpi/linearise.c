@@ -32,6 +32,24 @@ static void describe_buffer(ad_context *ad, ir_inst *to, const mpi_buffer *buffe
   put(ad, to, offsetof(rt_mpi_buffer, tag), buffer->tag, true);
 }
 
+static bool may_run_without(const ir_inst *inst, const ir_inst *other) {
+  return inst->parent->owner && !ir_encloses(inst->parent, other->parent);
+}
+
+// Other ranks may make a collective of bytes in no derivative, so it can't wait for them. It is compared with
+// theirs only if the code shows that some may take floats instead: by a choice of datatype, or in another
+// branch.
+static bool is_alone(ad_context *ad, const mpi_call *call) {
+  const ir_inst *types[] = {call->sent.type, call->received.type};
+  for (size_t i = 0; i < COUNT_OF(types); i++)
+    if (types[i] && (types[i]->op == IR_SELECT || types[i]->op == IR_GET)) return false;
+  VEC_EACH (other, session_of(ad)->calls)
+    if (other.pattern == call->pattern && mpi_may_move_floats(&other) &&
+        may_run_without(other.inst, call->inst) && may_run_without(call->inst, other.inst))
+      return false;
+  return true;
+}
+
 static ir_inst *describe(ad_context *ad, const mpi_call *call) {
   ir_inst *size = ir_i64(ad, sizeof(rt_mpi_call)), *to = IR_EMIT(ad, IR_STACK, ad->pointer, size);
   to->alignment = _Alignof(rt_mpi_call);
@@ -44,6 +62,7 @@ static ir_inst *describe(ad_context *ad, const mpi_call *call) {
   const bool optional =
       !session_of(ad)->moves_floats || (call->pattern == RT_MPI_PAIR && !mpi_may_move_floats(call));
   put(ad, to, offsetof(rt_mpi_call, optional), ir_i64(ad, optional), false);
+  put(ad, to, offsetof(rt_mpi_call, alone), ir_i64(ad, is_alone(ad, call)), false);
   put(ad, to, offsetof(rt_mpi_call, root), call->root, true);
   put(ad, to, offsetof(rt_mpi_call, communicator), call->communicator, false);
   put(ad, to, offsetof(rt_mpi_call, operation), call->operation, false);

@@ -12,10 +12,6 @@ void ad_plan_messages(ad_context *);
 // The rest is for this folder's own files.
 
 extern const ad_extension ad_mpi_extension;
-// The extension's state, if the derivative has a session of the runtime.
-typedef struct {
-  bool moves_floats, polls; // some datatype may be of floats; some request may end unseen
-} mpi_session;
 
 // routines.c
 typedef struct {
@@ -33,6 +29,13 @@ typedef struct {
 } mpi_call;
 mpi_call mpi_read_call(ad_context *, ir_inst *);
 bool mpi_completes_unseen(const ir_inst *); // it may end a request, and isn't a wait that has a rule
+
+typedef VEC(mpi_call) mpi_calls;
+// The extension's state, if the derivative has a session of the runtime.
+typedef struct {
+  mpi_calls calls;
+  bool moves_floats, polls; // some datatype may be of floats; some request may end unseen
+} mpi_session;
 
 // library.c
 typedef struct {

@@ -1,8 +1,6 @@
 // Decides whether a derivative communicates, and refuses what it could only get wrong.
 #include "ad/extensions/mpi/mpi.h"
 
-typedef VEC(mpi_call) calls;
-
 enum { BOTH = RT_MPI_ACTIVE | RT_MPI_USEFUL };
 
 static void check_datatype(ad_context *ad, const mpi_call *call, const mpi_buffer *buffer, unsigned harmful) {
@@ -84,7 +82,7 @@ void mpi_join(ad_context *ad, ir_inst *communicator) {
 }
 
 // Copying a communicator takes all its ranks, even those that will send and receive nothing.
-static void join_known_communicators(ad_context *ad, const calls *all) {
+static void join_known_communicators(ad_context *ad, const mpi_calls *all) {
   map joined = {0};
   VEC_EACH (call, *all) {
     if (call.pattern != RT_MPI_PAIR || !mpi_may_move_floats(&call) ||
@@ -96,7 +94,7 @@ static void join_known_communicators(ad_context *ad, const calls *all) {
 }
 
 // In combined mode a failure waits for the replay, which the other ranks will run.
-static void add_session(ad_context *ad, const calls *all, LLVMTypeRef handle) {
+static void add_session(ad_context *ad, const mpi_calls *all, LLVMTypeRef handle) {
   const ir_region *body = &ad_root(ad)->body;
   ir_inst *first = body->first;
   while (first->op == IR_PARAMETER) first = first->next;
@@ -115,7 +113,7 @@ static void add_session(ad_context *ad, const calls *all, LLVMTypeRef handle) {
 }
 
 void ad_plan_messages(ad_context *ad) {
-  calls all = {0};
+  mpi_calls all = {0};
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body) {
       const mpi_call call = mpi_read_call(ad, inst);
@@ -123,7 +121,7 @@ void ad_plan_messages(ad_context *ad) {
     }
   const ir_inst *poll = all.count ? unseen_completion(ad) : NULL;
   mpi_session *session = POOL_NEW(ad->pool, mpi_session);
-  session->polls = poll != NULL;
+  *session = (mpi_session){.calls = all, .polls = poll != NULL};
   LLVMTypeRef handle = NULL;
   VEC_EACH (call, all) {
     check_call(ad, &call);

@@ -57,15 +57,31 @@ static int channel_key(const rt_mpi *mpi) {
   return key;
 }
 
+void messages_complete(messages_channel *channel, rt_handle request, const char *place, const char *awaited) {
+  double deadline = 0;
+  for (int done = 0;;) {
+    messages_check(channel->mpi.Test(&request, &done, &(messages_status){0}));
+    if (done) return;
+    if (!messages_is_overdue(&deadline, MESSAGES_PATIENCE)) continue;
+    channel->is_abandoned = true;
+    channel->holders++;
+    messages_give_up(place, awaited);
+  }
+}
+
 static messages_channel *new_channel(const rt_mpi *mpi, rt_handle communicator, int key) {
   messages_channel first = {.mpi = *mpi, .holders = 1};
-  messages_check(mpi->Comm_dup(communicator, &first.copy));
   messages_check(mpi->Comm_rank(communicator, &first.rank));
   messages_check(mpi->Comm_size(communicator, &first.size));
   messages_check(mpi->Comm_test_inter(communicator, &first.is_inter));
   messages_channel *channel = messages_allocate(sizeof first);
   *channel = first;
   messages_check(mpi->Comm_set_attr(communicator, key, channel));
+  rt_handle request = 0;
+  messages_check(mpi->Comm_idup(communicator, &channel->copy, &request));
+  messages_complete(
+      channel, request, NULL,
+      "a communicator's other ranks, which at its first use must all be in derivatives that move floats");
   return channel;
 }
 
@@ -90,6 +106,9 @@ messages_channel *messages_find_channel(const rt_mpi *mpi, rt_handle communicato
 messages_channel *messages_channel_of(rt_mpi_session *s, rt_handle communicator) {
   messages_channel *channel = messages_find_channel(s->mpi, communicator);
   if (!channel) channel = new_channel(s->mpi, communicator, channel_key(s->mpi));
+  if (channel->is_abandoned)
+    adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE,
+                  "an earlier derivative has waited in vain on this MPI communicator; use a new one");
   hold_channel(s, channel);
   return channel;
 }

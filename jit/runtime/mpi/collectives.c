@@ -10,8 +10,12 @@
 enum {
   NOT_A_SUM = MESSAGES_FAILED << 1,
   UNLIKE_TYPES = NOT_A_SUM << 1,
-  REDUCE_SCATTER = RT_MPI_ALLGATHER + 1
+  REDUCE_SCATTER = RT_MPI_ALLGATHER + 1,
+  COUNT_OF_PATTERNS
 };
+
+static const char unlike_calls[] =
+    "the other ranks, which must all make this collective in a derivative, and with floats";
 
 // How many blocks a rank puts in or gets out.
 typedef enum { ONE, ONE_AT_ROOT, ALL, ALL_AT_ROOT } extent;
@@ -97,12 +101,20 @@ static unsigned agree(rt_mpi_session *s, rt_mpi_step *step, bool sums) {
   if (facts & RT_MPI_ACTIVE && !step->in.shadow) facts |= MESSAGES_LOST;
   facts |= (s->failure ? MESSAGES_FAILED : 0) | (sums ? 0 : NOT_A_SUM);
   const unsigned kind = ((unsigned)s->width << 1) | s->reverse;
-  const unsigned own[] = {facts, (unsigned)step->scalar, kind, ~kind};
-  unsigned all[4] = {0};
-  messages_check(
-      s->mpi->Allreduce(own, all, sizeof own, s->mpi->byte, s->mpi->bitwise_or, step->channel->copy));
+  const unsigned call =
+      (unsigned)((((block_bytes(step) * step->channel->size) + step->root) * COUNT_OF_PATTERNS) +
+                 step->pattern);
+  unsigned *all = step->channel->votes;
+  memcpy(all, (unsigned[MESSAGES_VOTES]){facts, (unsigned)step->scalar, kind, ~kind, call, ~call},
+         sizeof step->channel->votes);
+  rt_handle request = 0;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): MPI_IN_PLACE is a number
+  messages_check(s->mpi->Iallreduce((void *)s->mpi->in_place, all, sizeof step->channel->votes, s->mpi->byte,
+                                    s->mpi->bitwise_or, step->channel->copy, &request));
+  messages_complete(step->channel, request, step->place, unlike_calls);
   step->scalar = all[1];
   if (step->scalar == (sizeof(float) | sizeof(double))) all[0] |= UNLIKE_TYPES;
+  if (all[4] & all[5]) messages_give_up(step->place, unlike_calls);
   if (!(all[2] & all[3])) return all[0];
   messages_fail_later(s, step->place, messages_unlike);
   return MESSAGES_FAILED;
@@ -127,7 +139,8 @@ static bool plan_collective(rt_mpi_session *s, rt_mpi_step *step, const rt_mpi_c
         "an MPI collective on an intercommunicator has no derivative; merge it with MPI_Intercomm_merge");
   step->in = find_part(s, step, call, true);
   step->out = find_part(s, step, call, false);
-  if (!block_bytes(step) || !step->contents) return false;
+  if (!block_bytes(step) || !step->contents || (step->contents == MESSAGES_OF_BYTES && call->alone))
+    return false;
   if (step->contents == MESSAGES_OF_FLOATS && block_bytes(step) * s->width > INT_MAX)
     adjit_rt_fail(ADJIT_LIMIT,
                   "the derivative of an MPI collective's block has 2 GiB or more; split the call");

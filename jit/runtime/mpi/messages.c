@@ -29,7 +29,12 @@ static void free_delivered(const rt_mpi *mpi) {
 }
 
 void messages_flush(const rt_mpi *mpi) {
-  while (outbox.oldest) free_delivered(mpi);
+  for (double deadline = 0; outbox.oldest; free_delivered(mpi)) {
+    if (!messages_is_overdue(&deadline, MESSAGES_PATIENCE)) continue;
+    outbox.oldest = NULL; // MPI may still read them
+    messages_give_up(NULL, "another rank to take a message's derivative; floats that a derivative sends must "
+                           "be received by one");
+  }
 }
 
 void messages_post(const rt_mpi_step *step, derivative_message *message) {
@@ -44,20 +49,28 @@ void messages_post(const rt_mpi_step *step, derivative_message *message) {
   free_delivered(mpi);
 }
 
-static void receive_message(const rt_mpi_step *step, derivative_message **to) {
+// Waits for up to `seconds`, which may be 0.
+static bool receive_message(const rt_mpi_step *step, derivative_message **to, int seconds) {
   const rt_mpi *mpi = &step->channel->mpi;
   messages_status status;
   int64_t bytes = 0;
-  messages_check(mpi->Probe(step->peer, step->tag, step->channel->copy, &status));
+  double deadline = 0;
+  for (int found = 0; !found;) {
+    messages_check(mpi->Iprobe(step->peer, step->tag, step->channel->copy, &found, &status));
+    if (!found && (!seconds || messages_is_overdue(&deadline, seconds))) return false;
+  }
   messages_check(mpi->Get_elements_x(&status, mpi->byte, &bytes));
   *to = messages_create((size_t)bytes - sizeof(struct messages_header));
   messages_check(
       mpi->Recv(&(*to)->header, (int)bytes, mpi->byte, step->peer, step->tag, step->channel->copy, &status));
+  return true;
 }
 
 derivative_message *messages_collect(const rt_mpi_session *s, const rt_mpi_step *step) {
   for (derivative_message **link = &step->envelope->early;; link = &(*link)->next) {
-    if (!*link) receive_message(step, link);
+    if (!*link && !receive_message(step, link, MESSAGES_PATIENCE))
+      messages_give_up(step->place, "its message's derivative; floats that a derivative sends must be "
+                                    "received by one, which is replayed");
     derivative_message *message = *link;
     if (!(message->header.purposes & MESSAGES_CARRIES) || message->header.number != step->number ||
         message->header.reverse != s->reverse)
@@ -67,27 +80,19 @@ derivative_message *messages_collect(const rt_mpi_session *s, const rt_mpi_step 
   }
 }
 
-static bool has_message(const rt_mpi_step *step) {
-  int found = 0;
-  messages_check(
-      step->channel->mpi.Iprobe(step->peer, step->tag, step->channel->copy, &found, &(messages_status){0}));
-  return found;
-}
-
 // Bytes may be received outside any derivative, so an announcement of other bytes is stale. They may be sent
 // from outside too, so their receiver can't wait. An announcement leaves before its message, and is there by
 // now.
-struct messages_header messages_take_announcement(const rt_mpi_step *step) {
-  const bool waits = step->contents == MESSAGES_OF_FLOATS;
-  for (derivative_message **link = &step->envelope->early; *link || waits || has_message(step);) {
-    if (!*link) receive_message(step, link);
+struct messages_header messages_take_announcement(const rt_mpi_step *step, bool waits) {
+  for (derivative_message **link = &step->envelope->early;
+       *link || receive_message(step, link, waits ? MESSAGES_GRACE : 0);) {
     derivative_message *message = *link;
     const struct messages_header header = message->header;
     const bool announces = header.purposes & MESSAGES_ANNOUNCES,
                of_floats = header.contents == MESSAGES_OF_FLOATS,
                matches = header.size == step->out.bytes &&
                          (!header.checksum || !step->checksum || header.checksum == step->checksum);
-    if (announces && of_floats && !matches && !waits) break;
+    if (announces && of_floats && !matches && step->contents != MESSAGES_OF_FLOATS) break;
     message->header.purposes &= MESSAGES_CARRIES;
     if (message->header.purposes) {
       link = &message->next;

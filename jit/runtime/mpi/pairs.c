@@ -134,7 +134,12 @@ static void decline(rt_mpi_session *s, rt_mpi_step *step) {
 
 // What is sent as bytes is constant, or its sender has failed.
 static void meet_sender(rt_mpi_session *s, rt_mpi_step *step) {
-  const struct messages_header sender = messages_take_announcement(step);
+  static const char unannounced[] =
+      "it receives floats that were sent as integers, or by code that is in no derivative; send them as "
+      "floats from a derivative, or receive them outside one";
+  const bool waits = step->contents == MESSAGES_OF_FLOATS && s->failure != unannounced;
+  const struct messages_header sender = messages_take_announcement(step, waits);
+  if (waits && !sender.purposes) messages_fail_later(s, step->place, unannounced);
   if (sender.contents != MESSAGES_OF_FLOATS) {
     if (sender.facts & RT_MPI_ACTIVE) messages_fail_later(s, step->place, messages_failed_elsewhere);
     step->apply = messages_clear_output;

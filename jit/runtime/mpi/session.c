@@ -1,9 +1,11 @@
 // The state of one entry's communication, which lives on its tape.
 #include "jit/runtime/mpi/session.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 const char messages_lost[] =
     "active values are received into constant memory, or through a derived datatype, "
@@ -62,6 +64,28 @@ void messages_fail_later(rt_mpi_session *s, const char *place, const char *failu
 
 void messages_check(int code) {
   if (code) adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE, "MPI returned an error for the exchange of a derivative");
+}
+
+bool messages_is_overdue(double *deadline, int seconds) {
+  struct timespec now = {0};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  const double time = (double)now.tv_sec + (1e-9 * (double)now.tv_nsec);
+  if (*deadline == 0) {
+    const char *text = secure_getenv("ADJIT_MPI_TIMEOUT");
+    const double limit = text ? strtod(text, NULL) : seconds;
+    *deadline = limit > 0 ? time + limit : INFINITY;
+  }
+  return time > *deadline;
+}
+
+void messages_give_up(const char *place, const char *awaited) {
+  char message[1024];
+  if (snprintf(
+          message, sizeof message,
+          "%s has waited in vain for %s; if another rank is only slow, set ADJIT_MPI_TIMEOUT to more seconds",
+          place ? place : "MPI", awaited) < 0)
+    message[0] = '\0';
+  adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE, message);
 }
 
 void *messages_allocate(size_t bytes) {

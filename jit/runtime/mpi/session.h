@@ -38,6 +38,8 @@ typedef struct {
   derivative_message *early; // those that came before they were wanted, oldest first
 } messages_envelope;
 
+enum { MESSAGES_VOTES = 6 }; // the words that the ranks compare before a collective
+
 // One of the program's communicators, and a copy of it in which no receive of the program's can match.
 typedef struct {
   rt_mpi mpi;
@@ -45,6 +47,8 @@ typedef struct {
   int rank, size, is_inter;
   _Atomic size_t holders; // the communicator, and the tapes that may replay
   void *envelopes;        // a tree
+  unsigned votes[MESSAGES_VOTES];
+  bool is_abandoned; // an operation on it never ended, and may still write to it
 } messages_channel;
 
 // Besides the facts of the analysis.
@@ -98,21 +102,27 @@ void messages_discard(rt_mpi_session *, rt_mpi_step *);
 // The rank goes on to the end of the entry, so that no other waits for it in vain.
 void messages_fail_later(rt_mpi_session *, const char *place, const char *failure);
 void messages_check(int code); // of one of the runtime's own calls
+// MPI can't tell whether another rank is in a derivative, so only time shows that it isn't. A wait starts
+// with a `deadline` of 0, and lasts `seconds` unless the environment says otherwise.
+bool messages_is_overdue(double *deadline, int seconds);
+enum { MESSAGES_PATIENCE = 600, MESSAGES_GRACE = 10 }; // for another rank, and for what it has sent already
+_Noreturn void messages_give_up(const char *place, const char *awaited); // `place` may be null
 void *messages_allocate(size_t bytes);
 rt_handle messages_handle_at(const rt_mpi *, const void *handles, size_t index);
 
 // channels.c
 messages_channel *messages_find_channel(const rt_mpi *, rt_handle communicator); // null if it has none yet
 messages_channel *messages_channel_of(rt_mpi_session *, rt_handle communicator);
+// Waits for a collective of the runtime's own.
+void messages_complete(messages_channel *, rt_handle request, const char *place, const char *awaited);
 messages_envelope *messages_envelope_of(messages_channel *, int peer, int tag);
 
 // messages.c
 derivative_message *messages_create(size_t bytes);
 void messages_post(const rt_mpi_step *, derivative_message *); // never waits, and frees it in the end
 derivative_message *messages_collect(const rt_mpi_session *, const rt_mpi_step *);
-// Takes the announcement of a message that has arrived. One of floats waits for it. One of bytes may have
-// none, and then the result has no purposes.
-struct messages_header messages_take_announcement(const rt_mpi_step *);
+// Takes the announcement of a message that has arrived. If it has none, the result has no purposes.
+struct messages_header messages_take_announcement(const rt_mpi_step *, bool waits);
 void messages_flush(const rt_mpi *);
 
 // datatypes.c
