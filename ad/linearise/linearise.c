@@ -137,6 +137,22 @@ static void linearise_allocation(ad_context *ad, ir_inst *block) {
   ad_companions(ad, block)->live = ir_bool(ad, true);
 }
 
+static bool some_cell(ad_context *ad, ir_inst *pointer, bool (*has)(const ad_slot *)) {
+  VEC_EACH (cell, ad_ref_of(ad, pointer).node->cells)
+    if (has(&cell->slot)) return true;
+  return false;
+}
+
+// In an inactive function a copy's numbers are constants, but its pointers keep their shadows.
+static bool clears_instead(ad_context *ad, const ir_inst *copy) {
+  if (!some_cell(ad, copy->operands[1], ad_has_tangent)) return false;
+  if (some_cell(ad, copy->operands[0], ad_has_shadow))
+    AD_REFUSE(ad, copy->origin,
+              "an inactive function copies pointers together with active numbers; copy each member by name");
+  ad_clear_companions(ad, ad_place_accessed(ad, copy, 0), copy->operands[2]);
+  return true;
+}
+
 static void linearise_instruction(ad_context *ad, ir_inst *inst) {
   ir_inst **operands = inst->operands;
   if (inst->type) ad_slot_of(ad, inst);
@@ -200,6 +216,7 @@ static void linearise_function(ad_context *ad, ir_function *function, ir_list pr
   VEC_EACH (inst, primal) {
     ad->origin = inst->origin;
     ir_after(ad, inst);
+    if (inst->op == IR_COPY && ad_is_inactive(ad, function) && clears_instead(ad, inst)) continue;
     if (!(inst->flags & IR_NO_COMPANIONS)) linearise_instruction(ad, inst);
   }
   ad_linearise_return(ad, function);

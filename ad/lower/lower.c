@@ -4,6 +4,9 @@
 
 #include "ad/ir/maths.h"
 #include "ad/lift/lift.h"
+#include "ad/memory/memory.h"
+#include "ad/prepare/prepare.h"
+#include "base/abi/exceptions.h"
 #include "base/abi/runtime.h"
 #include "base/llvm/attributes.h"
 
@@ -188,7 +191,11 @@ static LLVMValueRef lower_opaque(ad_lowerer *l, const ir_inst *inst, LLVMValueRe
 static LLVMValueRef lower_runtime(ad_context *ad, const ir_inst *inst, LLVMValueRef *arguments) {
   if (!(inst->flags & IR_MAY_THROW)) return ad_call(ad, inst->text, inst->type, inst->count, arguments);
   LLVMValueRef thunk = LLVMGetNamedFunction(ad->module, inst->text);
-  return LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(thunk), thunk, arguments, inst->count, "");
+  LLVMValueRef call =
+      LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(thunk), thunk, arguments, inst->count, "");
+  if (inst->op == IR_RUNTIME && attribute_text(inst->origin, EXCEPTION_GUARD))
+    attribute_set_text(call, EXCEPTION_GUARD, "");
+  return call;
 }
 
 static LLVMValueRef lower_result(ad_lowerer *l, const ir_inst *inst) {
@@ -308,6 +315,8 @@ static void declare(ad_lowerer *l, ir_function *function) {
   function->lowered =
       LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.%s", value_name(function->origin), role), type);
   LLVMSetLinkage(function->lowered, LLVMInternalLinkage);
+  if (!function->is_replay && ad_is_inactive(ad, function))
+    attribute_set_text(function->lowered, AD_STAYS_INACTIVE, "");
   for (unsigned i = 0; i < count; i++)
     ir_set_note(l->ad->lowered, function->parameters.at[i], LLVMGetParam(function->lowered, i));
 }

@@ -48,12 +48,12 @@ static ad_opaque_kind classify(ad_context *ad, ir_inst *inst) {
   if (callee && LLVMGlobalGetValueType(callee) != LLVMGetCalledFunctionType(origin) &&
       (!LLVMIsDeclaration(callee) || map_get(&ad->rules, callee)))
     return AD_CALLS_UNKNOWN;
-  match(ad, inst, callee);
+  inst->external = ad_row_within_inactive(ad, callee);
+  if (!inst->external) match(ad, inst, callee);
   if (!callee) return AD_CALLS_POINTER;
   if (inst->external) return inst->external->kind == AD_UNKNOWN ? AD_CALLS_UNKNOWN : AD_CALLS_EXTERNAL;
   if (!LLVMIsDeclaration(callee)) {
-    inst->callee = ad_lift(ad, callee);
-    ad->memory->graph.changed = true;
+    ad_lift_callee(ad, inst, false);
     return AD_CALLS_DEFINED;
   }
 
@@ -66,10 +66,13 @@ static ad_opaque_kind classify(ad_context *ad, ir_inst *inst) {
 static void constrain_defined(ad_context *ad, ir_inst *call) {
   const ir_function *callee = call->callee;
   ad_graph *g = &ad->memory->graph;
+  const bool stopped = g->stops_activity;
+  g->stops_activity |= ad_is_inactive(ad, callee);
   for (size_t i = 0; i < callee->parameters.count; i++)
     ad_flow(g, ad_slot_of(ad, call->operands[i]), ad_slot_of(ad, callee->parameters.at[i]));
   AD_EACH_RESULT(result, call)
   ad_flow(g, ad_slot_of(ad, callee->body.last->operands[result->index]), ad_slot_of(ad, result));
+  g->stops_activity = stopped;
 }
 
 void ad_constrain_foreign_results(ad_context *ad, const ir_inst *call) {
@@ -134,7 +137,7 @@ static void constrain_external(ad_context *ad, ir_inst *call) {
   if (kind == AD_REFUSED)
     AD_REFUSE(ad, call->origin, "it calls '%s': %s", value_name(ad_callee_of(call)), call->external->refusal);
   if (kind == AD_INACTIVE || kind == AD_NOTE_POINTERS) ad_constrain_by_row(ad, call);
-  if (kind == AD_TRUSTED) ad_constrain_unknown(ad, call);
+  if (kind == AD_TRUSTED) ad_constrain_trusted(ad, call);
   if (kind != AD_ALLOCATE && kind != AD_REALLOCATE) return;
   const ad_ref block = ad_ref_of(ad, call->next);
   // The user's allocator may take its blocks back unseen, and hand them out again.

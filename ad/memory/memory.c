@@ -212,11 +212,13 @@ static void constrain_function(ad_context *ad, ir_function *function) {
     for (unsigned i = 0; inst->op == IR_MATH && i <= inst->count; i++)
       ad_slot_of(ad, i < inst->count ? inst->operands[i] : inst)->closed |= POINTER;
   }
+  graph(ad)->stops_activity = ad_is_inactive(ad, function);
   // There and back, as facts travel both ways.
   for (size_t i = 0; i < 2 * order.count; i++) {
     constrain_instruction(ad, order.at[i < order.count ? i : (2 * order.count) - 1 - i]);
     ad_solve(graph(ad));
   }
+  graph(ad)->stops_activity = false;
 }
 
 static void constrain_initialiser(ad_context *ad, ad_ref at, LLVMValueRef value) {

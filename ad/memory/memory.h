@@ -20,8 +20,9 @@ typedef struct ad_memory {
   const char *unseen_global;     // an active one that the module lacks
   unsigned globals_floats;       // the kinds of the active numbers that variables are seen to hold
   bool writes_behind_globals, globals_are_active, globals_are_useful;
-  map extensions; // from a call to the ad_extension that matched it
-  map states;     // from an ad_extension to whatever it keeps for the later passes
+  map inactive, writes; // see ad/memory/inactive.c
+  map extensions;       // from a call to the ad_extension that matched it
+  map states;           // from an ad_extension to whatever it keeps for the later passes
 } ad_memory;
 
 // Sets `mixes_precisions` if some struct has `float`s among wider members, or the code is such that it
@@ -53,6 +54,8 @@ ad_form ad_form_of(const ad_context *, const ad_slot *, LLVMTypeRef);
 ad_form ad_form_of_value(ad_context *, ir_inst *);
 bool ad_has_tangent(const ad_slot *);
 bool ad_has_shadow(const ad_slot *);
+// Its body has been lifted, but only for the derivatives that it overwrites.
+bool ad_is_inactive(const ad_context *, const ir_function *);
 
 // The rest is for the analysis' own files, and for extensions.
 
@@ -63,6 +66,10 @@ bool ad_keeps_address(const ir_inst *, unsigned operand);
 ad_cell *ad_constrain_access(ad_context *, ir_inst *pointer, ir_inst *value, unsigned alignment, bool write);
 void ad_constrain_derived(ad_context *, ir_inst *from, ir_inst *to);
 void ad_constrain_opaque(ad_context *, ir_inst *);
+void ad_lift_callee(ad_context *, ir_inst *call, bool is_inactive);
+// What an inactive function calls is inactive too. Null elsewhere, and for a function whose own row serves.
+const ad_external *ad_row_within_inactive(const ad_context *, LLVMValueRef callee);
+void ad_constrain_trusted(ad_context *, ir_inst *call);
 bool ad_has_address_taken(LLVMValueRef function);
 void ad_constrain_unknown(ad_context *, ir_inst *call);
 void ad_constrain_by_row(ad_context *, ir_inst *call); // as its sets of arguments say

@@ -45,6 +45,7 @@ ad_ref ad_target(ad_graph *g, ad_slot *slot) {
 void ad_unify(ad_graph *g, ad_ref a, ad_ref b) { VEC_PUSH(g->pool, g->unsolved, ((ad_equation){a, b})); }
 
 void ad_depend(ad_graph *g, ad_slot *from, ad_slot *to) {
+  if (g->stops_activity) return;
   ad_set_fact(g, &to->active, from->active);
   ad_set_fact(g, &from->useful, to->useful);
 }
@@ -71,8 +72,11 @@ static int64_t skew_of(int64_t distance, int64_t size) {
 
 // `other` lay `distance` bytes from where `cell` starts.
 static void absorb(ad_graph *g, ad_cell *cell, ad_cell *other, int64_t distance) {
+  const bool stopped = g->stops_activity;
+  g->stops_activity = false; // the two are the same bytes
   ad_flow(g, &other->slot, &cell->slot);
   ad_flow(g, &cell->slot, &other->slot);
+  g->stops_activity = stopped;
   cell->read |= other->read;
   cell->written |= other->written;
   cell->skew |= other->skew | skew_of(distance, other->size);

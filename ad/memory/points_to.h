@@ -87,6 +87,7 @@ typedef struct {
   VEC(ad_node *) nodes; // including those that were merged
   VEC(ad_equation) unsolved;
   bool changed;
+  bool stops_activity; // values that flow now take none along, as in an inactive function
 } ad_graph;
 
 ad_ref ad_resolve(ad_ref);

@@ -36,4 +36,7 @@ void ad_dissolve_team(LLVMValueRef function);
 // The construct without a derivative that this call stands for, or that its region holds. Null for others.
 const char *ad_foreign_construct(pool *, LLVMValueRef call);
 
+// What one order made of an inactive function, which is inactive in the next too.
+#define AD_STAYS_INACTIVE "adjit-stays-inactive"
+
 #endif

@@ -579,6 +579,41 @@ TEST(an_inactive_function_runs_once_and_passes_no_derivative) {
   assert_int_equal(observations, 8);
 }
 
+// Each `g` leaves 3 in a[0], as a constant, and doesn't touch a[1]. So f is 3x + x³.
+static adjit_program *overwriting(const char *g, const char *flags) {
+  adjit_program *program = program_with(
+      format(OPAQUE
+             "double a[2]; int calls; void report(const double *); struct box { long n; double *at; }; %s"
+             "double f(double x) { a[0] = x * x, a[1] = x * x * x; g(&(struct box){1, a}, x); return a[0] * "
+             "x + a[1]; }",
+             g),
+      flags);
+  assert_ok(adjit_program_add_symbol(program, "report", (void *)observe));
+  assert_ok(adjit_program_add_inactive(program, "g"));
+  return program;
+}
+
+TEST(what_an_inactive_function_overwrites_has_no_derivative) {
+  static const char *const bodies[] = {
+      "OPAQUE void g(struct box *b, double x) { calls++, report(b->at); for (long i = 0; i < b->n; i++) "
+      "b->at[i] += 1 - x; }",
+      "OPAQUE void g(struct box *b, double x) { a[0] = x + 1; }",
+      "OPAQUE void g(struct box *b, double x) { b->at[0] = 3; memmove(b->at, b->at, 8 * b->n); }",
+      "void set(double *p, long n) { if (n) set(p, n - 1), p[n - 1] -= 1; } OPAQUE void g(struct box *b, "
+      "double x) { set(b->at, b->n); }"};
+  for (size_t i = 0; i < COUNT(bodies); i++) {
+    adjit_program *program = overwriting(bodies[i], i % 2 ? "-O0" : "-O2");
+    for (size_t k = 0; k < COUNT(modes); k++) check_slope(program, modes[k], 1 + (int)(k % 2), 2, 14, 15);
+    if (i) continue;
+    assert_int_equal(*(int *)variable(program, "calls"), COUNT(modes));
+    double dx = 0, ddx = 0, one = 1;
+    WHOLE(
+        differentiate(compile(program, "f", "Reverse, Active, Active"), "Forward, Dual, Dual, Const, Const"),
+        double, double, double *, double *, double *, double *)(2, &one, &dx, &ddx, &one);
+    assert_close(ddx, 12);
+  }
+}
+
 static int blocks_in_use;
 static void *take_block(int tag, size_t bytes) { return blocks_in_use += tag, test_malloc(bytes); }
 static void give_block(void *block) { blocks_in_use--, test_free(block); }

@@ -20,6 +20,8 @@ static int merit_of(const ad_context *ad, const ad_rule *rule, LLVMValueRef func
 }
 
 static const ad_rule *rule_for(const ad_context *ad, LLVMValueRef function) {
+  static const ad_rule inactive = {.kind = AD_TRUSTED, .function = AD_STAYS_INACTIVE};
+  if (attribute_text(function, AD_STAYS_INACTIVE)) return &inactive;
   const ad_rule *best = NULL;
   int most = 0;
   for (size_t i = 0; i < ad->request->rule_count; i++) {
