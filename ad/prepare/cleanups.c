@@ -29,7 +29,7 @@ static bool is_lasting_store(LLVMValueRef store, LLVMValueRef function, bool in_
   if (LLVMIsAAllocaInst(place) || is_librarys(value_name(function))) return false;
   if (LLVMIsAGlobalVariable(place)) return true;
   if (!in_pad && place == LLVMGetFirstParam(function)) return false;
-  return LLVMGetTypeKind(LLVMTypeOf(LLVMGetOperand(store, 0))) != LLVMPointerTypeKind;
+  return !LLVMIsAConstantExpr(LLVMGetOperand(store, 0)); // as a destructor resets its object's vtable
 }
 
 typedef struct {
@@ -39,12 +39,32 @@ typedef struct {
 
 static bool leads_to_effect(search *s, LLVMBasicBlockRef start, bool in_pad);
 
-static bool is_effect(search *s, LLVMValueRef instruction, LLVMValueRef function, bool in_pad) {
-  LLVMValueRef callee = prep_callee(instruction);
-  if (LLVMIsAStoreInst(instruction)) return is_lasting_store(instruction, function, in_pad);
-  if (!callee || attribute_find(callee, LLVMAttributeFunctionIndex, "noreturn")) return false;
+static bool has_effect(search *s, LLVMValueRef callee) {
+  if (attribute_find(callee, LLVMAttributeFunctionIndex, "noreturn")) return false;
   return LLVMIsDeclaration(callee) ? is_effectful_external(callee)
                                    : leads_to_effect(s, LLVMGetEntryBasicBlock(callee), false);
+}
+
+// Such as that of a virtual destructor. If the module has nothing that it could reach, the host has.
+static bool indirect_call_has_effect(search *s, LLVMValueRef call) {
+  bool has_target = false;
+  for (LLVMValueRef f = LLVMGetFirstFunction(s->p->module); f; f = LLVMGetNextFunction(f)) {
+    if (LLVMGlobalGetValueType(f) != LLVMGetCalledFunctionType(call)) continue;
+    for (LLVMUseRef use = LLVMGetFirstUse(f); use; use = LLVMGetNextUse(use)) {
+      if (value_is_callee(use)) continue;
+      if (has_effect(s, f)) return true;
+      has_target = true;
+    }
+  }
+  return !has_target;
+}
+
+static bool is_effect(search *s, LLVMValueRef instruction, LLVMValueRef function, bool in_pad) {
+  if (LLVMIsAStoreInst(instruction)) return is_lasting_store(instruction, function, in_pad);
+  if (LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction)) return true;
+  if (!LLVMIsACallInst(instruction) && !LLVMIsAInvokeInst(instruction)) return false;
+  return prep_callee(instruction) ? has_effect(s, prep_callee(instruction))
+                                  : indirect_call_has_effect(s, instruction);
 }
 
 static bool leads_to_effect(search *s, LLVMBasicBlockRef start, bool in_pad) {

@@ -11,13 +11,14 @@ bool catch_may_unwind(LLVMValueRef instruction) {
   return is_call(instruction) && !attribute_find(instruction, LLVMAttributeFunctionIndex, "nounwind");
 }
 
-// adjit's own functions throw nothing, and the lowered ones only raise the flag.
+// adjit's own functions throw nothing, and the lowered ones only raise the flag. A weak function, as one that
+// is inactive or has a rule is by now, keeps the native convention.
 static bool may_throw_for_real(LLVMValueRef call) {
   if (!catch_may_unwind(call) || LLVMIsAInlineAsm(LLVMGetCalledValue(call))) return false;
   LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
   if (!callee) return true;
-  return LLVMIsDeclaration(callee) && !LLVMGetIntrinsicID(callee) &&
-         !attribute_find(callee, LLVMAttributeFunctionIndex, "nounwind") &&
+  return (LLVMIsDeclaration(callee) || LLVMGetLinkage(callee) == LLVMWeakAnyLinkage) &&
+         !LLVMGetIntrinsicID(callee) && !attribute_find(callee, LLVMAttributeFunctionIndex, "nounwind") &&
          !text_starts_with(value_name(callee), "adjit_") &&
          !text_starts_with(value_name(callee), CATCH_PREFIX);
 }

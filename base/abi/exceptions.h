@@ -13,14 +13,18 @@
 
 typedef struct _Unwind_Exception real_exception;
 
-// Keeps one of libstdc++'s exceptions. Any other, such as a thread's cancellation, goes on its way.
+// Keeps one of C++'s exceptions. Any other, such as a thread's cancellation, goes on its way.
 void adjit_exception_keep(real_exception *);
 // The exception of the guarded call that has just returned, or null.
 real_exception *adjit_exception_take(void);
+real_exception *adjit_exception_peek(void); // the same, but it stays there
 // Where the thrown object is as a handler for the type_info `wanted` sees it, or null if that doesn't catch
 // it. Null as a type catches everything, and a null exception is never caught.
 void *adjit_exception_match(real_exception *, const void *wanted);
 // Does the bookkeeping of `throw;`, without unwinding. `globals` is the result of `__cxa_get_globals`.
 void adjit_exception_rethrow(real_exception *, void *globals);
+
+// Throws in the place of a Rust panic that would end the process, and returns if nothing would catch that.
+void adjit_exception_panic(void);
 
 #endif

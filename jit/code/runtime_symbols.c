@@ -55,6 +55,7 @@ static const struct {
   OWN(adjit_rt_taint_use), OWN(adjit_rt_taint_check),
   OWN(adjit_rt_blas_before), OWN(adjit_rt_blas_after), OWN(adjit_rt_blas_replay),
   OWN(adjit_exception_keep), OWN(adjit_exception_take), OWN(adjit_exception_match), OWN(adjit_exception_rethrow),
+  OWN(adjit_exception_peek), OWN(adjit_exception_panic),
   OWN(adjit_rt_check_room), OWN(adjit_rt_push), OWN(adjit_rt_pop), OWN(adjit_rt_probe),
   OWN(adjit_stop_gradient), OWN(adjit_stop_gradientf), OWN(adjit_stop_gradientl),
 };

@@ -62,9 +62,7 @@ adjit_status jit_catch(const char *subject, void (*work)(void *), void *context)
   while (current_tape() != outer) adjit_rt_leave(false);
   // Rust ends the process if any but its own code deletes a panic. Its hook has printed the message already.
   if (exception_origin_of(e) == EXCEPTION_OF_RUST) return error_set(ADJIT_EXCEPTION, "%s panicked", subject);
-  const adjit_status status = exception_origin_of(e) == EXCEPTION_OF_LIBSTDCXX
-                                  ? describe(subject, e)
-                                  : error_set(ADJIT_EXCEPTION, "%s threw an exception", subject);
+  const adjit_status status = describe(subject, e);
   dispose(e);
   return status;
 }

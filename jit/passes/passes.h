@@ -18,6 +18,9 @@ void jit_gather_structors(pool *, LLVMModuleRef);
 // `.fini_array`. It comes after the optimiser, as nothing refers to the entries.
 void jit_place_structors(pool *, LLVMModuleRef);
 
+// panics.c: makes a Rust panic that would abort leave the function as an exception does.
+void jit_raise_panics(pool *, LLVMModuleRef program);
+
 // share.c: makes what the program's derivatives share `available_externally`, and all else that it defines
 // internal. Returns the former.
 value_list jit_share(pool *, LLVMModuleRef program);

@@ -43,6 +43,7 @@ value_list jit_share(pool *p, LLVMModuleRef program) {
   jit_run_passes(p, program, "strip-nonlinetable-debuginfo", NULL);
   bypass_aliases(program);
   jit_gather_structors(p, program);
+  jit_raise_panics(p, program);
   value_list all = jit_globals(p, program);
   VEC_EACH (global, all)
     if (LLVMGetLinkage(global) == LLVMAppendingLinkage && !LLVMGetFirstUse(global)) jit_delete_global(global);

@@ -1,4 +1,4 @@
-// It calls none of libstdc++'s functions by name, as neither adjit nor an export is linked with that library.
+// It calls none of the C++ library's functions by name, as neither adjit nor an export is linked with one.
 #include "jit/runtime/exceptions.h"
 
 #include <stdbool.h>
@@ -8,10 +8,9 @@
 
 typedef struct type_info type_info;
 
+// libc++ has no `outer`, and itself reads the pointer that is thrown.
 typedef struct {
-  void *destructors[2];
-  bool (*is_pointer)(const type_info *);
-  bool (*is_function)(const type_info *);
+  void *others[4];
   bool (*catches)(const type_info *, const type_info *thrown, void **object, unsigned outer);
 } type_info_methods;
 
@@ -22,10 +21,7 @@ struct type_info {
 
 // The ABI's `__cxa_exception`, which the thrown object follows.
 typedef struct {
-  union {
-    const type_info *type;
-    void *original; // the object, if this is a second throw of it by std::rethrow_exception
-  };
+  const type_info *type; // or the object, if this is a second throw of it by std::rethrow_exception
   void *destructor, *unexpected_handler, *terminate_handler, *next;
   int handlers, selector;
   void *action, *tables, *landing_pad, *adjusted;
@@ -55,21 +51,25 @@ static exception_header *header_before(void *object) { return (exception_header 
 
 static void *thrown_object(real_exception *e) {
   const bool is_second_throw = e->exception_class & 1;
-  return is_second_throw ? header_before(e + 1)->original : e + 1;
+  const ptrdiff_t words_before = exception_origin_of(e) == EXCEPTION_OF_LIBCXX; // which keeps the type too
+  return is_second_throw ? ((void **)header_before(e + 1))[-words_before] : e + 1;
 }
 
-const char *exception_type_name(real_exception *e) {
-  const char *name = header_before(thrown_object(e))->type->name;
-  return name + (*name == '*'); // which marks a type that is local to its file
-}
+// A star marks a type that is local to its file.
+static const char *name_of(const type_info *type) { return type->name + (*type->name == '*'); }
+static bool is_pointer(const type_info *type) { return *name_of(type) == 'P'; }
+
+const char *exception_type_name(real_exception *e) { return name_of(header_before(thrown_object(e))->type); }
 
 static _Thread_local real_exception *kept_exception;
 static _Thread_local void *converted_pointer;
 
 void adjit_exception_keep(real_exception *e) {
-  if (exception_origin_of(e) != EXCEPTION_OF_LIBSTDCXX) _Unwind_Resume_or_Rethrow(e);
+  if (exception_origin_of(e) > EXCEPTION_OF_LIBCXX) _Unwind_Resume_or_Rethrow(e);
   kept_exception = e;
 }
+
+real_exception *adjit_exception_peek(void) { return kept_exception; }
 
 real_exception *adjit_exception_take(void) {
   real_exception *e = kept_exception;
@@ -83,10 +83,9 @@ void *adjit_exception_match(real_exception *e, const void *wanted) {
   void *object = thrown_object(e);
   const type_info *thrown = header_before(object)->type, *handler = wanted;
   if (!handler) return object;
-  const bool is_pointer = handler->methods->is_pointer(handler);
-  if (thrown->methods->is_pointer(thrown)) object = *(void **)object;
+  if (exception_origin_of(e) == EXCEPTION_OF_LIBSTDCXX && is_pointer(thrown)) object = *(void **)object;
   if (!handler->methods->catches(handler, thrown, &object, 1)) return NULL;
-  if (!is_pointer) return object;
+  if (!is_pointer(handler)) return object;
   converted_pointer = object;
   return (void *)&converted_pointer;
 }
@@ -95,4 +94,10 @@ void adjit_exception_rethrow(real_exception *e, void *globals) {
   exception_header *header = header_before(e + 1);
   header->handlers = -header->handlers;
   ((exception_globals *)globals)->uncaught++;
+}
+
+void adjit_exception_panic(void) {
+  static _Thread_local real_exception panic;
+  memcpy(&panic.exception_class, "MOZ\0RUST", sizeof panic.exception_class);
+  _Unwind_RaiseException(&panic);
 }

@@ -12,7 +12,7 @@ typedef enum {
 } exception_origin;
 
 exception_origin exception_origin_of(const real_exception *);
-// The mangled name of the type of one of libstdc++'s.
+// The mangled name of the type of one of C++'s.
 const char *exception_type_name(real_exception *);
 
 #endif

@@ -76,6 +76,53 @@ TEST(it_is_caught_from_a_call_through_a_pointer) {
   assert_close(slope_for(d, (long)host("risk"), 2), 20);
 }
 
+TEST(it_is_caught_from_a_function_that_is_inactive) {
+  adjit_program *program = program_with(
+      "extern \"C\" [[gnu::weak]] double checked(long kind, double x) { if (kind) throw 5; return x; }"
+      "extern \"C\" double f(long kind, double x) { try { return x * checked(kind, x); } catch (int n) { "
+      "return n * x; } }",
+      "-xc++ -O2");
+  assert_ok(adjit_program_add_inactive(program, "checked"));
+  const adjit_derivative *d = compile(program, "f", SLOPE);
+  assert_close(slope_for(d, NOTHING, 2), 2);
+  assert_close(slope_for(d, INTEGER, 2), 5);
+}
+
+TEST(it_is_caught_from_a_rule_for_numbers) {
+  adjit_program *program = program_with(
+      "extern \"C\" { [[gnu::weak]] double g(long kind, double x) { if (kind) throw 5; return x; }"
+      "double rule(long kind, double x, double dx, double *dy) noexcept(false) { *dy = 7 * dx; return "
+      "g(kind, x); }"
+      "double f(long kind, double x) { try { return g(kind, x); } catch (int n) { return n * x; } } }",
+      "-xc++ -O2");
+  assert_ok(adjit_program_add_rule(program, "g", "Forward, Const, Dual, Dual, Pure, Sole", "rule", NULL));
+  const adjit_derivative *reverse = compile(program, "f", SLOPE),
+                         *forward = compile(program, "f", "Forward, Const, Dual, Dual");
+  for (long kind = 0; kind < 2; kind++) {
+    double tangent = 0;
+    WHOLE(forward, double, long, double, double *, double *)(kind, 2, VALUE(double, 1), &tangent);
+    assert_close(tangent, kind ? 5 : 7);
+    assert_close(slope_for(reverse, kind, 2), kind ? 5 : 7);
+  }
+}
+
+TEST(one_that_escapes_runs_destructors_that_are_virtual_or_only_store_a_pointer) {
+  static const char *const guards[] = {
+      "struct Base { virtual ~Base() {} }; struct Own : Base { ~Own() { *place = nullptr; } };"
+      "struct Guard { Base *volatile owned = new Own; ~Guard() { delete owned; } };",
+      "struct Guard { ~Guard() { *place = nullptr; } };"};
+  for (size_t i = 0; i < COUNT(guards); i++) {
+    adjit_program *program =
+        program_with(format("extern \"C\" { long risk(long); void *mark = &mark, **place = &mark; } %s"
+                            "extern \"C\" double f(long kind, double x) { Guard g; return x * risk(kind); }",
+                            guards[i]),
+                     "-xc++ -O2");
+    assert_ok(adjit_program_add_symbol(program, "risk", host("risk")));
+    assert_fails(try_slope(compile(program, "f", SLOPE), CLASS), ADJIT_EXCEPTION, "refused");
+    assert_null(*(void **)variable(program, "mark"));
+  }
+}
+
 TEST(one_that_escapes_gives_a_status_with_its_type_and_text) {
   adjit_program *program = throwers("-O2");
   adjit_derivative *d = compile(program, "passing", SLOPE);
@@ -149,4 +196,20 @@ TEST(a_lowered_program_catches_within_its_derivative) {
   assert_int_equal(run((const char *[]){adjit, "lower", source, "-o", object, NULL}, "").status, 0);
   const char *program = build("linked", "-DHOST -lstdc++", FILES(THROWERS, object));
   assert_int_equal(run((const char *[]){program, NULL}, "").status, 60);
+}
+
+TEST(so_does_one_that_is_linked_with_libcxx) {
+  const char *source = source_file(
+      "main.cpp",
+      "#include \"" THROWERS "\"\nint enzyme_const; double __enzyme_autodiff(void *, ...);"
+      "double slope(Kind kind) { return __enzyme_autodiff((void *)catching, enzyme_const, kind, 2.0); }"
+      "int main() { return slope(CLASS) != 36 || slope(INTEGER) != 60 || slope(ADDRESS) != 360; }");
+  const char *thrower = source_file(
+      "risk.cpp",
+      "struct Tagged { long tag = 3; }; struct Own : virtual Tagged {} own;"
+      "extern \"C\" long risk(long kind) { if (kind == 1) throw own; if (kind == 2) throw 5; throw &own; }");
+  const char *object = source_file("lowered.o", "");
+  assert_int_equal(run((const char *[]){adjit, "lower", source, "-o", object, NULL}, "").status, 0);
+  const char *program = build("linked", "-l:libc++abi.a -lgcc_s", FILES(thrower, object));
+  assert_int_equal(run((const char *[]){program, NULL}, "").status, 0);
 }

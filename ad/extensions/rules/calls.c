@@ -2,6 +2,8 @@
 // transposing the stores and loads around the call is all that reverse mode needs.
 #include "ad/extensions/rules/thunk.h"
 #include "ad/linearise/linearise.h"
+#include "base/abi/exceptions.h"
+#include "base/llvm/attributes.h"
 #include "base/llvm/reach.h"
 
 // Past the last scalar, which a variadic function may be given, it covers nothing.
@@ -108,6 +110,24 @@ static ir_inst *call_thunk(ad_context *ad, const ir_inst *call, adjit_part part,
   return thunk;
 }
 
+// A rule that throws has no replay. That is right only if it could have passed no derivative on by then, in
+// memory or, for a callback, in the exception. Any other's exception passes the function's handlers.
+static bool keeps_guard(ad_context *ad, const ir_inst *call) {
+  bool keeps = call->kind != AD_CALLS_POINTER && !ad->has_later_order;
+  for (unsigned i = 0; i + 1 < call->count; i++)
+    keeps &= !(covers(call, i) && ir_is_pointer(call->operands[i]->type));
+  if (!keeps) attribute_drop_text(call->origin, EXCEPTION_GUARD);
+  return attribute_text(call->origin, EXCEPTION_GUARD) != NULL;
+}
+
+static void call_thunks(ad_context *ad, ir_inst *call, const operands *o, ir_inst *room) {
+  const bool guarded = keeps_guard(ad, call);
+  ir_inst *tape = ad_has_replay(ad) ? call_thunk(ad, call, ADJIT_RECORD, o->record, room) : NULL;
+  if (tape && guarded)
+    ir_if(ad, ir_not(ad, ir_is_set(ad, ir_runtime(ad, "adjit_exception_peek", ad->pointer, 0, NULL))));
+  call_thunk(ad, call, tape ? ADJIT_REPLAY : ADJIT_WHOLE, o->whole, tape ? tape : room);
+}
+
 void ad_linearise_rule(ad_context *ad, ir_inst *call) {
   if (ad_shadow_count(ad) > 1)
     AD_REFUSE(ad, call->origin,
@@ -127,10 +147,7 @@ void ad_linearise_rule(ad_context *ad, ir_inst *call) {
   ir_inst *room = IR_EMIT(ad, IR_STACK, ad->pointer, ir_i64(ad, (int64_t)results.count * AD_RESULT_BYTES));
   room->alignment = AD_RESULT_BYTES;
   room->flags = IR_REUSABLE_SLOT;
-  if (ad_has_replay(ad))
-    call_thunk(ad, call, ADJIT_REPLAY, o.whole, call_thunk(ad, call, ADJIT_RECORD, o.record, room));
-  else
-    call_thunk(ad, call, ADJIT_WHOLE, o.whole, room);
+  call_thunks(ad, call, &o, room);
   for (size_t i = 0; i < results.count; i++)
     take_result(ad, results.at[i], room, o.whole.at[i + count + count]);
   ir_remove(call);
