@@ -71,12 +71,13 @@ static bool has_ordered_atomic(pool *p, LLVMValueRef function) {
   return false;
 }
 
-// Of a function without a body, only a library's row or LLVM's attributes can say that it doesn't.
+// A function without a body may, unless it is a library's or touches no memory.
 static bool may_wait(const ad_context *ad, LLVMValueRef function) {
   if (!LLVMIsDeclaration(function)) return has_ordered_atomic(ad->pool, function);
   if (meeting_named(function)) return true;
   const ad_external *row = ad_external_of(ad, function);
-  return !LLVMGetIntrinsicID(function) && !attribute_find(function, LLVMAttributeFunctionIndex, "nosync") &&
+  LLVMAttributeRef memory = attribute_find(function, LLVMAttributeFunctionIndex, "memory");
+  return !LLVMGetIntrinsicID(function) && !(memory && !LLVMGetEnumAttributeValue(memory)) &&
          !text_starts_with(value_name(function), "adjit_") &&
          (row ? row->kind == AD_TRUSTED || row->kind == AD_RULED : !ad_math_of_function(function));
 }
