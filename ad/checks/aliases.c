@@ -3,10 +3,8 @@
 // as far as the function goes through the argument itself. Each function notes how near to an argument's
 // start its other accesses come, and compares the two as it returns, so that no loop gains an exit.
 #include "ad/checks/arguments.h"
-#include "ad/loops/access.h"
+#include "ad/loops/ranges.h"
 #include "ad/memory/memory.h"
-
-#include <stdlib.h>
 
 typedef struct {
   ir_inst *start, *shadow;
@@ -93,25 +91,28 @@ static group *add_to_group(ad_context *ad, map *groups, ir_inst *access, ir_inst
   return g;
 }
 
-static bool sweeps_loop(const group *g, ad_affine *address) {
+// The group, or its shadow, as one access of the loop that it is directly in.
+static bool match_in_loop(const group *g, ir_inst *base, ad_access *a) {
   const ir_inst *loop = g->first->parent->owner;
-  return loop && loop->op == IR_LOOP && loop->count && ad_match_affine(g->base, loop, address);
+  *a = (ad_access){.inst = g->first, .nest = loop, .size = g->high - g->low};
+  return loop && loop->op == IR_LOOP && loop->count && ad_match_affine(base, loop, &a->address) &&
+         ad_has_constant_strides(&a->address);
 }
 
-// Leaves the cursor where the range is known: ahead of the loop that sweeps it, or else at the accesses.
+// Leaves the cursor where the range is known: ahead of the loop that spans it, or else at the accesses.
 static range range_of(ad_context *ad, const group *g, bool with_shadow) {
-  ad_affine address, unused;
+  ad_access own, twin;
   ir_inst *loop = g->first->parent->owner, *shadow = with_shadow ? ad_companions(ad, g->base)->shadow : NULL;
   range r = {g->base, ir_i64(ad, g->high - g->low), shadow};
   ir_before(ad, g->first);
-  if (sweeps_loop(g, &address) && (!shadow || ad_match_affine(shadow, loop, &unused))) {
+  if (match_in_loop(g, g->base, &own) && (!shadow || match_in_loop(g, shadow, &twin))) {
+    ad_ahead ahead = {.loop = loop};
     ir_before(ad, loop);
-    ir_inst *last = ir_binary_by(ad, LLVMSub, loop->operands[0], 1);
-    map copies = {0};
-    map_put(ad->pool, &copies, ir_index(loop), address.stride < 0 ? last : ir_i64(ad, 0));
-    r.start = ad_copy_slice(ad, g->base, loop->regions[0], &copies);
-    r.shadow = shadow ? ad_copy_slice(ad, shadow, loop->regions[0], &copies) : NULL;
-    r.bytes = ir_binary(ad, LLVMAdd, r.bytes, ir_binary_by(ad, LLVMMul, last, llabs(address.stride)));
+    ad_range whole = ad_emit_range(ad, &ahead, &own);
+    r.start = ad_emit_start(ad, &ahead, &whole);
+    r.bytes = ad_emit_bytes(ad, &whole);
+    if (shadow) whole = ad_emit_range(ad, &ahead, &twin);
+    r.shadow = shadow ? ad_emit_start(ad, &ahead, &whole) : NULL;
   }
   r.start = ir_binary_by(ad, LLVMAdd, ir_bits(ad, ir_freeze(ad, r.start)), g->low);
   if (shadow)
@@ -142,8 +143,8 @@ static void note_nearness(ad_context *ad, const group *g, const watch_list *all)
 
 // Only where that costs an innermost loop nothing.
 static void note_length(ad_context *ad, const group *g, const watched *w) {
-  ad_affine unused;
-  if (g->first->parent->loops && !sweeps_loop(g, &unused)) return;
+  ad_access unused;
+  if (g->first->parent->loops && !match_in_loop(g, g->base, &unused)) return;
   const range r = range_of(ad, g, false);
   ir_inst *distance = ir_binary(ad, LLVMSub, r.start, w->start);
   keep_extreme(ad, w->length, LLVMIntSGT, ir_binary(ad, LLVMAdd, distance, r.bytes));

@@ -1,5 +1,5 @@
 // Hands what we know of memory and of loops to LLVM, as metadata.
-#include "ad/loops/access.h"
+#include "ad/loops/dependence.h"
 #include "ad/lower/lower.h"
 
 #include <llvm-c/DebugInfo.h>
@@ -74,10 +74,9 @@ static bool is_access(const ir_inst *inst) {
   return inst->op == IR_LOAD || inst->op == IR_STORE || ad_accesses_shadow(inst);
 }
 
-static bool leaves_gaps(const ad_context *ad, const ir_inst *access, const ir_inst *loop) {
-  ad_affine address;
-  return !ad_match_affine(access->operands[0], loop, &address) ||
-         llabs(address.stride) > ad_bytes_accessed(ad, access);
+static bool leaves_gaps(const ad_context *ad, ir_inst *inst, const ir_inst *loop) {
+  ad_access access;
+  return !ad_match_strided(ad, inst, loop, &access) || llabs(access.stride) > access.size;
 }
 
 // LLVM looks for no dependences in a loop that is marked parallel, not even within one iteration. Where it
@@ -86,7 +85,7 @@ bool ad_can_mark_parallel(const ad_context *ad, const ir_inst *loop) {
   if (!(loop->region_flags & IR_PARALLEL)) return false;
   IR_WALK (write, loop->regions[0]) {
     if (!is_access(write) || write->type) continue;
-    for (const ir_inst *later = write; (later = ir_walk(later, loop->regions[0]));)
+    for (ir_inst *later = write; (later = ir_walk(later, loop->regions[0]));)
       if (is_access(later) && ad_meet_within_iteration(ad, write, later, loop) &&
           (leaves_gaps(ad, write, loop) || leaves_gaps(ad, later, loop)))
         return false;

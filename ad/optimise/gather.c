@@ -2,15 +2,12 @@
 // reads back what it has just written, and can't be vectorised. Instead each element is visited once, and
 // each addition to it is computed for the iteration that would have made it. What the loop clears or restores
 // is left to a second loop, as the first still reads it.
-#include "ad/loops/overlap.h"
+#include "ad/loops/ranges.h"
 #include "ad/optimise/optimise.h"
 #include "ad/optimise/simplify.h"
 #include "ad/optimise/stencil.h"
 
-static ir_inst *at_index(const ad_stencil *s, ir_inst *value, ir_inst *index, map *copies) {
-  map_put(s->ad->pool, copies, ir_index(s->loop), index);
-  return ad_copy_slice(s->ad, value, s->loop->regions[0], copies);
-}
+#include <stdlib.h>
 
 static ir_inst *handed_on(const ad_stencil *, const ad_carry *, ir_inst *index, bool near_end);
 
@@ -28,41 +25,44 @@ static ir_inst *received(const ad_stencil *s, const ad_carry *carry, ir_inst *in
   return ir_t_get(ad, result);
 }
 
-static ir_inst *in_iteration(const ad_stencil *s, ir_inst *value, ir_inst *index, map *copies,
-                             bool near_end) {
+static ir_inst *in_iteration(const ad_stencil *s, ir_inst *value, ad_ahead *iteration, bool near_end) {
+  ir_inst *index = map_get(&iteration->copies, ir_index(s->loop));
   VEC_EACH (carry, s->carries)
-    if (map_get(&carry->dependants, value) && !map_get(copies, carry->take))
-      map_put(s->ad->pool, copies, carry->take, received(s, carry, index, near_end));
-  return at_index(s, value, index, copies);
+    if (map_get(&carry->dependants, value) && !map_get(&iteration->copies, carry->take))
+      map_put(s->ad->pool, &iteration->copies, carry->take, received(s, carry, index, near_end));
+  return ad_emit_ahead(s->ad, iteration, value);
 }
 
 static ir_inst *handed_on(const ad_stencil *s, const ad_carry *carry, ir_inst *index, bool near_end) {
-  map copies = {0};
+  ad_ahead iteration = ad_at_iteration(s->ad, s->loop, index);
   ir_inst *sum = NULL;
-  VEC_EACH (term, carry->terms) sum = ir_t_add(s->ad, sum, in_iteration(s, term, index, &copies, near_end));
+  VEC_EACH (term, carry->terms) sum = ir_t_add(s->ad, sum, in_iteration(s, term, &iteration, near_end));
   return sum;
 }
 
-static ir_inst *and_disjoint(const ad_stencil *s, ir_inst *all, const ad_access *a, const ad_access *b) {
-  ad_context *ad = s->ad;
-  if (a->inst->operands[0]->op == IR_VARIABLE || b->inst->operands[0]->op == IR_VARIABLE ||
-      !ad_may_overlap(a->inst->space, b->inst->space))
+// An addition's range takes in those of its higher neighbours.
+static ad_range range_of(ad_context *ad, ad_ahead *ahead, ad_addition a) {
+  a.to.size += a.reach * llabs(a.to.stride);
+  if (a.to.stride < 0) a.to.address.constant += a.reach * a.to.stride;
+  return ad_emit_range(ad, ahead, &a.to);
+}
+
+static ir_inst *and_disjoint(const ad_stencil *s, ir_inst *all, const ad_addition *a, const ad_addition *b) {
+  if (!ad_accesses_shadow(a->to.inst) || !ad_accesses_shadow(b->to.inst) ||
+      !ad_may_overlap(a->to.inst->space, b->to.inst->space))
     return all;
-  ir_inst *count = s->loop->operands[0], *last_of_a = ir_binary_by(ad, LLVMAdd, count, a->reach - 1),
-          *last_of_b = ir_binary_by(ad, LLVMAdd, count, b->reach - 1);
-  return ir_binary(ad, LLVMAnd, all,
-                   ad_test_apart(ad, &(ad_sweep){a->inst, a->address}, last_of_a,
-                                 &(ad_sweep){b->inst, b->address}, last_of_b));
+  ad_ahead ahead = {.loop = s->loop};
+  const ad_range first = range_of(s->ad, &ahead, *a), second = range_of(s->ad, &ahead, *b);
+  return ir_binary(s->ad, LLVMAnd, all, ad_test_apart(s->ad, &ahead, &first, &second));
 }
 
 static ir_inst *test_disjoint(const ad_stencil *s) {
   ir_inst *all = ir_bool(s->ad, true);
   VEC_EACH_INDEXED (a, i, s->additions) {
     if (a.shift && !s->leaves_conflicts) continue; // the lowest of its neighbours stands for it
-    VEC_EACH (other, s->others)
-      if (other.inst->op != IR_LOAD) all = and_disjoint(s, all, &a, &other);
-    VEC_EACH_INDEXED (b, index, s->additions)
-      if (index < i && !b.shift && !s->leaves_conflicts && !ad_differ_by_constant(&a.address, &b.address))
+    VEC_EACH (other, s->others) all = and_disjoint(s, all, &a, &(ad_addition){.to = other});
+    VEC_EACH_INDEXED (b, k, s->additions)
+      if (k < i && !b.shift && !s->leaves_conflicts && !ad_differ_by_constant(&a.to.address, &b.to.address))
         all = and_disjoint(s, all, &a, &b);
   }
   return all;
@@ -79,9 +79,8 @@ static void merge_additions(const ad_stencil *s, const ir_list *additions) {
          k < additions->count && own->operands[0]->parent && ad_match_affine(own->operands[0], loop, &mine);
          k++) {
       const ir_inst *other = additions->at[k];
-      if (ad_match_affine(other->operands[0], loop, &theirs) && ad_differ_by_constant(&mine, &theirs) &&
-          mine.constant == theirs.constant && other->operands[1] == own->operands[1] &&
-          other->operands[2]->type == own->operands[2]->type)
+      if (ad_match_affine(other->operands[0], loop, &theirs) && ad_are_equal(&mine, &theirs) &&
+          other->operands[1] == own->operands[1] && other->operands[2]->type == own->operands[2]->type)
         twin = additions->at[k];
     }
     if (twin)
@@ -96,11 +95,11 @@ static void emit_additions(const ad_stencil *s, ir_inst *element, bool near_end)
   ad_context *ad = s->ad;
   ir_list sums = {0};
   for (int64_t shift = 0; shift <= s->reach; shift++) {
-    map copies = {0};
     ir_inst *index = ir_binary_by(ad, LLVMSub, element, shift);
+    ad_ahead iteration = ad_at_iteration(ad, s->loop, index);
     ir_inst *exists = near_end ? ir_if(ad, ir_compare(ad, LLVMIntULT, index, s->loop->operands[0])) : NULL;
     VEC_EACH (a, s->additions)
-      if (a.shift == shift) VEC_PUSH(ad->pool, sums, in_iteration(s, a.inst, index, &copies, near_end));
+      if (a.shift == shift) VEC_PUSH(ad->pool, sums, in_iteration(s, a.to.inst, &iteration, near_end));
     if (exists) ir_after(ad, exists);
   }
   if (!near_end) merge_additions(s, &sums);
@@ -137,8 +136,8 @@ static void emit_gather(const ad_stencil *s) {
   VEC_EACH_INDEXED (carry, i, s->carries) ir_t_put(ad, IR_T_STORE, carry->take->operands[0], left_over.at[i]);
   ir_inst *loop = ir_loop(ad, s->loop->operands[0]);
   loop->region_flags = s->loop->region_flags & (IR_DESCENDING | IR_REPLAYED);
-  map copies = {0};
-  VEC_EACH (other, s->others) at_index(s, other.inst, ir_index(loop), &copies);
+  ad_ahead iteration = ad_at_iteration(ad, s->loop, ir_index(loop));
+  VEC_EACH (other, s->others) ad_emit_ahead(ad, &iteration, other.inst);
 }
 
 static void gather(ad_context *ad, ir_inst *loop) {

@@ -2,6 +2,7 @@
 // need that anyway, and the replay can then recompute the quotient cheaply. This comes after linearisation,
 // since the reciprocal's own partial may overflow where the quotient's doesn't.
 #include "ad/ir/maths.h"
+#include "ad/loops/invariance.h"
 #include "ad/optimise/optimise.h"
 
 static bool divides_by_invariant(const ir_inst *inst) {
@@ -9,8 +10,8 @@ static bool divides_by_invariant(const ir_inst *inst) {
       !(inst->fast_math & LLVMFastMathAllowReciprocal))
     return false;
   const ir_inst *loop = inst->parent->owner, *divisor = inst->operands[1];
-  return loop && loop->op == IR_LOOP && divisor->parent && divisor->parent != inst->parent &&
-         inst->operands[0]->parent == inst->parent;
+  return loop && loop->op == IR_LOOP && divisor->parent && !ad_is_in_loop(divisor, loop) &&
+         ad_is_in_loop(inst->operands[0], loop);
 }
 
 static void multiply_instead(ad_context *ad, ir_inst *quotient) {

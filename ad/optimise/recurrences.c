@@ -2,7 +2,7 @@
 // sums then waits for the last iteration's, and LLVM would fuse all of an iteration's products into that one
 // chain. Here they are added to each other first, and the chain is left with a single addition.
 #include "ad/ir/maths.h"
-#include "ad/loops/access.h"
+#include "ad/loops/nest.h"
 #include "ad/loops/sums.h"
 #include "ad/optimise/optimise.h"
 #include "ad/optimise/simplify.h"

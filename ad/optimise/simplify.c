@@ -1,5 +1,7 @@
 #include "ad/optimise/simplify.h"
 
+#include "ad/loops/invariance.h"
+
 static ir_inst *variable_set_by(const ir_inst *inst) {
   bool sets = inst->op == IR_SET || inst->op == IR_T_STORE || inst->op == IR_T_ADD_TO;
   return sets && inst->operands[0]->op == IR_VARIABLE ? inst->operands[0] : NULL;
@@ -9,10 +11,10 @@ static void keep(ir_notes *marks, ir_list *kept, ir_inst *inst) {
   if (inst && !ir_note(marks, inst)) VEC_PUSH(marks->pool, *kept, ir_set_note(marks, inst, inst));
 }
 
-static void sweep(const ir_notes *marks, ir_region *region) {
+static void remove_unmarked(const ir_notes *marks, ir_region *region) {
   IR_EACH (inst, region) {
     if (!ir_note(marks, inst)) ir_remove(inst);
-    for (int i = 0; i < 2 && inst->regions[i]; i++) sweep(marks, inst->regions[i]);
+    for (int i = 0; i < 2 && inst->regions[i]; i++) remove_unmarked(marks, inst->regions[i]);
   }
 }
 
@@ -35,7 +37,7 @@ static void prune(ad_context *ad, ir_notes *marks, ir_function *function) {
     if (inst->op == IR_LOOP) keep(marks, &kept, ir_index(inst));
     if (inst->op == IR_LOOP && !inst->count) keep(marks, &kept, inst->regions[0]->last);
   }
-  sweep(marks, &function->body);
+  remove_unmarked(marks, &function->body);
 }
 
 void ad_prune(ad_context *ad) {
@@ -57,11 +59,10 @@ static bool is_same(const ir_inst *a, const ir_inst *b) {
   return same;
 }
 
-static bool is_invariant(const ir_inst *inst) {
-  if (!inst->parent->owner || inst->parent->owner->op != IR_LOOP || !ir_can_move(inst)) return false;
-  for (unsigned i = 0; i < inst->count; i++)
-    if (inst->operands[i]->parent == inst->parent) return false;
-  return true;
+// Its operands have left the loop already, if they can.
+static bool can_leave_loop(ir_inst *inst) {
+  const ir_inst *loop = inst->parent->owner;
+  return loop && loop->op == IR_LOOP && ad_is_invariant(&(ad_ahead){.loop = loop, .most = 1}, inst);
 }
 
 static void share(ad_context *ad, ir_region *region, map *values, map *replaced) {
@@ -72,7 +73,7 @@ static void share(ad_context *ad, ir_region *region, map *values, map *replaced)
     }
     for (int i = 0; i < 2 && inst->regions[i]; i++) share(ad, inst->regions[i], values, replaced);
     if (ir_traits(inst) != IR_PURE || inst->op == IR_RESULT) continue;
-    while (is_invariant(inst)) {
+    while (can_leave_loop(inst)) {
       ir_remove(inst);
       ir_before(ad, inst->parent->owner);
       ir_insert(ad, inst);

@@ -1,7 +1,7 @@
 // Forward mode. A guarded product differs from a plain one only where that is a NaN, and a NaN stays in
 // whatever it is added to. So a loop that writes nothing but variables first runs without its guards. Only if
 // a tangent comes out as NaN are the variables put back and the loop run as it was.
-#include "ad/loops/access.h"
+#include "ad/loops/nest.h"
 #include "ad/optimise/optimise.h"
 #include "ad/reverse/reverse.h"
 
@@ -38,14 +38,10 @@ static ir_list variables_written(ad_context *ad, const ir_inst *loop) {
 }
 
 static void copy_without_guards(ad_context *ad, const ir_inst *loop) {
-  map copies = {0};
-  ir_inst *copy = ir_loop(ad, loop->operands[0]);
-  map_put(ad->pool, &copies, ir_index(loop), ir_index(copy));
-  ad_copy_region(ad, loop->regions[0], &copies, true);
+  const ir_inst *copy = ad_copy_loop(ad, loop, ir_i64(ad, 0), loop->operands[0], true);
   IR_WALK (inst, copy->regions[0])
     if (inst->op == IR_T_SCALE && inst->flags & IR_GUARDED)
       inst->flags = (inst->flags ^ IR_GUARDED) | IR_NO_REGROUPING;
-  ir_after(ad, copy);
 }
 
 static ir_inst *any_is_nan(ad_context *ad, const ir_list *variables) {

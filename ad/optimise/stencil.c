@@ -1,5 +1,7 @@
 #include "ad/optimise/stencil.h"
 
+#include "ad/loops/dependence.h"
+
 #include <stdlib.h>
 
 enum { MAX_SHIFT = 16, MAX_BODY = 600, MAX_ACCESSES = 64, MAX_LAG = 4 };
@@ -28,11 +30,11 @@ static bool add_variable_access(ad_stencil *s, ir_inst *inst) {
     if (carry)
       VEC_PUSH(s->ad->pool, carry->terms, inst->operands[2]);
     else
-      VEC_PUSH(s->ad->pool, s->additions, (ad_access){.inst = inst});
+      VEC_PUSH(s->ad->pool, s->additions, (ad_addition){.to.inst = inst});
     return !carry || carry->cleared;
   }
   VEC_EACH (addition, s->additions)
-    if (addition.inst->operands[0] == inst->operands[0]) return false;
+    if (addition.to.inst->operands[0] == inst->operands[0]) return false;
   if (carry || !is_written(s->loop, inst->operands[0])) return !carry;
   *(carry = POOL_NEW(s->ad->pool, ad_carry)) = (ad_carry){.take = inst};
   VEC_PUSH(s->ad->pool, s->carries, carry);
@@ -42,22 +44,20 @@ static bool add_variable_access(ad_stencil *s, ir_inst *inst) {
 // It adds to an adjoint that its iteration has read, and so must wait as a clearing does.
 static bool updates_own_element(const ad_stencil *s, const ad_access *a) {
   VEC_EACH (read, s->others)
-    if (read.inst->op == IR_T_LOAD && ad_differ_by_constant(&read.address, &a->address) &&
-        read.address.constant == a->address.constant)
-      return true;
+    if (read.inst->op == IR_T_LOAD && ad_are_equal(&read.address, &a->address)) return true;
   return false;
 }
 
 static bool add_access(ad_stencil *s, ir_inst *inst) {
-  ad_access a = {.inst = inst};
+  ad_access a;
   if (inst->op != IR_LOAD && inst->op != IR_T_RESTORE && !ir_accesses_tangent(inst)) return false;
   if (inst->operands[0]->op == IR_VARIABLE) return add_variable_access(s, inst);
-  const bool affine = ad_match_affine(inst->operands[0], s->loop, &a.address);
+  const bool strided = ad_match_strided(s->ad, inst, s->loop, &a);
   if (inst->op == IR_T_ADD_TO && !updates_own_element(s, &a))
-    VEC_PUSH(s->ad->pool, s->additions, a);
+    VEC_PUSH(s->ad->pool, s->additions, (ad_addition){.to = a});
   else
     VEC_PUSH(s->ad->pool, s->others, a);
-  return affine || inst->op == IR_LOAD;
+  return strided || inst->op == IR_LOAD;
 }
 
 static void find_dependants(const ad_stencil *s, ad_carry *carry) {
@@ -81,13 +81,13 @@ static int64_t lag_of(const ad_stencil *s, const ad_carry *carry, int64_t so_far
 }
 
 static void find_shifts(ad_stencil *s) {
-  for (ad_access *a = s->additions.at; a < s->additions.at + s->additions.count; a++) {
-    s->leaves_conflicts |= !a->address.stride && a->inst->operands[0]->op != IR_VARIABLE;
+  for (ad_addition *a = s->additions.at; a < s->additions.at + s->additions.count; a++) {
+    s->leaves_conflicts |= !a->to.stride && a->to.inst->operands[0]->op != IR_VARIABLE;
     VEC_EACH (b, s->additions) {
-      const int64_t distance = a->address.constant - b.address.constant, stride = a->address.stride;
-      if (!stride || !ad_differ_by_constant(&a->address, &b.address)) continue;
-      s->leaves_conflicts |=
-          a->inst->operands[2]->type != b.inst->operands[2]->type || llabs(distance / stride) > MAX_SHIFT;
+      const int64_t distance = a->to.address.constant - b.to.address.constant, stride = a->to.stride;
+      if (!stride || !ad_differ_by_constant(&a->to.address, &b.to.address)) continue;
+      s->leaves_conflicts |= a->to.inst->operands[2]->type != b.to.inst->operands[2]->type ||
+                             llabs(distance / stride) > MAX_SHIFT;
       if (distance % stride || llabs(distance / stride) > MAX_SHIFT) continue;
       if (distance / stride > a->shift) a->shift = distance / stride;
       if (-distance / stride > a->reach) a->reach = -distance / stride;

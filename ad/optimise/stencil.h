@@ -6,11 +6,10 @@
 #include "ad/loops/access.h"
 
 typedef struct {
-  ir_inst *inst;
-  ad_affine address;
-  // For an addition: how many iterations it is ahead of the lowest of its neighbours, and behind the highest.
-  int64_t shift, reach;
-} ad_access;
+  ad_access to;
+  int64_t shift,
+      reach; // how many iterations it is ahead of the lowest of its neighbours, and behind the highest
+} ad_addition;
 
 // An adjoint that each iteration hands to the next in a variable, where the primal handed on a loaded value.
 typedef struct {
@@ -23,7 +22,8 @@ typedef struct {
 typedef struct {
   ad_context *ad;
   ir_inst *loop;
-  VEC(ad_access) additions, others;
+  VEC(ad_addition) additions;
+  VEC(ad_access) others;
   VEC(ad_carry *) carries;
   int64_t reach;         // the largest shift
   int64_t lag;           // the most iterations through which an adjoint is handed on

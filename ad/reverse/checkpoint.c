@@ -1,6 +1,6 @@
 #include "ad/reverse/checkpoint.h"
 
-#include "ad/loops/access.h"
+#include "ad/loops/nest.h"
 #include "ad/memory/memory.h"
 
 #include "base/abi/runtime.h"
@@ -101,14 +101,6 @@ void ad_plan_checkpoints(ad_context *ad) {
              IR_OPERANDS(ir_i64(ad, (int64_t)ad->request->tape_limit), ir_constant(ad, text)));
 }
 
-static void run_steps(ad_context *ad, const ir_inst *loop, ir_inst *first, ir_inst *count) {
-  map copies = {0};
-  ir_inst *plain = ir_loop(ad, count);
-  map_put(ad->pool, &copies, ir_index(loop), ir_binary(ad, LLVMAdd, first, ir_index(plain)));
-  ad_copy_region(ad, loop->regions[0], &copies, false);
-  ir_after(ad, plain);
-}
-
 static ir_inst *copy_bytes(ad_context *ad, ir_inst *to, ir_inst *from, ir_inst *bytes) {
   IR_EMIT(ad, IR_COPY, NULL, to, from, bytes)->alignment = 1;
   return to;
@@ -125,7 +117,7 @@ void ad_defer(ad_context *ad, ir_inst *loop) {
             *bytes = ir_select(ad, ir_is_set(ad, block), size, ir_i64(ad, 0));
     VEC_PUSH(ad->pool, copies, copy_bytes(ad, IR_EMIT(ad, IR_ARENA, ad->pointer, bytes), block, bytes));
   }
-  run_steps(ad, loop, ir_i64(ad, 0), loop->operands[0]);
+  ad_copy_loop(ad, loop, ir_i64(ad, 0), loop->operands[0], false);
   ir_if(ad, ir_bool(ad, true))->region_flags = IR_DEFERRED;
   VEC_EACH_INDEXED (variable, i, s.variables) ir_set(ad, variable, values.at[i]);
   VEC_EACH_INDEXED (copy, index, copies) copy_bytes(ad, s.blocks.at[index], copy, copy->operands[0]);
@@ -172,7 +164,7 @@ void ad_replay_from_checkpoints(ad_context *ad, ir_inst *loop) {
   ir_before(ad, loop);
   ir_inst *variables = IR_EMIT(ad, IR_ARENA, ad->pointer, ir_i64(ad, move_variables(ad, &s, NULL, false)));
   ir_inst *segment = start_schedule(ad, loop, &s, variables);
-  run_steps(ad, loop, ir_i64(ad, 0), loop->operands[0]);
+  ad_copy_loop(ad, loop, ir_i64(ad, 0), loop->operands[0], false);
   ir_remove(loop);
 
   ad->cursor = replay;
@@ -182,7 +174,7 @@ void ad_replay_from_checkpoints(ad_context *ad, ir_inst *loop) {
   ir_inst *first = field(ad, segment, offsetof(rt_segment, first)),
           *count = field(ad, segment, offsetof(rt_segment, count));
   ir_inst *advance = ir_if(ad, ir_is_set(ad, count));
-  run_steps(ad, loop, first, count);
+  ad_copy_loop(ad, loop, first, count, false);
   move_variables(ad, &s, variables, true);
   ir_after(ad, advance);
   ir_inst *step = ir_binary(ad, LLVMAdd, first, count);

@@ -1,5 +1,5 @@
 // Keeps the tape of a time-stepping loop within a limit. The primal runs the loop with no tape, and the
-// replay runs stretches of it again from snapshots of its state, taping and reversing one step at a time.
+// replay runs segments of it again from snapshots of its state, taping and reversing one step at a time.
 #ifndef AD_REVERSE_CHECKPOINT_H
 #define AD_REVERSE_CHECKPOINT_H
 

@@ -2,12 +2,12 @@
 
 #include "ad/catalogue/external.h"
 #include "ad/loops/access.h"
+#include "ad/loops/invariance.h"
+#include "ad/loops/nest.h"
 #include "ad/loops/sums.h"
 #include "ad/memory/memory.h"
 #include "ad/reverse/checkpoint.h"
 #include "ad/reverse/reverse.h"
-
-enum { MAX_HOISTED_DEPTH = 8 };
 
 // Where the sums of a region's loops must end up, and what holds that place's adjoint. Without
 // such a place they are null.
@@ -59,36 +59,16 @@ static bool commutes_with_the_rest(const ad_context *ad, const ir_inst *loop, co
   return true;
 }
 
-static bool is_known_before(const ir_inst *value, const ir_inst *loop) {
-  return !value->parent || (value->position < loop->position && ir_encloses(value->parent, loop->parent));
-}
-
-static bool can_hoist(const ir_inst *value, const ir_inst *loop, int depth) {
-  if (is_known_before(value, loop)) return true;
-  bool possible = ir_can_move(value) && depth < MAX_HOISTED_DEPTH;
-  for (unsigned i = 0; possible && i < value->count; i++)
-    possible = can_hoist(value->operands[i], loop, depth + 1);
-  return possible;
-}
-
-static ir_inst *hoist(ad_context *ad, ir_inst *value, const ir_inst *loop) {
-  if (is_known_before(value, loop)) return value;
-  ir_inst *operands[3] = {0};
-  for (unsigned i = 0; i < value->count; i++) operands[i] = hoist(ad, value->operands[i], loop);
-  ir_inst *copy = ir_clone(ad, value);
-  for (unsigned i = 0; i < value->count; i++) copy->operands[i] = operands[i];
-  return copy;
-}
-
 static ir_inst *predict_seed(ad_context *ad, ir_inst *loop, const goal *g, const ir_inst *sum,
                              const ir_list *steps) {
+  ad_ahead ahead = {.loop = loop, .from_after = true};
   ir_before(ad, loop);
   ir_if(ad, ir_bool(ad, true))->region_flags = IR_REPLAYED;
   ir_inst *seed = ir_t_variable(ad, sum->type);
   ir_inst *adjoint =
       IR_EMIT(ad, IR_T_LOAD, steps->count ? steps->at[0]->type : sum->type, g->seed, ir_bool(ad, true));
   VEC_EACH (step, *steps) {
-    ir_inst *partial = step->count > 1 ? hoist(ad, step->operands[1], loop) : NULL,
+    ir_inst *partial = step->count > 1 ? ad_emit_ahead(ad, &ahead, step->operands[1]) : NULL,
             *twin = ir_clone(ad, step);
     twin->type = step->operands[0]->type;
     twin->operands[0] = adjoint;
@@ -99,12 +79,13 @@ static ir_inst *predict_seed(ad_context *ad, ir_inst *loop, const goal *g, const
   return seed;
 }
 
-static bool is_stencil(const ir_inst *loop, const ad_affine *own) {
-  ad_affine other;
-  IR_WALK (inst, loop->regions[0])
-    if (ad_accesses_shadow(inst) && own->stride && ad_match_affine(inst->operands[0], loop, &other) &&
-        ad_differ_by_constant(own, &other) && own->constant != other.constant &&
-        (own->constant - other.constant) % own->stride == 0)
+static bool is_stencil(const ad_context *ad, const ad_access *own) {
+  ad_access other;
+  IR_WALK (inst, own->nest->regions[0])
+    if (ad_accesses_shadow(inst) && own->stride && ad_match_strided(ad, inst, own->nest, &other) &&
+        ad_differ_by_constant(&own->address, &other.address) &&
+        own->address.constant != other.address.constant &&
+        (own->address.constant - other.address.constant) % own->stride == 0)
       return true;
   return false;
 }
@@ -116,32 +97,22 @@ static bool is_better_apart(const ad_context *ad, const ir_inst *loop) {
   bool scalar = false;
   if (ad->spec->width > 1 || !ad_is_innermost(loop) || loop->end - loop->position > MAX_BODY) return false;
   IR_WALK (inst, loop->regions[0]) {
-    ad_affine address;
-    if (ad_accesses_shadow(inst) && !ad_match_affine(inst->operands[0], loop, &address)) return false;
-    scalar |= ad_accesses_shadow(inst) && is_stencil(loop, &address);
+    ad_access access;
+    if (ad_accesses_shadow(inst) && !ad_match_strided(ad, inst, loop, &access)) return false;
+    scalar |= ad_accesses_shadow(inst) && is_stencil(ad, &access);
     scalar |= ad_sums_in_order(inst);
   }
   return scalar;
 }
 
-// Puts the loop inside one over batches: of one iteration each, or of all if they depend on each other.
-static ir_inst *in_batches(ad_context *ad, ir_inst *loop, ir_inst *dependent) {
-  ir_inst *count = loop->operands[0], *one = ir_i64(ad, 1);
-  loop->operands[0] = ir_select(ad, dependent, count, one);
-  ir_inst *batches = ir_loop(ad, ir_select(ad, dependent, one, count));
-  ir_remove(loop);
-  ir_insert(ad, loop);
-  ir_shift_index(ad, loop, ir_index(batches));
-  return batches;
-}
-
 // What happens to each sum on its way to the goal. Null unless all of that is known before the loop.
 static const ir_list *follow_sums(ad_context *ad, ir_inst *loop, const goal *g, const ir_list *sums) {
+  const ad_ahead ahead = {.loop = loop, .from_after = true};
   ir_list *steps = POOL_ARRAY(ad->pool, ir_list, sums->count);
   VEC_EACH_INDEXED (sum, i, *sums) {
     if (!g->sink || !ad_follow_sum(ad, loop, sum, g->region, g->sink, &steps[i])) return NULL;
     VEC_EACH (step, steps[i])
-      if (step->count > 1 && !can_hoist(step->operands[1], loop, 0)) return NULL;
+      if (step->count > 1 && !ad_is_invariant(&ahead, step->operands[1])) return NULL;
   }
   return steps;
 }
@@ -176,7 +147,8 @@ static ir_inst *try_to_fuse(ad_context *ad, ir_inst *loop, const goal *g, ir_lis
     VEC_PUSH(ad->pool, *deferred, loop);
   }
   ir_before(ad, loop);
-  if (dependent) loop = in_batches(ad, loop, dependent);
+  if (dependent) // a strip is one iteration, or all if they depend on each other
+    loop = ad_strip_mine(ad, loop, ir_select(ad, dependent, loop->operands[0], ir_i64(ad, 1))).loop;
   loop->fusion = fusion;
   return loop;
 }

@@ -2,19 +2,19 @@
 // takes reasoning about sizes that only the run knows. So where every iteration touches the same scratch
 // addresses, the run is asked: ahead of the loop goes the skeleton of one iteration, which reports what it
 // would touch.
-#include "ad/loops/access.h"
+#include "ad/loops/nest.h"
+#include "ad/loops/ranges.h"
 #include "ad/memory/memory.h"
 #include "ad/reverse/fuse.h"
 #include "base/abi/runtime.h"
 
-enum { MAX_DEPTH = 16 };
+#include <stdlib.h>
 
 typedef struct {
   ad_context *ad;
   const ir_inst *loop;
   const ad_spaces *scratch;
   ir_inst *seen; // null while only checking that a skeleton can be made
-  map fixed;     // values that were found to be the same in every iteration
   map indices;   // from a loop to the index of its skeleton
   bool possible;
 } inspector;
@@ -26,17 +26,22 @@ static bool is_scratch(const inspector *s, const ir_inst *pointer) {
   return false;
 }
 
-static bool is_fixed(inspector *s, const ir_inst *value, int depth) {
-  if (!value->parent || !ir_encloses(s->loop->regions[0], value->parent) || map_get(&s->fixed, value))
-    return true;
-  if (value->op == IR_INDEX) {
-    const ir_inst *inner = value->parent->owner;
-    return inner != s->loop && inner->count && is_fixed(s, inner->operands[0], depth + 1);
-  }
-  bool fixed = ir_can_move(value) && depth < MAX_DEPTH;
-  for (unsigned i = 0; fixed && i < value->count; i++) fixed = is_fixed(s, value->operands[i], depth + 1);
-  if (fixed) map_put(s->ad->pool, &s->fixed, value, s);
-  return fixed;
+static bool has_fixed_count(void *context, ir_inst *index);
+
+// The skeleton has the inner loops' indices, where their counts are the same in every iteration.
+static ad_ahead skeleton(inspector *s) {
+  return (ad_ahead){.loop = s->loop, .admits = has_fixed_count, .context = s};
+}
+
+static bool is_fixed(inspector *s, ir_inst *value) {
+  const ad_ahead ahead = skeleton(s);
+  return ad_is_invariant(&ahead, value);
+}
+
+static bool has_fixed_count(void *context, ir_inst *index) {
+  inspector *s = context;
+  const ir_inst *inner = index->parent->owner;
+  return index->op == IR_INDEX && inner != s->loop && inner->count && is_fixed(s, inner->operands[0]);
 }
 
 static bool touches_scratch(const inspector *s, const ir_inst *inst) {
@@ -49,16 +54,17 @@ static bool touches_scratch(const inspector *s, const ir_inst *inst) {
   return false;
 }
 
-// Each value is made afresh where it is wanted, from the indices of the skeleton's loops.
-static ir_inst *copy_of(const inspector *s, ir_inst *value, const ir_inst *swept, ir_inst *at) {
-  map copies = {0};
-  for (const ir_inst *loop = swept           ? swept
-                             : value->parent ? ir_enclosing_loop(value)
-                                             : NULL;
-       loop && loop != s->loop && ir_encloses(s->loop->regions[0], loop->parent);
-       loop = ir_enclosing_loop(loop))
-    map_put(s->ad->pool, &copies, ir_index(loop), loop == swept ? at : map_get(&s->indices, loop));
-  return ad_copy_slice(s->ad, value, s->loop->regions[0], &copies);
+// Each value is made afresh where it is wanted, from the indices of the skeleton's loops around `inst`.
+static ad_ahead skeleton_at(inspector *s, const ir_inst *inst) {
+  ad_ahead ahead = skeleton(s);
+  for (const ir_inst *loop = ir_enclosing_loop(inst); loop != s->loop; loop = ir_enclosing_loop(loop))
+    map_put(s->ad->pool, &ahead.copies, ir_index(loop), map_get(&s->indices, loop));
+  return ahead;
+}
+
+static ir_inst *copy_operand(inspector *s, const ir_inst *inst, unsigned operand) {
+  ad_ahead ahead = skeleton_at(s, inst);
+  return ad_emit_ahead(s->ad, &ahead, inst->operands[operand]);
 }
 
 static void report(const inspector *s, bool write, ir_inst *start, ir_inst *bytes) {
@@ -71,33 +77,31 @@ static int64_t size_of(const inspector *s, const ir_inst *access) {
 }
 
 // An innermost loop reports whole ranges: all its reads, and then the writes that leave no gaps.
-static void sweep(inspector *s, const ir_inst *loop, bool write) {
-  ad_context *ad = s->ad;
-  IR_WALK (access, loop->regions[0]) {
-    ad_affine address;
-    if (access->regions[0] || !touches_scratch(s, access)) continue;
-    s->possible &= (access->op == IR_LOAD || access->op == IR_STORE) && is_fixed(s, access->operands[0], 0) &&
-                   ad_match_affine(access->operands[0], loop, &address);
-    if (!s->possible || !s->seen || write != (access->op == IR_STORE)) continue;
-    const int64_t stride = address.stride < 0 ? -address.stride : address.stride;
-    if (write && (access->parent != loop->regions[0] || stride > size_of(s, access))) continue;
-    ir_inst *last = ir_binary_by(ad, LLVMSub, copy_of(s, loop->operands[0], NULL, NULL), 1);
-    ir_inst *start = copy_of(s, access->operands[0], loop, address.stride < 0 ? last : ir_i64(ad, 0));
-    report(s, write, start,
-           ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMMul, last, stride), size_of(s, access)));
+static void report_ranges(inspector *s, const ir_inst *loop, bool write) {
+  ad_ahead ahead = skeleton_at(s, loop);
+  IR_WALK (inst, loop->regions[0]) {
+    ad_access access;
+    if (inst->regions[0] || !touches_scratch(s, inst)) continue;
+    s->possible &= ad_match_strided(s->ad, inst, loop, &access) && ad_has_range(&ahead, &access);
+    if (!s->possible || !s->seen || write != (inst->op == IR_STORE)) continue;
+    access.size = size_of(s, inst);
+    if (write && (inst->parent != loop->regions[0] || llabs(access.stride) > access.size)) continue;
+    const ad_range range = ad_emit_range(s->ad, &ahead, &access);
+    ir_inst *start = ad_emit_start(s->ad, &ahead, &range);
+    report(s, write, start, ad_emit_bytes(s->ad, &range));
   }
 }
 
 static void visit_access(inspector *s, const ir_inst *access, bool certain) {
   const bool bulk = access->op == IR_COPY || access->op == IR_FILL;
-  s->possible &= access->op != IR_OPAQUE && (!bulk || is_fixed(s, access->operands[2], 0));
+  s->possible &= access->op != IR_OPAQUE && (!bulk || is_fixed(s, access->operands[2]));
   for (unsigned i = access->op == IR_COPY ? 2 : 1; s->possible && i-- > 0;) {
     const bool write = i == 0 && access->op != IR_LOAD;
     if (!is_scratch(s, access->operands[i]) || (write && !certain)) continue;
-    s->possible = is_fixed(s, access->operands[i], 0);
+    s->possible = is_fixed(s, access->operands[i]);
     if (!s->possible || !s->seen) continue;
-    ir_inst *bytes = bulk ? copy_of(s, access->operands[2], NULL, NULL) : ir_i64(s->ad, size_of(s, access));
-    report(s, write, copy_of(s, access->operands[i], NULL, NULL), bytes);
+    ir_inst *bytes = bulk ? copy_operand(s, access, 2) : ir_i64(s->ad, size_of(s, access));
+    report(s, write, copy_operand(s, access, i), bytes);
   }
 }
 
@@ -105,19 +109,17 @@ static void visit(inspector *s, const ir_region *, bool certain);
 
 // Under a branch that depends on the iteration, every read counts and no write does.
 static void visit_compound(inspector *s, ir_inst *inst, bool certain) {
-  const bool fixed = inst->count && is_fixed(s, inst->operands[0], 0);
+  const bool fixed = inst->count && is_fixed(s, inst->operands[0]);
   s->possible &= fixed || inst->op == IR_IF;
   if (!s->possible) return;
   if (inst->op == IR_LOOP && ad_is_innermost(inst)) {
-    sweep(s, inst, false);
-    if (certain) sweep(s, inst, true);
+    report_ranges(s, inst, false);
+    if (certain) report_ranges(s, inst, true);
     return;
   }
   s->possible &= certain || inst->op == IR_IF; // its count means something only where the loop is entered
   ir_inst *twin =
-      s->seen && fixed
-          ? (inst->op == IR_IF ? ir_if : ir_loop)(s->ad, copy_of(s, inst->operands[0], NULL, NULL))
-          : NULL;
+      s->seen && fixed ? (inst->op == IR_IF ? ir_if : ir_loop)(s->ad, copy_operand(s, inst, 0)) : NULL;
   if (twin && inst->op == IR_LOOP) map_put(s->ad->pool, &s->indices, inst, ir_index(twin));
   for (int i = 0; i < 2 && inst->regions[i]; i++) {
     if (twin) ir_at_end(s->ad, twin->regions[i]);

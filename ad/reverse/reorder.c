@@ -1,5 +1,6 @@
 // Finds the loops whose replay may run upwards, which vectorises without reversing any vector.
-#include "ad/loops/access.h"
+#include "ad/loops/dependence.h"
+#include "ad/loops/nest.h"
 #include "ad/loops/sums.h"
 #include "ad/reverse/reverse.h"
 
@@ -8,7 +9,7 @@ static bool touches_memory(const ir_inst *inst) {
 }
 
 // Adjoints may be added up in any order. What the replay overwrites must belong to one iteration alone.
-static bool is_private_to_iteration(const ad_context *ad, const ir_inst *write, const ir_inst *loop) {
+static bool is_private_to_iteration(const ad_context *ad, ir_inst *write, const ir_inst *loop) {
   IR_WALK (inst, loop->regions[0])
     if (touches_memory(inst) && ad_meet_across_iterations(ad, write, inst, loop)) return false;
   return true;

@@ -7,7 +7,8 @@
 // its own.
 #include "ad/extensions/openmp/openmp.h"
 #include "ad/llvm/edit.h"
-#include "ad/loops/access.h"
+#include "ad/loops/nest.h"
+#include "ad/loops/ranges.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -66,54 +67,10 @@ static bool never_waits(const ir_inst *loop) {
   return true;
 }
 
-// Whether the value can be computed ahead of `loop`, if the index of `inner` is given.
-static bool is_known_ahead(const ir_inst *value, const ir_inst *loop, const ir_inst *inner, int depth) {
-  if (!value->parent || !ir_encloses(loop->regions[0], value->parent) || (inner && value == ir_index(inner)))
-    return true;
-  bool known = ir_can_move(value) && depth < MAX_DEPTH;
-  for (unsigned i = 0; known && i < value->count; i++)
-    known = is_known_ahead(value->operands[i], loop, inner, depth + 1);
-  return known;
-}
-
-// The bytes that an access touches over a run of its innermost loop.
-typedef struct {
-  ir_inst *access, *loop;
-  int64_t stride, size;
-} sweep;
-
-static bool match_sweep(const ad_context *ad, ir_inst *access, sweep *s) {
-  ad_affine address;
-  *s = (sweep){.access = access, .loop = ir_enclosing_loop(access)};
-  if (!s->loop || access->op == IR_T_CLEAR || !ad_match_affine(access->operands[0], s->loop, &address))
-    return false;
-  s->stride = address.stride;
-  s->size = ad_bytes_accessed(ad, access);
-  return s->loop->count || !s->stride;
-}
-
-typedef struct {
-  ir_inst *start, *bytes;
-} range;
-
-// Emitted ahead of `outer`, for `count` iterations from `first`.
-static range range_of(ad_context *ad, const sweep *s, const ir_inst *outer, ir_inst *first, ir_inst *count) {
-  ir_inst *steps = ir_binary_by(ad, LLVMSub, count, 1);
-  map copies = {0};
-  map_put(ad->pool, &copies, ir_index(s->loop), s->stride < 0 ? ir_binary(ad, LLVMAdd, first, steps) : first);
-  ir_inst *start = ir_freeze(ad, ad_copy_slice(ad, s->access->operands[0], outer->regions[0], &copies));
-  return (range){start,
-                 ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMMul, steps, llabs(s->stride)), s->size)};
-}
-
-static bool is_fixed_in(const sweep *s, const ir_inst *outer) {
-  return is_known_ahead(s->access->operands[0], outer, s->loop, 0) &&
-         (!s->stride || is_known_ahead(s->loop->operands[0], outer, NULL, 0));
-}
-
-static ir_inst *count_ahead_of(ad_context *ad, const sweep *s, const ir_inst *outer) {
-  if (!s->stride) return ir_i64(ad, 1);
-  return ir_freeze(ad, ad_copy_slice(ad, s->loop->operands[0], outer->regions[0], &(map){0}));
+// As an access of its innermost loop, whose range is known ahead of `outer`.
+static bool match_fixed(const ad_context *ad, ir_inst *inst, const ir_inst *outer, ad_access *a) {
+  return ad_match_strided(ad, inst, ir_enclosing_loop(inst), a) &&
+         ad_has_range(&(ad_ahead){.loop = outer}, a);
 }
 
 // It needs what has been added so far.
@@ -122,25 +79,20 @@ static bool takes_from(const guard *g, const ir_inst *inst, const ir_inst *addit
          ad_may_overlap(inst->space, addition->space);
 }
 
-static bool can_wait_for(const guard *g, const sweep *s, const ir_inst *outer) {
-  sweep taker;
+static bool can_wait_for(const guard *g, ir_inst *addition, const ir_inst *outer) {
+  ad_access unused;
   IR_WALK (inst, outer->regions[0])
-    if (takes_from(g, inst, s->access) && !(match_sweep(g->ad, inst, &taker) && is_fixed_in(&taker, outer)))
-      return false;
-  return is_fixed_in(s, outer) && never_waits(outer);
+    if (takes_from(g, inst, addition) && !match_fixed(g->ad, inst, outer, &unused)) return false;
+  return match_fixed(g->ad, addition, outer, &unused) && never_waits(outer);
 }
 
-static ir_inst *test_untaken(const guard *g, const sweep *s, const ir_inst *outer, range own) {
-  ad_context *ad = g->ad;
-  ir_inst *all = ir_bool(ad, true);
-  sweep taker;
-  IR_WALK (inst, outer->regions[0]) {
-    if (!takes_from(g, inst, s->access) || !match_sweep(ad, inst, &taker)) continue;
-    const range other = range_of(ad, &taker, outer, ir_i64(ad, 0), count_ahead_of(ad, &taker, outer));
-    ir_inst *gap = ir_binary(ad, LLVMSub, ir_bits(ad, other.start), ir_bits(ad, own.start));
-    all = ir_binary(ad, LLVMAnd, all, ir_compare(ad, LLVMIntUGE, gap, own.bytes));
-    gap = ir_binary(ad, LLVMSub, ir_i64(ad, 0), gap);
-    all = ir_binary(ad, LLVMAnd, all, ir_compare(ad, LLVMIntUGE, gap, other.bytes));
+static ir_inst *test_untaken(const guard *g, const ir_inst *addition, ad_ahead *ahead, const ad_range *own) {
+  ir_inst *all = ir_bool(g->ad, true);
+  ad_access taker;
+  IR_WALK (inst, ahead->loop->regions[0]) {
+    if (!takes_from(g, inst, addition) || !match_fixed(g->ad, inst, ahead->loop, &taker)) continue;
+    const ad_range other = ad_emit_range(g->ad, ahead, &taker);
+    all = ir_binary(g->ad, LLVMAnd, all, ad_test_apart(g->ad, ahead, own, &other));
   }
   return all;
 }
@@ -151,52 +103,53 @@ static ir_inst *unless_zero(ad_context *ad, ir_inst *tangent) {
 }
 
 // Where nothing was added, the shadow may be another thread's, or no memory at all.
-static void add_sums(guard *g, const sweep *s, ir_inst *shadow, ir_inst *sums, ir_inst *count) {
+static void add_sums(guard *g, const ad_access *s, ir_inst *shadow, ir_inst *sums, ir_inst *last) {
   ad_context *ad = g->ad;
-  ir_inst *loop = ir_loop(ad, count), *always = ir_bool(ad, true);
+  ir_inst *loop = ir_loop(ad, ir_binary_by(ad, LLVMAdd, last, 1)), *always = ir_bool(ad, true);
   ir_inst *from = ir_offset(ad, sums, ir_index(loop), llabs(s->stride)),
           *to = ir_offset(ad, shadow, ir_index(loop), llabs(s->stride));
-  ir_inst *sum = IR_EMIT(ad, IR_T_LOAD, s->access->operands[2]->type, from, always);
-  sum->space = s->access->space;
+  ir_inst *sum = IR_EMIT(ad, IR_T_LOAD, s->inst->operands[2]->type, from, always);
+  sum->space = s->inst->space;
   map_put(ad->pool, &g->guarded, sum, g);
   unless_zero(ad, sum);
   ir_inst *addition = IR_EMIT(ad, IR_T_ADD_TO, NULL, to, always, sum);
-  addition->space = s->access->space;
-  addition->alignment = sum->alignment = s->access->alignment;
+  addition->space = s->inst->space;
+  addition->alignment = sum->alignment = s->inst->alignment;
   ir_after(ad, loop);
 }
 
 // The sums are on the thread's tape for as long as the loop runs.
-static void sum_privately(guard *g, const sweep *s, ir_inst *outer) {
+static void sum_privately(guard *g, const ad_access *s, ir_inst *outer) {
   ad_context *ad = g->ad;
+  ad_ahead ahead = {.loop = outer};
   ir_before(ad, outer);
-  ir_inst *count = count_ahead_of(ad, s, outer);
-  const range own = range_of(ad, s, outer, ir_i64(ad, 0), count);
-  ir_inst *fits = ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMSub, count, 1),
-                             ir_i64(ad, MAX_PRIVATE_BYTES / (llabs(s->stride) + 1)));
-  ir_inst *private = ir_binary(ad, LLVMAnd, fits, test_untaken(g, s, outer, own));
-  ir_inst *bytes = ir_select(ad, private, own.bytes, ir_i64(ad, 0));
+  const ad_range own = ad_emit_range(ad, &ahead, s);
+  ir_inst *shadow = ad_emit_start(ad, &ahead, &own), *all = ad_emit_bytes(ad, &own);
+  ir_inst *span = ir_binary_by(ad, LLVMSub, all, s->size); // from the lowest element to the highest
+  ir_inst *fits = ir_compare(ad, LLVMIntULT, span, ir_i64(ad, MAX_PRIVATE_BYTES));
+  ir_inst *private = ir_binary(ad, LLVMAnd, fits, test_untaken(g, s->inst, &ahead, &own));
+  ir_inst *bytes = ir_select(ad, private, all, ir_i64(ad, 0));
   ir_inst *sums = IR_EMIT(ad, IR_ARENA, ad->pointer, bytes);
-  IR_EMIT(ad, IR_FILL, NULL, sums, ir_zero(ad, ad->i8), bytes)->space = s->access->space;
-  ir_inst *start = ir_select(ad, private, sums, own.start);
-  if (s->stride < 0) start = ir_offset(ad, start, ir_binary_by(ad, LLVMSub, count, 1), -s->stride);
-  map_put(ad->pool, &g->conditions, s->access, ir_binary(ad, LLVMAnd, g->has_company, ir_not(ad, private)));
-  ir_before(ad, s->access);
-  s->access->operands[0] = ir_offset(ad, start, ir_index(s->loop), s->stride);
+  IR_EMIT(ad, IR_FILL, NULL, sums, ir_zero(ad, ad->i8), bytes)->space = s->inst->space;
+  ir_inst *start = ir_select(ad, private, sums, shadow);
+  if (s->stride < 0) start = ir_offset(ad, start, span, 1);
+  map_put(ad->pool, &g->conditions, s->inst, ir_binary(ad, LLVMAnd, g->has_company, ir_not(ad, private)));
+  ir_before(ad, s->inst);
+  s->inst->operands[0] = ir_offset(ad, start, ir_index(s->nest), s->stride);
   ir_after(ad, outer);
   ir_inst *branch = ir_if(ad, private);
-  add_sums(g, s, own.start, sums, count);
+  add_sums(g, s, shadow, sums, s->stride ? ir_binary_by(ad, LLVMUDiv, span, llabs(s->stride)) : span);
   ir_after(ad, branch);
   ir_runtime(ad, "adjit_rt_rewind", NULL, 1, &sums);
 }
 
 // The outermost loop that an addition can wait for, if that repeats it.
-static ir_inst *loop_to_sum_over(const guard *g, ir_inst *addition, sweep *s) {
-  ir_inst *found = NULL;
-  if (!match_sweep(g->ad, addition, s) || !ir_is_float(addition->operands[2]->type) ||
+static ir_inst *loop_to_sum_over(const guard *g, ir_inst *addition, ad_access *s) {
+  ir_inst *own = ir_enclosing_loop(addition), *found = NULL;
+  if (!own || !ad_match_strided(g->ad, addition, own, s) || !ir_is_float(addition->operands[2]->type) ||
       (s->stride && llabs(s->stride) < s->size))
     return NULL;
-  for (ir_inst *outer = s->stride ? ir_enclosing_loop(s->loop) : s->loop; outer && can_wait_for(g, s, outer);
+  for (ir_inst *outer = s->stride ? ir_enclosing_loop(own) : own; outer && can_wait_for(g, addition, outer);
        outer = ir_enclosing_loop(outer))
     found = outer;
   return found;
@@ -204,12 +157,12 @@ static ir_inst *loop_to_sum_over(const guard *g, ir_inst *addition, sweep *s) {
 
 static void make_sums_private(guard *g, const ir_function *function) {
   const ir_list additions = collisions_in(g, &function->body);
-  sweep *sweeps = POOL_ARRAY(g->ad->pool, sweep, additions.count);
+  ad_access *accesses = POOL_ARRAY(g->ad->pool, ad_access, additions.count);
   ir_list loops = {0};
   VEC_EACH_INDEXED (addition, i, additions)
-    VEC_PUSH(g->ad->pool, loops, loop_to_sum_over(g, addition, &sweeps[i]));
-  VEC_EACH_INDEXED (loop, index, loops)
-    if (loop) sum_privately(g, &sweeps[index], loop);
+    VEC_PUSH(g->ad->pool, loops, loop_to_sum_over(g, addition, &accesses[i]));
+  VEC_EACH_INDEXED (loop, i, loops)
+    if (loop) sum_privately(g, &accesses[i], loop);
 }
 
 // Locks on ranges protect the tangents of a later order too. But a later replay must know who came first.
@@ -219,9 +172,9 @@ static bool is_replayed_later(const ad_context *ad) {
   return ad->request->marker && ad->request->marker->has_later_order;
 }
 
-static void lock(ad_context *ad, range r, bool last) {
+static void lock(ad_context *ad, ir_inst *start, ir_inst *bytes, bool last) {
   if (!is_replayed_later(ad))
-    ir_runtime(ad, "adjit_rt_team_lock", NULL, IR_OPERANDS(r.start, r.bytes, ir_integer(ad, ad->i32, last)));
+    ir_runtime(ad, "adjit_rt_team_lock", NULL, IR_OPERANDS(start, bytes, ir_integer(ad, ad->i32, last)));
   else if (last)
     ir_runtime(ad, "adjit_rt_team_enter", NULL, 0, NULL);
 }
@@ -253,47 +206,40 @@ static void skip_if_zero(ad_context *ad, ir_inst *addition) {
   ir_insert(ad, addition);
 }
 
-static void lock_strips(guard *g, ir_inst *loop, const sweep *sweeps, size_t count, int64_t length) {
+static void lock_strips(guard *g, ir_inst *loop, const ad_access *accesses, size_t count, int64_t length) {
   ad_context *ad = g->ad;
-  ir_inst *all = loop->operands[0], *any = ir_bool(ad, false);
+  ad_ahead ahead = {.loop = loop};
+  ir_inst *any = ir_bool(ad, false);
   ir_before(ad, loop);
-  for (size_t i = 0; i < count; i++) any = ir_binary(ad, LLVMOr, any, needs_lock(g, sweeps[i].access));
-  ir_inst *last = ir_binary_by(ad, LLVMUDiv, ir_binary_by(ad, LLVMSub, all, 1), length);
-  ir_inst *strips = ir_loop(ad, ir_binary_by(ad, LLVMAdd, last, 1));
-  strips->region_flags = (loop->region_flags & IR_DESCENDING) | IR_LEAVE_SCALAR;
-  ir_inst *first = ir_binary_by(ad, LLVMMul, ir_index(strips), length),
-          *left = ir_binary(ad, LLVMSub, all, first);
-  loop->operands[0] =
-      ir_select(ad, ir_compare(ad, LLVMIntULT, left, ir_i64(ad, length)), left, ir_i64(ad, length));
-  ir_inst *branch = ir_if(ad, any);
-  for (size_t i = 0; i < count; i++) {
-    range r = range_of(ad, &sweeps[i], loop, first, loop->operands[0]);
-    r.bytes = ir_select(ad, needs_lock(g, sweeps[i].access), r.bytes, ir_i64(ad, 0));
-    lock(ad, r, i + 1 == count);
-    map_put(ad->pool, &g->guarded, sweeps[i].access, g);
+  for (size_t i = 0; i < count; i++) any = ir_binary(ad, LLVMOr, any, needs_lock(g, accesses[i].inst));
+  ir_inst *first = ad_strip_mine(ad, loop, ir_i64(ad, length)).first;
+  ir_if(ad, any);
+  for (const ad_access *s = accesses; s < accesses + count; s++) {
+    const ad_range r = ad_emit_range(ad, &ahead, s); // as if the strip were the lowest
+    ir_inst *start = ir_offset(ad, ad_emit_start(ad, &ahead, &r), first, s->stride);
+    lock(ad, start, ir_select(ad, needs_lock(g, s->inst), ad_emit_bytes(ad, &r), ir_i64(ad, 0)),
+         s + 1 == accesses + count);
+    map_put(ad->pool, &g->guarded, s->inst, g);
   }
-  ir_after(ad, branch);
-  ir_remove(loop);
-  ir_insert(ad, loop);
+  ir_after(ad, loop);
   ir_if(ad, any);
   unlock(ad);
-  ir_shift_index(ad, loop, first);
   for (size_t i = 0; i < count; i++)
-    if (may_be_unwanted(sweeps[i].access->operands[2], 0)) skip_if_zero(ad, sweeps[i].access);
+    if (may_be_unwanted(accesses[i].inst->operands[2], 0)) skip_if_zero(ad, accesses[i].inst);
 }
 
 static void try_strips(guard *g, ir_inst *loop) {
   const ir_list additions = collisions_in(g, loop->regions[0]);
-  sweep sweeps[MAX_RANGES];
+  ad_access accesses[MAX_RANGES];
   int64_t widest = 1;
   if (!additions.count || additions.count > MAX_RANGES || !never_waits(loop)) return;
   VEC_EACH_INDEXED (addition, i, additions) {
-    sweep *s = &sweeps[i];
-    if (!match_sweep(g->ad, addition, s) || !is_fixed_in(s, loop)) return;
+    ad_access *s = &accesses[i];
+    if (!match_fixed(g->ad, addition, loop, s)) return;
     if (llabs(s->stride) > widest) widest = llabs(s->stride);
   }
   if (STRIP_BYTES / widest >= SHORTEST_STRIP)
-    lock_strips(g, loop, sweeps, additions.count, STRIP_BYTES / widest);
+    lock_strips(g, loop, accesses, additions.count, STRIP_BYTES / widest);
 }
 
 static void lock_alone(const guard *g, ir_inst *addition) {
@@ -310,7 +256,7 @@ static void lock_alone(const guard *g, ir_inst *addition) {
   ir_inst *start = ir_freeze(ad, twin->operands[0]);
   const bool plain = !ad->has_later_order && ir_is_float(twin->operands[2]->type);
   ir_inst *held = plain ? ir_runtime(ad, "adjit_rt_team_lock_one", ad->pointer, 1, &start) : NULL;
-  if (!held) lock(ad, (range){start, ir_i64(ad, ad_bytes_accessed(ad, twin))}, true);
+  if (!held) lock(ad, start, ir_i64(ad, ad_bytes_accessed(ad, twin)), true);
   ir_after(ad, twin);
   if (held)
     ir_runtime(ad, "adjit_rt_team_unlock_one", NULL, 1, &held);
@@ -325,7 +271,7 @@ static void lock_rules(const guard *g, const ir_function *function) {
     const bool is_rule = call->op == IR_T_CALL && !text_starts_with(call->text, "adjit_rt_team_");
     if (!is_rule || !map_get(&g->teams->rules, call->origin)) continue;
     ir_before(ad, call);
-    lock(ad, (range){ir_zero(ad, ad->pointer), ir_i64(ad, -1)}, true);
+    lock(ad, ir_zero(ad, ad->pointer), ir_i64(ad, -1), true);
     ir_after(ad, call);
     unlock(ad);
   }

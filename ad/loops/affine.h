@@ -1,0 +1,34 @@
+// Integers and addresses as affine functions of the indices of a nest, which is a loop and those within it.
+#ifndef AD_LOOPS_AFFINE_H
+#define AD_LOOPS_AFFINE_H
+
+#include "ad/ir/ir.h"
+
+enum { AD_MAX_TERMS = 12, AD_MAX_VALUES = 3 };
+
+// The product of `factor`, the index of `loop` and the `values`, leaving out what is null.
+typedef struct {
+  int64_t factor;
+  const ir_inst *loop;
+  ir_inst *values[AD_MAX_VALUES]; // from outside the nest, in the order of their ids
+} ad_term;
+
+// A sum modulo 2^64. No factor is 0, and no two terms differ in their factors alone. The form of an address
+// has one term that is a pointer.
+typedef struct {
+  int64_t constant;
+  size_t count;
+  ad_term terms[AD_MAX_TERMS];
+} ad_affine;
+
+// `value` is a pointer or has 64 bits. If it has no form, the result is false and the form is 0.
+bool ad_match_affine(ir_inst *value, const ir_inst *nest, ad_affine *);
+// The factor of the form's term that has the same loop and values, or 0.
+int64_t ad_factor_of(const ad_affine *, const ad_term *);
+bool ad_has_constant_strides(const ad_affine *); // no index is multiplied by a value
+bool ad_differ_by_constant(const ad_affine *, const ad_affine *);
+static inline bool ad_are_equal(const ad_affine *a, const ad_affine *b) {
+  return a->constant == b->constant && ad_differ_by_constant(a, b);
+}
+
+#endif
