@@ -3,10 +3,12 @@
 // flag goes untested where control can be heading nowhere else, which covers all code without gotos.
 #include "ad/lift/lift.h"
 
+#include "ad/llvm/edit.h"
+
 enum { MAX_DEPTH = 1000 };
 
 typedef struct {
-  ad_blocks followers, exits;
+  cfg_blocks followers, exits;
   ir_inst *reached, *again; // variables: an edge to the block was taken; a back edge was
   bool nested, counted;
 } placement;
@@ -20,13 +22,13 @@ typedef struct {
   size_t pending; // edges that have been emitted, and whose targets haven't
 } structurer;
 
-static placement *place_of(const structurer *s, const ad_block *block) { return &s->places[block->order]; }
+static placement *place_of(const structurer *s, const cfg_block *block) { return &s->places[block->order]; }
 
-static void place_block(structurer *s, ad_block *block) {
+static void place_block(structurer *s, cfg_block *block) {
   placement *place = place_of(s, block);
-  ad_block *owner = block->dominator, *left = NULL;
+  cfg_block *owner = block->dominator, *left = NULL;
   if (!owner) return;
-  for (ad_block *loop = owner->loop; loop && !ad_in_loop(block, loop); loop = loop->outer) left = loop;
+  for (cfg_block *loop = owner->loop; loop && !cfg_in_loop(block, loop); loop = loop->outer) left = loop;
   place->nested = block->dead_end || (block->entries == 1 && !left);
   if (place->nested) return;
   place->reached = ir_variable(s->ad, s->ad->i1);
@@ -34,12 +36,6 @@ static void place_block(structurer *s, ad_block *block) {
     VEC_PUSH(s->ad->pool, place_of(s, left)->exits, block);
   else
     VEC_PUSH(s->ad->pool, place_of(s, owner)->followers, block);
-}
-
-LLVMValueRef ad_incoming(LLVMValueRef phi, const ad_block *from) {
-  unsigned i = 0;
-  while (LLVMGetIncomingBlock(phi, i) != from->llvm) i++;
-  return LLVMGetIncomingValue(phi, i);
 }
 
 static ir_inst **variables_of(structurer *s, LLVMValueRef phi) {
@@ -56,18 +52,18 @@ static ir_inst **variables_of(structurer *s, LLVMValueRef phi) {
   for (LLVMValueRef phi = LLVMGetFirstInstruction((block)->llvm); LLVMIsAPHINode(phi);                       \
        phi = LLVMGetNextInstruction(phi))
 
-static bool needs_variable(structurer *s, const ad_block *block, LLVMValueRef phi) {
+static bool needs_variable(structurer *s, const cfg_block *block, LLVMValueRef phi) {
   return block->predecessors.count > 1 && !ad_is_induction(&s->lifter, block, phi);
 }
 
 // Once a loop has left through its latch, its variables hold what its last iteration gave them.
-static void set_phis(structurer *s, const ad_block *from, const ad_block *to, bool outlasts_loop) {
+static void set_phis(structurer *s, const cfg_block *from, const cfg_block *to, bool outlasts_loop) {
   EACH_PHI(phi, to) {
+    LLVMValueRef incoming = prep_incoming(phi, from->llvm);
     // Leaving a float unset, rather than zero, keeps a path that can't be taken from looking like a sum's
     // reset.
-    if (!needs_variable(s, to, phi) || (LLVMIsPoison(ad_incoming(phi, from)) && ir_is_float(LLVMTypeOf(phi))))
-      continue;
-    ir_inst **variables = variables_of(s, phi), **values = ad_lift_value(&s->lifter, ad_incoming(phi, from));
+    if (!needs_variable(s, to, phi) || (LLVMIsPoison(incoming) && ir_is_float(LLVMTypeOf(phi)))) continue;
+    ir_inst **variables = variables_of(s, phi), **values = ad_lift_value(&s->lifter, incoming);
     for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(phi)); i < count; i++) {
       ir_set(s->ad, variables[i], values[i]);
       if (outlasts_loop && values[i]->parent == s->ad->cursor.region &&
@@ -77,7 +73,7 @@ static void set_phis(structurer *s, const ad_block *from, const ad_block *to, bo
   }
 }
 
-static void get_phis(structurer *s, const ad_block *block) {
+static void get_phis(structurer *s, const cfg_block *block) {
   ad_context *ad = s->ad;
   EACH_PHI(phi, block) {
     size_t count = ad_count_scalars(LLVMTypeOf(phi));
@@ -93,10 +89,10 @@ static void get_phis(structurer *s, const ad_block *block) {
   }
 }
 
-static void emit_from(structurer *s, ad_block *block);
+static void emit_from(structurer *s, cfg_block *block);
 
 // Returns the target if it belongs right here.
-static ad_block *take_edge(structurer *s, const ad_block *from, ad_block *to) {
+static cfg_block *take_edge(structurer *s, const cfg_block *from, cfg_block *to) {
   const placement *place = place_of(s, to);
   bool back = to->order <= from->order;
   set_phis(s, from, to, false);
@@ -106,13 +102,13 @@ static ad_block *take_edge(structurer *s, const ad_block *from, ad_block *to) {
   return NULL;
 }
 
-static bool is_only_exit(const ad_block *block, const ad_block *header) {
+static bool is_only_exit(const cfg_block *block, const cfg_block *header) {
   if (!header || header->latch != block || header->exits != 1 || !block->successors[1]) return false;
-  const ad_block *other = block->successors[block->successors[0] == header];
-  return block->loop == header && !other->dead_end && !ad_in_loop(other, header);
+  const cfg_block *other = block->successors[block->successors[0] == header];
+  return block->loop == header && !other->dead_end && !cfg_in_loop(other, header);
 }
 
-static ad_block *emit_branch(structurer *s, const ad_block *block, LLVMValueRef branch) {
+static cfg_block *emit_branch(structurer *s, const cfg_block *block, LLVMValueRef branch) {
   ad_context *ad = s->ad;
   if (!block->successors[1]) return take_edge(s, block, block->successors[0]);
   ir_inst *condition = *ad_lift_value(&s->lifter, LLVMGetCondition(branch));
@@ -134,7 +130,7 @@ static ad_block *emit_branch(structurer *s, const ad_block *block, LLVMValueRef 
   return onward < 0 ? NULL : take_edge(s, block, block->successors[onward]);
 }
 
-static ad_block *emit_terminator(structurer *s, const ad_block *block, LLVMValueRef terminator) {
+static cfg_block *emit_terminator(structurer *s, const cfg_block *block, LLVMValueRef terminator) {
   s->ad->origin = terminator;
   if (block->successors[0]) return emit_branch(s, block, terminator);
   if (!block->returns) {
@@ -147,13 +143,13 @@ static ad_block *emit_terminator(structurer *s, const ad_block *block, LLVMValue
   return NULL;
 }
 
-static void clear_flags(structurer *s, const ad_blocks *blocks) {
+static void clear_flags(structurer *s, const cfg_blocks *blocks) {
   VEC_EACH (block, *blocks) ir_set(s->ad, place_of(s, block)->reached, ir_bool(s->ad, false));
 }
 
 // Emits `next` and the blocks that follow it. Returns the last one instead, if that needs no test.
-static ad_block *emit_followers(structurer *s, ad_block *next, const ad_blocks *blocks,
-                                size_t pending_before) {
+static cfg_block *emit_followers(structurer *s, cfg_block *next, const cfg_blocks *blocks,
+                                 size_t pending_before) {
   VEC_EACH (block, *blocks) {
     emit_from(s, next);
     bool certain = s->pending - pending_before == block->entries;
@@ -167,7 +163,7 @@ static ad_block *emit_followers(structurer *s, ad_block *next, const ad_blocks *
   return next;
 }
 
-static ad_block *emit_block(structurer *s, const ad_block *block) {
+static cfg_block *emit_block(structurer *s, const cfg_block *block) {
   const placement *place = place_of(s, block);
   const size_t pending = s->pending;
   ir_region *region = s->ad->cursor.region;
@@ -183,11 +179,11 @@ static ad_block *emit_block(structurer *s, const ad_block *block) {
   return emit_followers(s, emit_terminator(s, block, terminator), &place->followers, pending);
 }
 
-static ad_block *emit_loop(structurer *s, ad_block *header) {
+static cfg_block *emit_loop(structurer *s, cfg_block *header) {
   ad_context *ad = s->ad;
   placement *place = place_of(s, header);
   const size_t pending = s->pending;
-  const ad_block *latch = header->latch && is_only_exit(header->latch, header) ? header->latch : NULL;
+  const cfg_block *latch = header->latch && is_only_exit(header->latch, header) ? header->latch : NULL;
   clear_flags(s, &place->exits);
   ir_inst *count = latch ? ad_lift_trip_count(&s->lifter, header) : NULL, *loop = ir_loop(ad, count);
   place->counted = count != NULL;
@@ -201,7 +197,7 @@ static ad_block *emit_loop(structurer *s, ad_block *header) {
   return emit_followers(s, NULL, &place->exits, pending);
 }
 
-static void emit_from(structurer *s, ad_block *block) {
+static void emit_from(structurer *s, cfg_block *block) {
   if (s->ad->cursor.region->depth > MAX_DEPTH)
     pool_fail(s->ad->pool, ADJIT_LIMIT, "%s",
               ad_message(s->ad, s->ad->origin,
@@ -222,6 +218,21 @@ static void lift_signature(structurer *s, ir_function *function) {
   VEC_EACH (result, results) VEC_PUSH(ad->pool, s->results, ir_variable(ad, result.type));
 }
 
+static cfg_graph read_control_flow(ad_context *ad, LLVMValueRef function) {
+  const cfg_graph cfg = cfg_read(ad->pool, function);
+  VEC_EACH (block, cfg.blocks) {
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(block->llvm);
+    const LLVMOpcode opcode = LLVMGetInstructionOpcode(end);
+    if (opcode != LLVMBr && opcode != LLVMRet && opcode != LLVMUnreachable)
+      AD_REFUSE(ad, end, "this kind of jump, such as `asm goto`, isn't supported; write it in plain code");
+  }
+  if (cfg.irreducible)
+    AD_REFUSE(ad, LLVMGetBasicBlockTerminator(cfg.irreducible->llvm),
+              "a loop with several entries could not be untangled; enter it only at its top");
+  cfg_follow_paths(ad->pool, &cfg);
+  return cfg;
+}
+
 ir_function *ad_lift(ad_context *ad, LLVMValueRef origin) {
   ir_function *function = map_get(&ad->lifted, origin);
   if (function) return function;
@@ -230,7 +241,7 @@ ir_function *ad_lift(ad_context *ad, LLVMValueRef origin) {
   map_put(ad->pool, &ad->lifted, origin, function);
   VEC_PUSH(ad->pool, ad->functions, function);
 
-  structurer s = {.ad = ad, .lifter = {.ad = ad, .cfg = ad_analyse_cfg(ad, origin)}};
+  structurer s = {.ad = ad, .lifter = {.ad = ad, .cfg = read_control_flow(ad, origin)}};
   s.places = POOL_ARRAY(ad->pool, placement, s.lifter.cfg.blocks.count);
   VEC_EACH (block, s.lifter.cfg.blocks) place_block(&s, block);
   ad->origin = NULL;

@@ -2,7 +2,8 @@
 #ifndef AD_LIFT_LIFT_H
 #define AD_LIFT_LIFT_H
 
-#include "ad/llvm/cfg.h"
+#include "ad/ir/ir.h"
+#include "base/llvm/cfg.h"
 
 // The pass. Callees are lifted as the memory analysis meets them.
 void ad_lift_root(ad_context *);
@@ -23,7 +24,7 @@ bool ad_is_lifted_operand(LLVMValueRef operand);
 // The rest is for the lifter's own files.
 typedef struct {
   ad_context *ad;
-  ad_cfg cfg;
+  cfg_graph cfg;
   map values; // from an LLVM value to the array of its scalars
   map spills; // from a scalar to the variable that holds it beyond its region
 } ad_lifter;
@@ -36,11 +37,10 @@ ir_inst **ad_lift_bitcast(ad_lifter *, LLVMValueRef);
 ir_inst **ad_lift_wide_trunc(ad_lifter *, LLVMValueRef); // null for any other truncation
 ir_inst **ad_lift_lanes(ad_lifter *, LLVMValueRef, ir_op, unsigned count);
 void ad_stop_roundings(ad_context *, ir_function *);
-LLVMValueRef ad_incoming(LLVMValueRef phi, const ad_block *from);
 
 // These two emit at the cursor, which is before the loop and inside it respectively. Null if there is none.
-ir_inst *ad_lift_trip_count(ad_lifter *, const ad_block *header);
-ir_inst *ad_lift_induction(ad_lifter *, const ad_block *header, LLVMValueRef phi, ir_inst *index);
-bool ad_is_induction(ad_lifter *, const ad_block *header, LLVMValueRef phi);
+ir_inst *ad_lift_trip_count(ad_lifter *, const cfg_block *header);
+ir_inst *ad_lift_induction(ad_lifter *, const cfg_block *header, LLVMValueRef phi, ir_inst *index);
+bool ad_is_induction(ad_lifter *, const cfg_block *header, LLVMValueRef phi);
 
 #endif

@@ -1,37 +1,20 @@
 // Recognises induction variables and trip counts, so that a replay can compute both and store neither.
 #include "ad/lift/lift.h"
 
-// A phi that goes from `start` by `step` * `scale`, both fixed throughout the loop.
-typedef struct {
-  LLVMValueRef start, step, next;
-  int64_t scale;
-} induction;
-
-static bool is_invariant(const ad_lifter *l, const ad_block *header, LLVMValueRef value) {
+static bool is_invariant(const ad_lifter *l, const cfg_block *header, LLVMValueRef value) {
   return !LLVMIsAInstruction(value) ||
-         !ad_in_loop(map_get(&l->cfg.of_llvm, LLVMGetInstructionParent(value)), header);
+         !cfg_in_loop(map_get(&l->cfg.of_llvm, LLVMGetInstructionParent(value)), header);
 }
 
-static bool match_induction(const ad_lifter *l, const ad_block *header, LLVMValueRef phi, induction *found) {
-  if (!header->latch || header->entries != 1 || !LLVMIsAPHINode(phi) ||
-      LLVMGetInstructionParent(phi) != header->llvm)
-    return false;
-  LLVMValueRef next = ad_incoming(phi, header->latch);
-  if (!LLVMIsAInstruction(next) || LLVMGetNumOperands(next) != 2) return false;
-  LLVMOpcode opcode = LLVMGetInstructionOpcode(next);
-  unsigned own = opcode == LLVMAdd && LLVMGetOperand(next, 1) == phi;
-  *found = (induction){ad_incoming(phi, header->dominator), LLVMGetOperand(next, !own), next,
-                       opcode == LLVMSub ? -1 : 1};
-  if (LLVMGetOperand(next, own) != phi || !ir_is_integer(LLVMTypeOf(found->step)) ||
-      LLVMGetIntTypeWidth(LLVMTypeOf(found->step)) > 64 || !is_invariant(l, header, found->step))
-    return false;
-  if (opcode != LLVMGetElementPtr) return opcode == LLVMAdd || opcode == LLVMSub;
-  found->scale = ir_size(l->ad, LLVMGetGEPSourceElementType(next));
-  return ir_is_pointer(LLVMTypeOf(phi));
+static bool match_induction(const ad_lifter *l, const cfg_block *header, LLVMValueRef value,
+                            cfg_induction *iv) {
+  return header->latch &&
+         cfg_match_induction(l->ad->layout, (cfg_edge){header->latch->llvm, header->llvm}, value, iv) &&
+         is_invariant(l, header, iv->step);
 }
 
-bool ad_is_induction(ad_lifter *l, const ad_block *header, LLVMValueRef phi) {
-  induction unused;
+bool ad_is_induction(ad_lifter *l, const cfg_block *header, LLVMValueRef phi) {
+  cfg_induction unused;
   return match_induction(l, header, phi, &unused);
 }
 
@@ -41,9 +24,9 @@ static ir_inst *flagged(ad_context *ad, LLVMOpcode opcode, ir_inst *a, ir_inst *
   return value;
 }
 
-ir_inst *ad_lift_induction(ad_lifter *l, const ad_block *header, LLVMValueRef phi, ir_inst *index) {
+ir_inst *ad_lift_induction(ad_lifter *l, const cfg_block *header, LLVMValueRef phi, ir_inst *index) {
   ad_context *ad = l->ad;
-  induction iv;
+  cfg_induction iv;
   if (!match_induction(l, header, phi, &iv)) return NULL;
   ir_inst *start = *ad_lift_value(l, iv.start), *step = *ad_lift_value(l, iv.step);
   if (ir_is_pointer(start->type)) {
@@ -59,58 +42,17 @@ ir_inst *ad_lift_induction(ad_lifter *l, const ad_block *header, LLVMValueRef ph
   return flagged(ad, iv.scale < 0 ? LLVMSub : LLVMAdd, start, distance, flags);
 }
 
-// The loop goes on while `first` + i * `step` stands in the relation `predicate` to `bound`.
-typedef struct {
-  induction iv;
-  LLVMValueRef bound;
-  LLVMIntPredicate predicate;
-  int64_t step;
-  bool stepped; // the test sees the variable after its step
-} exit_test;
-
 static const struct {
-  int negated, swapped;
-  int direction;
+  int direction; // in which a variable must move to leave the relation
   bool is_signed, inclusive;
 } relations[] = {
-    [LLVMIntEQ] = {LLVMIntNE, LLVMIntEQ, 0, false, true},
-    [LLVMIntNE] = {LLVMIntEQ, LLVMIntNE, 0, false, false},
-    [LLVMIntULT] = {LLVMIntUGE, LLVMIntUGT, 1, false, false},
-    [LLVMIntULE] = {LLVMIntUGT, LLVMIntUGE, 1, false, true},
-    [LLVMIntUGT] = {LLVMIntULE, LLVMIntULT, -1, false, false},
-    [LLVMIntUGE] = {LLVMIntULT, LLVMIntULE, -1, false, true},
-    [LLVMIntSLT] = {LLVMIntSGE, LLVMIntSGT, 1, true, false},
-    [LLVMIntSLE] = {LLVMIntSGT, LLVMIntSGE, 1, true, true},
-    [LLVMIntSGT] = {LLVMIntSLE, LLVMIntSLT, -1, true, false},
-    [LLVMIntSGE] = {LLVMIntSLT, LLVMIntSLE, -1, true, true},
+    [LLVMIntULT] = {1, false, false}, [LLVMIntULE] = {1, false, true}, [LLVMIntUGT] = {-1, false, false},
+    [LLVMIntUGE] = {-1, false, true}, [LLVMIntSLT] = {1, true, false}, [LLVMIntSLE] = {1, true, true},
+    [LLVMIntSGT] = {-1, true, false}, [LLVMIntSGE] = {-1, true, true},
 };
 
-static bool match_tested(const ad_lifter *l, const ad_block *header, LLVMValueRef tested, exit_test *test) {
-  test->stepped = !match_induction(l, header, tested, &test->iv);
-  if (!test->stepped) return true;
-  return LLVMIsAInstruction(tested) && LLVMGetNumOperands(tested) == 2 &&
-         match_induction(l, header, LLVMGetOperand(tested, 0), &test->iv) && test->iv.next == tested;
-}
-
-static bool match_exit(const ad_lifter *l, const ad_block *header, exit_test *test) {
-  LLVMValueRef comparison = LLVMGetCondition(LLVMGetBasicBlockTerminator(header->latch->llvm));
-  if (!LLVMIsAICmpInst(comparison)) return false;
-  bool swapped = is_invariant(l, header, LLVMGetOperand(comparison, 0));
-  test->bound = LLVMGetOperand(comparison, !swapped);
-  test->predicate = LLVMGetICmpPredicate(comparison);
-  if (swapped) test->predicate = (LLVMIntPredicate)relations[test->predicate].swapped;
-  if (header->latch->successors[0] != header)
-    test->predicate = (LLVMIntPredicate)relations[test->predicate].negated;
-  if (!is_invariant(l, header, test->bound) ||
-      !match_tested(l, header, LLVMGetOperand(comparison, swapped), test))
-    return false;
-  return LLVMIsAConstantInt(test->iv.step) &&
-         !__builtin_mul_overflow(LLVMConstIntGetSExtValue(test->iv.step), test->iv.scale, &test->step) &&
-         test->step != 0 && test->step != INT64_MIN && test->predicate != LLVMIntEQ;
-}
-
 // Whether the variable meets its bound without first jumping past it and wrapping round.
-static bool meets_bound(const exit_test *test) {
+static bool meets_bound(const cfg_counter *test) {
   LLVMValueRef next = test->iv.next;
   const int64_t stride = test->step < 0 ? -test->step : test->step;
   const bool pointer = LLVMIsAGetElementPtrInst(next), upward = test->step > 0;
@@ -120,12 +62,14 @@ static bool meets_bound(const exit_test *test) {
   return relations[test->predicate].is_signed ? LLVMGetNSW(next) : upward && LLVMGetNUW(next);
 }
 
-ir_inst *ad_lift_trip_count(ad_lifter *l, const ad_block *header) {
+ir_inst *ad_lift_trip_count(ad_lifter *l, const cfg_block *header) {
   ad_context *ad = l->ad;
-  exit_test test;
-  if (!match_exit(l, header, &test) || !meets_bound(&test)) return NULL;
+  cfg_counter test;
+  if (!cfg_match_counter(ad->layout, (cfg_edge){header->latch->llvm, header->llvm}, &test) ||
+      !is_invariant(l, header, test.limit) || !meets_bound(&test))
+    return NULL;
   ir_inst *first = ir_bits(ad, *ad_lift_value(l, test.iv.start)),
-          *bound = ir_bits(ad, *ad_lift_value(l, test.bound));
+          *bound = ir_bits(ad, *ad_lift_value(l, test.limit));
   if (test.stepped) first = ir_binary_by(ad, LLVMAdd, first, test.step);
   ir_inst *distance =
       test.step > 0 ? ir_binary(ad, LLVMSub, bound, first) : ir_binary(ad, LLVMSub, first, bound);

@@ -2,6 +2,7 @@
 #ifndef AD_LLVM_EDIT_H
 #define AD_LLVM_EDIT_H
 
+#include "base/llvm/cfg.h"
 #include "base/llvm/values.h"
 #include "base/pool.h"
 
@@ -91,29 +92,17 @@ LLVMValueRef prep_pick_lane(preparer *, LLVMValueRef vector, LLVMValueRef index,
 
 // graph.c: control flow.
 
-typedef struct {
-  LLVMBasicBlockRef from, to;
-} prep_edge;
-typedef VEC(prep_edge) prep_edges;
-
 prep_blocks prep_predecessors(preparer *, LLVMBasicBlockRef); // once for each edge
-// The edges that close a cycle in a depth-first walk.
-prep_edges prep_back_edges(preparer *, LLVMValueRef function);
 // `edge.to`, then the blocks that reach `edge.from` without passing it. They are the keys of `members` too.
-prep_blocks prep_loop_blocks(preparer *, prep_edge edge, map *members);
+prep_blocks prep_loop_blocks(preparer *, cfg_edge edge, map *members);
 // A phi's value on the edge from a block, or null if there is no such edge.
 LLVMValueRef prep_incoming(LLVMValueRef phi, LLVMBasicBlockRef from);
 value_list prep_phis(preparer *, LLVMBasicBlockRef);
 // Makes a conditional branch always go to `target`. Simplifying removes the other edge.
 void prep_force_branch(LLVMValueRef branch, LLVMBasicBlockRef target);
 
-// The induction variable of a loop whose latch leaves it when `next`, which is `phi + step`, equals `limit`.
-typedef struct {
-  LLVMValueRef phi, start, next, test, limit;
-  int64_t step;
-  LLVMBasicBlockRef before, exit;
-} prep_counter;
-// `limit` is known only to be computed outside the header and the latch.
-bool prep_find_counter(preparer *, prep_edge back_edge, prep_counter *);
+// For a loop whose latch leaves it when `phi + step` equals the limit, which is known only to be computed
+// outside the header and the latch.
+bool prep_find_counter(preparer *, cfg_edge back_edge, cfg_counter *);
 
 #endif

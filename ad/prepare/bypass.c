@@ -16,8 +16,8 @@
 enum { MAX_DISTANCE = 6 };
 
 typedef struct {
-  prep_edge edge;
-  prep_counter counter;
+  cfg_edge edge;
+  cfg_counter counter;
   bool vector, scalar; // which of the vectoriser's loops it is, if either
 } loop;
 
@@ -85,7 +85,7 @@ static bool starts_are_general(preparer *p, LLVMBasicBlockRef guard, LLVMBasicBl
 // The blocks on the ways from `first` to `last`. None unless every way to `last` passes `first`.
 static prep_blocks blocks_between(preparer *p, LLVMBasicBlockRef first, LLVMBasicBlockRef last,
                                   map *members) {
-  prep_blocks blocks = prep_loop_blocks(p, (prep_edge){last, first}, members);
+  prep_blocks blocks = prep_loop_blocks(p, (cfg_edge){last, first}, members);
   LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(first));
   return first != entry && map_get(members, entry) ? (prep_blocks){0} : blocks;
 }
@@ -149,7 +149,7 @@ static void try_bypass(preparer *p, const map *loops, const loop *l, LLVMBasicBl
 static void bypass_in(preparer *p, LLVMValueRef function) {
   map loops = {0};
   VEC(loop *) vector_loops = {0};
-  prep_edges edges = prep_back_edges(p, function);
+  cfg_edges edges = cfg_read(p->pool, function).back_edges;
   VEC_EACH (edge, edges) {
     loop *l = POOL_NEW(p->pool, loop);
     l->edge = edge;

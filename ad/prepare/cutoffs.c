@@ -16,7 +16,7 @@ static LLVMValueRef call_fence(preparer *p) {
   return call;
 }
 
-static void add_fence(preparer *p, prep_edge back_edge) {
+static void add_fence(preparer *p, cfg_edge back_edge) {
   prep_blocks before = prep_predecessors(p, back_edge.to);
   if (before.count != 2) return;
   LLVMBasicBlockRef preheader = before.at[before.at[0] == back_edge.from];
@@ -31,9 +31,9 @@ static void add_fence(preparer *p, prep_edge back_edge) {
 void prep_add_cutoffs(preparer *p) {
   value_list bodies = prep_bodies(p);
   VEC_EACH (function, bodies) {
-    if (prep_back_edges(p, function).count < MANY_LOOPS) continue;
+    if (cfg_read(p->pool, function).back_edges.count < MANY_LOOPS) continue;
     prep_run(p, function, "loop-simplify");
-    prep_edges edges = prep_back_edges(p, function);
+    cfg_edges edges = cfg_read(p->pool, function).back_edges;
     VEC_EACH_INDEXED (edge, i, edges)
       if (i % PERIOD < NEIGHBOURS) add_fence(p, edge);
   }

@@ -55,7 +55,7 @@ static void merge_equal_phis(preparer *p, LLVMBasicBlockRef block, map *copies) 
   }
 }
 
-static bool match_twins(preparer *p, prep_edge back, twins *t) {
+static bool match_twins(preparer *p, cfg_edge back, twins *t) {
   LLVMValueRef jump = LLVMGetBasicBlockTerminator(back.from), before = LLVMGetPreviousInstruction(jump);
   if (!LLVMIsABranchInst(jump) || LLVMIsConditional(jump) || (before && !LLVMIsAPHINode(before)))
     return false;
@@ -117,7 +117,7 @@ static void join(preparer *p, twins *t, LLVMBasicBlockRef header) {
 
 // The function is in LLVM's normal forms, so all that leaves a loop passes through the phis of its exits.
 static bool join_one(preparer *p, LLVMValueRef function) {
-  const prep_edges edges = prep_back_edges(p, function);
+  const cfg_edges edges = cfg_read(p->pool, function).back_edges;
   VEC_EACH (edge, edges) {
     twins t;
     if (match_twins(p, edge, &t)) {

@@ -21,7 +21,7 @@ typedef struct {
   sym_run run; // of the remainder
   unsigned copies;
   LLVMBasicBlockRef loop, remainder;
-  prep_counter counter;
+  cfg_counter counter;
   VEC(state) states;
   value_list loop_results, remainder_results; // that must be equal
 } nest;
@@ -72,7 +72,7 @@ static LLVMBasicBlockRef only_successor(LLVMBasicBlockRef block) {
 
 // The block that decides whether the loop runs, past any preheader.
 static LLVMBasicBlockRef find_decider(const nest *n) {
-  LLVMBasicBlockRef block = n->counter.before;
+  LLVMBasicBlockRef block = n->counter.iv.before;
   if (!only_successor(block)) return block;
   prep_blocks predecessors = prep_predecessors(n->p, block);
   return predecessors.count == 1 && is_harmless(n->p, block) && !prep_phis(n->p, block).count
@@ -117,9 +117,9 @@ static LLVMBasicBlockRef read_remainder(nest *n, LLVMBasicBlockRef entry, LLVMVa
   n->remainder = entry;
   if (n->copies == 2) return only_successor(entry);
   if (only_successor(entry) && is_harmless(n->p, entry)) n->remainder = only_successor(entry);
-  prep_counter c;
-  if (!prep_find_counter(n->p, (prep_edge){n->remainder, n->remainder}, &c)) return NULL;
-  return c.step == 1 && LLVMIsNull(c.start) && c.limit == count ? c.exit : NULL;
+  cfg_counter c;
+  if (!prep_find_counter(n->p, (cfg_edge){n->remainder, n->remainder}, &c)) return NULL;
+  return c.step == 1 && LLVMIsNull(c.iv.start) && c.limit == count ? c.exit : NULL;
 }
 
 // The phi of `block` that takes `x` on the edge from `from`, and `y` on its only other edge.
@@ -175,7 +175,7 @@ static void pair_states_after(nest *n, const choice *guard, const choice *join) 
   value_list phis = prep_phis(n->p, n->loop);
   VEC_EACH (phi, phis) {
     state s = {.phi = phi};
-    s.start = find_phi(n->p, guard->yes, guard->block, prep_incoming(phi, n->counter.before),
+    s.start = find_phi(n->p, guard->yes, guard->block, prep_incoming(phi, n->counter.iv.before),
                        prep_incoming(phi, n->loop));
     if (s.start && n->remainder != guard->yes && n->copies > 2) {
       s.start = find_phi(n->p, n->remainder, before, s.start, NULL);
@@ -188,7 +188,7 @@ static void pair_states_after(nest *n, const choice *guard, const choice *join) 
 static bool counts_agree_after(nest *n, const choice *guard, const choice *join) {
   int64_t mask = 0, low_mask = 0;
   LLVMValueRef count = masked(n->counter.limit, &mask), divided = masked(join->value, &low_mask);
-  if (!count || mask % n->copies || n->counter.step != 1 || !LLVMIsNull(n->counter.start)) return false;
+  if (!count || mask % n->copies || n->counter.step != 1 || !LLVMIsNull(n->counter.iv.start)) return false;
   // The masks may lack bits that the count is known not to have.
   if (!divided || low_mask <= 0 || low_mask >= n->copies || (n->copies & (n->copies - 1))) return false;
   if (sym_value(&n->run, divided) != sym_value(&n->run, count)) return false;
@@ -232,7 +232,7 @@ static void absorb_after(nest *n) {
   int64_t mask = 0, low_mask = 0;
   LLVMValueRef count = masked(n->counter.limit, &mask);
   masked(join.value, &low_mask);
-  prep_before(p, LLVMGetBasicBlockTerminator(n->counter.before));
+  prep_before(p, LLVMGetBasicBlockTerminator(n->counter.iv.before));
   count =
       LLVMBuildAnd(p->builder, count, LLVMConstInt(LLVMTypeOf(count), (uint64_t)(mask | low_mask), true), "");
   LLVMSetOperand(n->counter.test, LLVMGetOperand(n->counter.test, 1) == n->counter.limit, count);
@@ -248,7 +248,7 @@ static void absorb_after(nest *n) {
 static bool pair_states_before(nest *n, const choice *guard, const choice *join) {
   value_list phis = prep_phis(n->p, n->loop);
   VEC_EACH (phi, phis) {
-    LLVMValueRef joined = prep_incoming(phi, n->counter.before);
+    LLVMValueRef joined = prep_incoming(phi, n->counter.iv.before);
     if (!is_phi_of(joined, join->block)) return false;
     state s = {phi, prep_incoming(joined, guard->block), prep_incoming(joined, n->remainder)};
     if (n->copies > 2) s.start = find_phi(n->p, n->remainder, n->remainder, s.end, s.start);
@@ -276,8 +276,8 @@ static bool pair_results_before(nest *n, const choice *join) {
 }
 
 static bool counts_agree_before(nest *n, const choice *guard, const choice *join) {
-  const prep_counter *c = &n->counter;
-  LLVMValueRef divided = dividend(n, guard->value), start = prep_incoming(c->start, guard->block);
+  const cfg_counter *c = &n->counter;
+  LLVMValueRef divided = dividend(n, guard->value), start = prep_incoming(c->iv.start, guard->block);
   LLVMTypeRef type = LLVMTypeOf(start);
   if (!divided || (c->step != 1 && c->step != -1) || LLVMTypeOf(divided) != type ||
       LLVMTypeOf(join->value) != type)
@@ -309,8 +309,8 @@ static void absorb_before(nest *n) {
 void prep_absorb_remainder(preparer *p, LLVMBasicBlockRef loop, unsigned copies) {
   sym_table table = {.p = p};
   nest n = {.p = p, .run.table = &table, .copies = copies, .loop = loop};
-  if (!prep_find_counter(p, (prep_edge){loop, loop}, &n.counter)) return;
-  if (LLVMIsAPHINode(n.counter.start))
+  if (!prep_find_counter(p, (cfg_edge){loop, loop}, &n.counter)) return;
+  if (LLVMIsAPHINode(n.counter.iv.start))
     absorb_before(&n);
   else
     absorb_after(&n);

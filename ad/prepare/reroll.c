@@ -20,7 +20,7 @@ typedef struct {
   preparer *p;
   LLVMBasicBlockRef block;
   value_list body; // with the phis
-  prep_counter counter;
+  cfg_counter counter;
   sym_run whole; // the block, run once
   VEC(output) outputs;
   size_t effects;
@@ -108,12 +108,12 @@ static bool repeats(unrolled *u, unsigned copies) {
 // Short steps could meet the limit between two long ones. They can't if it is a whole number of long steps
 // away, or if passing it would end in an overflow, which is undefined.
 static bool stops_between_iterations(unrolled *u) {
-  const prep_counter *c = &u->counter;
-  if (LLVMIsAGetElementPtrInst(c->next) ? LLVMIsInBounds(c->next)
-                                        : LLVMGetNUW(c->next) || LLVMGetNSW(c->next))
+  const cfg_counter *c = &u->counter;
+  if (LLVMIsAGetElementPtrInst(c->iv.next) ? LLVMIsInBounds(c->iv.next)
+                                           : LLVMGetNUW(c->iv.next) || LLVMGetNSW(c->iv.next))
     return true;
   const term *distance =
-      sym_add_multiple(&u->whole, sym_value(&u->whole, c->limit), -1, sym_value(&u->whole, c->start));
+      sym_add_multiple(&u->whole, sym_value(&u->whole, c->limit), -1, sym_value(&u->whole, c->iv.start));
   return sym_is_sum(distance) &&
          sym_is_multiple(distance, c->step < 0 ? -(uint64_t)c->step : (uint64_t)c->step);
 }
@@ -254,7 +254,7 @@ static void restore_differences(unrolled *u) {
 static void reroll(preparer *p, LLVMBasicBlockRef block) {
   sym_table table = {.p = p};
   unrolled u = {.p = p, .block = block, .whole.table = &table};
-  if (!prep_find_counter(p, (prep_edge){block, block}, &u.counter) || u.counter.step == 1 ||
+  if (!prep_find_counter(p, (cfg_edge){block, block}, &u.counter) || u.counter.step == 1 ||
       u.counter.step == -1)
     return;
   restore_differences(&u);
@@ -263,7 +263,7 @@ static void reroll(preparer *p, LLVMBasicBlockRef block) {
       value_users(p->pool, u.counter.test).count != 1)
     return;
   sym_execute(&u.whole, block, SIZE_MAX);
-  if (!sym_is_sum(sym_value(&u.whole, u.counter.phi)) || !stops_between_iterations(&u)) return;
+  if (!sym_is_sum(sym_value(&u.whole, u.counter.iv.phi)) || !stops_between_iterations(&u)) return;
   find_outputs(&u);
   for (unsigned copies = MAX_COPIES; copies > 1; copies--) {
     if (!is_made_of(&u, copies)) continue;

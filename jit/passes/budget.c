@@ -3,6 +3,8 @@
 // effort goes to the functions with the most arithmetic in the deepest loops, and the rest are only tidied.
 #include "jit/passes/passes.h"
 
+#include "base/llvm/cfg.h"
+
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdlib.h>
 
@@ -17,65 +19,24 @@ typedef struct {
   double calls;
 } candidate;
 
-typedef struct {
-  LLVMBasicBlockRef block;
-  unsigned next_successor, depth;
-  int loops_opened; // less those that it closes
-  bool walking, is_header;
-} visit;
-typedef VEC(visit *) visits;
-
-static visit *start_visit(pool *p, map *seen, LLVMBasicBlockRef block) {
-  visit *v = POOL_NEW(p, visit);
-  *v = (visit){.block = block, .walking = true};
-  map_put(p, seen, block, v);
-  return v;
-}
-
-// The blocks that can be reached. A loop is taken to be all between its ends in reverse postorder.
-static visits measure_depths(pool *p, LLVMValueRef function) {
-  map seen = {0};
-  visits path = {0}, order = {0};
-  VEC_PUSH(p, path, start_visit(p, &seen, LLVMGetEntryBasicBlock(function)));
-  while (path.count) {
-    visit *v = path.at[path.count - 1];
-    LLVMValueRef end = LLVMGetBasicBlockTerminator(v->block);
-    const unsigned count = LLVMGetNumSuccessors(end);
-    v->walking = v->next_successor < count;
-    if (!v->walking) {
-      VEC_PUSH(p, order, path.at[--path.count]);
-      continue;
-    }
-    LLVMBasicBlockRef block = LLVMGetSuccessor(end, count - ++v->next_successor);
-    visit *next = map_get(&seen, block);
-    if (!next) VEC_PUSH(p, path, start_visit(p, &seen, block));
-    if (!next || !next->walking || next->is_header) continue;
-    next->is_header = true;
-    v->loops_opened--;
-  }
-  int depth = 0;
-  for (size_t i = order.count; i-- > 0; depth += order.at[i]->loops_opened)
-    order.at[i]->depth = (unsigned)(depth += order.at[i]->is_header);
-  return order;
-}
-
 static bool is_arithmetic(LLVMValueRef instruction) {
   return LLVMIsABinaryOperator(instruction) && LLVMCanValueUseFastMathFlags(instruction);
 }
 
-static double frequency(unsigned depth) {
+static double frequency(const cfg_block *block) {
   double times = 1;
-  for (unsigned i = 0; i < depth && i < DEEPEST; i++) times *= TRIPS;
+  const cfg_block *loop = block->loop;
+  for (unsigned i = 0; loop && i < DEEPEST; i++, loop = loop->outer) times *= TRIPS;
   return times;
 }
 
 static void weigh(pool *p, candidate *c, const map *candidates) {
-  const visits blocks = measure_depths(p, c->function);
-  VEC_EACH (v, blocks)
-    for (LLVMValueRef i = LLVMGetFirstInstruction(v->block); i; i = LLVMGetNextInstruction(i)) {
+  const cfg_blocks blocks = cfg_read(p, c->function).blocks;
+  VEC_EACH (block, blocks)
+    for (LLVMValueRef i = LLVMGetFirstInstruction(block->llvm); i; i = LLVMGetNextInstruction(i)) {
       candidate *callee = LLVMIsACallInst(i) ? map_get(candidates, LLVMGetCalledValue(i)) : NULL;
-      if (is_arithmetic(i)) c->work += frequency(v->depth);
-      if (callee && callee->calls < frequency(v->depth)) callee->calls = frequency(v->depth);
+      if (is_arithmetic(i)) c->work += frequency(block);
+      if (callee && callee->calls < frequency(block)) callee->calls = frequency(block);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "jit/passes/partition.h"
 
 #include "base/llvm/attributes.h"
+#include "base/llvm/cfg.h"
 #include "jit/passes/passes.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -12,10 +13,10 @@ enum { LONGEST_BLOCK = 100, SMALLEST = 300, USUAL = 800, LARGEST = 5000, WORTH_C
 
 typedef struct node {
   LLVMBasicBlockRef block;
-  size_t size, next_successor;
+  size_t size;
   size_t forward_edges, back_edges; // that come in
   size_t closed_loops;              // back edges that go out
-  bool walking, taken;              // by a piece, or for the function itself
+  bool taken;                       // by a piece, or for the function itself
   bool turns_back;                  // it leads to a back edge, and nowhere else
   // Of the latest region that has reached it:
   const struct node *start;
@@ -99,20 +100,16 @@ static nodes read_graph(cutter *c) {
     }
     map_put(c->pool, &c->nodes, b, n);
   }
-  nodes path = {0}, order = {0};
-  VEC_PUSH(c->pool, path, map_get(&c->nodes, LLVMGetEntryBasicBlock(c->function)));
-  while (path.count) {
-    node *n = path.at[path.count - 1];
-    n->walking = n->next_successor < LLVMGetNumSuccessors(terminator(n));
-    if (!n->walking) {
-      n->turns_back = n->next_successor == 1 && (n->closed_loops || successor(c, n, 0)->turns_back);
-      VEC_PUSH(c->pool, order, path.at[--path.count]);
-      continue;
-    }
-    node *next = successor(c, n, n->next_successor++);
-    next->back_edges += next->walking;
-    n->closed_loops += next->walking;
-    if (!next->walking && !next->forward_edges++) VEC_PUSH(c->pool, path, next);
+  const cfg_blocks blocks = cfg_read(c->pool, c->function).blocks;
+  nodes order = {0};
+  for (size_t i = blocks.count; i-- > 0;) {
+    const cfg_block *b = blocks.at[i];
+    node *n = map_get(&c->nodes, b->llvm);
+    n->forward_edges = b->entries;
+    n->back_edges = b->predecessors.count - b->entries;
+    for (unsigned k = 0; k < b->successor_count; k++) n->closed_loops += b->successors[k]->order <= b->order;
+    n->turns_back = b->successor_count == 1 && (n->closed_loops || successor(c, n, 0)->turns_back);
+    VEC_PUSH(c->pool, order, n);
   }
   return order;
 }
