@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <search.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -50,6 +51,14 @@ typedef struct {
 static const char no_memory_for_taints[] = "there is no memory left to follow numbers through text and files";
 static pthread_mutex_t taint_lock = PTHREAD_MUTEX_INITIALIZER; // a team's threads share their records
 static taint_records *open_records;
+// The bounds of the memory that any of those has tainted. They change under the lock and are read without it,
+// as most loads and stores are far from any taint, and may be in a hot loop.
+static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
+
+static bool is_far_from_taints(int32_t medium, const char *address, int64_t size) {
+  return (medium == RT_BYTES || medium == RT_CHARACTERS) &&
+         ((uintptr_t)address >= highest || (uintptr_t)address + (uintptr_t)size <= lowest);
+}
 
 static taint_records *records_of(const adjit_tape *root) {
   taint_records *all = open_records;
@@ -79,6 +88,7 @@ static void close_records(void *records, size_t size, size_t alignment) {
   taint_records **link = &open_records;
   while (*link && *link != records) link = &(*link)->next;
   if (*link) *link = (*link)->next;
+  if (!open_records) lowest = UINTPTR_MAX, highest = 0;
   pthread_mutex_unlock(&taint_lock);
   tdestroy(((taint_records *)records)->tree, release_record);
   free(records);
@@ -141,6 +151,8 @@ static int32_t exchange_taint(taint_job job, taint_range range, int32_t taint) {
   if (taint > 0 && range.size) {
     if (!all->in_memory || start < all->low) all->low = start;
     if (end > all->high) all->high = end;
+    if (start < lowest) lowest = start;
+    if (end > highest) highest = end;
     all->in_memory |= taint;
   }
   if (start < all->low) start = all->low;
@@ -200,6 +212,7 @@ static taint_place place_of_vector(const char *vectors, int64_t index) {
 
 int32_t adjit_rt_taint_of(int32_t level, int32_t medium, const char *address, int64_t size,
                           int32_t may_be_numbers) {
+  if (!may_be_numbers && is_far_from_taints(medium, address, size)) return 0;
   const taint_job job = start_job(level);
   int32_t taint = 0;
   if (medium == RT_ANY_MEMORY)
@@ -219,6 +232,12 @@ static bool is_descriptor(taint_key key, int descriptor) {
   return key.numbers[0] == other.numbers[0] && key.numbers[1] == other.numbers[1];
 }
 
+// A file's buffer is marked as a whole, so its ends show whether that need be done again for each number.
+static bool is_marked(taint_job job, taint_range buffer, int32_t taint) {
+  return buffer.size && exchange_taint(job, (taint_range){buffer.start, 1}, -1) == taint &&
+         exchange_taint(job, (taint_range){buffer.start + buffer.size - 1, 1}, -1) == taint;
+}
+
 static void set_place(taint_job job, taint_place place, int32_t taint) {
   if (taint & ~job.all->exported && place.keys[0].kind == TAINT_FILE &&
       !is_descriptor(place.keys[0], STDOUT_FILENO) && !is_descriptor(place.keys[0], STDERR_FILENO))
@@ -228,7 +247,7 @@ static void set_place(taint_job job, taint_place place, int32_t taint) {
     set_within(file, 1, taint | taint_within(file, 1));
   }
   if (place.is_buffer) taint = taint_of_files(job, place);
-  exchange_taint(job, place.memory, taint);
+  if (!place.is_buffer || !is_marked(job, place.memory, taint)) exchange_taint(job, place.memory, taint);
 }
 
 static void flush_link(taint_job job, const void *handle, bool closes) {
@@ -255,6 +274,7 @@ static bool set_medium(taint_job job, rt_medium medium, const char *address, int
 }
 
 int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint) {
+  if (!taint && is_far_from_taints(medium, address, size)) return 0;
   const taint_job job = start_job(level);
   bool lent = false;
   job.all->has_spawned |= medium == RT_PROCESS;
