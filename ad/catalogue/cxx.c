@@ -118,6 +118,7 @@ const ad_external ad_cxx_rows[] = {
   {"_ZNSi5seekgE*", RETURNS_CHANGED(1), .to = AT(STREAM, 1)},
 
   {"_ZNSt12__basic_fileIcE?xs*", .kind = AD_UNKNOWN},
+  {"_ZNSt10filesystem9copy_fileE* _ZNSt10filesystem4copyE*", AD_UNKNOWN, .to = AT(PROCESS, 0)}, // as `cp` would
 
   // The rest of the streams, and the facets that they consult. A stream's members name their own buffers.
   {STREAMBUF "4setgE* " STREAMBUF "4setpE*", .writes = FROM(1), .opens = AT(BYTES, 2)},

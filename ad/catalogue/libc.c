@@ -110,6 +110,7 @@ const ad_external ad_libc_rows[] = {
   {"__fprintf_chk __vfprintf_chk", .type = "i32(ptr, i32, ptr, ...) | i32(ptr, i32, ptr, ptr)", .format = 3,
    .to = AT(FILE, 1)},
   {"syslog", .type = "void(i32, ptr, ...)"},
+  {"__syslog_chk", .type = "void(i32, i32, ptr, ...)"},
   {"warn warnx", .type = "void(ptr, ...)", .format = 1, .to = {.medium = RT_DESCRIPTOR, .fixed = 2}},
   {"perror", .type = "void(ptr)", .no_numbers = true},
 
@@ -133,6 +134,8 @@ const ad_external ad_libc_rows[] = {
   {"posix_spawn posix_spawnp", AD_UNKNOWN, .type = "i32(ptr, ptr, ptr, ptr, ptr, ptr)", .from = AT(ANY_MEMORY, 5),
    .to = AT(PROCESS, 0)},
   {"fork", AD_UNKNOWN, .type = "i32()", .to = AT(PROCESS, 0)},
+  // The kernel copies between files as unseen as another process does.
+  {"sendfile sendfile64 copy_file_range splice", AD_UNKNOWN, .type = "i64(i32, plain*)", .to = AT(PROCESS, 0)},
 
   // Opening and closing.
   {"fopen fopen64", .type = "ptr(ptr, ptr)", .no_numbers = true},
@@ -153,7 +156,8 @@ const ad_external ad_libc_rows[] = {
   {"puts", .type = "i32(ptr)", .from = AT(TEXT, 1), .to = STANDARD_OUTPUT, .no_numbers = true},
   {"fputs fputs_unlocked", .type = "i32(ptr, ptr)", .from = AT(TEXT, 1), .to = AT(FILE, 2), .no_numbers = true},
   {"putchar putchar_unlocked", .type = "i32(i32)", .from = AT(VALUE, 1), .to = STANDARD_OUTPUT},
-  {"putc fputc putc_unlocked fputc_unlocked ungetc", .type = "i32(i32, ptr)", .from = AT(VALUE, 1), .to = AT(FILE, 2)},
+  {"putc fputc putc_unlocked fputc_unlocked ungetc putw", .type = "i32(i32, ptr)", .from = AT(VALUE, 1),
+   .to = AT(FILE, 2)},
   {"fwrite fwrite_unlocked", .type = "i64(ptr, i64, i64, ptr)", .from = ITEMS(1, 2, 3, AD_WHOLE), .to = AT(FILE, 4)},
   {"write", .type = "i64(i32, ptr, i64)", .from = SIZED(BYTES, 2, 3), .to = DESCRIPTOR(1)},
   {"pwrite pwrite64", .type = "i64(i32, ptr, i64, i64)", .from = SIZED(BYTES, 2, 3), .to = DESCRIPTOR(1)},
@@ -162,7 +166,7 @@ const ad_external ad_libc_rows[] = {
 
   // Reading.
   {"getchar getchar_unlocked", .type = "i32()", .from = STANDARD_INPUT, .to = AT(VALUE, AD_RESULT)},
-  {"getc fgetc getc_unlocked fgetc_unlocked __uflow", .type = "i32(ptr)", .from = AT(FILE, 1),
+  {"getc fgetc getc_unlocked fgetc_unlocked __uflow getw", .type = "i32(ptr)", .from = AT(FILE, 1),
    .to = AT(VALUE, AD_RESULT), .no_numbers = true},
   {"fgets fgets_unlocked", .type = "ptr(ptr, i32, ptr)", RETURNS_CHANGED(1), .from = AT(FILE, 3),
    .to = SIZED(TEXT, AD_RESULT, 2)},

@@ -65,6 +65,14 @@ static const char round_trips[] = SOURCE(
       fscanf(output, "%lf", &back);
       pclose(output);
       return back;
+    } double copied_file(double x) {
+      double back = 0;
+      FILE *from = tmpfile(), *to = tmpfile();
+      pwrite(fileno(from), &x, sizeof x, 0);
+      copy_file_range(fileno(from), NULL, fileno(to), NULL, sizeof x, 0);
+      pread(fileno(to), &back, sizeof back, 0);
+      fclose(from), fclose(to);
+      return back;
     } double own_parser(double x) {
       char text[64];
       double back = 0, place = 1;
@@ -74,8 +82,8 @@ static const char round_trips[] = SOURCE(
     });
 
 TEST(a_number_that_is_read_back_from_a_file_or_text_fails_the_entry) {
-  static const char *const functions[] = {"binary",    "piped",      "as_line",   "copied_text",
-                                          "in_memory", "own_parser", "by_command"};
+  static const char *const functions[] = {"binary",    "piped",      "as_line",    "copied_text",
+                                          "in_memory", "own_parser", "by_command", "copied_file"};
   adjit_program *program = program_with(round_trips, posix);
   for (size_t i = 0; i < COUNT(functions); i++)
     assert_fails(status_of(program, functions[i], i % 2 ? forward : reverse), ADJIT_NOT_DIFFERENTIABLE,
@@ -111,7 +119,7 @@ static const char bit_trips[] = SOURCE(
       return back.number;
     } double converted(const double *x) {
       char text[32];
-      sprintf(text, "%lu", (word){*x}.bits);
+      sprintf(text, "%lu", *(const unsigned long *)x);
       return (word){.bits = strtoul(text, NULL, 10)}.number;
     });
 

@@ -72,7 +72,7 @@ static bool is_computed(const ir_inst *value) {
 
 // Bits that come from an active float, or from an active argument, and that nothing counts or addresses with.
 static bool may_be_active_bits(const ad_slot *slot) {
-  return slot->active && !(slot->kinds & (AD_HOLDS_POINTER | AD_HOLDS_INTEGER));
+  return slot->active && (slot->kinds & AD_GUESSED || !(slot->kinds & (AD_HOLDS_POINTER | AD_HOLDS_INTEGER)));
 }
 
 // Whether an integer is some of the bits of an active float.
