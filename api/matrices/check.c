@@ -179,12 +179,15 @@ static void compare(pool *p, checker *c) {
   differencer *d = differencer_create(p, (sampled_function){run_varied, c, rows, centre, c->epsilon});
   difference *column = POOL_ARRAY(p, difference, rows);
   adjit_discrepancy worst = {.error = -1};
+  double widest = 0; // the worst's error, if its difference were exact
   for (size_t input = 0; input < c->input_count; input++) {
     c->varied = input;
     differences_at(d, c->point[input], jacobian + (input * rows), column);
     for (size_t i = 0; i < rows; i++) {
       const double derivative = jacobian[(input * rows) + i], error = difference_error(column[i], derivative);
-      if (error <= worst.error) continue;
+      const double gap = difference_error((difference){column[i].slope, 0}, derivative);
+      if (error < worst.error || (error == worst.error && gap <= widest)) continue;
+      widest = gap;
       worst = (adjit_discrepancy){.derivative = derivative, .difference = column[i].slope, .error = error};
       locate(c, input, &worst.input, &worst.input_index);
       locate(c, c->outputs.at[i], &worst.output, &worst.output_index);

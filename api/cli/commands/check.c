@@ -58,10 +58,16 @@ static void json_double(const char *key, double value) {
                      (numbers){.kind = ADJIT_KIND_DOUBLE, .size = sizeof value, .count = 1, .at = &value});
 }
 
-static void print_json(const char *spec, adjit_discrepancy worst, bool passed) {
+// Whether the entry would pass even if its difference were exact.
+static bool is_resolved(adjit_discrepancy worst, double tolerance) {
+  return fabs(worst.derivative - worst.difference) <= tolerance * (1 + fabs(worst.difference));
+}
+
+static void print_json(const char *spec, adjit_discrepancy worst, bool passed, bool unresolved) {
   json_open(NULL, '{');
   json_string("spec", spec);
   json_literal("passed", passed ? "true" : "false");
+  json_literal("unresolved", unresolved ? "true" : "false");
   json_double("error", worst.error);
   json_double("derivative", worst.derivative);
   json_double("difference", worst.difference);
@@ -83,9 +89,14 @@ static bool check_mode(const command_line *line, const invocation *call, const c
   adjit_status status = adjit_check(derivative, invocation_arguments(call), counts, &worst);
   adjit_derivative_destroy(derivative);
   check(status);
-  bool passed = worst.error <= tolerance;
+  const bool passed = worst.error <= tolerance, unresolved = passed && !is_resolved(worst, tolerance);
   if (json_wanted())
-    print_json(spec, worst, passed);
+    print_json(spec, worst, passed, unresolved);
+  else if (unresolved)
+    printf("%s: no mismatch, but differences can't resolve %s with respect to %s\n  derivative %.12g, "
+           "differences %.12g; try another point\n",
+           mode, place(call, worst.output, worst.output_index), place(call, worst.input, worst.input_index),
+           worst.derivative, worst.difference);
   else if (passed)
     printf("%s: agrees with differences; the largest error is %.1e\n", mode, worst.error);
   else
