@@ -150,9 +150,28 @@ static void note_length(ad_context *ad, const group *g, const watched *w) {
   keep_extreme(ad, w->length, LLVMIntSGT, ir_binary(ad, LLVMAdd, distance, r.bytes));
 }
 
+// As clang's alias information has it: a member's tag names the struct, and then the member's own type.
+static bool is_to_member(const ad_context *ad, const ir_inst *access) {
+  if (!LLVMIsALoadInst(access->origin) && !LLVMIsAStoreInst(access->origin)) return false;
+  unsigned count = 0;
+  LLVMValueRef tag = LLVMGetMetadata(access->origin, value_metadata_kind(ad->llvm, "tbaa"));
+  LLVMValueRef *types = value_node_operands(ad->pool, tag, &count);
+  return count > 1 && types[0] != types[1];
+}
+
+// An array that starts within an argument is that argument, even where only its later elements are used. A
+// struct may just have the argument as its first member. Returns null unless the access is to such an array.
+static ir_inst *start_of_array(const ad_context *ad, const ir_inst *access, ir_inst *address) {
+  ir_inst *start = address;
+  while (start->op == IR_OFFSET) start = start->operands[0];
+  bool is_array = start != address && start->op == IR_LOAD && !is_to_member(ad, access);
+  VEC_EACH (cell, ad_node_of(ad, address)->cells) is_array &= !(cell->slot.kinds & AD_HOLDS_POINTER);
+  return is_array ? start : NULL;
+}
+
 static void watch_accesses(ad_context *ad, const ir_function *function, const watch_list *all, map *owners) {
   VEC(group *) suspects = {0}, own = {0};
-  map of_suspects = {0}, of_own = {0};
+  map of_suspects = {0}, of_starts = {0}, of_own = {0};
   IR_WALK (inst, &function->body) {
     void *owner = inst->op == IR_OFFSET ? map_get(owners, inst->operands[0]) : NULL;
     if (owner) map_put(ad->pool, owners, inst, owner);
@@ -162,7 +181,10 @@ static void watch_accesses(ad_context *ad, const ir_function *function, const wa
       if (!is_own && !leads_to_variables_numbers(ad, inst, i)) continue;
       group *fresh = add_to_group(ad, is_own ? &of_own : &of_suspects, inst, address);
       if (fresh && is_own) VEC_PUSH(ad->pool, own, fresh);
-      if (fresh && !is_own) VEC_PUSH(ad->pool, suspects, fresh);
+      if (!fresh || is_own) continue;
+      VEC_PUSH(ad->pool, suspects, fresh);
+      ir_inst *start = start_of_array(ad, inst, address);
+      if (start && (fresh = add_to_group(ad, &of_starts, inst, start))) VEC_PUSH(ad->pool, suspects, fresh);
     }
   }
   VEC_EACH (g, own) note_length(ad, g, map_get(owners, g->base));

@@ -187,6 +187,21 @@ TEST(a_variable_that_points_into_an_active_argument_fails_wherever_they_meet) {
   }
 }
 
+TEST(a_variable_that_is_the_argument_fails_though_they_use_different_elements) {
+  adjit_program *program = program_with(
+      SOURCE(
+          double *held; struct { double x, rate; } * whole;
+          double array(long n, const double *x, const double *data) {
+            return x[0] * held[n];
+          } double member(long n, const double *x, const double *data) { return x[0] * whole->rate; }),
+      "-O2");
+  double x[] = {2, 5}, dx[2] = {0};
+  *(double **)variable(program, "held") = *(double **)variable(program, "whole") = x;
+  assert_ok(try_call(compile(program, "member", array_and_data[0]), 1, x, dx, NULL));
+  assert_close(dx[0], 5);
+  assert_aliased(try_call(compile(program, "array", array_and_data[0]), 1, x, dx, NULL));
+}
+
 TEST(such_a_pointer_is_followed_through_memory_and_into_callees) {
   adjit_program *program = program_of("struct node { struct node *next; double *at; } *list;"
                                       "static double product(const struct node *n) {"
