@@ -156,6 +156,25 @@ TEST(so_is_one_that_the_api_calls_inactive_unless_it_is_safe) {
   }
 }
 
+TEST(an_inactive_function_that_passes_no_numbers_may_have_been_inlined) {
+  adjit_program *program =
+      program_with(SOURCE(
+                       unsigned state = 2; char line[40]; double last; double draw(void) {
+                         return state *= 2;
+                       } void note(double x) { snprintf(line, sizeof line, "%g", x); } void keep(double x) {
+                         last = x;
+                       } double f(double x) { return note(x), x * draw(); }),
+                   "-O2");
+  adjit_program *keeping = NULL;
+  assert_ok(adjit_program_add_inactive(program, "draw"));
+  assert_ok(adjit_program_add_inactive(program, "note"));
+  assert_ok(adjit_program_copy(program, &keeping));
+  assert_close(slope_at(compile(program, "f", "Reverse, Active, Active"), 3), 4);
+  assert_ok(adjit_program_add_inactive(keeping, "keep"));
+  assert_fails(try_compile(keeping, "f", "Reverse, Active, Active"), ADJIT_NOT_DIFFERENTIABLE, "'keep'");
+  adjit_program_destroy(keeping);
+}
+
 TEST(a_parallel_region_runs_once) {
   const char *source =
       source_file("parallel.c", DECLARED "void f(double *a) {\n"

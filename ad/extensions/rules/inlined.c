@@ -11,8 +11,61 @@
 // By whether the mode is reverse. The value is the function's name.
 static const char *const suspicions[] = {"adjit-may-hide-forward-rule", "adjit-may-hide-reverse-rule"};
 
+// Whether some code may take active numbers in, and may give them out.
+typedef struct {
+  bool takes, gives;
+} traffic;
+
+// An integer of 64 bits may be a double's bits, or a struct's.
+static bool may_hold_numbers(LLVMTypeRef type) {
+  const LLVMTypeKind kind = LLVMGetTypeKind(type);
+  return kind != LLVMVoidTypeKind && (kind != LLVMIntegerTypeKind || LLVMGetIntTypeWidth(type) > 32);
+}
+
+// Through a pointer, to a function whose body isn't seen. One that is variadic, as printf is, only reads.
+static bool hands_over_memory(LLVMValueRef call) {
+  LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
+  if (!callee) return true;
+  if (value_has_body(callee) || LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee))) return false;
+  for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++) {
+    LLVMValueRef argument = LLVMGetOperand(call, i);
+    const bool is_literal = LLVMIsAGlobalVariable(argument) && LLVMIsGlobalConstant(argument);
+    if (ir_is_pointer(LLVMTypeOf(argument)) && !is_literal) return true;
+  }
+  return false;
+}
+
+static void note_traffic(traffic *t, LLVMValueRef inst) {
+  if ((value_is_call(inst) && hands_over_memory(inst)) || LLVMIsABitCastInst(inst) ||
+      LLVMIsAAtomicRMWInst(inst))
+    *t = (traffic){true, true};
+  t->takes |= LLVMIsALoadInst(inst) && may_hold_numbers(LLVMTypeOf(inst));
+  LLVMValueRef stored = LLVMIsAStoreInst(inst) ? LLVMGetOperand(inst, 0) : NULL;
+  t->gives |= stored && (may_hold_numbers(LLVMTypeOf(stored)) || LLVMIsALoadInst(stored));
+}
+
+// A logger gives no numbers out and a random generator takes none in, so their bodies are inactive as they
+// are.
+static bool may_pass_derivatives(pool *p, LLVMValueRef function) {
+  traffic t = {.gives = may_hold_numbers(LLVMGetReturnType(LLVMGlobalGetValueType(function)))};
+  for (LLVMValueRef parameter = LLVMGetFirstParam(function); parameter;
+       parameter = LLVMGetNextParam(parameter))
+    t.takes |= may_hold_numbers(LLVMTypeOf(parameter));
+  reach_search search = {.pool = p};
+  reach_value(&search, function);
+  reach_all(&search);
+  VEC_EACH (value, search.found) {
+    if (!value_has_body(value)) continue;
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(value); block; block = LLVMGetNextBasicBlock(block))
+      for (LLVMValueRef inst = LLVMGetFirstInstruction(block); inst; inst = LLVMGetNextInstruction(inst))
+        note_traffic(&t, inst);
+  }
+  return t.takes && t.gives;
+}
+
 void ad_suspect_inlining(pool *p, LLVMValueRef function, const ad_rule *rule) {
   if (rule->kind == AD_ALLOCATE || rule->kind == AD_RELEASE) return; // their bodies say the same
+  if (rule->kind == AD_TRUSTED && !may_pass_derivatives(p, function)) return;
   const bool both = rule->kind == AD_TRUSTED || rule->sole;
   const value_list suspects = inlining_suspects(p, function);
   VEC_EACH (suspect, suspects)
