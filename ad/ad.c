@@ -5,7 +5,7 @@
 #include "ad/explain/explain.h"
 #include "ad/extensions/openmp/openmp.h"
 #include "ad/lower/lower.h"
-#include "ad/memory/describe.h"
+#include "ad/memory/memory.h"
 #include "ad/pipeline.h"
 #include "ad/specialise.h"
 #include "base/llvm/dispose.h"

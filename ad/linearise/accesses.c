@@ -86,7 +86,7 @@ static ir_inst *find_by_address(ad_context *ad, ir_inst *shadow, ir_inst *addres
 static ir_inst *load_shadow(ad_context *ad, ad_place place, ir_inst *primal, const ad_slot *slot) {
   ir_inst *shadow = load_slot(ad, place, ad_shadow_type(ad, primal->type)), *none = ir_zero(ad, shadow->type);
   if (shadow->type != ad->pointer) return shadow;
-  const unsigned target = ad_resolve(slot->target).node->flags;
+  const unsigned target = ad_node_behind(slot)->flags;
   ir_inst *address =
       ir_is_pointer(primal->type) ? primal : ir_cast(ad, LLVMIntToPtr, ir_bits(ad, primal), ad->pointer);
   ir_inst *is_pointer = !(slot->kinds & AD_FLOATS) ? ir_bool(ad, true) : looks_like_pointer(ad, primal);

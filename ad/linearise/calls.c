@@ -54,7 +54,7 @@ static void linearise_call(ad_context *ad, ir_inst *call) {
   for (unsigned i = 0; i < count; i++)
     add_companions(ad, call, call->callee->parameters.at[i], *ad_companions(ad, call->operands[i]));
   VEC_EACH (global, ad->memory->globals)
-    if (ad_companions(ad, global)->shadow) ir_add_operand(ad, call, ad_companions(ad, global)->shadow);
+    if (ad_shadow(ad, global)) ir_add_operand(ad, call, ad_shadow(ad, global));
   ad->cursor = after;
   take_results(ad, call);
 }
@@ -64,7 +64,7 @@ static void linearise_computation(ad_context *ad, ir_inst *inst) {
   const unsigned count = inst->count - (callee != NULL);
   AD_EACH_RESULT(result, inst) {
     for (unsigned i = 0; i < count && ad_has_tangent(ad_slot_of(ad, result)); i++)
-      if (ir_is_float(inst->operands[i]->type) && ad_companions(ad, inst->operands[i])->tangents[0])
+      if (ir_is_float(inst->operands[i]->type) && ad_tangent(ad, inst->operands[i]))
         AD_REFUSE(ad, inst->origin,
                   "an active value goes through %s, which has no known derivative; write it in plain code",
                   callee ? value_name(callee) : "inline assembly");
@@ -79,14 +79,13 @@ static void linearise_inactive(ad_context *ad, ir_inst *call) {
   for (unsigned i = 0; i + 1 < call->count; i++) {
     if (result && ir_is_pointer(result->type) && ad_has_operand(row->returns_into, i)) {
       ad_displace_shadow(ad, result, &call->operands[i], 1);
-      if (ad_companions(ad, result)->shadow)
-        ad_companions(ad, result)->live =
-            ir_binary(ad, LLVMAnd, ad_companions(ad, result)->live, ir_is_set(ad, result));
+      ir_companions *with = ad_companions(ad, result);
+      if (with->shadow) with->live = ir_binary(ad, LLVMAnd, with->live, ir_is_set(ad, result));
     }
     if (result && ad_has_operand(row->returns, i))
       *ad_companions(ad, result) = *ad_companions(ad, call->operands[i]);
-    if (ad_has_operand(row->end_pointer | row->owns_text, i) &&
-        ad_companions(ad, call->operands[i])->shadow) { // text needs no shadow, but a stale one would mislead
+    // Text needs no shadow, but a stale one would mislead.
+    if (ad_has_operand(row->end_pointer | row->owns_text, i) && ad_shadow(ad, call->operands[i])) {
       ir_inst *branch = ir_if(ad, ir_is_set(ad, call->operands[i]));
       ad_store_companions(ad, ad_place_of(ad, call->operands[i]), ad_value_of(ad, ir_zero(ad, ad->pointer)));
       ir_after(ad, branch);
@@ -95,7 +94,7 @@ static void linearise_inactive(ad_context *ad, ir_inst *call) {
 }
 
 void ad_linearise_opaque(ad_context *ad, ir_inst *inst) {
-  AD_EACH_RESULT(result, inst) ir_after(ad, result);
+  ir_after_results(ad, inst);
   if (inst->kind == AD_CALLS_DEFINED && inst->callee->is_active) linearise_call(ad, inst);
   if (inst->kind == AD_ATOMIC_UPDATE) ad_linearise_atomic(ad, inst);
   if (inst->kind == AD_COMPUTES) linearise_computation(ad, inst);
@@ -149,7 +148,7 @@ static void read_companions(ad_context *ad, ir_function *root) {
 }
 
 static void write_shadow(ad_context *ad, const ir_inst *value, ir_inst *address) {
-  ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, value), value->type),
+  ir_inst *shadow = ad_shadow_or_null(ad, value),
           *lasting = ad_unless_in_shadow_map(ad, shadow, ad_known_slot(ad, value));
   if (lasting != shadow)
     ad_fail_if(ad, ir_compare(ad, LLVMIntNE, lasting, shadow),
@@ -185,10 +184,7 @@ static void write_companions(ad_context *ad, ir_function *root) {
 }
 
 void ad_linearise_signature(ad_context *ad, ir_function *function) {
-  ir_inst *first = function->body.first;
-  while (first->op == IR_PARAMETER) first = first->next;
-  ir_before(ad, first);
-  ad->origin = NULL;
+  ir_at_start(ad, function);
   if (function == ad_root(ad)) {
     read_companions(ad, function);
     return;
@@ -203,8 +199,7 @@ void ad_linearise_signature(ad_context *ad, ir_function *function) {
       (ad_companions(ad, value)->tangents[part] = ir_parameter(ad, function, form.type))->linear = true;
   }
   VEC_EACH (global, ad->memory->globals)
-    if (ad_companions(ad, global)->shadow)
-      ad_companions(ad, global)->shadow = ir_parameter(ad, function, ad->pointer);
+    if (ad_shadow(ad, global)) ad_companions(ad, global)->shadow = ir_parameter(ad, function, ad->pointer);
 }
 
 void ad_linearise_return(ad_context *ad, ir_function *function) {

@@ -14,7 +14,7 @@ ir_inst *ad_find_shadow(ad_context *ad, ir_inst *address, bool create) {
 }
 
 ir_inst *ad_unless_in_shadow_map(ad_context *ad, ir_inst *shadow, const ad_slot *slot) {
-  const unsigned flags = slot->target.node ? ad_resolve(slot->target).node->flags : 0;
+  const unsigned flags = slot->target.node ? ad_node_behind(slot)->flags : 0;
   if (ir_is(shadow, 0) || !(flags & AD_BY_ADDRESS) || !(flags & (AD_GLOBAL | AD_BEHIND_GLOBAL)))
     return shadow;
   return ir_runtime(ad, "adjit_rt_unless_in_shadow_map", ad->pointer, 1, &shadow);

@@ -22,8 +22,7 @@ ir_inst *ad_shadow_value(ad_context *ad, ir_companions with, LLVMTypeRef primal)
 }
 
 void ad_set_shadow(ad_context *ad, ir_companions *with, const ad_slot *slot, ir_inst *shadow) {
-  const bool doubtful =
-      ad_resolve(slot->target).node->flags & AD_MAY_LACK_SHADOW || slot->kinds != AD_HOLDS_POINTER;
+  const bool doubtful = ad_node_behind(slot)->flags & AD_MAY_LACK_SHADOW || slot->kinds != AD_HOLDS_POINTER;
   with->shadow = shadow;
   with->live = doubtful ? ir_is_set(ad, shadow) : ir_bool(ad, true);
 }
@@ -33,14 +32,11 @@ void ad_displace_shadow(ad_context *ad, ir_inst *result, ir_inst *const *candida
   if (!ad_has_shadow(ad_slot_of(ad, result)) || ir_size(ad, result->type) != 8) return;
   ir_companions *with = ad_companions(ad, result);
   for (unsigned i = count; i-- > 0;) {
-    ir_inst *base = candidates[i];
-    if (!ad_companions(ad, base)->shadow || ad_companions(ad, base)->shadow->type != ad->pointer ||
-        !ad_keeps_address(result, i))
-      continue;
-    ir_inst *distance = ir_binary(ad, LLVMSub, ir_bits(ad, result), ir_bits(ad, base));
-    ir_inst *shadow = ir_offset(ad, ad_companions(ad, base)->shadow, distance, ad->spec->width);
-    ir_inst *live =
-        ir_binary(ad, LLVMAnd, ad_companions(ad, base)->live, ir_is_set(ad, ad_companions(ad, base)->shadow));
+    const ir_companions base = *ad_companions(ad, candidates[i]);
+    if (!base.shadow || base.shadow->type != ad->pointer || !ad_keeps_address(result, i)) continue;
+    ir_inst *distance = ir_binary(ad, LLVMSub, ir_bits(ad, result), ir_bits(ad, candidates[i]));
+    ir_inst *shadow = ir_offset(ad, base.shadow, distance, ad->spec->width);
+    ir_inst *live = ir_binary(ad, LLVMAnd, base.live, ir_is_set(ad, base.shadow));
     with->shadow = with->shadow ? ir_select(ad, live, shadow, with->shadow) : shadow;
     with->live = with->live ? ir_binary(ad, LLVMOr, live, with->live) : live;
   }
@@ -66,8 +62,7 @@ static void linearise_get(ad_context *ad, ir_inst *get) {
 
 static void linearise_set(ad_context *ad, ir_inst *variable, ir_inst *value) {
   const ir_companions *variables = variables_with(ad, variable);
-  if (variables->shadow)
-    ir_set(ad, variables->shadow, ad_shadow_value(ad, *ad_companions(ad, value), value->type));
+  if (variables->shadow) ir_set(ad, variables->shadow, ad_shadow_or_null(ad, value));
   for (unsigned i = 0; i < 2 && variables->tangents[i]; i++)
     ir_t_put(ad, IR_T_STORE, variables->tangents[i], ad_companions(ad, value)->tangents[i]);
 }
@@ -89,41 +84,36 @@ void ad_linearise_select(ad_context *ad, ir_inst *select, bool gated) {
 }
 
 static void linearise_offset(ad_context *ad, ir_inst *offset) {
-  const ir_companions base = *ad_companions(ad, offset->operands[0]);
+  ir_companions base = *ad_companions(ad, offset->operands[0]), *with = ad_companions(ad, offset);
   if (!base.shadow) return;
-  ad_companions(ad, offset)->live = base.live;
-  ad_companions(ad, offset)->shadow =
-      ir_offset(ad, base.shadow, offset->operands[1], offset->scale * ad->spec->width);
-  if (ad_companions(ad, offset)->shadow != base.shadow && ir_is(base.live, true))
-    ad_companions(ad, offset)->shadow->flags = offset->flags & IR_IN_BOUNDS;
+  with->live = base.live;
+  with->shadow = ir_offset(ad, base.shadow, offset->operands[1], offset->scale * ad->spec->width);
+  if (with->shadow != base.shadow && ir_is(base.live, true))
+    with->shadow->flags = offset->flags & IR_IN_BOUNDS;
 }
 
 static void linearise_math(ad_context *ad, ir_inst *math) {
   for (unsigned i = 0; i < math->count && ad_has_tangent(ad_slot_of(ad, math)); i++) {
-    ir_inst *term = ad_apply_partial(ad, math, i, ad_companions(ad, math->operands[i])->tangents[0]);
-    ad_companions(ad, math)->tangents[0] = ir_t_add(ad, ad_companions(ad, math)->tangents[0], term);
+    ir_inst *term = ad_apply_partial(ad, math, i, ad_tangent(ad, math->operands[i]));
+    ad_companions(ad, math)->tangents[0] = ir_t_add(ad, ad_tangent(ad, math), term);
   }
 }
 
 static void linearise_cast(ad_context *ad, ir_inst *cast) {
-  ir_inst *from = cast->operands[0];
-  const bool same_size =
-      LLVMSizeOfTypeInBits(ad->layout, cast->type) == LLVMSizeOfTypeInBits(ad->layout, from->type);
+  ir_companions from = *ad_companions(ad, cast->operands[0]), *with = ad_companions(ad, cast);
+  const bool same_size = ir_bit_size(ad, cast->type) == ir_bit_size(ad, cast->operands[0]->type);
   if (cast->opcode >= LLVMFPToUI && cast->opcode <= LLVMSIToFP) return;
   if (!same_size && !ir_is_float(cast->type)) {
     ad_linearise_bits(ad, cast);
     return;
   }
-  if (same_size && ad_has_shadow(ad_known_slot(ad, cast)) && ad_companions(ad, from)->shadow) {
-    ad_companions(ad, cast)->shadow = ad_companions(ad, from)->shadow;
-    ad_companions(ad, cast)->live = cast->opcode == LLVMIntToPtr
-                                        ? ir_binary(ad, LLVMAnd, ad_companions(ad, from)->live,
-                                                    ir_is_set(ad, ad_companions(ad, from)->shadow))
-                                        : ad_companions(ad, from)->live;
+  if (same_size && ad_has_shadow(ad_known_slot(ad, cast)) && from.shadow) {
+    with->shadow = from.shadow;
+    with->live = cast->opcode == LLVMIntToPtr ? ir_binary(ad, LLVMAnd, from.live, ir_is_set(ad, from.shadow))
+                                              : from.live;
   }
   const ad_form form = ad_form_of_value(ad, cast);
-  for (unsigned i = 0; i < form.count; i++)
-    ad_companions(ad, cast)->tangents[i] = ir_t_convert(ad, ad_companions(ad, from)->tangents[i], form.type);
+  for (unsigned i = 0; i < form.count; i++) with->tangents[i] = ir_t_convert(ad, from.tangents[i], form.type);
 }
 
 static void linearise_allocation(ad_context *ad, ir_inst *block) {

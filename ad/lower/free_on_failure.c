@@ -24,7 +24,7 @@ static void publish_node(published *all, const ad_node *node) {
 
 static void publish_contents(published *all, const ad_node *node) {
   VEC_EACH (cell, node->cells)
-    if (cell->slot.target.node) publish_node(all, ad_resolve(cell->slot.target).node);
+    if (cell->slot.target.node) publish_node(all, ad_node_behind(&cell->slot));
 }
 
 // An external function that is known may still keep what it is given.

@@ -11,8 +11,7 @@ LLVMValueRef ad_callee_of(const ir_inst *opaque) {
 bool ad_is_allocation(const ir_inst *inst) {
   const ir_inst *call = inst->op == IR_RESULT ? inst->operands[0] : NULL;
   if (!call) return inst->op == IR_STACK || inst->op == IR_ARENA;
-  return call->op == IR_OPAQUE && call->kind == AD_CALLS_EXTERNAL &&
-         (call->external->kind == AD_ALLOCATE || call->external->kind == AD_REALLOCATE);
+  return ad_calls_external(call, AD_ALLOCATE) || ad_calls_external(call, AD_REALLOCATE);
 }
 
 ir_inst *ad_size_of_allocation(ad_context *ad, const ir_inst *block) {
@@ -158,7 +157,7 @@ static void constrain_atomic(ad_context *ad, ir_inst *update) {
 
 static bool reaches_activity(ad_context *ad, const ad_slot *slot, map *seen) {
   if (slot->active && slot->kinds & AD_FLOATS) return true;
-  const ad_node *node = slot->target.node ? ad_resolve(slot->target).node : NULL;
+  const ad_node *node = ad_node_behind(slot);
   if (!node || map_get(seen, node)) return false;
   map_put(ad->pool, seen, node, seen);
   VEC_EACH (cell, node->cells)
@@ -204,5 +203,6 @@ void ad_constrain_opaque(ad_context *ad, ir_inst *inst) {
     for (unsigned i = 0; i < inst->count - (ad_callee_of(inst) != NULL); i++)
       ad_constrain_derived(ad, inst->operands[i], result);
   }
-  if (ad_extension_of(ad, inst)->constrain) ad_extension_of(ad, inst)->constrain(ad, inst);
+  const ad_extension *extension = ad_extension_of(ad, inst);
+  if (extension->constrain) extension->constrain(ad, inst);
 }

@@ -6,8 +6,7 @@
 bool ad_has_tangent(const ad_slot *slot) { return slot->active && slot->useful && slot->kinds & AD_FLOATS; }
 
 bool ad_has_shadow(const ad_slot *slot) {
-  return slot->kinds & AD_HOLDS_POINTER && slot->target.node &&
-         ad_resolve(slot->target).node->flags & AD_SHADOWED;
+  return slot->kinds & AD_HOLDS_POINTER && slot->target.node && ad_node_behind(slot)->flags & AD_SHADOWED;
 }
 
 ad_form ad_form_of(const ad_context *ad, const ad_slot *slot, LLVMTypeRef type) {
@@ -32,10 +31,10 @@ ir_space ad_space_of(const ad_context *ad, const ad_node *node, bool shadow) {
   return (ir_space){node->flags & AD_SHARED ? (const void *)ad : node, shadow};
 }
 
-static bool holds_derivatives(const ad_cell *cell) {
-  return ad_has_tangent(&cell->slot) || ad_has_shadow(&cell->slot);
+static bool has_companions(const ad_slot *slot) {
+  return slot && (ad_has_tangent(slot) || ad_has_shadow(slot));
 }
-static bool can_have_shadow(const ad_node *node) {
+bool ad_can_have_shadow(const ad_node *node) {
   return node->flags & AD_ORIGINS & ~(unsigned)(AD_FOREIGN | AD_READ_ONLY);
 }
 
@@ -43,10 +42,10 @@ static void find_shadows(ad_graph *g) {
   for (g->changed = true; g->changed;) {
     g->changed = false;
     VEC_EACH (node, g->nodes) {
-      if (node->merged.node || !can_have_shadow(node)) continue;
+      if (node->merged.node || !ad_can_have_shadow(node)) continue;
       unsigned flags = node->flags & AD_DUAL ? AD_SHADOWED : 0;
       VEC_EACH (cell, node->cells) {
-        if (holds_derivatives(cell)) flags |= AD_SHADOWED;
+        if (has_companions(&cell->slot)) flags |= AD_SHADOWED;
         if (ad_has_tangent(&cell->slot) && ad_has_shadow(&cell->slot)) flags |= AD_MIXED;
       }
       ad_set_flags(g, (ad_ref){node, 0}, flags);
@@ -69,7 +68,7 @@ void ad_check_write(ad_context *ad, ir_inst *inst, ir_inst *pointer) {
   }
   const ad_cell *own = inst->op == IR_STORE ? ad_cell_of(ad, pointer, inst->operands[1]->type) : NULL;
   VEC_EACH (cell, node->cells)
-    if ((!own || cell == own) && cell->written && cell->read && holds_derivatives(cell))
+    if ((!own || cell == own) && cell->written && cell->read && has_companions(&cell->slot))
       AD_REFUSE(
           ad, inst->origin,
           "active values are stored in %s, and read back; pass that memory as a Duplicated or Dual argument, "
@@ -159,38 +158,30 @@ static void check_rounded(ad_context *ad, ir_inst *cast) {
 
 static void check(ad_context *ad, ir_inst *inst) {
   if (inst->op == IR_CAST) check_rounded(ad, inst);
-  if (ir_writes_primal(inst) || (inst->op == IR_OPAQUE && inst->kind == AD_ATOMIC_UPDATE))
-    ad_check_write(ad, inst, inst->operands[0]);
+  if (ir_writes_primal(inst) || ir_calls(inst, AD_ATOMIC_UPDATE)) ad_check_write(ad, inst, inst->operands[0]);
   if (inst->op == IR_BINARY) check_address(ad, inst);
-  if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_UNKNOWN) check_unknown(ad, inst);
+  if (ir_calls(inst, AD_CALLS_UNKNOWN)) check_unknown(ad, inst);
   if (ad_extension_of(ad, inst)->check) ad_extension_of(ad, inst)->check(ad, inst);
 }
 
-static bool has_companions(const ad_context *ad, const ir_inst *inst) {
-  return ad_known_slot(ad, inst) &&
-         (ad_has_tangent(ad_known_slot(ad, inst)) || ad_has_shadow(ad_known_slot(ad, inst)));
-}
-
-static bool makes_active(ad_context *ad, ir_inst *inst) {
+static bool has_derivative(ad_context *ad, ir_inst *inst) {
   if (inst->flags & IR_NO_RETURN) return false;
   for (unsigned i = 0; i < inst->count; i++)
-    if (has_companions(ad, inst->operands[i])) return true;
-  if (inst->op == IR_OPAQUE &&
-      (inst->kind == AD_CALLS_POINTER || (inst->kind == AD_CALLS_EXTERNAL && inst->external->is_replaced)))
+    if (has_companions(ad_known_slot(ad, inst->operands[i]))) return true;
+  if (ir_calls(inst, AD_CALLS_POINTER) || (ir_calls(inst, AD_CALLS_EXTERNAL) && inst->external->is_replaced))
     return ad_passes_activity(ad, inst);
-  return has_companions(ad, inst) ||
-         (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED && inst->callee->is_active);
+  return has_companions(ad_known_slot(ad, inst));
 }
 
-static void find_active_functions(ad_context *ad) {
-  ad_graph *g = &ad->memory->graph;
-  ad_root(ad)->is_active = true;
-  for (g->changed = true; g->changed;) {
-    g->changed = false;
+void ad_activate_functions(ad_context *ad, bool (*makes_active)(ad_context *, ir_inst *)) {
+  for (bool changed = true; changed;) {
+    changed = false;
     for (size_t i = ad->functions.count; i-- > 0;) {
       ir_function *function = ad->functions.at[i];
       IR_WALK (inst, &function->body)
-        if (!function->is_active) ad_set_fact(g, &function->is_active, makes_active(ad, inst));
+        if (!function->is_active &&
+            (makes_active(ad, inst) || (ir_calls(inst, AD_CALLS_DEFINED) && inst->callee->is_active)))
+          changed = function->is_active = true;
     }
   }
 }
@@ -203,12 +194,11 @@ void ad_conclude_memory(ad_context *ad) {
                 "it never names the active variable '%s', but follows pointers that may lead there; pass the "
                 "variable as an argument",
                 ad->memory->unseen_global);
-  find_active_functions(ad);
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) {
-      if (inst->flags & IR_NO_RETURN) continue;
-      check(ad, inst);
-      if (inst->op == IR_LOAD || inst->op == IR_STORE)
-        inst->space = ad_space_of(ad, ad_ref_of(ad, inst->operands[0]).node, false);
-    }
+  ad_root(ad)->is_active = true;
+  ad_activate_functions(ad, has_derivative);
+  AD_WALK_RETURNING (inst, ad) {
+    check(ad, inst);
+    if (inst->op == IR_LOAD || inst->op == IR_STORE)
+      inst->space = ad_space_of(ad, ad_ref_of(ad, inst->operands[0]).node, false);
+  }
 }

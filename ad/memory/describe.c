@@ -1,5 +1,4 @@
 // Tells the API what the memory analysis found.
-#include "ad/memory/describe.h"
 
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
@@ -10,7 +9,7 @@ static bool is_written_beyond(ad_context *ad, const ad_node *start) {
   VEC_PUSH(ad->pool, reached, start);
   VEC_EACH (node, reached)
     VEC_EACH (cell, node->cells) {
-      ad_node *next = cell->slot.target.node ? ad_resolve(cell->slot.target).node : NULL;
+      ad_node *next = ad_node_behind(&cell->slot);
       if (!next || map_get(&seen, next)) continue;
       if (next->flags & AD_WRITTEN) return true;
       map_put(ad->pool, &seen, next, next);

@@ -1,5 +1,4 @@
 // Whether a function may be run again without anyone being able to tell. Whatever is in doubt is an effect.
-#include "ad/memory/describe.h"
 #include "ad/memory/memory.h"
 #include "base/llvm/attributes.h"
 #include "base/text.h"

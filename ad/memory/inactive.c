@@ -76,7 +76,7 @@ const ad_external *ad_row_within_inactive(const ad_context *ad, LLVMValueRef cal
   static const ad_external trusted = {.kind = AD_TRUSTED, .keeps_pointers = true, .writes_anywhere = true};
   if (!ad->memory->graph.stops_activity || !callee || LLVMGetIntrinsicID(callee)) return NULL;
   const ad_external *row = ad_external_of(ad, callee);
-  return row && row->kind != AD_RULED && row->kind < AD_REFUSED ? NULL : &trusted;
+  return row && row->kind != AD_RULED && row->kind != AD_REFUSED && row->kind != AD_UNKNOWN ? NULL : &trusted;
 }
 
 void ad_constrain_trusted(ad_context *ad, ir_inst *call) {

@@ -73,14 +73,13 @@ ad_slot *ad_slot_of(ad_context *ad, ir_inst *inst) {
 }
 
 ad_node *ad_node_of(const ad_context *ad, const ir_inst *pointer) {
-  const ad_slot *slot = ad_known_slot(ad, pointer);
-  return slot && slot->target.node ? ad_resolve(slot->target).node : NULL;
+  return ad_known_slot(ad, pointer) ? ad_node_behind(ad_known_slot(ad, pointer)) : NULL;
 }
 
 ad_ref ad_ref_of(ad_context *ad, ir_inst *pointer) { return ad_target(graph(ad), ad_slot_of(ad, pointer)); }
 
 ad_cell *ad_cell_of(ad_context *ad, ir_inst *pointer, LLVMTypeRef type) {
-  return ad_cell_at(graph(ad), ad_ref_of(ad, pointer), (int64_t)LLVMStoreSizeOfType(ad->layout, type));
+  return ad_cell_at(graph(ad), ad_ref_of(ad, pointer), ir_store_size(ad, type));
 }
 
 static void flow(ad_context *ad, ir_inst *from, ir_inst *to) {
@@ -146,7 +145,7 @@ static void constrain_cast(ad_context *ad, ir_inst *inst) {
     ad_depend(graph(ad), ad_slot_of(ad, from), ad_slot_of(ad, inst));
   else if (inst->opcode >= LLVMFPToUI && inst->opcode <= LLVMSIToFP)
     add_kinds(ad, ir_is_integer(inst->type) ? inst : from, INTEGER);
-  else if (LLVMSizeOfTypeInBits(ad->layout, inst->type) == LLVMSizeOfTypeInBits(ad->layout, from->type))
+  else if (ir_bit_size(ad, inst->type) == ir_bit_size(ad, from->type))
     flow(ad, from, inst);
   else
     ad_constrain_derived(ad, from, inst);

@@ -16,7 +16,7 @@ typedef struct ad_memory {
   ir_list globals;                                                    // the constants that name variables
   map tried;        // for a call through a pointer, the functions that it has been given a branch for
   ad_pieces pieces; // scratch
-  VEC(struct ad_mover *) movers; // see ad/linearise/copies.c
+  VEC(struct ad_mover *) movers; // see ad/linearise/transfer.c
   const char *unseen_global;     // an active one that the module lacks
   unsigned globals_floats;       // the kinds of the active numbers that variables are seen to hold
   bool writes_behind_globals, globals_are_active, globals_are_useful;
@@ -30,8 +30,12 @@ typedef struct ad_memory {
 void ad_note_precisions(ad_context *);
 // Lifts what the root calls, and turns calls through pointers into choices between direct ones.
 void ad_analyse_memory(ad_context *);
-// Decides what has shadows and which functions are involved, or refuses.
+// Decides what has shadows and which functions are active, or refuses.
 void ad_conclude_memory(ad_context *);
+// Makes active each function that has such an instruction, or calls one that is active.
+void ad_activate_functions(ad_context *, bool (*makes_active)(ad_context *, ir_inst *));
+// Does what `ad_describe` promises.
+void ad_describe_memory(ad_context *, ad_pointee *parameters);
 
 ad_slot *ad_slot_of(ad_context *, ir_inst *);
 ad_node *ad_node_of(const ad_context *,
@@ -81,6 +85,8 @@ void ad_check_write(ad_context *, ir_inst *,
                     ir_inst *pointer); // refuses numbers that would lose their derivatives
 void ad_constrain_active_globals(ad_context *);
 void ad_constrain_caller(ad_context *);
+void ad_note_effects(ad_context *); // for `ad_described_effects`
+bool ad_can_have_shadow(const ad_node *);
 void ad_refine_values(ad_context *); // once nothing more flows
 void ad_constrain_node(ad_context *, ad_node *);
 void ad_constrain_copy(ad_context *, ad_ref to, ad_ref from, ir_inst *bytes, unsigned alignment);

@@ -91,6 +91,9 @@ typedef struct {
 } ad_graph;
 
 ad_ref ad_resolve(ad_ref);
+static inline ad_node *ad_node_behind(const ad_slot *slot) {
+  return slot->target.node ? ad_resolve(slot->target).node : NULL;
+}
 ad_ref ad_target(ad_graph *, ad_slot *); // which makes it a pointer
 void ad_set_flags(ad_graph *, ad_ref, unsigned flags);
 void ad_set_fact(ad_graph *, bool *fact, bool value);

@@ -35,12 +35,11 @@ static bool list_spaces(ad_context *ad, const ir_inst *loop, ad_spaces *read, ad
 
 // The replay will have undone the loop's stores by then.
 static bool reads_undone(const ad_context *ad, const ir_inst *inst, const ad_spaces *written) {
-  const bool frees =
-      inst->op == IR_OPAQUE && inst->kind == AD_CALLS_EXTERNAL && inst->external->kind == AD_RELEASE;
+  const bool frees = ad_calls_external(inst, AD_RELEASE);
   if (frees || (inst->op != IR_LOAD && inst->op != IR_COPY && inst->op != IR_OPAQUE)) return false;
   VEC_EACH (space, *written) {
     if (space.shadow) continue;
-    if (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED) return true;
+    if (ir_calls(inst, AD_CALLS_DEFINED)) return true;
     for (unsigned i = 0; i < inst->count; i++)
       if (ad_node_of(ad, inst->operands[i]) == space.owner) return true;
   }
@@ -166,9 +165,8 @@ static void fuse_within(ad_context *ad, const ir_region *region, const goal *g, 
 void ad_fuse_sums(ad_context *ad) {
   ir_function *root = ad_root(ad);
   const bool has_seed = ad->spec->result != AD_CONST && root->body.last->count == 1;
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      if (inst->flags & IR_LEAVES_POINTERS) return;
+  AD_WALK (inst, ad)
+    if (inst->flags & IR_LEAVES_POINTERS) return;
   ir_inst *companion = has_seed ? root->parameters.at[root->parameters.count - 1] : NULL;
   ir_list deferred = {0};
   ir_number(root);

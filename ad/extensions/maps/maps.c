@@ -12,7 +12,7 @@ static void mark(ad_context *ad, ad_node *node, unsigned parameter) {
               parameter);
   node->flags |= AD_CONTENDED;
   VEC_EACH (cell, node->cells)
-    if (cell->slot.target.node) mark(ad, ad_resolve(cell->slot.target).node, parameter);
+    if (cell->slot.target.node) mark(ad, ad_node_behind(&cell->slot), parameter);
 }
 
 // A rule adds to its shadows as if it were alone.

@@ -103,10 +103,9 @@ static void constrain_buffer(ad_context *ad, const mpi_buffer *buffer, bool sent
   make_cells(ad, buffer, mpi_type_of(buffer->type));
   const ad_ref ref = ad_ref_of(ad, buffer->start);
   if (sent) ad_set_flags(g, ref, AD_READ);
-  const bool may_have_shadow = ref.node->flags & AD_ORIGINS & ~(unsigned)(AD_FOREIGN | AD_READ_ONLY);
   const cells all = cells_of(ad, buffer);
   const unsigned facts = facts_in(&all) | (linear && sent ? RT_MPI_USEFUL : 0) |
-                         (linear && received && may_have_shadow ? RT_MPI_ACTIVE : 0);
+                         (linear && received && ad_can_have_shadow(ref.node) ? RT_MPI_ACTIVE : 0);
   VEC_EACH (cell, all) {
     if (!is_number(cell) && cell->slot.kinds) continue;
     ad_set_fact(g, &cell->read, sent);

@@ -79,9 +79,6 @@ ir_inst *mpi_library_table(ad_context *ad, LLVMTypeRef handle) {
   LLVMValueRef words[COUNT_OF(functions) + COUNT_OF(constants)], *next = words;
   for (size_t i = 0; i < COUNT_OF(functions); i++) *next++ = ad_declare(ad, functions[i], ad->i32, 0, NULL);
   for (size_t i = 0; i < COUNT_OF(constants); i++) *next++ = word_of(ad, constants[i], handle == ad->i32);
-  return mpi_private_constant(ad, LLVMConstArray2(ad->pointer, words, COUNT_OF(words)));
-}
-
-ir_inst *mpi_private_constant(ad_context *ad, LLVMValueRef contents) {
-  return ir_constant(ad, value_add_constant(ad->module, contents, ""));
+  LLVMValueRef table = LLVMConstArray2(ad->pointer, words, COUNT_OF(words));
+  return ir_constant(ad, value_add_constant(ad->module, table, ""));
 }

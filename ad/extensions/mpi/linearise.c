@@ -2,8 +2,6 @@
 #include "ad/linearise/linearise.h"
 #include "ad/extensions/mpi/mpi.h"
 
-#include <string.h>
-
 static const mpi_session *session_of(const ad_context *ad) {
   return map_get(&ad->memory->states, &ad_mpi_extension);
 }
@@ -20,7 +18,7 @@ static void describe_buffer(ad_context *ad, ir_inst *to, const mpi_buffer *buffe
   const unsigned known = mpi_facts_of(ad, buffer);
   ir_inst *facts = ir_i64(ad, known);
   if (known == (RT_MPI_ACTIVE | RT_MPI_USEFUL)) {
-    ir_inst *shadow = ad_shadow_value(ad, *ad_companions(ad, buffer->start), ad->pointer);
+    ir_inst *shadow = ad_shadow_or_null(ad, buffer->start);
     facts = ir_select(ad, ir_is_set(ad, shadow), facts, ir_i64(ad, RT_MPI_USEFUL));
     put(ad, to, offsetof(rt_mpi_buffer, shadow), shadow, false);
   }
@@ -51,13 +49,10 @@ static bool is_alone(ad_context *ad, const mpi_call *call) {
 }
 
 static ir_inst *describe(ad_context *ad, const mpi_call *call) {
-  ir_inst *size = ir_i64(ad, sizeof(rt_mpi_call)), *to = IR_EMIT(ad, IR_STACK, ad->pointer, size);
-  to->alignment = _Alignof(rt_mpi_call);
-  to->flags = IR_REUSABLE_SLOT;
+  ir_inst *to = ir_scratch(ad, sizeof(rt_mpi_call), _Alignof(rt_mpi_call)), *size = to->operands[0];
   IR_EMIT(ad, IR_FILL, NULL, to, ir_zero(ad, ad->i8), size)->alignment = to->alignment;
   const char *place = ad_message(ad, call->inst->origin, "'%s'", call->name);
-  put(ad, to, offsetof(rt_mpi_call, place),
-      mpi_private_constant(ad, LLVMConstStringInContext2(ad->llvm, place, strlen(place), false)), false);
+  put(ad, to, offsetof(rt_mpi_call, place), ir_constant(ad, value_add_text(ad->module, place, "")), false);
   put(ad, to, offsetof(rt_mpi_call, pattern), ir_i64(ad, call->pattern), false);
   const bool optional =
       !session_of(ad)->moves_floats || (call->pattern == RT_MPI_PAIR && !mpi_may_move_floats(call));

@@ -6,7 +6,7 @@
 #include "ad/memory/memory.h"
 #include "base/abi/mpi.h"
 
-// Once memory is analysed: refuses, or involves the functions that communicate and gives the root a session.
+// Once memory is analysed: refuses, or activates the functions that communicate and gives the root a session.
 void ad_plan_messages(ad_context *);
 
 // The rest is for this folder's own files.
@@ -45,7 +45,6 @@ typedef struct {
 mpi_type mpi_type_of(const ir_inst *handle);
 bool mpi_may_be_sum(const ir_inst *operation);                // as does null
 ir_inst *mpi_library_table(ad_context *, LLVMTypeRef handle); // a constant rt_mpi
-ir_inst *mpi_private_constant(ad_context *, LLVMValueRef contents);
 
 // plan.c
 bool mpi_is_known_at_entry(const ad_context *, const ir_inst *communicator);

@@ -51,25 +51,13 @@ static void check_context(ad_context *ad, const mpi_call *call) {
 }
 
 static const ir_inst *unseen_completion(const ad_context *ad) {
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      if (mpi_completes_unseen(inst)) return inst;
+  AD_WALK (inst, ad)
+    if (mpi_completes_unseen(inst)) return inst;
   return NULL;
 }
 
 // A function that only communicates has no derivative of its own, but the other ranks wait for its part.
-static void involve_communication(ad_context *ad) {
-  for (bool changed = true; changed;) {
-    changed = false;
-    VEC_EACH (function, ad->functions)
-      IR_WALK (inst, &function->body) {
-        if (function->is_active) break;
-        changed |= function->is_active =
-            mpi_read_call(ad, inst).inst ||
-            (inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED && inst->callee->is_active);
-      }
-  }
-}
+static bool communicates(ad_context *ad, ir_inst *inst) { return mpi_read_call(ad, inst).inst; }
 
 bool mpi_is_known_at_entry(const ad_context *ad, const ir_inst *communicator) {
   return communicator->op == IR_CONSTANT ||
@@ -96,10 +84,7 @@ static void join_known_communicators(ad_context *ad, const mpi_calls *all) {
 // In combined mode a failure waits for the replay, which the other ranks will run.
 static void add_session(ad_context *ad, const mpi_calls *all, LLVMTypeRef handle) {
   const ir_region *body = &ad_root(ad)->body;
-  ir_inst *first = body->first;
-  while (first->op == IR_PARAMETER) first = first->next;
-  ad->origin = NULL;
-  ir_before(ad, first);
+  ir_at_start(ad, ad_root(ad));
   ir_inst *session = ir_runtime(
       ad, "adjit_rt_mpi_open", ad->pointer,
       IR_OPERANDS(mpi_library_table(ad, handle), ir_integer(ad, ad->i32, ad->spec->width),
@@ -114,11 +99,10 @@ static void add_session(ad_context *ad, const mpi_calls *all, LLVMTypeRef handle
 
 void ad_plan_messages(ad_context *ad) {
   mpi_calls all = {0};
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body) {
-      const mpi_call call = mpi_read_call(ad, inst);
-      if (call.inst) VEC_PUSH(ad->pool, all, call);
-    }
+  AD_WALK (inst, ad) {
+    const mpi_call call = mpi_read_call(ad, inst);
+    if (call.inst) VEC_PUSH(ad->pool, all, call);
+  }
   const ir_inst *poll = all.count ? unseen_completion(ad) : NULL;
   mpi_session *session = POOL_NEW(ad->pool, mpi_session);
   *session = (mpi_session){.calls = all, .polls = poll != NULL};
@@ -139,6 +123,6 @@ void ad_plan_messages(ad_context *ad) {
   VEC_EACH (call, all)
     if (session->moves_floats) check_integers(ad, &call);
   map_put(ad->pool, &ad->memory->states, &ad_mpi_extension, session);
-  involve_communication(ad);
+  ad_activate_functions(ad, communicates);
   add_session(ad, &all, handle);
 }

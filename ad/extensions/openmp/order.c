@@ -97,7 +97,7 @@ static bool hides_meeting(ad_context *ad, const ir_inst *inst) {
   return false;
 }
 
-static bool is_update(const ir_inst *inst) { return inst->op == IR_OPAQUE && inst->kind == AD_ATOMIC_UPDATE; }
+static bool is_update(const ir_inst *inst) { return ir_calls(inst, AD_ATOMIC_UPDATE); }
 static bool is_fence(const ir_inst *inst) { return inst->op == IR_OPAQUE && LLVMIsAFenceInst(inst->origin); }
 
 static LLVMAtomicOrdering ordering_of(const ir_inst *inst) {
@@ -110,20 +110,19 @@ static LLVMAtomicOrdering ordering_of(const ir_inst *inst) {
 }
 
 static ir_function *callee_of(const ir_inst *inst) {
-  return inst->op == IR_OPAQUE && inst->kind == AD_CALLS_DEFINED ? inst->callee : NULL;
+  return ir_calls(inst, AD_CALLS_DEFINED) ? inst->callee : NULL;
 }
 
 void ad_check_constructs(ad_context *ad) {
-  VEC_EACH (function, ad->functions)
-    IR_WALK (call, &function->body) {
-      if (call->op != IR_OPAQUE || call->kind != AD_CALLS_UNKNOWN || call->flags & IR_NO_RETURN) continue;
-      const char *construct = ad_foreign_construct(ad->pool, call->origin);
-      if (construct && (ad->memory->globals_are_active || ad_passes_activity(ad, call)))
-        AD_REFUSE(ad, call->origin,
-                  "active values reach OpenMP's '%s', or a parallel region that holds it, and it has no "
-                  "derivative; use parallel loops, sections, single, critical and atomic",
-                  construct);
-    }
+  AD_WALK (call, ad) {
+    if (!ir_calls(call, AD_CALLS_UNKNOWN) || call->flags & IR_NO_RETURN) continue;
+    const char *construct = ad_foreign_construct(ad->pool, call->origin);
+    if (construct && (ad->memory->globals_are_active || ad_passes_activity(ad, call)))
+      AD_REFUSE(ad, call->origin,
+                "active values reach OpenMP's '%s', or a parallel region that holds it, and it has no "
+                "derivative; use parallel loops, sections, single, critical and atomic",
+                construct);
+  }
 }
 
 typedef struct {
@@ -155,7 +154,7 @@ static void find_shared_memory(const orderer *o) {
     map_put(ad->pool, &seen, node, &seen);
     map_put(ad->pool, &o->teams->spaces, ad_space_of(ad, node, true).owner, ad);
     VEC_EACH (cell, node->cells)
-      if (cell->slot.target.node) VEC_PUSH(ad->pool, nodes, ad_resolve(cell->slot.target).node);
+      if (cell->slot.target.node) VEC_PUSH(ad->pool, nodes, ad_node_behind(&cell->slot));
   }
 }
 
@@ -190,7 +189,7 @@ static void check_variable(ad_context *ad, const ir_inst *user, ir_inst *value) 
 
 static void survey(orderer *o, ir_inst *inst) {
   ad_context *ad = o->ad;
-  const bool unknown = inst->op == IR_OPAQUE && inst->kind == AD_CALLS_UNKNOWN;
+  const bool unknown = ir_calls(inst, AD_CALLS_UNKNOWN);
   const char *construct = unknown ? ad_foreign_construct(ad->pool, inst->origin) : NULL;
   if (construct)
     AD_REFUSE(ad, inst->origin,
@@ -209,7 +208,7 @@ static void survey(orderer *o, ir_inst *inst) {
 }
 
 // A function that only waits has no derivative, but its replay must wait too.
-static void involve_meetings(const orderer *o) {
+static void activate_meetings(const orderer *o) {
   for (bool changed = true; changed;) {
     changed = false;
     VEC_EACH (function, o->functions)
@@ -243,15 +242,10 @@ static void take_turn(orderer *o) {
               IR_OPERANDS(level_of(ad), reverse ? after : before, reverse ? before : after));
 }
 
-static void after_results(ad_context *ad, ir_inst *inst) {
-  ir_after(ad, inst);
-  AD_EACH_RESULT(result, inst) ir_after(ad, result);
-}
-
 static void take_turns(orderer *o, ir_inst *inst, unsigned traits) {
   ir_before(o->ad, inst);
   if (traits & RELEASES) take_turn(o);
-  after_results(o->ad, inst);
+  ir_after_results(o->ad, inst);
   if (traits & ACQUIRES) take_turn(o);
 }
 
@@ -262,7 +256,7 @@ static ir_inst *word_of(ad_context *ad, const ir_inst *call, unsigned i) {
 static void release_on_failure(ad_context *ad, ir_inst *call, const meeting *row) {
   LLVMValueRef release = row->release ? LLVMGetNamedFunction(ad->module, row->release) : NULL;
   if (!release) return;
-  after_results(ad, call);
+  ir_after_results(ad, call);
   ir_inst *lock = word_of(ad, call, row->lock), *arguments[3];
   if (release == ad_callee_of(call)) {
     ir_runtime(ad, "adjit_rt_team_let_go", NULL, 1, &lock);
@@ -291,7 +285,7 @@ static void make_exclusive(orderer *o, ir_inst *first, ir_inst *last) {
   ir_before(o->ad, first);
   ir_runtime(o->ad, "adjit_rt_team_enter", NULL, 0, NULL);
   take_turn(o);
-  after_results(o->ad, last);
+  ir_after_results(o->ad, last);
   take_turn(o);
   ir_runtime(o->ad, "adjit_rt_team_leave", NULL, 0, NULL);
 }
@@ -312,8 +306,8 @@ static void order_atomic(orderer *o, ir_inst *inst, map *done) {
 }
 
 // A callback that is differentiated when the call arrives knows of no team, and may have critical sections.
-static bool is_late_callback(const orderer *o, const ir_inst *inst) {
-  return inst->op == IR_OPAQUE && inst->kind == AD_CALLS_POINTER && map_get(&o->teams->rules, inst->origin);
+static bool is_run_time_callback(const orderer *o, const ir_inst *inst) {
+  return ir_calls(inst, AD_CALLS_POINTER) && map_get(&o->teams->rules, inst->origin);
 }
 
 static void order_function(orderer *o, ir_function *function) {
@@ -323,13 +317,13 @@ static void order_function(orderer *o, ir_function *function) {
   map done = {0};
   IR_WALK (inst, &function->body)
     if (meeting_of(inst) ||
-        (in_team && (ordering_of(inst) || is_late_callback(o, inst) || hides_meeting(ad, inst))))
+        (in_team && (ordering_of(inst) || is_run_time_callback(o, inst) || hides_meeting(ad, inst))))
       VEC_PUSH(ad->pool, points, inst);
   while (points.count) { // backwards, so that an exchange comes before its load
     ir_inst *inst = points.at[--points.count];
     const meeting *row = meeting_of(inst);
     ad->origin = inst->origin;
-    if (is_late_callback(o, inst)) make_exclusive(o, inst, inst);
+    if (is_run_time_callback(o, inst)) make_exclusive(o, inst, inst);
     if (ordering_of(inst) && !map_get(&done, inst)) order_atomic(o, inst, &done);
     if (!row && hides_meeting(ad, inst)) take_turns(o, inst, BOTH);
     if (row && in_team) take_turns(o, inst, row->traits);
@@ -361,7 +355,7 @@ void ad_order_teams(ad_context *ad) {
   VEC_EACH (function, o.functions)
     IR_WALK (inst, &function->body)
       if (!(inst->flags & IR_NO_RETURN)) survey(&o, inst);
-  involve_meetings(&o);
+  activate_meetings(&o);
   VEC_EACH (function, ad->functions)
     if (function->is_active) order_function(&o, function);
   VEC_EACH (function, ad->functions)

@@ -79,8 +79,8 @@ static ir_inst *companion_holding(ad_context *ad, LLVMTypeRef type, ir_inst *tan
 static ir_inst *companion_of(ad_context *ad, const ir_inst *call, unsigned i) {
   const ir_inst *argument = call->operands[i];
   if (!covers(call, i)) return ir_zero(ad, ad->pointer);
-  if (ir_is_pointer(argument->type)) return ad_shadow_value(ad, *ad_companions(ad, argument), argument->type);
-  ir_inst *tangent = ir_is_float(argument->type) ? ad_companions(ad, argument)->tangents[0] : NULL;
+  if (ir_is_pointer(argument->type)) return ad_shadow_or_null(ad, argument);
+  ir_inst *tangent = ir_is_float(argument->type) ? ad_tangent(ad, argument) : NULL;
   return tangent ? companion_holding(ad, argument->type, tangent) : ir_zero(ad, ad->pointer);
 }
 
@@ -144,9 +144,7 @@ void ad_linearise_rule(ad_context *ad, ir_inst *call) {
     const bool active = ir_is_float(result->type) && ad_has_tangent(ad_slot_of(ad, result));
     add_operand(ad, &o, active ? companion_holding(ad, result->type, NULL) : ir_zero(ad, ad->pointer));
   }
-  ir_inst *room = IR_EMIT(ad, IR_STACK, ad->pointer, ir_i64(ad, (int64_t)results.count * AD_RESULT_BYTES));
-  room->alignment = AD_RESULT_BYTES;
-  room->flags = IR_REUSABLE_SLOT;
+  ir_inst *room = ir_scratch(ad, (int64_t)results.count * AD_RESULT_BYTES, AD_RESULT_BYTES);
   call_thunks(ad, call, &o, room);
   for (size_t i = 0; i < results.count; i++)
     take_result(ad, results.at[i], room, o.whole.at[i + count + count]);

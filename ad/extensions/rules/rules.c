@@ -50,8 +50,7 @@ static void conceal(LLVMValueRef function) {
   for (unsigned i = 1; i <= count; i++) attribute_drop(function, i, "returned");
   for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
     LLVMValueRef call = LLVMGetUser(use);
-    if ((!LLVMIsACallInst(call) && !LLVMIsAInvokeInst(call)) || LLVMGetCalledValue(call) != function)
-      continue;
+    if (!value_is_call(call) || LLVMGetCalledValue(call) != function) continue;
     attribute_set_text(call, AD_REAL, ""); // the rule comes before any model of ours
     for (unsigned i = 1; i <= count; i++) attribute_drop(call, i, "returned");
   }
