@@ -51,10 +51,10 @@ bool mpi_is_known_at_entry(const ad_context *, const ir_inst *communicator);
 void mpi_join(ad_context *, ir_inst *communicator);
 
 // linearise.c
-void mpi_linearise(ad_context *, ir_inst *call);
+void mpi_linearise(ad_context *, ir_inst *);
 
 // buffers.c
-void mpi_constrain(ad_context *, ir_inst *call);
+void mpi_constrain(ad_context *, ir_inst *);
 bool mpi_may_hold_floats(const mpi_buffer *);
 static inline bool mpi_may_move_floats(const mpi_call *call) {
   return mpi_may_hold_floats(&call->sent) || mpi_may_hold_floats(&call->received);
