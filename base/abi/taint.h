@@ -36,10 +36,11 @@ typedef enum {
   RT_CLOSED_FILE,  // the same, for the last time
   RT_STREAM,       // a std::istream or a std::ostream
   RT_STREAMBUF,
-  RT_UNIT,        // the Fortran unit `size`, with the name that INQUIRE gives it in RT_NAME_BYTES
-  RT_CLOSED_UNIT, // without a name
-  RT_STATEMENT,   // Fortran's handle of a READ or a WRITE
-  RT_PROCESS,     // another one, which may read any file, and write what it makes of it to any other
+  RT_OWN_STREAMBUFS, // all those of the program's own classes; it has no address
+  RT_UNIT,           // the Fortran unit `size`, with the name that INQUIRE gives it in RT_NAME_BYTES
+  RT_CLOSED_UNIT,    // without a name
+  RT_STATEMENT,      // Fortran's handle of a READ or a WRITE
+  RT_PROCESS,        // another one, which may read any file, and write what it makes of it to any other
 } rt_medium;
 
 enum { RT_NAME_BYTES = 4096 };

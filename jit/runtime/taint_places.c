@@ -158,6 +158,7 @@ static const void *streambuf_of(const char *stream) {
 taint_place taint_locate(rt_medium medium, const char *address, int64_t size) {
   if (medium == RT_DESCRIPTOR) return (taint_place){.keys = {key_of_descriptor((int)size)}};
   if (medium == RT_CLOSED_UNIT) return (taint_place){.keys = {{TAINT_UNIT, .numbers = {(uint64_t)size}}}};
+  if (medium == RT_OWN_STREAMBUFS) return (taint_place){.keys = {{.kind = TAINT_STRANGERS}}};
   if (!address) return (taint_place){0};
   switch (medium) {
   case RT_BYTES:

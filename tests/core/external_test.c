@@ -302,6 +302,28 @@ TEST(strings_and_streams_without_bodies_are_right_or_refused) {
   }
 }
 
+TEST(text_that_a_streambuf_of_the_programs_keeps_elsewhere_is_not_read_back) {
+  static const char source[] = "#include <cstdlib>\n#include <ostream>\n" SOURCE(
+      char kept[32]; int length; struct Keeper : std::streambuf {
+        int overflow(int c) override { return kept[length++] = c;
+}
+}
+;
+extern "C" double parsed(double x) {
+  Keeper keeper;
+  std::ostream(&keeper) << x;
+  return x * atof(kept);
+}
+extern "C" double logged(double x) {
+  Keeper keeper;
+  std::ostream(&keeper) << x;
+  return x * atof("2.5");
+});
+adjit_program *program = program_with(source, "-xc++ -O2");
+assert_fails(status_of(program, "parsed", reverse), ADJIT_NOT_DIFFERENTIABLE, reads_back);
+assert_close(slope_of(program, "logged"), 2.5);
+}
+
 TEST(numbers_may_follow_a_header_of_odd_length_in_a_string) {
   static const char source[] =
       "#include <cstring>\n#include <string>\n" SOURCE(extern "C" double f(double x) {

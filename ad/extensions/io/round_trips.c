@@ -2,6 +2,9 @@
 // ignores order and offsets, as the run decides.
 #include "ad/extensions/io/round_trips.h"
 
+#include "base/llvm/reach.h"
+#include "base/text.h"
+
 #include <string.h>
 
 enum {
@@ -22,6 +25,7 @@ typedef struct {
   VEC(edge) edges;
   VEC(ad_step *) steps;
   ad_numbers lent; // in the memory that streams have been opened on
+  bool streambufs_keep_text;
   ad_vertex files;
   ad_vertex aliases; // joins the nodes of text that may be the same memory
 } graph;
@@ -278,6 +282,33 @@ static void read_unmodelled(graph *g, ir_inst *call) {
   }
 }
 
+// The library calls these members of a std::streambuf of the program's, so their stores are never tracked.
+static bool streambufs_keep_text(const ad_context *ad) {
+  reach_search search = {.pool = ad->pool};
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
+    if (!text_starts_with(value_name(f), "_ZNS") &&
+        (strstr(value_name(f), "8overflowEi") || strstr(value_name(f), "6xsputnEPKcl")))
+      reach_value(&search, f);
+  reach_all(&search);
+  VEC_EACH (value, search.found) {
+    const value_list body = value_has_body(value) ? value_instructions(ad->pool, value) : (value_list){0};
+    if (LLVMIsAFunction(value) && strstr(value_name(value), "basic_stringI")) return true;
+    VEC_EACH (inst, body)
+      if (LLVMIsAMemIntrinsic(inst) ||
+          (LLVMIsAStoreInst(inst) && LLVMTypeOf(LLVMGetOperand(inst, 0)) == ad->i8))
+        return true;
+  }
+  return false;
+}
+
+static bool is_writable_text(const graph *g, ir_inst *call, ad_port port) {
+  if (port.medium != RT_TEXT && port.medium != RT_NUMERAL && port.medium != RT_STRING &&
+      port.medium != RT_CHARACTERS)
+    return false;
+  const ad_node *node = ad_node_of(g->ad, ad_numbered(call, port.at));
+  return node && (node->flags & AD_ORIGINS) != AD_READ_ONLY;
+}
+
 static void read_library(graph *g, ir_inst *call) {
   const ad_external *row = call->external;
   if (row->keeps.medium) join(g, &g->aliases, vertex_of_port(g, call, row->keeps), RT_AS_TEXT);
@@ -289,6 +320,9 @@ static void read_library(graph *g, ir_inst *call) {
   ad_step *step = new_step(g, call);
   const ad_ports sources = ad_sources_of(g->ad, call), destinations = ad_destinations_of(g->ad, call);
   VEC_EACH (port, sources) add_source(g, step, source_of(g, call, port));
+  VEC_EACH (port, sources)
+    if (g->streambufs_keep_text && is_writable_text(g, call, port))
+      add_source(g, step, (ad_end){.port = {.medium = RT_OWN_STREAMBUFS}});
   VEC_EACH (port, destinations) add_destination(g, step, port);
 }
 
@@ -391,6 +425,7 @@ void ad_find_round_trips(ad_context *ad) {
     if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
   }
   if (!any && !g->lent.active) return;
+  g->streambufs_keep_text = streambufs_keep_text(ad);
   VEC_EACH (function, ad->functions) {
     g->function = function;
     IR_WALK (inst, &function->body)
