@@ -76,7 +76,9 @@ const ad_external *ad_row_within_inactive(const ad_context *ad, LLVMValueRef cal
   static const ad_external trusted = {.kind = AD_TRUSTED, .keeps_pointers = true, .writes_anywhere = true};
   if (!ad->memory->graph.stops_activity || !callee || LLVMGetIntrinsicID(callee)) return NULL;
   const ad_external *row = ad_external_of(ad, callee);
-  return row && row->kind != AD_RULED && row->kind != AD_REFUSED && row->kind != AD_UNKNOWN ? NULL : &trusted;
+  if (!row || row->kind == AD_RULED || row->kind == AD_REFUSED || row->kind == AD_UNKNOWN) return &trusted;
+  // What it writes as text or to a file is constant too, and so may be read back.
+  return row->kind == AD_INACTIVE && row->to.medium && row->to.medium != RT_BYTES ? &trusted : NULL;
 }
 
 void ad_constrain_trusted(ad_context *ad, ir_inst *call) {

@@ -614,6 +614,41 @@ TEST(what_an_inactive_function_overwrites_has_no_derivative) {
   }
 }
 
+typedef struct {
+  double at[3];
+} triple;
+static triple draw(double x) { return (triple){{x, 1, 1}}; }
+
+TEST(nor_has_what_one_without_ir_returns_in_memory) {
+  adjit_program *program = program_of(SOURCE(
+      typedef struct { double at[3]; } triple; triple draw(double); double f(double x) {
+        double sum = 0;
+        for (long i = 0; i < (long)x; i++) {
+          triple t = draw(x);
+          t.at[i] *= x;
+          sum += t.at[0] + t.at[1];
+        }
+        return sum;
+      }));
+  assert_ok(adjit_program_add_symbol(program, "draw", (void *)draw));
+  assert_ok(adjit_program_add_inactive(program, "draw"));
+  check_all_modes(program, 2, 4 + 1 + 2 + 2, 2 + 1);
+}
+
+TEST(an_inactive_function_may_round_a_number_through_text) {
+  adjit_program *program = program_of(OPAQUE SOURCE(
+      OPAQUE void snap(double *x) {
+        char text[32];
+        snprintf(text, sizeof text, "%.0f", *x);
+        *x = atof(text);
+      } double f(double x) {
+        double y = x * x;
+        return snap(&y), x * y;
+      }));
+  assert_ok(adjit_program_add_inactive(program, "snap"));
+  check_slope(program, "Reverse", 1, 1.5, 3, 2);
+}
+
 static int blocks_in_use;
 static void *take_block(int tag, size_t bytes) { return blocks_in_use += tag, test_malloc(bytes); }
 static void give_block(void *block) { blocks_in_use--, test_free(block); }
