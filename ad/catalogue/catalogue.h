@@ -13,7 +13,7 @@ extern const ad_external ad_libc_rows[], ad_cxx_rows[], ad_fortran_rows[];
 #define RETURNS_CHANGED(argument) .writes = ARG(argument), .returns_into = ARG(argument)
 #define LIFTED(operation) AD_UNKNOWN, .lifted = AD_##operation
 #define REFUSED(reason) AD_REFUSED, .refusal = (reason)
-// Ports.
+// Ports. `kind` is an rt_medium without its RT_. `length` numbers the argument that counts the bytes.
 #define AT(kind, argument) {.medium = RT_##kind, .at = (argument)}
 #define SIZED(kind, argument, length) {.medium = RT_##kind, .at = (argument), .count = (length)}
 #define FIXED(kind, argument, size) {.medium = RT_##kind, .at = (argument), .fixed = (size)}

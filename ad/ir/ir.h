@@ -245,6 +245,7 @@ ir_inst *ir_emit(ad_context *, ir_op, LLVMTypeRef, size_t count, ir_inst *const 
 #define IR_EMIT(ad, op, type, ...) ir_emit(ad, op, type, IR_OPERANDS(__VA_ARGS__))
 ir_inst *ir_clone(ad_context *, const ir_inst *); // without its regions, and with operands of its own
 
+// For arithmetic on floats, see ad_emit_math in ad/linearise/formula.h.
 ir_inst *ir_constant(ad_context *, LLVMValueRef);
 ir_inst *ir_zero(ad_context *, LLVMTypeRef);
 ir_inst *ir_integer(ad_context *, LLVMTypeRef, int64_t);
@@ -282,7 +283,7 @@ static inline ir_inst *ir_index(const ir_inst *loop) { return loop->regions[0]->
 // Makes the body see `first` added to its index.
 void ir_shift_index(ad_context *, ir_inst *loop, ir_inst *first);
 
-// In these a null tangent is zero.
+// In these a null tangent is zero, whether it is given or returned.
 ir_inst *ir_t_variable(ad_context *, LLVMTypeRef);
 ir_inst *ir_t_or_zero(ad_context *, ir_inst *tangent, LLVMTypeRef);
 ir_inst *ir_t_add(ad_context *, ir_inst *, ir_inst *);
