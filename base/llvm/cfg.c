@@ -157,7 +157,7 @@ bool cfg_match_induction(LLVMTargetDataRef layout, cfg_edge back_edge, LLVMValue
 }
 
 static const struct {
-  LLVMIntPredicate negated, swapped;
+  int negated, swapped;
 } predicates[] = {
     [LLVMIntEQ] = {LLVMIntNE, LLVMIntEQ},    [LLVMIntNE] = {LLVMIntEQ, LLVMIntNE},
     [LLVMIntULT] = {LLVMIntUGE, LLVMIntUGT}, [LLVMIntULE] = {LLVMIntUGT, LLVMIntUGE},
@@ -172,7 +172,8 @@ static bool counts_with(LLVMTargetDataRef layout, cfg_edge back_edge, unsigned s
     return false;
   c->limit = LLVMGetOperand(c->test, !side);
   c->stepped = tested == c->iv.next;
-  c->predicate = side ? predicates[LLVMGetICmpPredicate(c->test)].swapped : LLVMGetICmpPredicate(c->test);
+  c->predicate = side ? (LLVMIntPredicate)predicates[LLVMGetICmpPredicate(c->test)].swapped
+                      : LLVMGetICmpPredicate(c->test);
   return !__builtin_mul_overflow(LLVMConstIntGetSExtValue(c->iv.step), c->iv.scale, &c->step) &&
          c->step != 0 && c->step != INT64_MIN;
 }
@@ -186,6 +187,6 @@ bool cfg_match_counter(LLVMTargetDataRef layout, cfg_edge back_edge, cfg_counter
   if (!c->test || c->exit == back_edge.to || LLVMGetSuccessor(branch, !leaving) != back_edge.to ||
       !(counts_with(layout, back_edge, 0, c) || counts_with(layout, back_edge, 1, c)))
     return false;
-  if (!leaving) c->predicate = predicates[c->predicate].negated;
+  if (!leaving) c->predicate = (LLVMIntPredicate)predicates[c->predicate].negated;
   return true;
 }
