@@ -143,8 +143,7 @@ static void note_nearness(ad_context *ad, const group *g, const watch_list *all)
 
 // Only where that costs an innermost loop nothing.
 static void note_length(ad_context *ad, const group *g, const watched *w) {
-  ad_access unused;
-  if (g->first->parent->loops && !match_in_loop(g, g->base, &unused)) return;
+  if (g->first->parent->loops && !match_in_loop(g, g->base, &(ad_access){0})) return;
   const range r = range_of(ad, g, false);
   ir_inst *distance = ir_binary(ad, LLVMSub, r.start, w->start);
   keep_extreme(ad, w->length, LLVMIntSGT, ir_binary(ad, LLVMAdd, distance, r.bytes));
@@ -162,8 +161,7 @@ static bool is_to_member(const ad_context *ad, const ir_inst *access) {
 // An array that starts within an argument is that argument, even where only its later elements are used. A
 // struct may just have the argument as its first member. Returns null unless the access is to such an array.
 static ir_inst *start_of_array(const ad_context *ad, const ir_inst *access, ir_inst *address) {
-  ir_inst *start = address;
-  while (start->op == IR_OFFSET) start = start->operands[0];
+  ir_inst *start = ir_base(address);
   bool is_array = start != address && start->op == IR_LOAD && !is_to_member(ad, access);
   VEC_EACH (cell, ad_node_of(ad, address)->cells) is_array &= !(cell->slot.kinds & AD_HOLDS_POINTER);
   return is_array ? start : NULL;
@@ -208,9 +206,7 @@ static watch_list start_watching(ad_context *ad, ir_function *function, map *own
   const ad_arguments arguments = ad_list_arguments(ad);
   const bool is_root = function == ad_root(ad);
   watch_list all = {0};
-  ir_inst *first = function->body.first;
-  while (first->op == IR_PARAMETER) first = first->next;
-  ir_before(ad, first);
+  ir_at_start(ad, function);
   VEC_EACH_INDEXED (a, i, arguments) {
     if (!a.is_pointer || !a.companions) continue;
     watched *w = POOL_NEW(ad->pool, watched);
@@ -239,7 +235,6 @@ static void fail_if_met(ad_context *ad, const watched *w) {
 void ad_check_aliases(ad_context *ad) {
   bool in_callees = false;
   VEC_EACH (function, ad->functions) in_callees |= function != ad_root(ad) && has_suspects(ad, function);
-  ad->origin = NULL;
   VEC_EACH (function, ad->functions) {
     const bool suspects = has_suspects(ad, function);
     if (!function->is_active || !(suspects || in_callees)) continue;

@@ -163,16 +163,8 @@ static const char *why_stored(const ad_context *ad, const ir_inst *value) {
   if (value->op == IR_GET) return "the variable changes";
   if (value->op != IR_LOAD && (ir_traits(value) != IR_PURE || value->op == IR_RESULT))
     return "it can't be recomputed";
-  const bool jumps = value->op == IR_MATH
-                         ? value->math->traits & AD_STEPS
-                         : ir_is_float(value->operands[0]->type) && !ir_is_float(value->type);
-  return jumps ? "recomputing it would cost more, or might round otherwise"
-               : "recomputing it would cost more";
-}
-
-static bool stays_in_a_register(const ir_function *function, const ir_inst *value) {
-  const ir_inst *loop = ir_enclosing_loop(value);
-  return ad_replays_itself(loop ? loop->regions[0] : &function->body);
+  return ad_is_discontinuous(value) ? "recomputing it would cost more, or might round otherwise"
+                                    : "recomputing it would cost more";
 }
 
 static void explain_residual(ad_context *ad, const ir_inst *value, const ir_inst *user) {
@@ -198,7 +190,7 @@ static void explain_need(ad_context *ad, const ir_function *function, ir_inst *v
     return;
   map_put(ad->pool, seen, value, value);
   if (value->flags & IR_STORED) {
-    if (!stays_in_a_register(function, value)) explain_residual(ad, value, user);
+    if (!ad_stays_in_register(function, value)) explain_residual(ad, value, user);
     return;
   }
   if (value->op == IR_MATH || value->op == IR_LOAD)

@@ -115,7 +115,7 @@ ir_inst *ir_resize(ad_context *ad, ir_inst *value, LLVMTypeRef type, bool is_sig
 }
 
 ir_inst *ir_bits(ad_context *ad, ir_inst *value) {
-  LLVMTypeRef type = LLVMIntTypeInContext(ad->llvm, (unsigned)LLVMSizeOfTypeInBits(ad->layout, value->type));
+  LLVMTypeRef type = LLVMIntTypeInContext(ad->llvm, (unsigned)ir_bit_size(ad, value->type));
   return ir_cast(ad, ir_is_pointer(value->type) ? LLVMPtrToInt : LLVMBitCast, value, type);
 }
 
@@ -184,16 +184,11 @@ ir_inst *ir_scratch(ad_context *ad, int64_t bytes, unsigned alignment) {
   return block;
 }
 
-static ir_inst *insert_first(ad_context *ad, ir_region *region, ir_inst *inst) {
-  ir_cursor saved = ad->cursor;
-  ad->cursor = (ir_cursor){region, region->first};
-  ir_insert(ad, inst);
-  ad->cursor = saved;
-  return inst;
-}
-
 ir_inst *ir_parameter(ad_context *ad, ir_function *function, LLVMTypeRef type) {
-  ir_inst *parameter = insert_first(ad, &function->body, make(ad, IR_PARAMETER, type, 0, NULL));
+  const ir_cursor saved = ad->cursor;
+  ad->cursor = (ir_cursor){&function->body, function->body.first};
+  ir_inst *parameter = ir_emit(ad, IR_PARAMETER, type, 0, NULL);
+  ad->cursor = saved;
   VEC_PUSH(ad->pool, function->parameters, parameter);
   return parameter;
 }

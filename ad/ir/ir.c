@@ -3,7 +3,6 @@
 
 #include "base/llvm/dispose.h"
 
-#include <llvm-c/DebugInfo.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -130,7 +130,6 @@ static void verify_place(const verifier *v, const ir_inst *inst, const ir_region
 }
 
 // MPI and OpenMP plan their calls for the replay before linearisation, as those calls take no tangents.
-// yet.
 static bool is_planned_for_replay(const verifier *v, const ir_inst *inst) {
   return inst->op == IR_T_CALL && v->ad->stage == IR_LIFTED && v->function->is_active && ad_has_replay(v->ad);
 }

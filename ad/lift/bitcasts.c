@@ -25,6 +25,7 @@ static int64_t width_of(const ir_inst *integer) { return LLVMGetIntTypeWidth(int
 // Looks through the shifts and truncations with which LLVM takes part of a vector that it holds as one
 // integer.
 static ir_inst *cut_piece(ad_context *ad, ir_inst *whole, int64_t offset, int64_t bits) {
+  LLVMTypeRef type = LLVMIntTypeInContext(ad->llvm, (unsigned)bits);
   for (int64_t shift = 0;;) {
     ir_inst *inner = whole->count ? whole->operands[0] : whole;
     const bool resized = whole->op == IR_CAST && (whole->opcode == LLVMTrunc || whole->opcode == LLVMZExt);
@@ -33,7 +34,7 @@ static ir_inst *cut_piece(ad_context *ad, ir_inst *whole, int64_t offset, int64_
     if ((shifted && whole->opcode == LLVMLShr && offset + shift >= width_of(whole)) ||
         (shifted && whole->opcode == LLVMShl && offset + bits <= shift) ||
         (resized && offset >= width_of(inner)))
-      return ir_zero(ad, LLVMIntTypeInContext(ad->llvm, (unsigned)bits));
+      return ir_zero(ad, type);
     if (whole->op == IR_BINARY && whole->text == joined) {
       ir_is_number(whole->operands[1]->operands[1], &shift);
       if (offset < shift && offset + bits > shift) break;
@@ -51,8 +52,7 @@ static ir_inst *cut_piece(ad_context *ad, ir_inst *whole, int64_t offset, int64_
       break;
     }
   }
-  return ir_resize(ad, ir_binary_by(ad, LLVMLShr, whole, offset),
-                   LLVMIntTypeInContext(ad->llvm, (unsigned)bits), false);
+  return ir_resize(ad, ir_binary_by(ad, LLVMLShr, whole, offset), type, false);
 }
 
 static ir_inst *join_pieces(ad_context *ad, ir_inst *const *pieces, size_t ratio, size_t bits) {
@@ -74,8 +74,7 @@ ir_inst **ad_lift_bitcast(ad_lifter *l, LLVMValueRef value) {
   const size_t count = ad_count_scalars(LLVMTypeOf(LLVMGetOperand(value, 0))),
                total = LLVMSizeOfTypeInBits(ad->layout, LLVMTypeOf(value));
   if (!count || !scalars.count || (count % scalars.count && scalars.count % count)) return NULL;
-  ir_inst **from = ad_lift_value(l, LLVMGetOperand(value, 0)),
-          **to = POOL_ARRAY(ad->pool, ir_inst *, scalars.count);
+  ir_inst **from = ad_lift_operand(l, value, 0), **to = POOL_ARRAY(ad->pool, ir_inst *, scalars.count);
   for (size_t i = 0; i < scalars.count; i++) {
     const size_t bits = total / scalars.count, parts = scalars.count / count, ratio = count / scalars.count;
     if (ratio > 1) to[i] = join_pieces(ad, from + (i * ratio), ratio, total / count);

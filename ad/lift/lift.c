@@ -32,10 +32,8 @@ static void place_block(structurer *s, cfg_block *block) {
   place->nested = block->dead_end || (block->entries == 1 && !left);
   if (place->nested) return;
   place->reached = ir_variable(s->ad, s->ad->i1);
-  if (left)
-    VEC_PUSH(s->ad->pool, place_of(s, left)->exits, block);
-  else
-    VEC_PUSH(s->ad->pool, place_of(s, owner)->followers, block);
+  cfg_blocks *list = left ? &place_of(s, left)->exits : &place_of(s, owner)->followers;
+  VEC_PUSH(s->ad->pool, *list, block);
 }
 
 static ir_inst **variables_of(structurer *s, LLVMValueRef phi) {

@@ -30,6 +30,7 @@ typedef struct {
 } ad_lifter;
 
 ir_inst **ad_lift_value(ad_lifter *, LLVMValueRef); // as seen from the cursor
+ir_inst **ad_lift_operand(ad_lifter *, LLVMValueRef, unsigned i);
 void ad_lift_instruction(ad_lifter *, LLVMValueRef);
 // Null unless the call is more than an OPAQUE.
 ir_inst **ad_lift_call(ad_lifter *, LLVMValueRef call);

@@ -14,8 +14,7 @@ static bool match_induction(const ad_lifter *l, const cfg_block *header, LLVMVal
 }
 
 bool ad_is_induction(ad_lifter *l, const cfg_block *header, LLVMValueRef phi) {
-  cfg_induction unused;
-  return match_induction(l, header, phi, &unused);
+  return match_induction(l, header, phi, &(cfg_induction){0});
 }
 
 static ir_inst *flagged(ad_context *ad, LLVMOpcode opcode, ir_inst *a, ir_inst *b, unsigned flags) {

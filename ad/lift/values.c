@@ -3,8 +3,6 @@
 #include "ad/lift/lift.h"
 #include "ad/llvm/build.h"
 
-static bool is_vector(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVectorTypeKind; }
-
 static bool is_struct(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMStructTypeKind; }
 
 static int64_t element_offset(const ad_context *ad, LLVMTypeRef type, int64_t i) {
@@ -41,7 +39,7 @@ static ir_inst **new_scalars(const ad_lifter *l, LLVMValueRef value) {
   return POOL_ARRAY(l->ad->pool, ir_inst *, ad_count_scalars(LLVMTypeOf(value)));
 }
 
-static ir_inst **operand(ad_lifter *l, LLVMValueRef value, unsigned i) {
+ir_inst **ad_lift_operand(ad_lifter *l, LLVMValueRef value, unsigned i) {
   return ad_lift_value(l, LLVMGetOperand(value, i));
 }
 static size_t operand_scalars(LLVMValueRef value, unsigned i) {
@@ -74,7 +72,7 @@ static unsigned flags_of(LLVMValueRef value) {
 ir_inst **ad_lift_lanes(ad_lifter *l, LLVMValueRef value, ir_op op, unsigned count) {
   ad_scalars scalars = ad_scalars_of(l->ad, LLVMTypeOf(value));
   ir_inst **inputs[3], **lanes = new_scalars(l, value);
-  for (unsigned k = 0; k < count; k++) inputs[k] = operand(l, value, k);
+  for (unsigned k = 0; k < count; k++) inputs[k] = ad_lift_operand(l, value, k);
   for (size_t i = 0; i < scalars.count; i++) {
     ir_inst *operands[3];
     for (unsigned k = 0; k < count; k++) operands[k] = inputs[k][operand_scalars(value, k) > 1 ? i : 0];
@@ -103,10 +101,11 @@ static ir_inst **lift_address(ad_lifter *l, LLVMValueRef value) {
   ad_context *ad = l->ad;
   ir_inst **lanes = new_scalars(l, value);
   for (size_t lane = 0, count = ad_count_scalars(LLVMTypeOf(value)); lane < count; lane++) {
-    ir_inst *address = operand(l, value, 0)[operand_scalars(value, 0) > 1 ? lane : 0];
+    ir_inst *address = ad_lift_operand(l, value, 0)[operand_scalars(value, 0) > 1 ? lane : 0];
     LLVMTypeRef type = LLVMGetGEPSourceElementType(value);
     for (unsigned k = 1; k < (unsigned)LLVMGetNumOperands(value); k++) {
-      ir_inst *index = operand(l, value, k)[operand_scalars(value, k) > 1 ? lane : 0], *base = address;
+      ir_inst *index = ad_lift_operand(l, value, k)[operand_scalars(value, k) > 1 ? lane : 0],
+              *base = address;
       int64_t field = 0;
       bool in_struct = k > 1 && is_struct(type) && ir_is_number(index, &field);
       if (in_struct) address = ir_offset_by(ad, base, element_offset(ad, type, field));
@@ -122,10 +121,10 @@ static ir_inst **lift_address(ad_lifter *l, LLVMValueRef value) {
 static ir_inst **lift_access(ad_lifter *l, LLVMValueRef access, bool store) {
   ad_context *ad = l->ad;
   LLVMTypeRef type = LLVMTypeOf(store ? LLVMGetOperand(access, 0) : access);
-  if (is_vector(type) && LLVMSizeOfTypeInBits(ad->layout, LLVMGetElementType(type)) % 8) return NULL;
+  if (value_lane_type(type) != type && ir_bit_size(ad, value_lane_type(type)) % 8) return NULL;
   ad_scalars scalars = ad_scalars_of(ad, type);
-  ir_inst *base = *operand(l, access, store),
-          **values = store ? operand(l, access, 0) : new_scalars(l, access);
+  ir_inst *base = *ad_lift_operand(l, access, store),
+          **values = store ? ad_lift_operand(l, access, 0) : new_scalars(l, access);
   for (size_t i = 0; i < scalars.count; i++) {
     ir_inst *address = ir_offset_by(ad, base, scalars.at[i].offset);
     if (address != base) address->flags = IR_IN_BOUNDS;
@@ -141,7 +140,8 @@ static ir_inst **lift_access(ad_lifter *l, LLVMValueRef access, bool store) {
 
 static ir_inst **lift_stack(ad_lifter *l, LLVMValueRef alloca) {
   ad_context *ad = l->ad;
-  ir_inst *count = ir_resize(ad, *operand(l, alloca, 0), ad->i64, false), **block = new_scalars(l, alloca);
+  ir_inst *count = ir_resize(ad, *ad_lift_operand(l, alloca, 0), ad->i64, false),
+          **block = new_scalars(l, alloca);
   *block = IR_EMIT(ad, IR_STACK, ad->pointer,
                    ir_binary_by(ad, LLVMMul, count, ir_size(ad, LLVMGetAllocatedType(alloca))));
   (*block)->alignment = LLVMGetAlignment(alloca);
@@ -155,16 +155,16 @@ static ir_inst **lift_member(ad_lifter *l, LLVMValueRef value, bool insert) {
     first += scalars_before(type, LLVMGetIndices(value)[k]);
     type = ad_element_type(type, LLVMGetIndices(value)[k]);
   }
-  ir_inst **whole = operand(l, value, 0);
-  if (insert) copy_scalars(whole + first, operand(l, value, 1), ad_count_scalars(type));
+  ir_inst **whole = ad_lift_operand(l, value, 0);
+  if (insert) copy_scalars(whole + first, ad_lift_operand(l, value, 1), ad_count_scalars(type));
   return insert ? whole : whole + first;
 }
 
 static ir_inst **lift_element(ad_lifter *l, LLVMValueRef value, bool insert) {
   ad_context *ad = l->ad;
-  ir_inst **lanes = operand(l, value, 0),
-          *index = ir_resize(ad, *operand(l, value, 1 + insert), ad->i64, false);
-  ir_inst *inserted = insert ? *operand(l, value, 1) : NULL;
+  ir_inst **lanes = ad_lift_operand(l, value, 0),
+          *index = ir_resize(ad, *ad_lift_operand(l, value, 1 + insert), ad->i64, false);
+  ir_inst *inserted = insert ? *ad_lift_operand(l, value, 1) : NULL;
   for (int64_t i = 0; i < (int64_t)operand_scalars(value, 0); i++) {
     ir_inst *here = ir_is_number(index, NULL) ? ir_bool(ad, ir_is(index, i))
                                               : ir_compare(ad, LLVMIntEQ, index, ir_i64(ad, i));
@@ -175,7 +175,8 @@ static ir_inst **lift_element(ad_lifter *l, LLVMValueRef value, bool insert) {
 }
 
 static ir_inst **lift_shuffle(ad_lifter *l, LLVMValueRef value) {
-  ir_inst **a = operand(l, value, 0), **b = operand(l, value, 1), **lanes = new_scalars(l, value);
+  ir_inst **a = ad_lift_operand(l, value, 0), **b = ad_lift_operand(l, value, 1),
+          **lanes = new_scalars(l, value);
   const int count = (int)operand_scalars(value, 0);
   for (unsigned i = 0; i < LLVMGetNumMaskElements(value); i++) {
     int pick = LLVMGetMaskValue(value, i);
@@ -194,7 +195,7 @@ static ir_inst **lift_opaque(ad_lifter *l, LLVMValueRef value) {
   ir_list operands = {0};
   for (unsigned k = 0; k < (unsigned)LLVMGetNumOperands(value); k++) {
     if (!ad_is_lifted_operand(LLVMGetOperand(value, k))) continue;
-    ir_inst **scalars = operand(l, value, k);
+    ir_inst **scalars = ad_lift_operand(l, value, k);
     for (size_t i = 0, count = operand_scalars(value, k); i < count; i++)
       VEC_PUSH(ad->pool, operands, scalars[i]);
   }

@@ -20,8 +20,7 @@ typedef struct {
 static void copy_attribute(LLVMValueRef from, unsigned index, LLVMValueRef to, unsigned to_index,
                            const char *name) {
   LLVMAttributeRef attribute = attribute_find(from, index, name);
-  if (attribute)
-    (LLVMIsAFunction(to) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(to, to_index, attribute);
+  if (attribute) attribute_attach(to, to_index, attribute);
 }
 
 static void copy_extension(LLVMValueRef from, unsigned index, LLVMValueRef to, unsigned to_index) {
@@ -43,14 +42,11 @@ static unsigned count_places(const ad_context *ad, unsigned i) {
 
 static entry declare(ad_context *ad, adjit_part part) {
   const unsigned count = LLVMCountParams(ad->source);
-  entry e = {ad,
-             part,
-             NULL,
-             LLVMGetReturnType(LLVMGlobalGetValueType(ad->source)),
-             POOL_ARRAY(ad->pool, LLVMValueRef, count),
-             POOL_ARRAY(ad->pool, unsigned, count + 1)};
   const bool returns = part != ADJIT_REPLAY && ad->spec->result != AD_ACTIVE_ONLY;
-  if (!returns) e.result = LLVMVoidTypeInContext(ad->llvm);
+  entry e = {.ad = ad, .part = part, .result = LLVMVoidTypeInContext(ad->llvm)};
+  if (returns) e.result = LLVMGetReturnType(LLVMGlobalGetValueType(ad->source));
+  e.parameters = POOL_ARRAY(ad->pool, LLVMValueRef, count);
+  e.companions = POOL_ARRAY(ad->pool, unsigned, count + 1);
   VEC(LLVMTypeRef) types = {0};
   for (unsigned i = 0; i <= count; i++) {
     if (i < count) VEC_PUSH(ad->pool, types, LLVMTypeOf(LLVMGetParam(ad->source, i)));
@@ -76,14 +72,9 @@ static entry declare(ad_context *ad, adjit_part part) {
   return e;
 }
 
-static void finish(const entry *e, LLVMValueRef value) {
-  if (LLVMGetTypeKind(e->result) == LLVMVoidTypeKind)
-    LLVMBuildRetVoid(e->ad->builder);
-  else
-    LLVMBuildRet(e->ad->builder, value);
-}
+static bool has_result(const entry *e) { return LLVMGetTypeKind(e->result) != LLVMVoidTypeKind; }
 
-static void finish_with_scalars(const entry *e, LLVMValueRef results) {
+static void finish(const entry *e, LLVMValueRef results) {
   const ad_scalars scalars = ad_scalars_of(e->ad, e->result);
   LLVMValueRef *values = POOL_ARRAY(e->ad->pool, LLVMValueRef, scalars.count);
   for (unsigned i = 0; i < scalars.count; i++) {
@@ -92,7 +83,7 @@ static void finish_with_scalars(const entry *e, LLVMValueRef results) {
                 : ir_is_float(type) ? LLVMConstReal(type, NAN)
                                     : LLVMConstNull(type);
   }
-  finish(e, LLVMGetTypeKind(e->result) == LLVMVoidTypeKind ? NULL : ad_pack(e->ad, e->result, &values));
+  LLVMBuildRet(e->ad->builder, has_result(e) ? ad_pack(e->ad, e->result, &values) : NULL);
 }
 
 // The checks of the arguments come before a tape is taken.
@@ -108,17 +99,15 @@ static bool only_checks_call(const ad_context *ad, LLVMValueRef function) {
 }
 
 static bool uses_tape(const ad_context *ad) {
-  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f && !ad->has_later_order;
-       f = LLVMGetNextFunction(f))
+  if (ad->has_later_order) return ad_is_split(ad);
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
     if (LLVMGetFirstUse(f) && text_starts_with(value_name(f), "adjit_rt_") &&
         strcmp(value_name(f), "adjit_rt_polygamma") != 0 && !only_checks_call(ad, f))
       return true;
   return ad_is_split(ad);
 }
 
-static LLVMValueRef number(const ad_context *ad, unsigned value) {
-  return LLVMConstInt(ad->i32, value, false);
-}
+static LLVMValueRef number(const ad_context *ad, unsigned n) { return LLVMConstInt(ad->i32, n, false); }
 static void leave(ad_context *ad, bool succeeded) {
   ad_call(ad, "adjit_rt_leave", NULL, AD_VALUES(number(ad, succeeded)));
 }
@@ -127,7 +116,7 @@ static void leave(ad_context *ad, bool succeeded) {
 static void fail(const entry *e) {
   if (e->ad->request->marker)
     ad_call(e->ad, "adjit_rt_escalate", NULL, AD_VALUES(LLVMConstNull(e->ad->pointer)));
-  finish_with_scalars(e, NULL);
+  finish(e, NULL);
 }
 
 static LLVMValueRef room_for_watch(const ad_context *ad) {
@@ -144,7 +133,7 @@ static LLVMValueRef room_for_watch(const ad_context *ad) {
 static LLVMValueRef enter(const entry *e) {
   ad_context *ad = e->ad;
   LLVMValueRef tape = e->part == ADJIT_WHOLE ? LLVMConstNull(ad->pointer) : LLVMGetLastParam(e->function);
-  LLVMValueRef identity = LLVMConstInt(ad->i64, ad->request->identity, false);
+  LLVMValueRef identity = ad_word(ad, ad->request->identity);
   const char *runtime =
       ad->request->marker && e->part != ADJIT_WHOLE ? "adjit_rt_split_enter" : "adjit_rt_enter";
   LLVMValueRef head =
@@ -173,11 +162,10 @@ static void check_arguments(const entry *e) {
   for (unsigned i = 0; i < LLVMCountParams(e->function) - (e->part != ADJIT_WHOLE); i++)
     ad_unpack(ad, LLVMGetParam(e->function, i), &next);
   *next = number(ad, e->part);
-  LLVMValueRef rejected = LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(check), check, arguments,
-                                         LLVMCountParams(check), "");
+  LLVMValueRef rejected = ad_call_function(ad, check, arguments);
   if (ad->request->marker) return; // its check never returns from a rejection
   LLVMBasicBlockRef accepted = ad_begin_if(ad, LLVMBuildExtractValue(ad->builder, rejected, 0, ""));
-  finish_with_scalars(e, NULL);
+  finish(e, NULL);
   ad_end_if(ad, accepted);
 }
 
@@ -204,12 +192,11 @@ static void check_shadows(const entry *e, LLVMValueRef head) {
   }
   LLVMValueRef recorded = LLVMBuildLoad2(ad->builder, ad->i64, place, "");
   LLVMBasicBlockRef same = ad_begin_if(ad, LLVMBuildICmp(ad->builder, LLVMIntNE, digest, recorded, ""));
-  LLVMValueRef message = LLVMBuildGlobalString(
-      ad->builder, "the replay was given other shadows than its record; pass the same ones, or record again",
-      "");
-  ad_call(ad, "adjit_rt_reject", NULL, 1, &message);
+  const char *text =
+      "the replay was given other shadows than its record; pass the same ones, or record again";
+  ad_call(ad, "adjit_rt_reject", NULL, AD_VALUES(LLVMBuildGlobalString(ad->builder, text, "")));
   leave(ad, true);
-  finish_with_scalars(e, NULL);
+  finish(e, NULL);
   ad_end_if(ad, same);
 }
 
@@ -238,15 +225,13 @@ static void call_source(const entry *e) {
   const unsigned count = LLVMCountParams(source);
   const bool has_markers = !ad->has_later_order && LLVMGetNamedFunction(ad->module, "adjit_rt_escalate");
   const bool enters = (ad_check_stack(ad, source, has_markers) || has_markers) && enter(e);
-  LLVMValueRef call =
-      enters ? invoke(e, source, e->parameters)
-             : LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(source), source, e->parameters, count, "");
+  LLVMValueRef call = enters ? invoke(e, source, e->parameters) : ad_call_function(ad, source, e->parameters);
   LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(source));
   const char *const binding[] = {"signext", "zeroext", "byval", "sret", "align", "inreg"};
   for (unsigned index = 0; index <= count; index++)
     for (size_t i = 0; i < COUNT_OF(binding); i++) copy_attribute(source, index, call, index, binding[i]);
   if (enters) leave(ad, true);
-  finish(e, call);
+  LLVMBuildRet(ad->builder, has_result(e) ? call : NULL);
 }
 
 static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
@@ -263,16 +248,12 @@ static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
   for (unsigned shadow = 0; shadow < ad_shadow_count(ad); shadow++)
     for (unsigned i = 0; i <= count; i++)
       if (count_companions(ad, i)) *next++ = LLVMGetParam(e->function, e->companions[i] + shadow);
-  LLVMValueRef results = head ? invoke(e, body, arguments)
-                              : LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(body), body, arguments,
-                                               LLVMCountParams(body), "");
+  LLVMValueRef results = head ? invoke(e, body, arguments) : ad_call_function(ad, body, arguments);
+  const unsigned last = LLVMCountStructElementTypes(LLVMTypeOf(results)) - 1;
   if (e->part == ADJIT_RECORD)
-    LLVMBuildStore(
-        ad->builder,
-        LLVMBuildExtractValue(ad->builder, results, LLVMCountStructElementTypes(LLVMTypeOf(results)) - 1, ""),
-        frame);
+    LLVMBuildStore(ad->builder, LLVMBuildExtractValue(ad->builder, results, last, ""), frame);
   if (head) leave(ad, true);
-  finish_with_scalars(e, results);
+  finish(e, results);
 }
 
 LLVMValueRef ad_add_entries(ad_context *ad) {

@@ -18,13 +18,16 @@ bool ad_has_alias_tags(const ad_context *ad) {
   return !ad->request->marker;
 }
 
+static LLVMMetadataRef named_node(const ad_context *ad, const char *name, LLVMMetadataRef value) {
+  LLVMMetadataRef items[] = {LLVMMDStringInContext2(ad->llvm, name, strlen(name)), value};
+  return LLVMMDNodeInContext2(ad->llvm, items, value ? 2 : 1);
+}
+
 // Type-based alias analysis, with a type for each space, tells LLVM all that we know at the least cost.
 static LLVMValueRef new_tag(ad_lowerer *l) {
   LLVMContextRef llvm = l->ad->llvm;
   const char *name = pool_format(l->ad->pool, "space %u", l->tag_count++);
-  LLVMMetadataRef zero = LLVMValueAsMetadata(LLVMConstInt(l->ad->i64, 0, false));
-  LLVMMetadataRef root = LLVMMDNodeInContext2(
-      llvm, (LLVMMetadataRef[]){LLVMMDStringInContext2(llvm, "adjit", strlen("adjit"))}, 1);
+  LLVMMetadataRef zero = LLVMValueAsMetadata(ad_word(l->ad, 0)), root = named_node(l->ad, "adjit", NULL);
   LLVMMetadataRef type = LLVMMDNodeInContext2(
       llvm, (LLVMMetadataRef[]){LLVMMDStringInContext2(llvm, name, strlen(name)), root, zero}, 3);
   return LLVMMetadataAsValue(llvm, LLVMMDNodeInContext2(llvm, (LLVMMetadataRef[]){type, type, zero}, 3));
@@ -55,11 +58,6 @@ LLVMMetadataRef ad_new_access_group(const ad_context *ad) {
   LLVMGetNamedMetadataOperands(module, "group", &group);
   LLVMDisposeModule(module);
   return LLVMValueAsMetadata(group);
-}
-
-static LLVMMetadataRef loop_hint(const ad_context *ad, const char *name, LLVMMetadataRef value) {
-  LLVMMetadataRef items[] = {LLVMMDStringInContext2(ad->llvm, name, strlen(name)), value};
-  return LLVMMDNodeInContext2(ad->llvm, items, value ? 2 : 1);
 }
 
 // Such a loop is bound by its stores. Several vectors at a time would only lengthen its scalar remainder.
@@ -98,16 +96,15 @@ void ad_describe_loop(const ad_lowerer *l, const ir_inst *loop, LLVMValueRef lat
   LLVMMetadataRef items[4] = {LLVMTemporaryMDNode(ad->llvm, NULL, 0)};
   LLVMMetadataRef one = LLVMValueAsMetadata(LLVMConstInt(ad->i32, 1, false));
   size_t count = 1;
-  if (l->in_parallel_loop) items[count++] = loop_hint(ad, "llvm.loop.parallel_accesses", l->independent);
+  if (l->in_parallel_loop) items[count++] = named_node(ad, "llvm.loop.parallel_accesses", l->independent);
   if (loop->region_flags & IR_LEAVE_SCALAR) {
-    items[count++] = loop_hint(ad, "llvm.loop.unroll.disable", NULL);
-    items[count++] = loop_hint(ad, "llvm.loop.isvectorized", one);
+    items[count++] = named_node(ad, "llvm.loop.unroll.disable", NULL);
+    items[count++] = named_node(ad, "llvm.loop.isvectorized", one);
   } else { // copies of a loop whose count is unknown cost more time to compile than they save
-    items[count++] = loop_hint(ad, "llvm.loop.unroll.runtime.disable", NULL);
+    items[count++] = named_node(ad, "llvm.loop.unroll.runtime.disable", NULL);
+    if (loop->region_flags & IR_REPLAYED && only_updates_memory(loop))
+      items[count++] = named_node(ad, "llvm.loop.interleave.count", one);
   }
-  if (!(loop->region_flags & IR_LEAVE_SCALAR) && loop->region_flags & IR_REPLAYED &&
-      only_updates_memory(loop))
-    items[count++] = loop_hint(ad, "llvm.loop.interleave.count", one);
   LLVMMetadataRef identity = LLVMMDNodeInContext2(ad->llvm, items, count);
   LLVMMetadataReplaceAllUsesWith(items[0], identity);
   LLVMSetMetadata(latch, value_metadata_kind(ad->llvm, "llvm.loop"), LLVMMetadataAsValue(ad->llvm, identity));

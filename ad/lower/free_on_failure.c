@@ -89,11 +89,6 @@ void ad_find_private_blocks(ad_context *ad) {
   }
 }
 
-static const ad_external *heap_row_of_call(const ad_context *ad, LLVMValueRef instruction) {
-  return instruction && LLVMIsACallInst(instruction) ? heap_row_of(ad, LLVMGetCalledValue(instruction))
-                                                     : NULL;
-}
-
 // Null if the call has none of them.
 static LLVMValueRef product_of(ad_context *ad, LLVMValueRef call, ad_argument_set factors) {
   LLVMValueRef product = NULL;
@@ -127,13 +122,12 @@ static LLVMValueRef deallocator_of(ad_context *ad, const char *allocator) {
 }
 
 // A `realloc` that fails leaves the old block as it was.
-static void hold(ad_context *ad, LLVMValueRef call) {
+static void hold(ad_context *ad, LLVMValueRef call, const ad_external *row) {
   LLVMBuilderRef b = ad->builder;
   const char *allocator = value_name(LLVMGetCalledValue(call));
-  LLVMValueRef release = deallocator_of(ad, allocator), block = call, zero = LLVMConstNull(ad->i64);
+  LLVMValueRef release = deallocator_of(ad, allocator), block = call;
   if (!release) return;
   LLVMPositionBuilderBefore(b, LLVMGetNextInstruction(call));
-  const ad_external *row = heap_row_of_call(ad, call);
   LLVMValueRef size = product_of(ad, call, row->size), alignment = product_of(ad, call, row->alignment);
   if (row->kind == AD_REALLOCATE) {
     LLVMValueRef failed = LLVMBuildAnd(b, LLVMBuildIsNull(b, call, ""), LLVMBuildIsNotNull(b, size, ""), "");
@@ -141,19 +135,14 @@ static void hold(ad_context *ad, LLVMValueRef call) {
     block = LLVMBuildSelect(b, failed, LLVMGetOperand(call, 0), call, "");
     if (old_size) size = LLVMBuildSelect(b, failed, old_size, size, "");
   }
-  if (!alignment) alignment = zero;
+  if (!alignment) alignment = ad_word(ad, 0);
   const bool sized = !text_starts_with(allocator, "_Zn"); // `operator delete` takes only the alignment
   ad_call(ad, "adjit_rt_hold", NULL, AD_VALUES(block, release, sized ? size : alignment, alignment));
 }
 
-static bool allocates(const ad_context *ad, LLVMValueRef instruction) {
-  const ad_external *row = heap_row_of_call(ad, instruction);
-  return row && row->kind != AD_RELEASE;
-}
-
-static void check_room_for(ad_context *ad, LLVMValueRef call) {
+static void check_room_for(ad_context *ad, LLVMValueRef call, const ad_external *row) {
   LLVMPositionBuilderBefore(ad->builder, call);
-  LLVMValueRef size = product_of(ad, call, heap_row_of_call(ad, call)->size);
+  LLVMValueRef size = product_of(ad, call, row->size);
   if (!size || (LLVMIsAConstantInt(size) && LLVMConstIntGetZExtValue(size) < RT_LARGE_SHADOW_BYTES)) return;
   ad_call(ad, "adjit_rt_check_room", NULL, 1, &size);
 }
@@ -162,9 +151,11 @@ static void check_room_for(ad_context *ad, LLVMValueRef call) {
 static void hold_in(ad_context *ad, const ir_function *function) {
   IR_WALK (inst, &function->body) {
     LLVMValueRef call = function->is_active ? ir_note(ad->lowered, inst) : inst->origin;
-    if ((inst->op != IR_OPAQUE && inst->op != IR_RUNTIME) || !allocates(ad, call)) continue;
-    if (inst->op == IR_RUNTIME || inst->flags & IR_DROP_ATTRIBUTES) check_room_for(ad, call);
-    if (inst->origin && map_get(&ad->private_blocks, inst->origin)) hold(ad, call);
+    if ((inst->op != IR_OPAQUE && inst->op != IR_RUNTIME) || !call || !LLVMIsACallInst(call)) continue;
+    const ad_external *row = heap_row_of(ad, LLVMGetCalledValue(call));
+    if (!row || row->kind == AD_RELEASE) continue;
+    if (inst->op == IR_RUNTIME || inst->flags & IR_DROP_ATTRIBUTES) check_room_for(ad, call, row);
+    if (inst->origin && map_get(&ad->private_blocks, inst->origin)) hold(ad, call, row);
   }
 }
 

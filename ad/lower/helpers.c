@@ -27,16 +27,12 @@ static void define_math(ad_context *ad, LLVMValueRef function, const ad_math *ro
   LLVMBuildRet(b, x);
 }
 
-static LLVMValueRef number(const ad_context *ad, uint64_t value) {
-  return LLVMConstInt(ad->i64, value, false);
-}
-
 // A long block starts on a line of the cache, so that no vector of it straddles two.
 static LLVMValueRef gap_before(ad_context *ad, LLVMValueRef top, LLVMValueRef bytes) {
   enum { LINE = 64, LONG = 8 * LINE };
   LLVMBuilderRef b = ad->builder;
-  LLVMValueRef mask = LLVMBuildSelect(b, LLVMBuildICmp(b, LLVMIntUGE, bytes, number(ad, LONG), ""),
-                                      number(ad, LINE - 1), number(ad, 0), "");
+  LLVMValueRef mask = LLVMBuildSelect(b, LLVMBuildICmp(b, LLVMIntUGE, bytes, ad_word(ad, LONG), ""),
+                                      ad_word(ad, LINE - 1), ad_word(ad, 0), "");
   return LLVMBuildAnd(b, LLVMBuildNeg(b, LLVMBuildPtrToInt(b, top, ad->i64, ""), ""), mask, "");
 }
 
@@ -56,7 +52,7 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
   attribute_mark(grown, "cold");
   LLVMBuildRet(b, grown);
   ad_end_if(ad, fits);
-  LLVMValueRef spare = number(ad, RT_ALIGNMENT - 1);
+  LLVMValueRef spare = ad_word(ad, RT_ALIGNMENT - 1);
   LLVMValueRef rounded = LLVMBuildAnd(b, LLVMBuildAdd(b, bytes, spare, ""), LLVMConstNot(spare), "");
   LLVMBuildStore(b, LLVMBuildGEP2(b, ad->i8, block, &rounded, 1, ""),
                  ad_field(ad, head, offsetof(rt_head, top)));
@@ -65,16 +61,15 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
 
 static void define_order(ad_context *ad, LLVMValueRef function) {
   begin(ad, function);
-  LLVMBuildRet(ad->builder, number(ad, 0));
+  LLVMBuildRet(ad->builder, ad_word(ad, 0));
 }
 
 void ad_define_helpers(ad_context *ad) {
-  for (LLVMValueRef function = LLVMGetFirstFunction(ad->module); function;
-       function = LLVMGetNextFunction(function)) {
-    if (!LLVMIsDeclaration(function) || !text_starts_with(value_name(function), "adjit_")) continue;
-    const ad_math *row = ad_math_of_function(function);
-    if (row && row->traits & AD_ABSTRACT) define_math(ad, function, row);
-    if (strcmp(value_name(function), "adjit_rt_allocate") == 0) define_allocate(ad, function);
-    if (strcmp(value_name(function), AD_ORDER) == 0) define_order(ad, function);
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f)) {
+    if (!LLVMIsDeclaration(f) || !text_starts_with(value_name(f), "adjit_")) continue;
+    const ad_math *row = ad_math_of_function(f);
+    if (row && row->traits & AD_ABSTRACT) define_math(ad, f, row);
+    if (strcmp(value_name(f), "adjit_rt_allocate") == 0) define_allocate(ad, f);
+    if (strcmp(value_name(f), AD_ORDER) == 0) define_order(ad, f);
   }
 }

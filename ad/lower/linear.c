@@ -134,7 +134,7 @@ static LLVMValueRef lane_address(const ad_lowerer *l, LLVMTypeRef type, LLVMValu
 }
 
 static LLVMValueRef first_lane(const ad_lowerer *l) {
-  return LLVMBuildNUWMul(l->b, l->chunk, LLVMConstInt(l->ad->i64, lanes(l), false), "");
+  return LLVMBuildNUWMul(l->b, l->chunk, ad_word(l->ad, lanes(l)), "");
 }
 
 // Null unless the last chunk reaches beyond the last lane.
@@ -159,11 +159,10 @@ static LLVMValueRef load(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, L
     return described(l, inst, type,
                      ad_call_intrinsic(l->ad, "llvm.masked.load", 2, types, AD_VALUES(address, mask, all)));
   if (!is_padded(l, type)) return described(l, inst, type, LLVMBuildLoad2(l->b, types[0], address, ""));
-  for (unsigned i = 0; i < lanes(l); i++)
-    all = set_lane(
-        l, all, i,
-        described(l, inst, type,
-                  LLVMBuildLoad2(l->b, type, lane_address(l, type, address, lane_number(l, i)), "")));
+  for (unsigned i = 0; i < lanes(l); i++) {
+    LLVMValueRef lane = LLVMBuildLoad2(l->b, type, lane_address(l, type, address, lane_number(l, i)), "");
+    all = set_lane(l, all, i, described(l, inst, type, lane));
+  }
   return all;
 }
 
@@ -186,7 +185,7 @@ static void write_by_calls(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type,
   LLVMValueRef mask = mask_of(l);
   for (unsigned i = 0; i < lanes(l); i++) {
     LLVMBasicBlockRef join = mask ? ad_begin_if(l->ad, get_lane(l, mask, i)) : NULL;
-    ad_call(l->ad, writer, LLVMVoidTypeInContext(l->ad->llvm),
+    ad_call(l->ad, writer, NULL,
             AD_VALUES(lane_address(l, type, v[0], lane_number(l, i)), get_lane(l, v[2], i)));
     if (join) ad_end_if(l->ad, join);
   }

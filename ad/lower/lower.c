@@ -23,13 +23,16 @@ static LLVMTypeRef storage_of(const ad_context *ad, const ir_inst *variable) {
   return !variable->linear || in_registers ? type_of(ad, variable) : LLVMArrayType2(variable->type, width);
 }
 
+LLVMValueRef ad_call_function(const ad_context *ad, LLVMValueRef f, LLVMValueRef *arguments) {
+  return LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(f), f, arguments, LLVMCountParams(f), "");
+}
+
 static LLVMValueRef stack_slot(ad_lowerer *l, LLVMTypeRef type, bool zeroed) {
   LLVMBasicBlockRef current = LLVMGetInsertBlock(l->b);
   LLVMPositionBuilderBefore(l->b, l->entry_end);
   LLVMValueRef slot = LLVMBuildAlloca(l->b, type, "");
   if (zeroed)
-    LLVMBuildMemSet(l->b, slot, LLVMConstNull(l->ad->i8),
-                    LLVMConstInt(l->ad->i64, (uint64_t)ir_size(l->ad, type), false), 1);
+    LLVMBuildMemSet(l->b, slot, LLVMConstNull(l->ad->i8), ad_word(l->ad, (uint64_t)ir_size(l->ad, type)), 1);
   LLVMPositionBuilderAtEnd(l->b, current);
   return slot;
 }
@@ -156,7 +159,7 @@ static LLVMValueRef lower_stack(ad_lowerer *l, const ir_inst *inst, LLVMValueRef
 static LLVMValueRef lower_arena(ad_lowerer *l, const ir_inst *inst, LLVMValueRef bytes) {
   ad_context *ad = l->ad;
   if (inst->alignment <= RT_ALIGNMENT) return ad_call(ad, "adjit_rt_allocate", ad->pointer, 1, &bytes);
-  LLVMValueRef spare = LLVMConstInt(ad->i64, inst->alignment - 1, false);
+  LLVMValueRef spare = ad_word(ad, inst->alignment - 1);
   LLVMValueRef block =
       ad_call(ad, "adjit_rt_allocate", ad->pointer, AD_VALUES(LLVMBuildAdd(l->b, bytes, spare, "")));
   LLVMValueRef gap =
@@ -190,9 +193,7 @@ static LLVMValueRef lower_opaque(ad_lowerer *l, const ir_inst *inst, LLVMValueRe
 
 static LLVMValueRef lower_runtime(ad_context *ad, const ir_inst *inst, LLVMValueRef *arguments) {
   if (!(inst->flags & IR_MAY_THROW)) return ad_call(ad, inst->text, inst->type, inst->count, arguments);
-  LLVMValueRef thunk = LLVMGetNamedFunction(ad->module, inst->text);
-  LLVMValueRef call =
-      LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(thunk), thunk, arguments, inst->count, "");
+  LLVMValueRef call = ad_call_function(ad, LLVMGetNamedFunction(ad->module, inst->text), arguments);
   if (inst->op == IR_RUNTIME && attribute_text(inst->origin, EXCEPTION_GUARD))
     attribute_set_text(call, EXCEPTION_GUARD, "");
   return call;
@@ -217,7 +218,7 @@ static void lower_if(ad_lowerer *l, const ir_inst *inst, LLVMValueRef condition)
 }
 
 static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef count) {
-  LLVMValueRef zero = LLVMConstInt(l->ad->i64, 0, false), one = LLVMConstInt(l->ad->i64, 1, false);
+  LLVMValueRef zero = ad_word(l->ad, 0), one = ad_word(l->ad, 1);
   const bool descending = loop->region_flags & IR_DESCENDING;
   LLVMBasicBlockRef before = LLVMGetInsertBlock(l->b), body = ad_new_block(l->ad);
   LLVMBuildBr(l->b, body);
@@ -268,9 +269,7 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
   case IR_STACK: return lower_stack(l, inst, v[0]);
   case IR_ARENA: return lower_arena(l, inst, v[0]);
   case IR_OPAQUE: return lower_opaque(l, inst, v);
-  case IR_CALL:
-    return LLVMBuildCall2(l->b, LLVMGlobalGetValueType(inst->callee->lowered), inst->callee->lowered, v,
-                          inst->count, "");
+  case IR_CALL: return ad_call_function(ad, inst->callee->lowered, v);
   case IR_RESULT: return lower_result(l, inst);
   case IR_NONZERO: return ad_is_nonzero(l, v[0], inst->operands[0]->type);
   case IR_IS_NAN: return ad_is_nan(l, v[0]);
@@ -290,9 +289,8 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
 
 static void lower_region(ad_lowerer *l, ir_region *region) {
   IR_EACH (inst, region) {
-    LLVMValueRef few[3] = {0}, *operands = inst->count <= COUNT_OF(few)
-                                               ? few
-                                               : POOL_ARRAY(l->ad->pool, LLVMValueRef, inst->count);
+    LLVMValueRef few[3] = {0}, *operands = few;
+    if (inst->count > COUNT_OF(few)) operands = POOL_ARRAY(l->ad->pool, LLVMValueRef, inst->count);
     for (unsigned i = 0; i < inst->count; i++) operands[i] = lowered_value(l, inst->operands[i]);
     ir_set_note(l->ad->lowered, inst, lower_instruction(l, inst, operands));
   }
@@ -304,8 +302,7 @@ static LLVMTypeRef *types_of(ad_context *ad, ir_inst *const *values, size_t coun
   return types;
 }
 
-static void declare(ad_lowerer *l, ir_function *function) {
-  ad_context *ad = l->ad;
+static void declare(ad_context *ad, ir_function *function) {
   const ir_inst *end = function->body.last;
   const unsigned count = (unsigned)function->parameters.count;
   LLVMTypeRef result =
@@ -318,14 +315,14 @@ static void declare(ad_lowerer *l, ir_function *function) {
   if (!function->is_replay && ad_is_inactive(ad, function))
     attribute_set_text(function->lowered, AD_STAYS_INACTIVE, "");
   for (unsigned i = 0; i < count; i++)
-    ir_set_note(l->ad->lowered, function->parameters.at[i], LLVMGetParam(function->lowered, i));
+    ir_set_note(ad->lowered, function->parameters.at[i], LLVMGetParam(function->lowered, i));
 }
 
 void ad_lower(ad_context *ad) {
   ad_lowerer l = {
       .ad = ad, .b = ad->builder, .has_tags = ad_has_alias_tags(ad), .independent = ad_new_access_group(ad)};
   VEC_EACH (function, ad->functions)
-    if (function->is_active) declare(&l, function);
+    if (function->is_active) declare(ad, function);
   VEC_EACH (function, ad->functions) {
     if (!function->is_active) continue;
     l.function = function->lowered;

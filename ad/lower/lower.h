@@ -35,6 +35,11 @@ typedef struct {
   const struct ad_accumulator *accumulator; // of the linear operation that is being lowered
 } ad_lowerer;
 
+static inline LLVMValueRef ad_word(const ad_context *ad, uint64_t n) {
+  return LLVMConstInt(ad->i64, n, false);
+}
+LLVMValueRef ad_call_function(const ad_context *, LLVMValueRef function, LLVMValueRef *arguments);
+uint64_t ad_bytes_of_alloca(const ad_context *, LLVMValueRef); // UINT64_MAX if the run decides
 LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);
 LLVMTypeRef ad_lanes_of(const ad_context *, LLVMTypeRef); // all of them
 LLVMValueRef ad_is_nonzero(const ad_lowerer *, LLVMValueRef, LLVMTypeRef scalar);

@@ -2,6 +2,7 @@
 // stack. It stays an alloca while further orders follow. After the last, large allocas are moved to the
 // runtime's second stack, which is popped wherever the first is.
 #include "ad/linearise/linearise.h"
+#include "ad/llvm/edit.h"
 #include "ad/lower/lower.h"
 #include "base/llvm/attributes.h"
 #include "base/text.h"
@@ -9,14 +10,10 @@
 // Marks a function that has shadows for `move_large_blocks`, which may be several orders later.
 #define HAS_STACKED_SHADOWS "adjit-stacked-shadows"
 
-static uint64_t size_of(const ad_context *ad, LLVMTypeRef type) {
-  return LLVMTypeIsSized(type) ? LLVMABISizeOfType(ad->layout, type) : 0;
-}
-
-static uint64_t most_bytes_of(const ad_context *ad, LLVMValueRef alloca) {
+uint64_t ad_bytes_of_alloca(const ad_context *ad, LLVMValueRef alloca) {
   LLVMValueRef count = LLVMGetOperand(alloca, 0);
   if (!LLVMIsAConstantInt(count)) return UINT64_MAX;
-  return LLVMConstIntGetZExtValue(count) * size_of(ad, LLVMGetAllocatedType(alloca));
+  return LLVMConstIntGetZExtValue(count) * LLVMABISizeOfType(ad->layout, LLVMGetAllocatedType(alloca));
 }
 
 static bool calls(LLVMValueRef instruction, const char *prefix) {
@@ -31,14 +28,13 @@ typedef struct {
   LLVMValueRef depth;
 } mover;
 
-static LLVMValueRef word(const ad_context *ad, uint64_t value) { return LLVMConstInt(ad->i64, value, false); }
 static LLVMValueRef depth_now(const mover *m) { return LLVMBuildLoad2(m->b, m->ad->i64, m->depth, ""); }
 
 static LLVMValueRef push(const mover *m, LLVMValueRef alloca, LLVMValueRef bytes) {
   LLVMValueRef block = ad_call(m->ad, "adjit_rt_push", m->ad->pointer,
-                               AD_VALUES(bytes, word(m->ad, LLVMGetAlignment(alloca))));
+                               AD_VALUES(bytes, ad_word(m->ad, LLVMGetAlignment(alloca))));
   attribute_add(block, LLVMAttributeReturnIndex, "noalias", 0);
-  LLVMBuildStore(m->b, LLVMBuildAdd(m->b, depth_now(m), word(m->ad, 1), ""), m->depth);
+  LLVMBuildStore(m->b, LLVMBuildAdd(m->b, depth_now(m), ad_word(m->ad, 1), ""), m->depth);
   return block;
 }
 
@@ -47,7 +43,7 @@ static LLVMValueRef push_if_large(const mover *m, LLVMValueRef alloca, LLVMValue
   LLVMBasicBlockRef rest = LLVMGetInstructionParent(alloca);
   value_split_before(m->ad->pool, m->b, alloca);
   LLVMBasicBlockRef sides[] = {ad_new_block(m->ad), ad_new_block(m->ad)};
-  LLVMBuildCondBr(m->b, LLVMBuildICmp(m->b, LLVMIntULE, bytes, word(m->ad, AD_MOST_STACK_BYTES), ""),
+  LLVMBuildCondBr(m->b, LLVMBuildICmp(m->b, LLVMIntULE, bytes, ad_word(m->ad, AD_MOST_STACK_BYTES), ""),
                   sides[0], sides[1]);
   LLVMValueRef blocks[2];
   for (int i = 0; i < 2; i++) {
@@ -62,16 +58,11 @@ static LLVMValueRef push_if_large(const mover *m, LLVMValueRef alloca, LLVMValue
   return either;
 }
 
-static void replace(LLVMValueRef old, LLVMValueRef fresh) {
-  LLVMReplaceAllUsesWith(old, fresh);
-  LLVMInstructionEraseFromParent(old);
-}
-
 static void move_block(const mover *m, LLVMValueRef alloca) {
   LLVMValueRef count = LLVMBuildZExtOrBitCast(m->b, LLVMGetOperand(alloca, 0), m->ad->i64, "");
-  LLVMValueRef bytes =
-      LLVMBuildMul(m->b, count, word(m->ad, size_of(m->ad, LLVMGetAllocatedType(alloca))), "");
-  replace(alloca, (LLVMIsAConstant(bytes) ? push : push_if_large)(m, alloca, bytes));
+  const uint64_t size = LLVMABISizeOfType(m->ad->layout, LLVMGetAllocatedType(alloca));
+  LLVMValueRef bytes = LLVMBuildMul(m->b, count, ad_word(m->ad, size), "");
+  prep_replace(alloca, (LLVMIsAConstant(bytes) ? push : push_if_large)(m, alloca, bytes));
 }
 
 static void pop_to(const mover *m, LLVMValueRef before, LLVMValueRef depth) {
@@ -92,7 +83,7 @@ static void save_both(const mover *m, LLVMValueRef save) {
   LLVMValueRef pair = LLVMBuildAlloca(m->b, LLVMArrayType2(m->ad->i64, 2), "");
   LLVMBuildStore(m->b, top, pair);
   LLVMBuildStore(m->b, depth_now(m), ad_field(m->ad, pair, sizeof(void *)));
-  replace(save, pair);
+  prep_replace(save, pair);
 }
 
 static void restore_both(const mover *m, LLVMValueRef restore) {
@@ -102,7 +93,7 @@ static void restore_both(const mover *m, LLVMValueRef restore) {
 }
 
 static bool may_be_large(const ad_context *ad, LLVMValueRef instruction) {
-  return LLVMIsAAllocaInst(instruction) && most_bytes_of(ad, instruction) > AD_MOST_STACK_BYTES;
+  return LLVMIsAAllocaInst(instruction) && ad_bytes_of_alloca(ad, instruction) > AD_MOST_STACK_BYTES;
 }
 
 static void move_large_blocks(ad_context *ad, LLVMValueRef function) {
@@ -112,7 +103,7 @@ static void move_large_blocks(ad_context *ad, LLVMValueRef function) {
   if (!any) return;
   LLVMPositionBuilderBefore(ad->builder, all.at[0]);
   const mover m = {ad, ad->builder, LLVMBuildAlloca(ad->builder, ad->i64, "")};
-  LLVMBuildStore(m.b, word(ad, 0), m.depth);
+  LLVMBuildStore(m.b, ad_word(ad, 0), m.depth);
   VEC_EACH (instruction, all) {
     LLVMPositionBuilderBefore(m.b, instruction);
     if (may_be_large(ad, instruction))
@@ -122,7 +113,7 @@ static void move_large_blocks(ad_context *ad, LLVMValueRef function) {
     else if (calls(instruction, "llvm.stackrestore"))
       restore_both(&m, instruction);
     else if (LLVMIsAReturnInst(instruction))
-      pop_to(&m, instruction, word(ad, 0));
+      pop_to(&m, instruction, ad_word(ad, 0));
   }
   LLVMSetCurrentDebugLocation2(m.b, NULL);
 }

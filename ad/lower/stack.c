@@ -29,10 +29,9 @@ static void find_recursion(frame *f) {
 static size_t most_bytes_for(const ad_context *ad, LLVMValueRef instruction) {
   LLVMTypeRef type = LLVMTypeOf(instruction);
   if (!LLVMIsAAllocaInst(instruction)) return LLVMTypeIsSized(type) ? LLVMABISizeOfType(ad->layout, type) : 0;
-  LLVMValueRef count = LLVMGetOperand(instruction, 0);
-  if (!LLVMIsAConstantInt(count) || LLVMGetPreviousBasicBlock(LLVMGetInstructionParent(instruction)))
-    return MOST_UNCHECKED_BYTES + 1;
-  return LLVMConstIntGetZExtValue(count) * LLVMABISizeOfType(ad->layout, LLVMGetAllocatedType(instruction));
+  const uint64_t bytes = ad_bytes_of_alloca(ad, instruction);
+  const bool in_entry = !LLVMGetPreviousBasicBlock(LLVMGetInstructionParent(instruction));
+  return in_entry && bytes != UINT64_MAX ? bytes : MOST_UNCHECKED_BYTES + 1;
 }
 
 // Lists the callees, and returns the most bytes that the frame can take. A call through a pointer may lead

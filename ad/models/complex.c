@@ -3,16 +3,9 @@
 // smooth wherever the function is, and on a cut it continues the side that the sign of zero picks.
 #include "ad/models/model.h"
 
-#include <stdbool.h>
 #include <tgmath.h>
 
-#if PRECISION == 1
-typedef float complex number;
-#elif PRECISION == 3
-typedef long double complex number;
-#else
-typedef double complex number;
-#endif
+typedef complex_real number;
 
 // Unlike arithmetic with I, these keep the signs of zeros.
 static number make(real x, real y) { return __builtin_complex(x, y); }

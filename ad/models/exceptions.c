@@ -3,11 +3,7 @@
 #include "ad/models/model.h"
 
 #include <stdarg.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define LOWERED(result, name, ...) MODEL_OF("lowered." #name, result, name, __VA_ARGS__)
 

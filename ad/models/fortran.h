@@ -9,11 +9,7 @@
 #include "ad/models/fortran_facts.h"
 #include "ad/models/model.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define FORTRAN_OF(symbol, result, name, ...)                                                                \
   __attribute__((always_inline, nothrow)) MODEL_OF("fortran._FortranA" symbol, result, name,                 \
@@ -287,6 +283,13 @@ INLINE void transfer_text(array to, array from) {
     char *text = memmove(at(to, 0, line, i), at(from, 0, line, i), kept);
     for (int64_t k = kept; k < to.length; k++) text[k] = k % unit ? 0 : ' ';
   }
+}
+
+INLINE void copy_all(array to, array from) {
+  if (is_character(from.code))
+    transfer_text(to, from);
+  else
+    transfer_all(COPY, to, from);
 }
 
 INLINE void apply_to_dense(int operation, array a) {

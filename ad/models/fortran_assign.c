@@ -31,10 +31,7 @@ INLINE void assign(const facts *known, descriptor *variable, descriptor *value, 
   }
   copy = temporary(copy);
   if (copy.type && !(how & TEMPORARY)) each(CHECK_ASSIGNMENT, copy.type, copy.declared, NULL, NULL, 1);
-  if (text)
-    transfer_text(copy, from);
-  else
-    transfer_all(COPY, copy, from);
+  copy_all(copy, from);
   if (to.base && !(how & TEMPORARY)) {
     apply(FINALISE, to);
     apply(DESTROY, to);
@@ -142,10 +139,7 @@ FORTRAN(void, PushArrayConstructorValue, constructor *c, descriptor *value) {
   if (from.type) to.type = *type_slot(c->result, 1);
   to.base = make_room(c, size_of(from), to.length);
   set_dense_strides(to, to.length);
-  if (text)
-    transfer_text(to, from);
-  else
-    transfer_all(COPY, to, from);
+  copy_all(to, from);
 }
 
 FORTRAN(void, PushArrayConstructorSimpleScalar, constructor *c, const char *value) {

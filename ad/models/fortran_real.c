@@ -4,14 +4,10 @@
 #include <tgmath.h>
 
 #if PRECISION == 1
-typedef float complex number;
 #define KIND "4"
-#define BITS "32"
 #define COMPLEX_PREFIX "c"
 #else
-typedef double complex number;
 #define KIND "8"
-#define BITS "64"
 #define COMPLEX_PREFIX "z"
 #endif
 
@@ -52,8 +48,8 @@ FORTRAN_OF("ErfcScaled" KIND, real, erfc_scaled, real x) {
 FORTRAN_OF("FPow" KIND "i", real, power, real x, int n) { return pow(x, (real)n); }
 FORTRAN_OF("FPow" KIND "k", real, long_power, real x, int64_t n) { return pow(x, (real)n); }
 
-FORTRAN_OF(COMPLEX_PREFIX "powk", number, long_complex_power, number z, int64_t n) {
-  number product = 1;
+FORTRAN_OF(COMPLEX_PREFIX "powk", complex_real, long_complex_power, complex_real z, int64_t n) {
+  complex_real product = 1;
   for (uint64_t bits = n < 0 ? -(uint64_t)n : (uint64_t)n; bits; bits /= 2) {
     if (bits % 2) product *= z;
     if (bits > 1) z *= z;
@@ -61,6 +57,6 @@ FORTRAN_OF(COMPLEX_PREFIX "powk", number, long_complex_power, number z, int64_t 
   return n < 0 ? 1 / product : product;
 }
 
-FORTRAN_OF(COMPLEX_PREFIX "powi", number, complex_power, number z, int n) {
+FORTRAN_OF(COMPLEX_PREFIX "powi", complex_real, complex_power, complex_real z, int n) {
   return model_long_complex_power(known, z, n);
 }

@@ -73,10 +73,8 @@ INLINE int allocate(const facts *known, descriptor *d, descriptor *from, int att
   publish_shape(d, a);
   if (!from)
     apply_to_dense(INITIALISE, a);
-  else if (is_character(source.code))
-    transfer_text(a, source);
   else
-    transfer_all(COPY, a, source);
+    copy_all(a, source);
   return 0;
 }
 

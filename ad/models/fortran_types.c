@@ -195,8 +195,6 @@ STEP(component, int operation, const derived_type *type, char *to, const char *f
     visit_allocation(operation, c, (descriptor *)to, (descriptor *)from);
 }
 
-_Noreturn void fail(int32_t status, const char *message) __asm__("adjit_rt_fail");
-
 STEP(unknown_type, int status) {
   fail(status,
        "a Fortran variable has a derived type that the function never names, so it can't be copied or "

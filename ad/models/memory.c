@@ -2,14 +2,9 @@
 #include "ad/models/model.h"
 
 #include <errno.h>
-#include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
 #include <wchar.h>
 
 enum { PAGE_BYTES = 4096 };
-
-_Noreturn void report_overflow(void) __asm__("__chk_fail");
 
 static size_t checked(size_t size, size_t room) {
   if (size > room) report_overflow();
@@ -25,22 +20,6 @@ MODEL(void *, mempcpy, void *to, const void *from, size_t size) {
 MODEL(void, bcopy, const void *from, void *to, size_t size) { memmove(to, from, size); }
 MODEL(void, bzero, void *to, size_t size) { memset(to, 0, size); }
 MODEL(void, explicit_bzero, void *to, size_t size) { memset(to, 0, size); }
-
-MODEL(void *, __memcpy_chk, void *to, const void *from, size_t size, size_t room) {
-  return memcpy(to, from, checked(size, room));
-}
-
-MODEL(void *, __memmove_chk, void *to, const void *from, size_t size, size_t room) {
-  return memmove(to, from, checked(size, room));
-}
-
-MODEL(void *, __mempcpy_chk, void *to, const void *from, size_t size, size_t room) {
-  return model_mempcpy(to, from, checked(size, room));
-}
-
-MODEL(void *, __memset_chk, void *to, int byte, size_t size, size_t room) {
-  return memset(to, byte, checked(size, room));
-}
 
 MODEL(void, __explicit_bzero_chk, void *to, size_t size, size_t room) { memset(to, 0, checked(size, room)); }
 
@@ -84,15 +63,20 @@ MODEL(wchar_t *, wmemset, wchar_t *to, wchar_t value, size_t count) {
   return to;
 }
 
-#define CHECKED_WIDE(name, type)                                                                             \
-  MODEL(wchar_t *, __##name##_chk, wchar_t *to, type from, size_t count, size_t room) {                      \
+// The form that _FORTIFY_SOURCE calls, which is told the room.
+#define FORTIFIED(name, pointer, type)                                                                       \
+  MODEL(pointer, __##name##_chk, pointer to, type from, size_t count, size_t room) {                         \
     return model_##name(to, from, checked(count, room));                                                     \
   }
 
-CHECKED_WIDE(wmemcpy, const wchar_t *)
-CHECKED_WIDE(wmemmove, const wchar_t *)
-CHECKED_WIDE(wmempcpy, const wchar_t *)
-CHECKED_WIDE(wmemset, wchar_t)
+FORTIFIED(memcpy, void *, const void *)
+FORTIFIED(memmove, void *, const void *)
+FORTIFIED(mempcpy, void *, const void *)
+FORTIFIED(memset, void *, int)
+FORTIFIED(wmemcpy, wchar_t *, const wchar_t *)
+FORTIFIED(wmemmove, wchar_t *, const wchar_t *)
+FORTIFIED(wmempcpy, wchar_t *, const wchar_t *)
+FORTIFIED(wmemset, wchar_t *, wchar_t)
 
 MODEL(void *, memccpy, void *to, const void *from, int last, size_t size) {
   const char *found = memchr(from, last, size);

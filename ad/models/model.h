@@ -3,6 +3,12 @@
 #ifndef AD_MODELS_MODEL_H
 #define AD_MODELS_MODEL_H
 
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
 // Begins the definition of `model_NAME`, which stands for the function whose symbol is given.
 #define MODEL_OF(symbol, result, name, ...)                                                                  \
   result model_##name(__VA_ARGS__) __asm__("model." symbol);                                                 \
@@ -15,14 +21,17 @@
 // A file of floating-point models is compiled once for each PRECISION.
 #if PRECISION == 1
 typedef float real;
+typedef float _Complex complex_real;
 #define SUFFIX "f"
 #define COMPLEX_MODE "sc3"
 #elif PRECISION == 3
 typedef long double real;
+typedef long double _Complex complex_real;
 #define SUFFIX "l"
 #define COMPLEX_MODE "xc3"
 #else
 typedef double real;
+typedef double _Complex complex_real;
 #define SUFFIX ""
 #define COMPLEX_MODE "dc3"
 #endif
@@ -37,5 +46,8 @@ PURE real value_of(real value, real formula) __asm__("adjit_value_of" SUFFIX);
 
 // Declares the external function itself. Only operands with no derivative may be passed to it.
 #define REAL(symbol) __asm__("real." symbol) __attribute__((nothrow))
+
+_Noreturn void fail(int32_t status, const char *message) __asm__("adjit_rt_fail");
+_Noreturn void report_overflow(void) __asm__("__chk_fail");
 
 #endif

@@ -2,8 +2,6 @@
 #include "ad/models/model.h"
 
 #include <math.h>
-#include <stddef.h>
-#include <stdlib.h>
 
 typedef struct {
   size_t references;

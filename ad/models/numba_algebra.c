@@ -3,17 +3,10 @@
 #include "ad/models/model.h"
 #include "api/adjit.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdlib.h>
-
 typedef ptrdiff_t count;
 
 // Has no body, so that adjit names it when it refuses.
 int complex_algebra(char kind, ...) __asm__("Numba's complex linear algebra");
-
-_Noreturn void fail(int32_t status, const char *message) __asm__("adjit_rt_fail");
 
 INLINE bool is_real(char kind) { return kind == 'd' || kind == 's'; }
 

@@ -3,9 +3,6 @@
 #include "ad/models/model.h"
 #include "base/abi/team.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #define NOTHROW __attribute__((nothrow))
 NOTHROW int omp_get_num_threads(void);
 NOTHROW int omp_get_level(void);

@@ -1,11 +1,6 @@
 // Sorting and searching. Elements move whole, so that once a model is inlined their size is a constant.
 #include "ad/models/model.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
-
 typedef int plain_order(const void *, const void *);
 typedef int order_in_context(const void *, const void *, void *);
 

@@ -2,10 +2,6 @@
 // declared. Each edit is one `splice`.
 #include "ad/models/model.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
-
 enum { LOCAL_CAPACITY = 15 };
 static const size_t longest = PTRDIFF_MAX / 2;
 

@@ -2,13 +2,7 @@
 #define _POSIX_C_SOURCE 200809L // NOLINT: for strnlen
 #include "ad/models/model.h"
 
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-
 #define LATE(result, name, ...) LATE_MODEL_OF(#name, result, name, __VA_ARGS__)
-
-_Noreturn void report_overflow(void) __asm__("__chk_fail");
 
 // Returns where the null byte went.
 static char *put(char *to, const char *from, size_t length, size_t room) {

@@ -2,9 +2,6 @@
 // root and whose children are the least and the greatest node. The root's parent is the header.
 #include "ad/models/model.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 typedef enum { RED, BLACK } colour;
 enum { LEFT, RIGHT };
 

@@ -2,10 +2,7 @@
 
 #include "ad/loops/nest.h"
 #include "ad/memory/memory.h"
-
 #include "base/abi/runtime.h"
-
-#include <string.h>
 
 // All that a step may read, and that may have changed by the time of the replay.
 typedef struct {
@@ -95,8 +92,7 @@ void ad_plan_checkpoints(ad_context *ad) {
                    "the tape would pass its limit; only the function's outermost loops are checkpointed, and "
                    "their state and one step must fit, so raise the limit");
   ir_before(ad, root->body.first);
-  LLVMValueRef bytes = LLVMConstStringInContext2(ad->llvm, excuse, strlen(excuse), false);
-  LLVMValueRef text = value_add_constant(ad->module, bytes, "");
+  LLVMValueRef text = value_add_text(ad->module, excuse, "");
   ir_runtime(ad, "adjit_rt_limit", NULL,
              IR_OPERANDS(ir_i64(ad, (int64_t)ad->request->tape_limit), ir_constant(ad, text)));
 }

@@ -73,7 +73,7 @@ static void report(const inspector *s, bool write, ir_inst *start, ir_inst *byte
 }
 
 static int64_t size_of(const inspector *s, const ir_inst *access) {
-  return (int64_t)LLVMStoreSizeOfType(s->ad->layout, access->type ? access->type : access->operands[1]->type);
+  return ir_store_size(s->ad, access->type ? access->type : access->operands[1]->type);
 }
 
 // An innermost loop reports whole ranges: all its reads, and then the writes that leave no gaps.
@@ -93,9 +93,9 @@ static void report_ranges(inspector *s, const ir_inst *loop, bool write) {
 }
 
 static void visit_access(inspector *s, const ir_inst *access, bool certain) {
-  const bool bulk = access->op == IR_COPY || access->op == IR_FILL;
+  const bool bulk = ir_effects(access) & IR_BULK;
   s->possible &= access->op != IR_OPAQUE && (!bulk || is_fixed(s, access->operands[2]));
-  for (unsigned i = access->op == IR_COPY ? 2 : 1; s->possible && i-- > 0;) {
+  for (unsigned i = ir_count_addresses(access); s->possible && i-- > 0;) {
     const bool write = i == 0 && access->op != IR_LOAD;
     if (!is_scratch(s, access->operands[i]) || (write && !certain)) continue;
     s->possible = is_fixed(s, access->operands[i]);
@@ -145,9 +145,7 @@ ir_inst *ad_inspect_scratch(ad_context *ad, ir_inst *loop, const ad_spaces *scra
   visit(&s, loop->regions[0], true);
   if (!s.possible) return NULL;
   ir_before(ad, loop);
-  s.seen = IR_EMIT(ad, IR_STACK, ad->pointer, ir_i64(ad, sizeof(rt_inspection)));
-  s.seen->alignment = _Alignof(rt_inspection);
-  s.seen->flags = IR_REUSABLE_SLOT;
+  s.seen = ir_scratch(ad, sizeof(rt_inspection), _Alignof(rt_inspection));
   IR_EMIT(ad, IR_FILL, NULL, s.seen, ir_zero(ad, ad->i8), ir_i64(ad, offsetof(rt_inspection, written)));
   visit(&s, loop->regions[0], true);
   return ir_is_set(

@@ -16,7 +16,7 @@ int64_t ad_frequency(const ir_region *region) {
   return times;
 }
 
-static bool is_discontinuous(const ir_inst *inst) {
+bool ad_is_discontinuous(const ir_inst *inst) {
   if (inst->op == IR_MATH) return inst->math->traits & AD_STEPS;
   return inst->count && ir_is_float(inst->operands[0]->type) && !ir_is_float(inst->type);
 }
@@ -41,7 +41,7 @@ static int64_t cost_to_recompute(const ad_context *ad, const map *inexact, const
   if (inst->op == IR_LOAD) return inst->flags & IR_RELOADABLE ? LOAD_COST : -1;
   if (ir_traits(inst) != IR_PURE || inst->op == IR_RESULT) return -1;
   // A branch, an index or a trip count must come out as it did.
-  for (unsigned i = 0; i < inst->count && is_discontinuous(inst); i++)
+  for (unsigned i = 0; i < inst->count && ad_is_discontinuous(inst); i++)
     if (map_get(inexact, inst->operands[i])) return -1;
   if (inst->op == IR_MATH) return (int64_t)FLOAT_COST * inst->math->cost;
   if (inst->op == IR_BINARY && inst->opcode >= LLVMUDiv && inst->opcode <= LLVMSRem)
@@ -100,9 +100,7 @@ static void add_choice(planner *p, ir_inst *value, size_t recomputed) {
   const int64_t times = ad_frequency(value->parent), cost = cost_to_recompute(p->ad, &p->inexact, value);
   int64_t storage = ir_size(p->ad, value->type) == 1 ? BYTE_COST : WORD_COST;
   if (ad_is_for_gpu(p->ad)) storage *= GPU_STORAGE_FACTOR;
-  const ir_inst *loop = ir_enclosing_loop(value);
-  if (ad_replays_itself(loop ? loop->regions[0] : &p->function->body))
-    storage = INTEGER_COST; // it stays in a register
+  if (ad_stays_in_register(p->function, value)) storage = INTEGER_COST;
   cut_add_edge(&p->graph, CUT_SOURCE, recomputed, cost < 0 ? CUT_INFINITE : times * cost);
   cut_add_edge(&p->graph, recomputed, recomputed + 1,
                follows_the_replay(value) ? CUT_INFINITE : times * storage);

@@ -20,10 +20,14 @@ static inline bool ad_is_combined_root(const ad_context *ad, const ir_function *
   return function == ad_root(ad) && !ad_is_split(ad);
 }
 
-// Whether the region's replay is within it, and so can use its values as they are.
-static inline bool ad_replays_itself(const ir_region *region) {
+// Whether the replay of the value's loop or function is within that, and so can use the value as it is.
+static inline bool ad_stays_in_register(const ir_function *function, const ir_inst *value) {
+  const ir_inst *loop = ir_enclosing_loop(value);
+  const ir_region *region = loop ? loop->regions[0] : &function->body;
   return region->counterpart && ir_encloses(region, region->counterpart);
 }
+// Whether a change in the last digit of an operand can make the value jump.
+bool ad_is_discontinuous(const ir_inst *);
 
 // Marks, among the values that a replay needs, those that are cheapest to store; the rest are recomputed.
 void ad_plan_residuals(ad_context *);

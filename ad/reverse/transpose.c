@@ -62,6 +62,13 @@ static void transpose_value(transposer *t, ir_inst *inst) {
   }
 }
 
+static ir_list linear_among(ad_context *ad, ir_inst *const *values, size_t count, bool linear) {
+  ir_list list = {0};
+  for (size_t i = 0; i < count; i++)
+    if (values[i]->linear == linear) VEC_PUSH(ad->pool, list, values[i]);
+  return list;
+}
+
 static ir_inst *result_numbered(const ir_inst *call, unsigned number) {
   for (ir_inst *result = call->next; result && result->op == IR_RESULT; result = result->next)
     if (result->index == number) return result;
@@ -91,17 +98,14 @@ static void transpose_call(transposer *t, ir_inst *call) {
   ir_list arguments = {0}, results = {0};
   VEC_PUSH(ad->pool, arguments, NULL);
   for (unsigned i = 0; i < end->count; i++) {
-    ir_inst *result = end->operands[i]->linear ? result_numbered(call, i) : NULL;
-    if (end->operands[i]->linear)
-      VEC_PUSH(ad->pool, arguments,
-               ir_t_or_zero(ad, result ? take(t, result) : NULL, end->operands[i]->type));
+    if (!end->operands[i]->linear) continue;
+    ir_inst *result = result_numbered(call, i), *adjoint = result ? take(t, result) : NULL;
+    VEC_PUSH(ad->pool, arguments, ir_t_or_zero(ad, adjoint, end->operands[i]->type));
   }
   ir_inst *replay = start_replay_call(ad, call, &arguments);
-  for (unsigned i = 0; i < call->count; i++)
-    if (call->operands[i]->linear)
-      VEC_PUSH(ad->pool, results, linear_result(ad, replay, results.count, call->operands[i]->type));
-  for (unsigned i = 0, next = 0; i < call->count && next < results.count; i++)
-    if (call->operands[i]->linear) give(t, call->operands[i], results.at[next++]);
+  const ir_list inputs = linear_among(ad, call->operands, call->count, true);
+  VEC_EACH (input, inputs) VEC_PUSH(ad->pool, results, linear_result(ad, replay, results.count, input->type));
+  VEC_EACH_INDEXED (result, i, results) give(t, inputs.at[i], result);
 }
 
 static void copy_call(transposer *t, ir_inst *call) {
@@ -214,13 +218,6 @@ static void replay_region(transposer *t, ir_region *primal, ir_region *replay) {
   }
 }
 
-static ir_list linear_among(ad_context *ad, ir_inst *const *values, size_t count, bool linear) {
-  ir_list list = {0};
-  for (size_t i = 0; i < count; i++)
-    if (values[i]->linear == linear) VEC_PUSH(ad->pool, list, values[i]);
-  return list;
-}
-
 static void wipe_pointers(ad_context *ad) {
   bool any = false;
   AD_WALK (inst, ad) any |= inst->op == IR_RUNTIME && inst->flags & IR_LEAVES_POINTERS;
@@ -258,10 +255,9 @@ static void build_replay(transposer *t, ir_function *function) {
 }
 
 static void append_replay(transposer *t, ir_function *root) {
-  ad_context *ad = t->ad;
-  ir_before(ad, root->body.last);
-  wipe_pointers(ad);
-  replay_region(t, &root->body, open_replay(ad));
+  ir_before(t->ad, root->body.last);
+  wipe_pointers(t->ad);
+  replay_region(t, &root->body, open_replay(t->ad));
 }
 
 static void strip_linear(ad_context *ad, ir_region *region) {
