@@ -28,8 +28,7 @@ static void reach_callbacks(search *s, LLVMValueRef call) {
 }
 
 static void reach_from_function(search *s, LLVMValueRef function) {
-  value_list body = value_instructions(s->m->p.pool, function);
-  VEC_EACH (instruction, body) {
+  PREP_EACH (instruction, value_instructions(s->m->p.pool, function)) {
     reach_operands(&s->reached, instruction);
     if (value_is_call(instruction)) reach_callbacks(s, instruction);
   }
@@ -184,7 +183,7 @@ static unsigned resolve(marking *m, LLVMModuleRef original, const char *name, co
   if (!stub.optional || status != ADJIT_NOT_DIFFERENTIABLE) pool_check(m->p.pool, status);
 
   LLVMValueRef old = LLVMGetNamedFunction(m->p.module, name);
-  LLVMValueRef made = mark_start_function(m, "adjit.derivative", LLVMGlobalGetValueType(old));
+  LLVMValueRef made = prep_start_function(&m->p, "adjit.derivative", LLVMGlobalGetValueType(old));
   if (status == ADJIT_OK)
     build_stub(m, made, &request);
   else
@@ -220,8 +219,8 @@ unsigned ad_resolve_markers(pool *p, LLVMModuleRef module, const ad_request *req
 
 void ad_resolve_all_markers(pool *p, LLVMModuleRef module, const ad_request *request) {
   marking m = mark_start(p, module);
-  value_list roots = {0}, bodies = prep_bodies(&m.p);
-  VEC_EACH (function, bodies)
+  value_list roots = {0};
+  PREP_EACH (function, prep_bodies(&m.p))
     if (LLVMGetLinkage(function) != LLVMInternalLinkage) VEC_PUSH(p, roots, function);
   if (LLVMGetNamedFunction(module, MARK_UNMADE)) resolve_reached(&m, request, roots, false);
   ad_define_helpers(&m.ad);

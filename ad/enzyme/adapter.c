@@ -99,7 +99,7 @@ static LLVMValueRef subject_of(marking *m, const mark_reading *r) {
   if (type == LLVMGlobalGetValueType(r->function) && !LLVMIsDeclaration(r->function)) return r->function;
   LLVMBasicBlockRef before = LLVMGetInsertBlock(m->p.builder);
   LLVMValueRef subject =
-      mark_start_function(m, pool_format(m->p.pool, "%s.marked", value_name(r->function)), type);
+      prep_start_function(&m->p, pool_format(m->p.pool, "%s.marked", value_name(r->function)), type);
   LLVMValueRef *arguments = POOL_ARRAY(m->p.pool, LLVMValueRef, count);
   for (unsigned i = 0; i < count; i++)
     arguments[i] = mark_convert(m, LLVMGetParam(subject, i), ad_type_at(r->function, i));

@@ -7,10 +7,8 @@ enum { MAX_ROUNDS = 16, SMALL = 200 }; // the latter in instructions, before any
 
 // An annotation's value says nothing, so its address stands in: a constant, which nothing can overwrite.
 static void fix_loads(marking *m, LLVMValueRef address, map *seen) {
-  if (map_get(seen, address)) return;
-  map_put(m->p.pool, seen, address, address);
-  value_list users = value_users(m->p.pool, address);
-  VEC_EACH (user, users) {
+  if (!prep_is_new(&m->p, seen, address)) return;
+  PREP_EACH (user, value_users(m->p.pool, address)) {
     LLVMTypeRef type = LLVMTypeOf(user);
     if (ir_is_pointer(type) && mark_choices_of(m, user).count) fix_loads(m, user, seen);
     if (!LLVMIsALoadInst(user) || !(ir_is_integer(type) || ir_is_pointer(type))) continue;
@@ -36,20 +34,18 @@ static bool is_readable(marking *m, LLVMValueRef site) {
 // The functions in which some marker can't be read.
 static value_list obscure_functions(marking *m) {
   fix_annotations(m);
-  value_list functions = {0}, sites = mark_sites(m);
+  value_list functions = {0};
   map seen = {0};
-  VEC_EACH (site, sites) {
-    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(site));
-    if (map_get(&seen, function) || is_readable(m, site)) continue;
-    map_put(m->p.pool, &seen, function, function);
-    VEC_PUSH(m->p.pool, functions, function);
+  PREP_EACH (site, mark_sites(m)) {
+    LLVMValueRef function = prep_function_of(site);
+    if (!is_readable(m, site) && prep_is_new(&m->p, &seen, function))
+      VEC_PUSH(m->p.pool, functions, function);
   }
   return functions;
 }
 
 static void simplify(marking *m) {
-  value_list functions = obscure_functions(m);
-  VEC_EACH (function, functions) {
+  PREP_EACH (function, obscure_functions(m)) {
     attribute_unmark(function, "optnone");
     prep_run(&m->p, function, "sroa,early-cse<memssa>,instsimplify,sroa");
   }
@@ -59,7 +55,7 @@ static bool ask_to_inline(LLVMValueRef call) {
   LLVMValueRef callee = prep_callee(call);
   if (LLVMIsDeclaration(callee) || LLVMGetLinkage(callee) == LLVMWeakAnyLinkage ||
       mark_kind_of(callee) != MARK_NONE || attribute_text(callee, ad_key_attribute) ||
-      callee == LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)))
+      callee == prep_function_of(call))
     return false;
   attribute_unmark(call, "noinline");
   attribute_mark(call, "alwaysinline");
@@ -68,9 +64,8 @@ static bool ask_to_inline(LLVMValueRef call) {
 
 static bool open_surroundings(marking *m, LLVMValueRef function) {
   bool any = false;
-  value_list calls = prep_calls_of(&m->p, function), body = value_instructions(m->p.pool, function);
-  VEC_EACH (call, calls) any |= ask_to_inline(call);
-  VEC_EACH (call, body)
+  PREP_EACH (call, prep_calls_of(&m->p, function)) any |= ask_to_inline(call);
+  PREP_EACH (call, value_instructions(m->p.pool, function))
     if (prep_callee(call) && value_instructions(m->p.pool, prep_callee(call)).count <= SMALL)
       any |= ask_to_inline(call);
   return any;
@@ -80,8 +75,7 @@ void mark_expose(marking *m) {
   for (unsigned round = 0; round < MAX_ROUNDS; round++) {
     simplify(m);
     bool any = false;
-    value_list functions = obscure_functions(m);
-    VEC_EACH (function, functions) any |= open_surroundings(m, function);
+    PREP_EACH (function, obscure_functions(m)) any |= open_surroundings(m, function);
     if (!any) return;
     prep_run(&m->p, NULL, "always-inline");
   }

@@ -51,7 +51,7 @@ static unsigned count_given(const wrapper *w, LLVMValueRef registered) {
 static LLVMValueRef start_part(wrapper *w, adjit_part part) {
   marking *m = w->m;
   const ad_rule_operands operands = ad_rule_convention(m->p.pool, &w->rule, w->function, part);
-  LLVMValueRef made = mark_start_function(m, pool_format(m->p.pool, "%s.rule", value_name(w->function)),
+  LLVMValueRef made = prep_start_function(&m->p, pool_format(m->p.pool, "%s.rule", value_name(w->function)),
                                           ad_rule_type(m->p.pool, w->function, part, operands));
   w->rule.parts[part] = mark_keep(m, made);
   VEC_EACH_INDEXED (operand, i, operands)
@@ -115,8 +115,7 @@ static bool takes_pointers(const wrapper *w) {
 
 static bool only_reads(const wrapper *w) {
   if (LLVMIsDeclaration(w->function)) return false;
-  value_list body = value_instructions(w->m->p.pool, w->function);
-  VEC_EACH (instruction, body)
+  PREP_EACH (instruction, value_instructions(w->m->p.pool, w->function))
     if (prep_has_effect(instruction) && !LLVMIsAAllocaInst(instruction) &&
         !(prep_callee(instruction) && ad_math_of_function(prep_callee(instruction))))
       return false;
@@ -171,9 +170,8 @@ static void add_adjoints(const wrapper *w, value_list returned) {
   ad_context *ad = &w->m->ad;
   size_t next = 0;
   for (unsigned i = 0; i < w->count; i++) {
-    const ad_scalars scalars =
-        is_number(w, i) ? ad_scalars_of(ad, ad_type_at(w->function, i)) : (ad_scalars){0};
-    VEC_EACH (scalar, scalars) {
+    if (!is_number(w, i)) continue;
+    PREP_EACH (scalar, ad_scalars_of(ad, ad_type_at(w->function, i))) {
       if (next == returned.count || !mark_can_convert(w->m, LLVMTypeOf(returned.at[next]), scalar.type))
         refuse(w, w->registered[1], "it doesn't return an adjoint for each floating-point parameter");
       LLVMValueRef adjoint = mark_convert(w->m, returned.at[next++], scalar.type);
@@ -181,8 +179,7 @@ static void add_adjoints(const wrapper *w, value_list returned) {
       LLVMValueRef place = prep_offset(&w->m->p, w->companions[i], (uint64_t)scalar.offset);
       LLVMBuildStore(
           ad->builder,
-          LLVMBuildFAdd(ad->builder, value_build_load(w->m->p.builder, scalar.type, place), adjoint, ""),
-          place);
+          LLVMBuildFAdd(ad->builder, value_build_load(ad->builder, scalar.type, place), adjoint, ""), place);
     }
   }
 }
@@ -229,8 +226,7 @@ static void promote_variables(marking *m, LLVMValueRef function) {
 
 // Whether the function is seen to store floats there, which constant memory would have no shadow for.
 static bool gets_numbers(marking *m, LLVMValueRef address) {
-  value_list users = value_users(m->p.pool, address);
-  VEC_EACH (user, users) {
+  PREP_EACH (user, value_users(m->p.pool, address)) {
     if (LLVMIsAGetElementPtrInst(user) && LLVMGetOperand(user, 0) == address && gets_numbers(m, user))
       return true;
     if (LLVMIsAStoreInst(user) && LLVMGetOperand(user, 1) == address &&

@@ -2,7 +2,6 @@
 // `adjit_stop_gradient`.
 #include "ad/enzyme/site.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 #include <string.h>
 
@@ -41,15 +40,10 @@ static void stop_instruction(marking *m, LLVMValueRef inst) {
   if (LLVMGetNextInstruction(inst)) stop_uses(m, inst, LLVMGetNextInstruction(inst));
 }
 
-static bool is_thread_local(LLVMValueRef user) {
-  return LLVMIsAIntrinsicInst(user) &&
-         text_starts_with(value_name(prep_callee(user)), "llvm.threadlocal.address");
-}
-
 void mark_stop_accesses(marking *m, LLVMValueRef address) {
-  const value_list users = value_users(m->p.pool, address);
-  VEC_EACH (user, users) {
-    if (LLVMIsAGetElementPtrInst(user) || LLVMIsAConstantExpr(user) || is_thread_local(user))
+  PREP_EACH (user, value_users(m->p.pool, address)) {
+    if (LLVMIsAGetElementPtrInst(user) || LLVMIsAConstantExpr(user) ||
+        prep_calls_prefixed(user, "llvm.threadlocal.address"))
       mark_stop_accesses(m, user);
     if (LLVMIsALoadInst(user) || LLVMIsAStoreInst(user)) stop_instruction(m, user);
   }

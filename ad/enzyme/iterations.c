@@ -16,14 +16,12 @@ LLVMValueRef mark_grown_count(marking *m, LLVMValueRef count, LLVMValueRef growt
 void ad_raise_order(ad_context *ad) {
   LLVMValueRef order = LLVMGetNamedFunction(ad->module, AD_ORDER);
   const value_list bodies = order ? ad_differentiated_bodies(ad) : (value_list){0};
-  VEC_EACH (body, bodies) {
-    const value_list instructions = value_instructions(ad->pool, body);
-    VEC_EACH (call, instructions) {
+  VEC_EACH (body, bodies)
+    PREP_EACH (call, value_instructions(ad->pool, body)) {
       if (prep_callee(call) != order) continue;
       LLVMPositionBuilderBefore(ad->builder, call);
       LLVMValueRef later = ad->has_later_order ? ad_call_pure(ad, AD_ORDER, ad->i64, 0, NULL) : ad_i64(ad, 0);
       prep_replace(call, LLVMBuildAdd(ad->builder, later, ad_i64(ad, 1), ""));
     }
-  }
   LLVMSetCurrentDebugLocation2(ad->builder, NULL);
 }

@@ -123,8 +123,7 @@ mark_word mark_word_of(marking *m, LLVMValueRef value, const char **name) {
 
 static bool add_choices(marking *m, LLVMValueRef value, value_list *choices, map *seen) {
   value = mark_bare(value);
-  if (map_get(seen, value)) return true;
-  map_put(m->p.pool, seen, value, value);
+  if (!prep_is_new(&m->p, seen, value)) return true;
   if (!LLVMIsAPHINode(value) && !LLVMIsASelectInst(value)) {
     VEC_PUSH(m->p.pool, *choices, value);
     return LLVMIsAGlobalVariable(value) && mark_word_of(m, value, NULL) != WORD_NONE;

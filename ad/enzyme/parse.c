@@ -148,11 +148,9 @@ static void read_seeds(parser *s, queue *rest, LLVMTypeRef result) {
   const ad_scalars wanted = ad_scalars_of(&s->m->ad, result);
   size_t count = 0;
   for (; rest->next < rest->end && *rest->next == s->r.seeds + s->r.seed_count - (rest->end - rest->next);
-       rest->next++) {
-    const ad_scalars given = ad_scalars_of(&s->m->ad, LLVMTypeOf(operand(s, *rest->next)));
-    VEC_EACH (scalar, given)
+       rest->next++)
+    PREP_EACH (scalar, ad_scalars_of(&s->m->ad, LLVMTypeOf(operand(s, *rest->next))))
       if (!mark_can_convert(s->m, scalar.type, wanted.at[count++ % wanted.count].type)) return;
-  }
   if (count != wanted.count * s->r.width) object(s, "there must be one seed for each lane of the result");
 }
 

@@ -80,9 +80,9 @@ static void make_like(registry *r, LLVMValueRef function, const char *name) {
   if (!row || row->opcode || strlen(row->operands) != count)
     refuse(r, pool_format(m->p.pool, "adjit knows no function '%s' with the parameters of '%s'", name,
                           value_name(function)));
-  LLVMValueRef like = mark_start_function(m, pool_format(m->p.pool, "%s.like", value_name(function)), type);
-  value_list calls = value_users(m->p.pool, function);
-  VEC_EACH (call, calls)
+  LLVMValueRef like =
+      prep_start_function(&m->p, pool_format(m->p.pool, "%s.like", value_name(function)), type);
+  PREP_EACH (call, value_users(m->p.pool, function))
     for (unsigned i = 0; LLVMIsAInstruction(call) && i < (unsigned)LLVMGetNumOperands(call); i++)
       if (LLVMGetOperand(call, i) == function) LLVMSetOperand(call, i, like);
   LLVMSetFunctionCallConv(like, LLVMGetFunctionCallConv(function));
@@ -212,8 +212,7 @@ static void read_metadata(registry *r, LLVMValueRef function) {
 ad_rules mark_read_registrations(marking *m) {
   registry r = {.m = m};
   for (LLVMValueRef g = LLVMGetFirstGlobal(m->p.module); g; g = LLVMGetNextGlobal(g)) read_variable(&r, g);
-  const annotations all = annotations_of(m->p.pool, m->p.module);
-  VEC_EACH (a, all) {
+  PREP_EACH (a, annotations_of(m->p.pool, m->p.module)) {
     r.source = a.global;
     if (says_inactive(a.text))
       make_inactive(&r, a.global);

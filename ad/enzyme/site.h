@@ -154,8 +154,6 @@ LLVMValueRef mark_zeroed_slot(marking *, LLVMTypeRef);
 LLVMValueRef mark_slot_holding(marking *, LLVMValueRef);
 // Leaves the pieces in `to` as if they were the members of a struct.
 void mark_deliver(marking *, mark_pieces, mark_piece to);
-// An internal function, with the builder in its first block.
-LLVMValueRef mark_start_function(marking *, const char *name, LLVMTypeRef);
 void mark_fail(marking *, const char *message); // ends the block, and the entry that is running
 LLVMValueRef mark_named_by(LLVMValueRef global, const char *name); // that metadata's one operand, or null
 LLVMValueRef mark_metadata(LLVMValueRef global, const char *name); // null if absent

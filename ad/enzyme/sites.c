@@ -24,13 +24,8 @@ static void copy_passing(LLVMValueRef site, LLVMValueRef to) {
 }
 
 static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, value_list operands) {
-  LLVMTypeRef type = LLVMGlobalGetValueType(adapter);
   prep_before(&m->p, site);
-  LLVMValueRef call =
-      LLVMIsAInvokeInst(site)
-          ? LLVMBuildInvoke2(m->p.builder, type, adapter, operands.at, (unsigned)operands.count,
-                             LLVMGetNormalDest(site), LLVMGetUnwindDest(site), "")
-          : prep_call(&m->p, adapter, operands.at, (unsigned)operands.count);
+  LLVMValueRef call = prep_call_for(&m->p, site, adapter, operands.at);
   copy_passing(site, call);
   prep_replace(site, call);
 }
@@ -38,8 +33,8 @@ static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, value_
 static const char *message_about(marking *m, LLVMValueRef site, const char *fault) {
   const char *place = value_place(m->p.pool, site);
   return pool_format(m->p.pool, "cannot resolve %s in '%s'%s: %s", value_name(LLVMGetCalledValue(site)),
-                     value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(site))),
-                     place ? pool_format(m->p.pool, " at %s", place) : "", fault);
+                     value_name(prep_function_of(site)), place ? pool_format(m->p.pool, " at %s", place) : "",
+                     fault);
 }
 
 static void refuse(marking *m, LLVMValueRef site, const char *fault) {
@@ -205,8 +200,8 @@ static void rewrite(const rewriter *w, LLVMValueRef site) {
     VEC_PUSH(m->p.pool, operands, passed_operand(m, site, i));
     VEC_PUSH(m->p.pool, types, LLVMTypeOf(operands.at[i]));
   }
-  LLVMValueRef adapter = mark_start_function(
-      m, "adjit.marker", LLVMFunctionType(LLVMTypeOf(site), types.at, (unsigned)types.count, false));
+  LLVMValueRef adapter = prep_start_function(
+      &m->p, "adjit.marker", LLVMFunctionType(LLVMTypeOf(site), types.at, (unsigned)types.count, false));
   copy_passing(site, adapter);
   build_body(w, site, adapter);
   redirect(m, site, adapter, operands);
@@ -231,8 +226,7 @@ ad_rules ad_read_markers(pool *p, LLVMModuleRef program) {
   VEC_EACH (site, sites) note_split(&w, site);
   VEC_EACH (site, sites)
     if (mark_named_function(site)) rewrite(&w, site);
-  sites = mark_sites(&m); // by now, fewer functions have their address taken
-  VEC_EACH (site, sites) rewrite(&w, site);
+  PREP_EACH (site, mark_sites(&m)) rewrite(&w, site); // by now, fewer functions have their address taken
   define_annotations(&m);
   return rules;
 }

@@ -31,7 +31,7 @@ static void call_unmade(marking *m, LLVMValueRef *arguments, unsigned count) {
 
 static LLVMValueRef start_stub(marking *m, const char *name, LLVMTypeRef type, const char *attribute,
                                const char *text) {
-  LLVMValueRef stub = mark_start_function(m, name, type);
+  LLVMValueRef stub = prep_start_function(&m->p, name, type);
   attribute_set_text(stub, attribute, text);
   call_unmade(m, value_parameters(m->p.pool, stub), LLVMCountParams(stub));
   LLVMTypeRef result = LLVMGetReturnType(type);

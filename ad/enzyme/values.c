@@ -59,12 +59,10 @@ LLVMValueRef mark_slot_holding(marking *m, LLVMValueRef value) {
 
 static mark_pieces scalars_in(marking *m, const mark_piece *pieces, size_t count) {
   mark_pieces all = {0};
-  for (size_t i = 0; i < count; i++) {
-    const ad_scalars scalars = ad_scalars_of(&m->ad, pieces[i].type);
-    VEC_EACH (scalar, scalars)
+  for (size_t i = 0; i < count; i++)
+    PREP_EACH (scalar, ad_scalars_of(&m->ad, pieces[i].type))
       VEC_PUSH(m->p.pool, all,
                ((mark_piece){scalar.type, prep_offset(&m->p, pieces[i].address, (uint64_t)scalar.offset)}));
-  }
   return all;
 }
 
@@ -94,13 +92,6 @@ void mark_deliver(marking *m, mark_pieces pieces, mark_piece to) {
     LLVMValueRef value = value_build_load(m->p.builder, given.at[i].type, given.at[i].address);
     value_build_store(m->p.builder, mark_convert(m, value, wanted.at[i].type), wanted.at[i].address);
   }
-}
-
-LLVMValueRef mark_start_function(marking *m, const char *name, LLVMTypeRef type) {
-  LLVMValueRef function = LLVMAddFunction(m->p.module, name, type);
-  LLVMSetLinkage(function, LLVMInternalLinkage);
-  prep_at_end(&m->p, LLVMAppendBasicBlockInContext(m->p.context, function, ""));
-  return function;
 }
 
 void mark_fail(marking *m, const char *message) {

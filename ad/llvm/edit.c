@@ -2,6 +2,7 @@
 #include "ad/llvm/edit.h"
 #include "base/llvm/attributes.h"
 #include "base/llvm/dispose.h"
+#include "base/text.h"
 
 #include <llvm-c/DebugInfo.h>
 #include <llvm-c/Error.h>
@@ -37,10 +38,16 @@ void prep_run(preparer *p, LLVMValueRef function, const char *pipeline) {
 
 // What follows a dot in a function's name was added to the source's.
 void prep_refuse(preparer *p, LLVMValueRef instruction, const char *cause, const char *remedy) {
-  const char *function = value_name(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
+  const char *function = value_name(prep_function_of(instruction));
   const char *place = value_place(p->pool, instruction);
   pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "cannot differentiate '%.*s'%s%s: %s; %s",
             (int)strcspn(function, "."), function, place ? " at " : "", place ? place : "", cause, remedy);
+}
+
+bool prep_is_new(preparer *p, map *seen, void *thing) {
+  if (map_get(seen, thing)) return false;
+  map_put(p->pool, seen, thing, thing);
+  return true;
 }
 
 value_list prep_bodies(preparer *p) {
@@ -48,6 +55,13 @@ value_list prep_bodies(preparer *p) {
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
     if (!LLVMIsDeclaration(f)) VEC_PUSH(p->pool, bodies, f);
   return bodies;
+}
+
+value_list prep_instructions(preparer *p) {
+  value_list all = {0};
+  PREP_EACH (function, prep_bodies(p))
+    PREP_EACH (instruction, value_instructions(p->pool, function)) VEC_PUSH(p->pool, all, instruction);
+  return all;
 }
 
 value_list prep_block_instructions(preparer *p, LLVMBasicBlockRef block) {
@@ -59,16 +73,24 @@ value_list prep_block_instructions(preparer *p, LLVMBasicBlockRef block) {
 
 value_list prep_calls_of(preparer *p, LLVMValueRef function) {
   value_list calls = {0};
-  value_list users = value_users(p->pool, function);
-  VEC_EACH (user, users)
+  if (!function) return calls;
+  PREP_EACH (user, value_users(p->pool, function))
     if (prep_callee(user) == function) VEC_PUSH(p->pool, calls, user);
   return calls;
 }
 
 LLVMValueRef prep_callee(LLVMValueRef instruction) {
-  if (!LLVMIsACallInst(instruction) && !LLVMIsAInvokeInst(instruction)) return NULL;
+  if (!value_is_call(instruction)) return NULL;
   LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));
   return callee && LLVMGlobalGetValueType(callee) == LLVMGetCalledFunctionType(instruction) ? callee : NULL;
+}
+
+bool prep_calls_prefixed(LLVMValueRef instruction, const char *prefix) {
+  return prep_callee(instruction) && text_starts_with(value_name(prep_callee(instruction)), prefix);
+}
+
+LLVMValueRef prep_function_of(LLVMValueRef instruction) {
+  return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
 }
 
 static void copy_signature_attributes(preparer *p, LLVMValueRef from, LLVMValueRef to, unsigned parameters) {
@@ -114,6 +136,13 @@ LLVMValueRef prep_offset(preparer *p, LLVMValueRef pointer, uint64_t bytes) {
 
 LLVMValueRef prep_call(preparer *p, LLVMValueRef function, LLVMValueRef *arguments, unsigned count) {
   return LLVMBuildCall2(p->builder, LLVMGlobalGetValueType(function), function, arguments, count, "");
+}
+
+LLVMValueRef prep_call_for(preparer *p, LLVMValueRef site, LLVMValueRef function, LLVMValueRef *arguments) {
+  const unsigned count = LLVMCountParams(function);
+  if (!LLVMIsAInvokeInst(site)) return prep_call(p, function, arguments, count);
+  return LLVMBuildInvoke2(p->builder, LLVMGlobalGetValueType(function), function, arguments, count,
+                          LLVMGetNormalDest(site), LLVMGetUnwindDest(site), "");
 }
 
 LLVMValueRef prep_call_named(preparer *p, const char *name, LLVMTypeRef result, LLVMValueRef *arguments,
@@ -165,6 +194,13 @@ void prep_mark_real(LLVMValueRef call) { attribute_set_text(call, AD_REAL, ""); 
 
 bool prep_is_real(LLVMValueRef call) { return attribute_text(call, AD_REAL) != NULL; }
 
+LLVMValueRef prep_start_function(preparer *p, const char *name, LLVMTypeRef type) {
+  LLVMValueRef function = LLVMAddFunction(p->module, name, type);
+  LLVMSetLinkage(function, LLVMInternalLinkage);
+  prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, function, ""));
+  return function;
+}
+
 LLVMValueRef prep_move_body(preparer *p, LLVMValueRef function, const char *name, LLVMTypeRef type) {
   LLVMValueRef twin = LLVMAddFunction(p->module, name, type);
   LLVMSetLinkage(twin, LLVMInternalLinkage);
@@ -198,10 +234,8 @@ LLVMValueRef prep_call_like(preparer *p, LLVMValueRef call, LLVMValueRef callee)
 
 void prep_forward(preparer *p, LLVMValueRef empty, LLVMValueRef callee) {
   unsigned count = LLVMCountParams(empty);
-  LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
-  LLVMGetParams(empty, arguments);
   prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, empty, ""));
-  LLVMValueRef call = prep_call(p, callee, arguments, count);
+  LLVMValueRef call = prep_call(p, callee, value_parameters(p->pool, empty), count);
   copy_signature_attributes(p, callee, call, count);
   value_build_return(p->builder, call);
 }

@@ -8,10 +8,6 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/Target.h>
-#include <llvm-c/Types.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #define AD_REAL "adjit-real"
 #define AD_OPAQUE "adjit-opaque"
@@ -41,13 +37,25 @@ preparer prep_start(pool *, LLVMModuleRef);
 void prep_run(preparer *, LLVMValueRef function, const char *pipeline);
 _Noreturn void prep_refuse(preparer *, LLVMValueRef instruction, const char *cause, const char *remedy);
 
+// VEC_EACH over the list that a call returns. It makes the call once.
+#define PREP_EACH(item, call)                                                                                \
+  for (__typeof__(call) all_##item = (call), *pending_##item = &all_##item; pending_##item;                  \
+       pending_##item = NULL)                                                                                \
+    VEC_EACH (item, all_##item)
+
+// Puts `thing` in a set, and says whether it was absent.
+bool prep_is_new(preparer *, map *seen, void *thing);
+
 // Snapshots, which stay valid while their other elements are changed or erased.
 value_list prep_bodies(preparer *);
+value_list prep_instructions(preparer *); // of the whole module
 value_list prep_block_instructions(preparer *, LLVMBasicBlockRef);
-value_list prep_calls_of(preparer *, LLVMValueRef function);
+value_list prep_calls_of(preparer *, LLVMValueRef function); // which may be null
 
 // The function that a call or an invoke names, if their types agree. Null for anything else.
 LLVMValueRef prep_callee(LLVMValueRef instruction);
+bool prep_calls_prefixed(LLVMValueRef instruction, const char *prefix); // of the callee's name
+LLVMValueRef prep_function_of(LLVMValueRef instruction);
 
 // Copies the calling convention, and the attributes of the whole, the result and the first parameters.
 void prep_copy_attributes(preparer *, LLVMValueRef from, LLVMValueRef to, unsigned parameters);
@@ -61,6 +69,8 @@ void prep_replace(LLVMValueRef instruction, LLVMValueRef value);
 LLVMValueRef prep_slot(preparer *, LLVMTypeRef, unsigned alignment);
 LLVMValueRef prep_offset(preparer *, LLVMValueRef pointer, uint64_t bytes);
 LLVMValueRef prep_call(preparer *, LLVMValueRef function, LLVMValueRef *arguments, unsigned count);
+// A call, or an invoke with the same edges if `site` is one.
+LLVMValueRef prep_call_for(preparer *, LLVMValueRef site, LLVMValueRef function, LLVMValueRef *arguments);
 // A call of the function that has this name, which is declared if need be.
 LLVMValueRef prep_call_named(preparer *, const char *name, LLVMTypeRef result, LLVMValueRef *arguments,
                              unsigned count);
@@ -74,6 +84,8 @@ bool prep_has_effect(LLVMValueRef instruction);
 // A real call gives a model its primal value, and so is never itself replaced by the model.
 void prep_mark_real(LLVMValueRef call);
 bool prep_is_real(LLVMValueRef call);
+// An internal function, with the builder in its first block.
+LLVMValueRef prep_start_function(preparer *, const char *name, LLVMTypeRef);
 // Gives a function's body and attributes to a new private one, whose type may have more parameters.
 LLVMValueRef prep_move_body(preparer *, LLVMValueRef function, const char *name, LLVMTypeRef);
 void prep_set_callee(LLVMValueRef call, LLVMValueRef callee);
@@ -92,9 +104,11 @@ LLVMValueRef prep_pick_lane(preparer *, LLVMValueRef vector, LLVMValueRef index,
 
 // graph.c: control flow.
 
-prep_blocks prep_predecessors(preparer *, LLVMBasicBlockRef); // once for each edge
+prep_blocks prep_predecessors(preparer *, LLVMBasicBlockRef);                           // once for each edge
+prep_blocks prep_blocks_from(preparer *, LLVMBasicBlockRef start, bool with_unwinding); // all that it reaches
 // `edge.to`, then the blocks that reach `edge.from` without passing it. They are the keys of `members` too.
 prep_blocks prep_loop_blocks(preparer *, cfg_edge edge, map *members);
+bool prep_is_in(LLVMValueRef, LLVMBasicBlockRef); // false for anything but an instruction
 // A phi's value on the edge from a block, or null if there is no such edge.
 LLVMValueRef prep_incoming(LLVMValueRef phi, LLVMBasicBlockRef from);
 value_list prep_phis(preparer *, LLVMBasicBlockRef);

@@ -1,8 +1,6 @@
 // Questions about control flow, which LLVM's C API doesn't answer.
 #include "ad/llvm/edit.h"
 
-#include <llvm-c/DebugInfo.h>
-
 prep_blocks prep_predecessors(preparer *p, LLVMBasicBlockRef block) {
   prep_blocks predecessors = {0};
   for (LLVMUseRef use = LLVMGetFirstUse(LLVMBasicBlockAsValue(block)); use; use = LLVMGetNextUse(use))
@@ -12,19 +10,27 @@ prep_blocks prep_predecessors(preparer *p, LLVMBasicBlockRef block) {
 }
 
 static void include(preparer *p, prep_blocks *blocks, map *members, LLVMBasicBlockRef block) {
-  if (map_get(members, block)) return;
-  map_put(p->pool, members, block, block);
-  VEC_PUSH(p->pool, *blocks, block);
+  if (prep_is_new(p, members, block)) VEC_PUSH(p->pool, *blocks, block);
+}
+
+prep_blocks prep_blocks_from(preparer *p, LLVMBasicBlockRef start, bool with_unwinding) {
+  prep_blocks blocks = {0};
+  map members = {0};
+  include(p, &blocks, &members, start);
+  VEC_EACH (block, blocks) {
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
+    const unsigned count = LLVMIsAInvokeInst(end) && !with_unwinding ? 1 : LLVMGetNumSuccessors(end);
+    for (unsigned i = 0; i < count; i++) include(p, &blocks, &members, LLVMGetSuccessor(end, i));
+  }
+  return blocks;
 }
 
 prep_blocks prep_loop_blocks(preparer *p, cfg_edge edge, map *members) {
   prep_blocks blocks = {0};
   include(p, &blocks, members, edge.to);
   include(p, &blocks, members, edge.from);
-  for (size_t i = 1; i < blocks.count; i++) {
-    prep_blocks predecessors = prep_predecessors(p, blocks.at[i]);
-    VEC_EACH (predecessor, predecessors) include(p, &blocks, members, predecessor);
-  }
+  for (size_t i = 1; i < blocks.count; i++)
+    PREP_EACH (predecessor, prep_predecessors(p, blocks.at[i])) include(p, &blocks, members, predecessor);
   return blocks;
 }
 
@@ -46,11 +52,11 @@ void prep_force_branch(LLVMValueRef branch, LLVMBasicBlockRef target) {
   LLVMSetCondition(branch, LLVMConstInt(truth, LLVMGetSuccessor(branch, 0) == target, false));
 }
 
-static bool is_in(LLVMValueRef value, LLVMBasicBlockRef block) {
+bool prep_is_in(LLVMValueRef value, LLVMBasicBlockRef block) {
   return LLVMIsAInstruction(value) && LLVMGetInstructionParent(value) == block;
 }
 
 bool prep_find_counter(preparer *p, cfg_edge back_edge, cfg_counter *c) {
   return cfg_match_counter(p->layout, back_edge, c) && c->predicate == LLVMIntNE && c->stepped &&
-         c->iv.scale == 1 && !is_in(c->limit, back_edge.from) && !is_in(c->limit, back_edge.to);
+         c->iv.scale == 1 && !prep_is_in(c->limit, back_edge.from) && !prep_is_in(c->limit, back_edge.to);
 }

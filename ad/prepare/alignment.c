@@ -9,10 +9,9 @@ static bool is_all_fortran(preparer *p) {
   LLVMValueRef *compilers = POOL_ARRAY(p->pool, LLVMValueRef, count + 1);
   LLVMGetNamedMetadataOperands(p->module, "llvm.ident", compilers);
   for (unsigned i = 0; i < count; i++) {
-    LLVMValueRef name = NULL;
-    unsigned length = 0;
-    if (LLVMGetMDNodeNumOperands(compilers[i]) == 1) LLVMGetMDNodeOperands(compilers[i], &name);
-    const char *text = name ? LLVMGetMDString(name, &length) : NULL;
+    unsigned parts = 0, length = 0;
+    LLVMValueRef name = value_node_operands(p->pool, compilers[i], &parts)[0];
+    const char *text = parts == 1 && name ? LLVMGetMDString(name, &length) : NULL;
     if (!text || !memmem(text, length, "flang", strlen("flang"))) return false;
   }
   return count > 0;
@@ -38,16 +37,12 @@ static unsigned natural_alignment(LLVMTypeRef type) {
 // types with none, and the loads that LLVM makes of those copies have none either.
 void prep_restore_alignment(preparer *p) {
   const bool is_always_natural = is_all_fortran(p);
-  const value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
-    value_list instructions = value_instructions(p->pool, function);
-    VEC_EACH (access, instructions) {
-      const bool stores = LLVMIsAStoreInst(access);
-      if (!stores && !LLVMIsALoadInst(access)) continue;
-      const unsigned natural = natural_alignment(LLVMTypeOf(stores ? LLVMGetOperand(access, 0) : access));
-      if (LLVMGetAlignment(access) < natural &&
-          (is_always_natural || is_in_aligned_variable(p, LLVMGetOperand(access, stores), natural)))
-        LLVMSetAlignment(access, natural);
-    }
+  PREP_EACH (access, prep_instructions(p)) {
+    const bool stores = LLVMIsAStoreInst(access);
+    if (!stores && !LLVMIsALoadInst(access)) continue;
+    const unsigned natural = natural_alignment(LLVMTypeOf(stores ? LLVMGetOperand(access, 0) : access));
+    if (LLVMGetAlignment(access) < natural &&
+        (is_always_natural || is_in_aligned_variable(p, LLVMGetOperand(access, stores), natural)))
+      LLVMSetAlignment(access, natural);
   }
 }

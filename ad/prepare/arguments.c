@@ -3,7 +3,6 @@
 // its variadic ones in a buffer. Direct calls go to the twin. The original keeps its address and its ABI.
 #include "ad/prepare/passes.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 // The va_list of the System V ABI for x86-64. One whose registers are used up takes everything from its
 // overflow area, in the front end's inline code and in the C library alike.
@@ -45,9 +44,8 @@ static void start_list(preparer *p, LLVMValueRef list, LLVMValueRef buffer) {
 }
 
 static void start_lists(preparer *p, LLVMValueRef twin) {
-  value_list instructions = value_instructions(p->pool, twin);
-  VEC_EACH (call, instructions) {
-    if (!prep_callee(call) || !text_starts_with(value_name(prep_callee(call)), "llvm.va_start")) continue;
+  PREP_EACH (call, value_instructions(p->pool, twin)) {
+    if (!prep_calls_prefixed(call, "llvm.va_start")) continue;
     prep_before(p, call);
     start_list(p, LLVMGetOperand(call, 0), LLVMGetLastParam(twin));
     prep_replace(call, NULL);
@@ -117,11 +115,7 @@ static void redirect(preparer *p, LLVMValueRef call, LLVMValueRef function, LLVM
     arguments[count] = prep_slot(p, LLVMArrayType2(p->i8, pack(p, call, count, NULL)), WIDEST_ALIGNMENT);
     pack(p, call, count, arguments[count]);
   }
-  LLVMValueRef plain =
-      LLVMIsACallInst(call)
-          ? prep_call(p, twin, arguments, LLVMCountParams(twin))
-          : LLVMBuildInvoke2(p->builder, LLVMGlobalGetValueType(twin), twin, arguments, LLVMCountParams(twin),
-                             LLVMGetNormalDest(call), LLVMGetUnwindDest(call), "");
+  LLVMValueRef plain = prep_call_for(p, call, twin, arguments);
   prep_copy_attributes(p, call, plain, count);
   drop_byval(plain, count);
   prep_replace(call, plain);
@@ -159,9 +153,8 @@ static LLVMValueRef advance_list(preparer *p, LLVMValueRef list, LLVMTypeRef typ
 }
 
 static bool lower_list_operation(preparer *p, LLVMValueRef instruction) {
-  const char *name = prep_callee(instruction) ? value_name(prep_callee(instruction)) : "";
-  bool takes = LLVMIsAVAArgInst(instruction), copies = text_starts_with(name, "llvm.va_copy");
-  if (!takes && !copies && !text_starts_with(name, "llvm.va_end")) return false;
+  bool takes = LLVMIsAVAArgInst(instruction), copies = prep_calls_prefixed(instruction, "llvm.va_copy");
+  if (!takes && !copies && !prep_calls_prefixed(instruction, "llvm.va_end")) return false;
   LLVMValueRef list = LLVMGetOperand(instruction, 0), value = NULL;
   LLVMTypeRef type = LLVMTypeOf(instruction);
   prep_before(p, instruction);
@@ -185,8 +178,8 @@ bool prep_lower_arguments(preparer *p) {
   bool changed = false;
   for (LLVMValueRef function = LLVMGetFirstFunction(p->module); function;
        function = LLVMGetNextFunction(function)) {
-    value_list instructions = value_instructions(p->pool, function);
-    VEC_EACH (instruction, instructions) changed |= lower_list_operation(p, instruction);
+    PREP_EACH (instruction, value_instructions(p->pool, function))
+      changed |= lower_list_operation(p, instruction);
     if (!needs_twin(function)) continue;
     value_list calls = prep_calls_of(p, function);
     LLVMValueRef twin = LLVMGetNamedFunction(p->module, twin_name(p, function));

@@ -47,15 +47,11 @@ static LLVMValueRef lower(preparer *p, LLVMValueRef call) {
 
 bool prep_lower_assembly(preparer *p) {
   bool changed = false;
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
-    value_list instructions = value_instructions(p->pool, function);
-    VEC_EACH (call, instructions) {
-      LLVMValueRef value =
-          LLVMIsACallInst(call) && LLVMIsAInlineAsm(LLVMGetCalledValue(call)) ? lower(p, call) : NULL;
-      if (value) prep_replace(call, value);
-      changed |= value != NULL;
-    }
+  PREP_EACH (call, prep_instructions(p)) {
+    LLVMValueRef value =
+        LLVMIsACallInst(call) && LLVMIsAInlineAsm(LLVMGetCalledValue(call)) ? lower(p, call) : NULL;
+    if (value) prep_replace(call, value);
+    changed |= value != NULL;
   }
   return changed;
 }

@@ -34,17 +34,12 @@ static bool has_property(preparer *p, LLVMBasicBlockRef latch, const char *prope
   return false;
 }
 
-static LLVMOpcode opcode_of(LLVMValueRef value) {
-  return LLVMIsAInstruction(value) ? LLVMGetInstructionOpcode(value) : LLVMUserOp1;
-}
-
 // A vector loop counts up to the scalar count less a remainder.
 static bool is_vector_loop(preparer *p, loop *l) {
   if (!has_property(p, l->edge.from, "llvm.loop.unroll.runtime.disable")) return false;
   if (!prep_find_counter(p, l->edge, &l->counter) || l->counter.step < 2) return false;
-  LLVMValueRef limit = l->counter.limit;
-  return LLVMIsAConstantInt(limit) || opcode_of(limit) == LLVMAnd || opcode_of(limit) == LLVMSub ||
-         opcode_of(limit) == LLVMAdd;
+  const LLVMOpcode opcode = LLVMGetInstructionOpcode(l->counter.limit);
+  return LLVMIsAConstantInt(l->counter.limit) || opcode == LLVMAnd || opcode == LLVMSub || opcode == LLVMAdd;
 }
 
 // Whether a value is a constant plus a multiple of the vector loop's count.
@@ -53,13 +48,14 @@ static bool advances_by(LLVMValueRef value, LLVMValueRef count, unsigned depth) 
   if (depth == 0 || !LLVMIsAInstruction(value) || LLVMGetNumOperands(value) == 0) return false;
   LLVMValueRef x = LLVMGetOperand(value, 0),
                y = LLVMGetOperand(value, (unsigned)LLVMGetNumOperands(value) - 1);
-  switch (opcode_of(value)) {
+  switch (LLVMGetInstructionOpcode(value)) {
   case LLVMTrunc:
   case LLVMZExt: return advances_by(x, count, depth - 1);
   case LLVMMul: return advances_by(x, count, depth - 1) || advances_by(y, count, depth - 1);
   case LLVMSub: return LLVMIsAConstantInt(x) && advances_by(y, count, depth - 1);
   case LLVMOr: // n | 1 is (n & -2) + 1
-    if (opcode_of(count) == LLVMAnd && x == LLVMGetOperand(count, 0)) return LLVMIsAConstantInt(y);
+    if (LLVMGetInstructionOpcode(count) == LLVMAnd && x == LLVMGetOperand(count, 0))
+      return LLVMIsAConstantInt(y);
     return LLVMIsAConstantInt(y) && advances_by(x, count, depth - 1);
   case LLVMAdd:
   case LLVMShl: return LLVMIsAConstantInt(y) && advances_by(x, count, depth - 1);
@@ -76,7 +72,7 @@ static bool starts_are_general(preparer *p, LLVMBasicBlockRef guard, LLVMBasicBl
   VEC_EACH (phi, phis) {
     if (!LLVMIsAConstantInt(prep_incoming(phi, guard))) continue;
     LLVMValueRef resumed = prep_incoming(phi, middle);
-    bool reduced = opcode_of(resumed) == LLVMCall || opcode_of(resumed) == LLVMExtractElement;
+    bool reduced = LLVMIsACallInst(resumed) || LLVMIsAExtractElementInst(resumed);
     if (!reduced && !advances_by(resumed, l->counter.limit, DEPTH)) return false;
   }
   return phis.count > 0;
@@ -112,8 +108,7 @@ static bool leads_to_scalar_loop(preparer *p, const map *loops, LLVMBasicBlockRe
 
 // The only effect that the vectoriser puts outside its loops is the store of a reduction's result.
 static bool is_glue(preparer *p, LLVMBasicBlockRef block) {
-  value_list instructions = prep_block_instructions(p, block);
-  VEC_EACH (instruction, instructions)
+  PREP_EACH (instruction, prep_block_instructions(p, block))
     if (prep_has_effect(instruction) && !LLVMIsAStoreInst(instruction)) return false;
   return LLVMIsABranchInst(LLVMGetBasicBlockTerminator(block));
 }
@@ -125,9 +120,8 @@ static bool skips_only_vector_code(preparer *p, const map *loops, LLVMBasicBlock
   for (size_t i = 1; i < blocks.count; i++) {
     const loop *l = map_get(loops, blocks.at[i]);
     if (l && !l->vector) return false;
-    map body = {0};
-    prep_blocks inside = l ? prep_loop_blocks(p, l->edge, &body) : (prep_blocks){0};
-    VEC_EACH (block, inside) map_put(p->pool, &in_loops, block, block);
+    if (!l) continue;
+    PREP_EACH (block, prep_loop_blocks(p, l->edge, &(map){0})) map_put(p->pool, &in_loops, block, block);
   }
   for (size_t i = 2; i < blocks.count; i++)
     if (!map_get(&in_loops, blocks.at[i]) && !is_glue(p, blocks.at[i])) return false;
@@ -136,8 +130,7 @@ static bool skips_only_vector_code(preparer *p, const map *loops, LLVMBasicBlock
 
 static void try_bypass(preparer *p, const map *loops, const loop *l, LLVMBasicBlockRef join) {
   if (!leads_to_scalar_loop(p, loops, join, join, 0)) return;
-  prep_blocks predecessors = prep_predecessors(p, join);
-  VEC_EACH (guard, predecessors) {
+  PREP_EACH (guard, prep_predecessors(p, join)) {
     LLVMValueRef branch = LLVMIsABranchInst(LLVMGetBasicBlockTerminator(guard));
     if (branch && LLVMIsConditional(branch) && starts_are_general(p, guard, join, l, l->counter.exit) &&
         skips_only_vector_code(p, loops, guard, join))
@@ -149,8 +142,7 @@ static void try_bypass(preparer *p, const map *loops, const loop *l, LLVMBasicBl
 static void bypass_in(preparer *p, LLVMValueRef function) {
   map loops = {0};
   VEC(loop *) vector_loops = {0};
-  cfg_edges edges = cfg_read(p->pool, function).back_edges;
-  VEC_EACH (edge, edges) {
+  PREP_EACH (edge, cfg_read(p->pool, function).back_edges) {
     loop *l = POOL_NEW(p->pool, loop);
     l->edge = edge;
     map_put(p->pool, &loops, edge.to, l);
@@ -167,6 +159,5 @@ static void bypass_in(preparer *p, LLVMValueRef function) {
 }
 
 void prep_bypass_vector_loops(preparer *p) {
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) bypass_in(p, function);
+  PREP_EACH (function, prep_bodies(p)) bypass_in(p, function);
 }

@@ -50,7 +50,7 @@ static bool holds_after(claim *c, LLVMBasicBlockRef block, LLVMValueRef value) {
 }
 
 static bool is_computed_in(LLVMValueRef value, LLVMBasicBlockRef loop) {
-  return LLVMIsAInstruction(value) && !LLVMIsAPHINode(value) && LLVMGetInstructionParent(value) == loop;
+  return prep_is_in(value, loop) && !LLVMIsAPHINode(value);
 }
 
 static bool is_arithmetic_on_phis(LLVMValueRef value, LLVMBasicBlockRef loop, unsigned depth) {
@@ -77,8 +77,8 @@ static LLVMValueRef recompute(preparer *p, LLVMValueRef value, LLVMBasicBlockRef
 static const term *value_on_entry(sym_run *now, LLVMValueRef value, LLVMBasicBlockRef loop,
                                   LLVMBasicBlockRef from) {
   sym_run then = {.table = now->table};
-  value_list phis = prep_phis(now->table->p, loop);
-  VEC_EACH (phi, phis) sym_bind(&then, phi, sym_value(now, prep_incoming(phi, from)));
+  PREP_EACH (phi, prep_phis(now->table->p, loop))
+    sym_bind(&then, phi, sym_value(now, prep_incoming(phi, from)));
   return sym_value(&then, value);
 }
 
@@ -114,15 +114,13 @@ static bool reload(preparer *p, LLVMValueRef phi) {
 
 // A value may be carried through several phis, which then take a load one after another.
 static bool reload_one(preparer *p, LLVMBasicBlockRef block) {
-  value_list phis = prep_phis(p, block);
-  VEC_EACH (phi, phis)
+  PREP_EACH (phi, prep_phis(p, block))
     if (reload(p, phi)) return true;
   return false;
 }
 
 void prep_reload_carried_values(preparer *p) {
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies)
+  PREP_EACH (function, prep_bodies(p))
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b;)
       if (!reload_one(p, b)) b = LLVMGetNextBasicBlock(b);
 }

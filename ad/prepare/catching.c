@@ -39,8 +39,7 @@ static const char *mangled(LLVMValueRef type) {
 }
 
 bool catch_is_cxx(LLVMValueRef invoke) {
-  LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(invoke));
-  return text_starts_with(value_name(LLVMGetPersonalityFn(function)), "__gxx_");
+  return text_starts_with(value_name(LLVMGetPersonalityFn(prep_function_of(invoke))), "__gxx_");
 }
 
 LLVMValueRef catch_type_thrown_by(preparer *p, LLVMValueRef function) {

@@ -62,7 +62,7 @@ static bool indirect_call_has_effect(search *s, LLVMValueRef call) {
 static bool is_effect(search *s, LLVMValueRef instruction, LLVMValueRef function, bool in_pad) {
   if (LLVMIsAStoreInst(instruction)) return is_lasting_store(instruction, function, in_pad);
   if (LLVMIsAAtomicRMWInst(instruction) || LLVMIsAAtomicCmpXchgInst(instruction)) return true;
-  if (!LLVMIsACallInst(instruction) && !LLVMIsAInvokeInst(instruction)) return false;
+  if (!value_is_call(instruction)) return false;
   return prep_callee(instruction) ? has_effect(s, prep_callee(instruction))
                                   : indirect_call_has_effect(s, instruction);
 }
@@ -71,8 +71,7 @@ static bool leads_to_effect(search *s, LLVMBasicBlockRef start, bool in_pad) {
   prep_blocks blocks = {0};
   VEC_PUSH(s->p->pool, blocks, start);
   VEC_EACH (block, blocks) {
-    if (map_get(&s->harmless, block)) continue;
-    map_put(s->p->pool, &s->harmless, block, block);
+    if (!prep_is_new(s->p, &s->harmless, block)) continue;
     for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i))
       if (is_effect(s, i, LLVMGetBasicBlockParent(block), in_pad)) return true;
     LLVMValueRef end = LLVMGetBasicBlockTerminator(block);

@@ -10,8 +10,7 @@ static unsigned count_returns(LLVMValueRef function) {
 
 void prep_normalise_control(preparer *p) {
   prep_run(p, NULL, "function(lower-switch,unreachableblockelim)");
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
+  PREP_EACH (function, prep_bodies(p)) {
     // Each only where it is needed: one also joins all failure paths, and the other splits every latch.
     if (count_returns(function) > 1) prep_run(p, function, "mergereturn");
     // fix-irreducible miscompiles critical edges.

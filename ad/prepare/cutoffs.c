@@ -29,8 +29,7 @@ static void add_fence(preparer *p, cfg_edge back_edge) {
 }
 
 void prep_add_cutoffs(preparer *p) {
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
+  PREP_EACH (function, prep_bodies(p)) {
     if (cfg_read(p->pool, function).back_edges.count < MANY_LOOPS) continue;
     prep_run(p, function, "loop-simplify");
     cfg_edges edges = cfg_read(p->pool, function).back_edges;
@@ -42,8 +41,7 @@ void prep_add_cutoffs(preparer *p) {
 void prep_remove_cutoffs(preparer *p) {
   LLVMValueRef function = LLVMGetNamedFunction(p->module, fence);
   if (!function) return;
-  value_list calls = prep_calls_of(p, function);
-  VEC_EACH (call, calls) prep_replace(call, LLVMConstNull(LLVMTypeOf(call)));
+  PREP_EACH (call, prep_calls_of(p, function)) prep_replace(call, LLVMConstNull(LLVMTypeOf(call)));
   LLVMDeleteFunction(function);
   prep_run(p, NULL, "function(simplifycfg)");
 }

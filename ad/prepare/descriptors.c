@@ -82,24 +82,20 @@ static description describe(preparer *p, LLVMValueRef pointer, uint64_t offset, 
   return outer.rank >= 0 ? outer : find_in(p, type, NULL, offset);
 }
 
-static uint64_t initial_member(description d, unsigned index) {
-  LLVMValueRef member = d.initial ? LLVMGetAggregateElement(d.initial, index) : NULL;
-  return LLVMIsAConstantInt(member) ? LLVMConstIntGetZExtValue(member) : 0;
-}
-
 // An object whose type the module lacks fails the entry before its length is used.
 static LLVMValueRef facts_of(preparer *p, description d, unsigned version) {
   enum { LENGTH = 1, CODE = 4, ATTRIBUTE = 5 };
   _Static_assert(offsetof(facts, version) == 4 * sizeof(int) + sizeof(void *) + sizeof(long),
                  "the members listed here");
   const bool fixed = d.intrinsic || (d.declared && !fortran_is_extended(p, d.declared));
-  LLVMValueRef members[] = {LLVMConstInt(p->i32, (uint64_t)d.rank, true),
-                            LLVMConstInt(p->i32, d.intrinsic, false),
-                            d.declared ? d.declared : LLVMConstNull(p->pointer),
-                            LLVMConstInt(p->i64, fixed ? initial_member(d, LENGTH) : 0, false),
-                            LLVMConstInt(p->i32, fixed ? initial_member(d, CODE) : 0, false),
-                            LLVMConstInt(p->i32, initial_member(d, ATTRIBUTE) == ALLOCATABLE, false),
-                            LLVMConstInt(p->i32, version, false)};
+  LLVMValueRef members[] = {
+      LLVMConstInt(p->i32, (uint64_t)d.rank, true),
+      LLVMConstInt(p->i32, d.intrinsic, false),
+      d.declared ? d.declared : LLVMConstNull(p->pointer),
+      LLVMConstInt(p->i64, fixed ? fortran_number_in(d.initial, LENGTH) : 0, false),
+      LLVMConstInt(p->i32, fixed ? fortran_number_in(d.initial, CODE) : 0, false),
+      LLVMConstInt(p->i32, fortran_number_in(d.initial, ATTRIBUTE) == ALLOCATABLE, false),
+      LLVMConstInt(p->i32, version, false)};
   return LLVMConstStructInContext(p->context, members, COUNT_OF(members), false);
 }
 

@@ -23,16 +23,12 @@ static LLVMValueRef conceal(preparer *p, LLVMValueRef value) {
 }
 
 void prep_conceal_equalities(preparer *p) {
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
-    value_list instructions = value_instructions(p->pool, function);
-    VEC_EACH (test, instructions) {
-      if (!tests_equality(test)) continue;
-      prep_before(p, test);
-      for (unsigned i = 0; i < 2; i++)
-        if (!LLVMIsConstant(LLVMGetOperand(test, i)))
-          LLVMSetOperand(test, i, conceal(p, LLVMGetOperand(test, i)));
-    }
+  PREP_EACH (test, prep_instructions(p)) {
+    if (!tests_equality(test)) continue;
+    prep_before(p, test);
+    for (unsigned i = 0; i < 2; i++)
+      if (!LLVMIsConstant(LLVMGetOperand(test, i)))
+        LLVMSetOperand(test, i, conceal(p, LLVMGetOperand(test, i)));
   }
 }
 
@@ -40,8 +36,7 @@ void prep_reveal_equalities(preparer *p) {
   for (LLVMValueRef function = LLVMGetFirstFunction(p->module), next; function; function = next) {
     next = LLVMGetNextFunction(function);
     if (!text_starts_with(value_name(function), concealer)) continue;
-    value_list calls = prep_calls_of(p, function);
-    VEC_EACH (call, calls) prep_replace(call, LLVMGetOperand(call, 0));
+    PREP_EACH (call, prep_calls_of(p, function)) prep_replace(call, LLVMGetOperand(call, 0));
     if (!LLVMGetFirstUse(function)) LLVMDeleteFunction(function);
   }
 }

@@ -8,40 +8,21 @@
 
 static const char sharing[] = "adjit-shares-exceptions";
 
-static bool rethrows_outside_handlers(preparer *p, LLVMValueRef function, LLVMValueRef rethrow) {
-  map seen = {0};
-  prep_blocks blocks = {0};
-  VEC_PUSH(p->pool, blocks, LLVMGetEntryBasicBlock(function));
-  VEC_EACH (block, blocks) {
-    if (map_get(&seen, block)) continue;
-    map_put(p->pool, &seen, block, block);
-    if (block == LLVMGetInstructionParent(rethrow)) return true;
-    LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
-    const unsigned ordinary = LLVMIsAInvokeInst(end) ? 1 : LLVMGetNumSuccessors(end);
-    for (unsigned i = 0; i < ordinary; i++) VEC_PUSH(p->pool, blocks, LLVMGetSuccessor(end, i));
-  }
-  return false;
-}
-
+// The blocks outside a function's handlers are those that its entry reaches without unwinding.
 bool catch_rethrows_for_callers(preparer *p) {
-  LLVMValueRef rethrow = LLVMGetNamedFunction(p->module, "__cxa_rethrow");
-  value_list calls = rethrow ? prep_calls_of(p, rethrow) : (value_list){0};
-  VEC_EACH (call, calls)
-    if (rethrows_outside_handlers(p, LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)), call))
-      return true;
+  PREP_EACH (call, prep_calls_of(p, LLVMGetNamedFunction(p->module, "__cxa_rethrow")))
+    PREP_EACH (block, prep_blocks_from(p, LLVMGetEntryBasicBlock(prep_function_of(call)), false))
+      if (block == LLVMGetInstructionParent(call)) return true;
   return false;
 }
 
 void catch_share_state(LLVMValueRef function) { attribute_set_text(function, sharing, ""); }
 
-static LLVMValueRef function_of(LLVMValueRef instruction) {
-  return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
-}
-
 static bool is_shared(value_list users) {
   VEC_EACH (user, users)
-    if ((!LLVMIsALoadInst(user) && !LLVMIsAStoreInst(user)) || attribute_text(function_of(user), sharing) ||
-        strstr(value_name(function_of(user)), CATCH_PREFIX))
+    if ((!LLVMIsALoadInst(user) && !LLVMIsAStoreInst(user)) ||
+        attribute_text(prep_function_of(user), sharing) ||
+        strstr(value_name(prep_function_of(user)), CATCH_PREFIX))
       return true;
   return false;
 }
@@ -51,7 +32,7 @@ static void localise(preparer *p, LLVMValueRef variable) {
   if (is_shared(users)) return;
   map slots = {0};
   VEC_EACH (user, users) {
-    LLVMValueRef function = function_of(user);
+    LLVMValueRef function = prep_function_of(user);
     if (!map_get(&slots, function)) {
       prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
       LLVMValueRef slot = prep_slot(p, LLVMGlobalGetValueType(variable), LLVMGetAlignment(variable));
@@ -65,10 +46,8 @@ static void localise(preparer *p, LLVMValueRef variable) {
 void prep_localise_exception_state(preparer *p) {
   for (LLVMValueRef g = LLVMGetFirstGlobal(p->module); g; g = LLVMGetNextGlobal(g)) {
     if (!text_starts_with(value_name(g), CATCH_PREFIX)) continue;
-    value_list users = value_users(p->pool, g);
-    VEC_EACH (user, users)
-      if (prep_callee(user) && text_starts_with(value_name(prep_callee(user)), "llvm.threadlocal.address"))
-        prep_replace(user, g);
+    PREP_EACH (user, value_users(p->pool, g))
+      if (prep_calls_prefixed(user, "llvm.threadlocal.address")) prep_replace(user, g);
     localise(p, g);
   }
 }

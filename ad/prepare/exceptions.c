@@ -6,9 +6,7 @@
 // a destructor's effect is at stake, calls of compiled code are guarded too: see base/abi/exceptions.h.
 #include "base/abi/exceptions.h"
 #include "ad/prepare/catching.h"
-#include "ad/prepare/passes.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 #include <string.h>
 
@@ -31,17 +29,8 @@ static LLVMValueRef landing_pad(LLVMBasicBlockRef block) {
 }
 
 static bool reaches_return(preparer *p, LLVMBasicBlockRef start) {
-  map seen = {0};
-  prep_blocks blocks = {0};
-  VEC_PUSH(p->pool, blocks, start);
-  VEC_EACH (block, blocks) {
-    if (map_get(&seen, block)) continue;
-    map_put(p->pool, &seen, block, block);
-    LLVMValueRef terminator = LLVMGetBasicBlockTerminator(block);
-    if (LLVMIsAReturnInst(terminator)) return true;
-    for (unsigned i = 0; i < LLVMGetNumSuccessors(terminator); i++)
-      VEC_PUSH(p->pool, blocks, LLVMGetSuccessor(terminator, i));
-  }
+  PREP_EACH (block, prep_blocks_from(p, start, true))
+    if (LLVMIsAReturnInst(LLVMGetBasicBlockTerminator(block))) return true;
   return false;
 }
 
@@ -55,11 +44,9 @@ static bool really_catches(preparer *p, LLVMValueRef invoke) {
 }
 
 static value_list all_invokes(preparer *p) {
-  value_list invokes = {0}, bodies = prep_bodies(p);
-  VEC_EACH (function, bodies)
-    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
-      if (LLVMIsAInvokeInst(LLVMGetBasicBlockTerminator(b)))
-        VEC_PUSH(p->pool, invokes, LLVMGetBasicBlockTerminator(b));
+  value_list invokes = {0};
+  PREP_EACH (instruction, prep_instructions(p))
+    if (LLVMIsAInvokeInst(instruction)) VEC_PUSH(p->pool, invokes, instruction);
   return invokes;
 }
 
@@ -70,9 +57,7 @@ static LLVMValueRef find_catch(preparer *p, value_list invokes) {
 }
 
 static LLVMValueRef first_call_of(preparer *p, const char *name) {
-  LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
-  value_list calls = function ? prep_calls_of(p, function) : (value_list){0};
-  VEC_EACH (call, calls)
+  PREP_EACH (call, prep_calls_of(p, LLVMGetNamedFunction(p->module, name)))
     if (!prep_is_real(call)) return call;
   return NULL;
 }
@@ -104,11 +89,10 @@ value_list prep_calls_within_try(preparer *p) {
 }
 
 static void check_catches(preparer *p, value_list invokes) {
-  VEC_EACH (invoke, invokes) {
+  VEC_EACH (invoke, invokes)
     if (!catch_is_cxx(invoke) && really_catches(p, invoke))
       prep_refuse(p, invoke, "it catches a panic or a foreign exception",
                   "catch it outside the differentiated function");
-  }
   if (find_inspection(p))
     prep_refuse(p, find_inspection(p), "it uses std::exception_ptr or counts exceptions",
                 "catch them by their types instead");
@@ -116,8 +100,7 @@ static void check_catches(preparer *p, value_list invokes) {
 
 // An optimiser may have merged several throws into one call.
 static void note_types(lowering *l, LLVMValueRef call, LLVMValueRef type) {
-  if (map_get(&l->noted, type)) return;
-  map_put(l->p->pool, &l->noted, type, type);
+  if (!prep_is_new(l->p, &l->noted, type)) return;
   if (LLVMIsAGlobalVariable(type))
     VEC_PUSH(l->p->pool, l->thrown, type);
   else if (LLVMIsAPHINode(type) || LLVMIsASelectInst(type))
@@ -141,8 +124,7 @@ static void divert(lowering *l, LLVMValueRef function) {
   LLVMValueRef lowered = LLVMAddFunction(p->module, pool_format(p->pool, "%s%s", prefix, name),
                                          LLVMGlobalGetValueType(function));
   if (raises) map_put(p->pool, &l->raisers, lowered, lowered);
-  value_list calls = prep_calls_of(p, function);
-  VEC_EACH (call, calls) {
+  PREP_EACH (call, prep_calls_of(p, function)) {
     if (prep_is_real(call)) continue;
     if (type || throws) note_types(l, call, type ? type : LLVMGetOperand(call, 1));
     prep_set_callee(call, lowered);
@@ -198,20 +180,17 @@ static bool should_raise(const lowering *l, LLVMValueRef function) {
 static void find_raisers(lowering *l) {
   for (size_t known = 0; known != l->raisers.count;) {
     known = l->raisers.count;
-    value_list bodies = prep_bodies(l->p);
-    VEC_EACH (function, bodies)
+    PREP_EACH (function, prep_bodies(l->p))
       if (should_raise(l, function)) make_raiser(l, function);
   }
 }
 
 // A raiser returns where it used not to, with no result to speak of.
 static void drop_promises(LLVMValueRef function_or_call, unsigned parameters) {
+  static const char *const of_result[] = {"noundef", "dereferenceable", "nonnull", "range", "nofpclass"};
   attribute_unmark(function_or_call, "noreturn");
-  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "noundef");
-  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "dereferenceable");
-  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "nonnull");
-  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "range");
-  attribute_drop(function_or_call, LLVMAttributeReturnIndex, "nofpclass");
+  for (size_t i = 0; i < COUNT_OF(of_result); i++)
+    attribute_drop(function_or_call, LLVMAttributeReturnIndex, of_result[i]);
   for (unsigned i = 1; i <= parameters; i++) {
     attribute_drop(function_or_call, i, "returned");
     attribute_drop(function_or_call, i, "initializes");
@@ -328,7 +307,7 @@ static void lower_function(lowering *l, LLVMValueRef function) {
   value_list instructions = value_instructions(l->p->pool, function);
   build_way_out(l, function);
   VEC_EACH (i, instructions) {
-    if (prep_callee(i) && text_starts_with(value_name(prep_callee(i)), "llvm.eh.typeid.for"))
+    if (prep_calls_prefixed(i, "llvm.eh.typeid.for"))
       prep_replace(i, catch_selector(l->p, &l->selectors, LLVMGetOperand(i, 0)));
     else if (LLVMIsALandingPadInst(i))
       lower_pad(l, i);

@@ -27,10 +27,9 @@ static void search_returning_blocks(search *s, LLVMValueRef function) {
     if (!reach_is_new(&s->needed, block)) continue;
     for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i)) {
       reach_operands(&s->needed, i);
-      if (LLVMIsACallInst(i) || LLVMIsAInvokeInst(i)) need_targets(s, i);
+      if (value_is_call(i)) need_targets(s, i);
     }
-    prep_blocks predecessors = prep_predecessors(s->p, block);
-    VEC_EACH (predecessor, predecessors) VEC_PUSH(s->p->pool, blocks, predecessor);
+    PREP_EACH (predecessor, prep_predecessors(s->p, block)) VEC_PUSH(s->p->pool, blocks, predecessor);
   }
 }
 
@@ -47,8 +46,7 @@ void prep_drop_failure_code(preparer *p) {
     else
       reach_operands(&s.needed, value);
   }
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
+  PREP_EACH (function, prep_bodies(p)) {
     if (!value_is_shared(function) || map_get(&s.needed.seen, function)) continue;
     prep_move_body(p, function, "unused", LLVMGlobalGetValueType(function));
     LLVMSetLinkage(function, LLVMExternalLinkage);

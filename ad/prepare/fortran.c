@@ -28,6 +28,11 @@ static LLVMValueRef member(LLVMValueRef constant, unsigned index) {
   return constant ? LLVMGetAggregateElement(constant, index) : NULL;
 }
 
+uint64_t fortran_number_in(LLVMValueRef constant, unsigned index) {
+  LLVMValueRef number = member(constant, index);
+  return LLVMIsAConstantInt(number) ? LLVMConstIntGetZExtValue(number) : 0;
+}
+
 static bool is_table(LLVMValueRef value) {
   LLVMTypeRef type = LLVMIsAGlobalVariable(value) ? LLVMGlobalGetValueType(value) : NULL;
   const char *name = type && LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMGetStructName(type) : NULL;
@@ -36,8 +41,7 @@ static bool is_table(LLVMValueRef value) {
 }
 
 static uint64_t count_of(LLVMValueRef table, unsigned list) {
-  LLVMValueRef extent = member(member(member(member(LLVMGetInitializer(table), list), DIMENSIONS), 0), 1);
-  return LLVMIsAConstantInt(extent) ? LLVMConstIntGetZExtValue(extent) : 0;
+  return fortran_number_in(member(member(member(LLVMGetInitializer(table), list), DIMENSIONS), 0), 1);
 }
 
 // The parent is the first component.
@@ -59,11 +63,6 @@ bool fortran_is_extended(preparer *p, LLVMValueRef declared) {
   return false;
 }
 
-static uint64_t number_in(LLVMValueRef constant, unsigned index) {
-  LLVMValueRef number = member(constant, index);
-  return LLVMIsAConstantInt(number) ? LLVMConstIntGetZExtValue(number) : 0;
-}
-
 // A type may hold itself, and flang 19's tables don't sum this up.
 static bool has_assigned_component(preparer *p, LLVMValueRef outermost) {
   enum { POINTS = 2, ASSIGNMENTS = 1 << 1 | 1 << 2 }; // scalar and elemental
@@ -75,10 +74,9 @@ static bool has_assigned_component(preparer *p, LLVMValueRef outermost) {
     for (unsigned i = 0; list && i < count_of(table, COMPONENTS); i++) {
       LLVMValueRef component = member(LLVMGetInitializer(list), i),
                    inner = member(member(component, COMPONENT_TYPE), 0);
-      if (number_in(component, GENRE) == POINTS || !is_table(inner) || map_get(&seen, inner)) continue;
-      if (number_in(LLVMGetInitializer(inner), SPECIALS) & ASSIGNMENTS) return true;
-      map_put(p->pool, &seen, inner, inner);
-      VEC_PUSH(p->pool, tables, inner);
+      if (fortran_number_in(component, GENRE) == POINTS || !is_table(inner)) continue;
+      if (fortran_number_in(LLVMGetInitializer(inner), SPECIALS) & ASSIGNMENTS) return true;
+      if (prep_is_new(p, &seen, inner)) VEC_PUSH(p->pool, tables, inner);
     }
   }
   return false;
@@ -106,10 +104,8 @@ static LLVMValueRef function_for(preparer *p, LLVMValueRef operation, LLVMValueR
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
   if (function) return function;
   LLVMTypeRef pointers[] = {p->pointer, p->pointer};
-  function = LLVMAddFunction(p->module, name,
-                             LLVMFunctionType(LLVMVoidTypeInContext(p->context), pointers, 2, false));
-  LLVMSetLinkage(function, LLVMInternalLinkage);
-  prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, function, ""));
+  function =
+      prep_start_function(p, name, LLVMFunctionType(LLVMVoidTypeInContext(p->context), pointers, 2, false));
   if (LLVMConstIntGetZExtValue(operation) != CHECK_ASSIGNMENT)
     call_steps(p, operation, table, LLVMGetParam(function, 0), LLVMGetParam(function, 1));
   else if (has_assigned_component(p, table))
@@ -167,10 +163,8 @@ static void choose_operation(preparer *p, LLVMValueRef call) {
 
 // With `patient`, leaves the types that simplifying may yet reveal.
 static bool expand(preparer *p, bool patient) {
-  LLVMValueRef marker = LLVMGetNamedFunction(p->module, marker_name);
-  value_list calls = marker ? prep_calls_of(p, marker) : (value_list){0};
   bool changed = false;
-  VEC_EACH (call, calls) {
+  PREP_EACH (call, prep_calls_of(p, LLVMGetNamedFunction(p->module, marker_name))) {
     LLVMValueRef type = LLVMGetOperand(call, TYPE);
     if (patient && !is_table(type)) continue;
     if (!LLVMIsAConstantInt(LLVMGetOperand(call, OPERATION)))

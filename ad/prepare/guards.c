@@ -3,12 +3,8 @@
 #include "base/llvm/attributes.h"
 #include "base/text.h"
 
-static bool is_call(LLVMValueRef instruction) {
-  return LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction);
-}
-
 bool catch_may_unwind(LLVMValueRef instruction) {
-  return is_call(instruction) && !attribute_find(instruction, LLVMAttributeFunctionIndex, "nounwind");
+  return value_is_call(instruction) && !attribute_find(instruction, LLVMAttributeFunctionIndex, "nounwind");
 }
 
 // adjit's own functions throw nothing, and the lowered ones only raise the flag. A weak function, as one that
@@ -29,23 +25,16 @@ typedef struct {
   map seen;         // those, the functions that they lead to, and the types of those through pointers
 } search;
 
-static bool is_new(search *s, void *thing) {
-  if (map_get(&s->seen, thing)) return false;
-  map_put(s->p->pool, &s->seen, thing, thing);
-  return true;
-}
-
 static void enter(search *s, LLVMValueRef function) {
-  if (!value_has_body(function) || !is_new(s, function)) return;
-  value_list all = value_instructions(s->p->pool, function);
-  VEC_EACH (i, all)
-    if (catch_may_unwind(i) && is_new(s, i)) VEC_PUSH(s->p->pool, s->calls, i);
+  if (!value_has_body(function) || !prep_is_new(s->p, &s->seen, function)) return;
+  PREP_EACH (i, value_instructions(s->p->pool, function))
+    if (catch_may_unwind(i) && prep_is_new(s->p, &s->seen, i)) VEC_PUSH(s->p->pool, s->calls, i);
 }
 
 static void enter_targets(search *s, LLVMValueRef call) {
   LLVMTypeRef type = LLVMGetCalledFunctionType(call);
   if (prep_callee(call)) enter(s, prep_callee(call));
-  if (prep_callee(call) || !is_new(s, type)) return;
+  if (prep_callee(call) || !prep_is_new(s->p, &s->seen, type)) return;
   for (LLVMValueRef f = LLVMGetFirstFunction(s->p->module); f; f = LLVMGetNextFunction(f))
     if (f != s->p->root && LLVMGlobalGetValueType(f) == type) enter(s, f);
 }
@@ -53,7 +42,7 @@ static void enter_targets(search *s, LLVMValueRef call) {
 value_list catch_calls_to_guard(preparer *p, value_list invokes) {
   search s = {.p = p};
   VEC_EACH (invoke, invokes)
-    if (is_new(&s, invoke)) VEC_PUSH(p->pool, s.calls, invoke);
+    if (prep_is_new(p, &s.seen, invoke)) VEC_PUSH(p->pool, s.calls, invoke);
   value_list found = {0};
   VEC_EACH (call, s.calls) {
     enter_targets(&s, call);

@@ -44,16 +44,14 @@ static void drop_false_promise(LLVMValueRef instruction) {
 void prep_drop_hints(preparer *p) {
   unsigned loop = value_metadata_kind(p->context, "llvm.loop"),
            alias_tag = value_metadata_kind(p->context, "tbaa");
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
+  PREP_EACH (function, prep_bodies(p)) {
     drop_attributes(function);
-    value_list instructions = value_instructions(p->pool, function);
-    VEC_EACH (instruction, instructions) {
+    PREP_EACH (instruction, value_instructions(p->pool, function)) {
       drop_false_promise(instruction);
       if (LLVMIsATerminatorInst(instruction)) LLVMSetMetadata(instruction, loop, NULL);
       if (is_flangs(LLVMGetMetadata(instruction, alias_tag))) LLVMSetMetadata(instruction, alias_tag, NULL);
       if (LLVMIsACallInst(instruction)) drop_tail_call(p, function, instruction);
-      if (LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction)) drop_attributes(instruction);
+      if (value_is_call(instruction)) drop_attributes(instruction);
     }
   }
 }

@@ -26,8 +26,7 @@ typedef struct {
 static call_graph read_calls(preparer *p) {
   call_graph graph = {0};
   map nodes = {0};
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
+  PREP_EACH (function, prep_bodies(p)) {
     node *n = POOL_NEW(p->pool, node);
     n->function = function;
     map_put(p->pool, &nodes, function, n);
@@ -92,7 +91,6 @@ bool prep_inline(preparer *p) {
   }
   if (!any) return false;
   prep_run(p, NULL, "cgscc(inline<only-mandatory>,function(sroa,early-cse,simplifycfg)),globaldce");
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) attribute_unmark(function, "alwaysinline");
+  PREP_EACH (function, prep_bodies(p)) attribute_unmark(function, "alwaysinline");
   return true;
 }

@@ -3,8 +3,7 @@
 
 // A shared table holds the addresses in another copy of the function, so this copy needs its own.
 static void own_tables(preparer *p, LLVMValueRef constant) {
-  value_list users = value_users(p->pool, constant);
-  VEC_EACH (user, users) {
+  PREP_EACH (user, value_users(p->pool, constant)) {
     if (LLVMIsAGlobalVariable(user))
       LLVMSetLinkage(user, LLVMInternalLinkage);
     else if (LLVMIsAConstant(user))
@@ -51,8 +50,7 @@ static void lower_branch(preparer *p, map *numbers, LLVMValueRef branch) {
     for (unsigned i = 1; i < count; i++) {
       LLVMBasicBlockRef label = LLVMGetSuccessor(branch, i);
       LLVMValueRef never = LLVMConstInt(p->i64, UINT64_MAX - i, false);
-      LLVMAddCase(choice, map_get(&listed, label) ? never : map_get(numbers, label), label);
-      map_put(p->pool, &listed, label, label);
+      LLVMAddCase(choice, prep_is_new(p, &listed, label) ? map_get(numbers, label) : never, label);
     }
   }
   LLVMInstructionEraseFromParent(branch);
@@ -60,12 +58,9 @@ static void lower_branch(preparer *p, map *numbers, LLVMValueRef branch) {
 
 void prep_lower_indirect_branches(preparer *p) {
   map numbers = {0};
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies)
-    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b)) {
-      LLVMValueRef terminator = LLVMGetBasicBlockTerminator(b);
-      if (LLVMIsACallBrInst(terminator))
-        prep_refuse(p, terminator, "inline assembly jumps to a label", "branch on its result instead");
-      if (LLVMIsAIndirectBrInst(terminator)) lower_branch(p, &numbers, terminator);
-    }
+  PREP_EACH (instruction, prep_instructions(p)) {
+    if (LLVMIsACallBrInst(instruction))
+      prep_refuse(p, instruction, "inline assembly jumps to a label", "branch on its result instead");
+    if (LLVMIsAIndirectBrInst(instruction)) lower_branch(p, &numbers, instruction);
+  }
 }

@@ -18,8 +18,7 @@ static bool is_arithmetic(LLVMValueRef value) {
 
 static bool are_equal(LLVMValueRef a, LLVMValueRef b, int depth) {
   if (a == b) return true;
-  if (!LLVMIsAInstruction(a) || !LLVMIsAInstruction(b) || !is_arithmetic(a) || depth == MAX_DEPTH ||
-      LLVMGetInstructionOpcode(a) != LLVMGetInstructionOpcode(b) ||
+  if (!is_arithmetic(a) || depth == MAX_DEPTH || LLVMGetInstructionOpcode(a) != LLVMGetInstructionOpcode(b) ||
       LLVMGetICmpPredicate(a) != LLVMGetICmpPredicate(b))
     return false;
   if (!LLVMIsAICmpInst(a) && (LLVMGetNSW(a) != LLVMGetNSW(b) || LLVMGetNUW(a) != LLVMGetNUW(b))) return false;
@@ -84,8 +83,7 @@ static LLVMValueRef new_phi(preparer *p, twins *t, LLVMValueRef first, LLVMValue
 
 // What the next iteration gets from that side is often the very value that leaves the loop there.
 static LLVMValueRef at_latch(preparer *p, twins *t, LLVMValueRef value, int side) {
-  const value_list phis = prep_phis(p, t->latch);
-  VEC_EACH (phi, phis)
+  PREP_EACH (phi, prep_phis(p, t->latch))
     if (prep_incoming(phi, t->ends[side]) == value) return phi;
   LLVMValueRef none = LLVMGetPoison(LLVMTypeOf(value));
   return side ? new_phi(p, t, none, value) : new_phi(p, t, value, none);
@@ -95,10 +93,9 @@ static void join(preparer *p, twins *t, LLVMBasicBlockRef header) {
   map copies = {0};
   merge_equal_phis(p, t->latch, &copies);
   LLVMValueRef jump = LLVMGetBasicBlockTerminator(t->latch);
-  for (int side = 0; side < 2; side++) {
-    const value_list phis = prep_phis(p, t->exits[side]);
-    VEC_EACH (phi, phis) prep_replace(phi, at_latch(p, t, LLVMGetIncomingValue(phi, 0), side));
-  }
+  for (int side = 0; side < 2; side++)
+    PREP_EACH (phi, prep_phis(p, t->exits[side]))
+      prep_replace(phi, at_latch(p, t, LLVMGetIncomingValue(phi, 0), side));
   LLVMTypeRef truth = LLVMTypeOf(t->conditions[0]);
   LLVMValueRef took_first = new_phi(p, t, LLVMConstAllOnes(truth), LLVMConstNull(truth));
   prep_before(p, jump);
@@ -117,8 +114,7 @@ static void join(preparer *p, twins *t, LLVMBasicBlockRef header) {
 
 // The function is in LLVM's normal forms, so all that leaves a loop passes through the phis of its exits.
 static bool join_one(preparer *p, LLVMValueRef function) {
-  const cfg_edges edges = cfg_read(p->pool, function).back_edges;
-  VEC_EACH (edge, edges) {
+  PREP_EACH (edge, cfg_read(p->pool, function).back_edges) {
     twins t;
     if (match_twins(p, edge, &t)) {
       join(p, &t, edge.to);
@@ -131,7 +127,6 @@ static bool join_one(preparer *p, LLVMValueRef function) {
 
 void prep_join_latches(preparer *p) {
   enum { MAX_LOOPS = 64 }; // each takes a pass over its function
-  const value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies)
+  PREP_EACH (function, prep_bodies(p))
     for (int i = 0; i < MAX_LOOPS && join_one(p, function); i++) prep_run(p, function, "loop-simplify,lcssa");
 }

@@ -25,8 +25,8 @@ static bool is_string_member(LLVMValueRef function) {
 }
 
 static value_list replaceable_calls(preparer *p, LLVMValueRef function) {
-  value_list replaceable = {0}, calls = prep_calls_of(p, function);
-  VEC_EACH (call, calls)
+  value_list replaceable = {0};
+  PREP_EACH (call, prep_calls_of(p, function))
     if (!prep_is_real(call) && !attribute_text(call, within_try)) VEC_PUSH(p->pool, replaceable, call);
   return replaceable;
 }
@@ -65,8 +65,7 @@ static bool redirect(preparer *p, LLVMValueRef function, LLVMModuleRef library, 
   if (fortran ? !fortran_model_fits(model, function) : type != LLVMGlobalGetValueType(function)) return false;
   model = LLVMGetNamedFunction(p->module, name);
   if (!model) model = LLVMAddFunction(p->module, name, type);
-  value_list calls = replaceable_calls(p, function);
-  VEC_EACH (call, calls) {
+  PREP_EACH (call, replaceable_calls(p, function)) {
     if (fortran)
       fortran_call_model(p, call, model);
     else
@@ -76,8 +75,7 @@ static bool redirect(preparer *p, LLVMValueRef function, LLVMModuleRef library, 
 }
 
 static void bind_real(preparer *p, LLVMValueRef alias) {
-  value_list calls = prep_calls_of(p, alias);
-  VEC_EACH (call, calls) prep_mark_real(call);
+  PREP_EACH (call, prep_calls_of(p, alias)) prep_mark_real(call);
   const char *name = pool_format(p->pool, "%s", value_name(alias) + strlen(real_prefix));
   LLVMValueRef function = LLVMGetNamedFunction(p->module, name);
   if (function)
@@ -118,7 +116,7 @@ bool prep_link_string_models(preparer *p, value_list calls) {
   VEC_EACH (call, calls) {
     LLVMValueRef callee = prep_callee(call);
     needed |= callee && is_string_member(callee);
-    if (callee && text_starts_with(value_name(callee), "_ZNSi")) attribute_set_text(call, within_try, "");
+    if (prep_calls_prefixed(call, "_ZNSi")) attribute_set_text(call, within_try, "");
   }
   for (size_t i = 0; needed && i < model_library_count; i++)
     if (strstr(model_libraries[i].functions, string_class))

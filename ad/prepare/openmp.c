@@ -4,6 +4,7 @@
 
 #include "ad/prepare/passes.h"
 #include "base/llvm/attributes.h"
+#include "base/llvm/reach.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -60,21 +61,14 @@ static const char *construct_of(LLVMValueRef function) {
   return text_starts_with(name, "__kmpc_") ? name : NULL;
 }
 
+static bool is_data(LLVMValueRef constant) { return !LLVMIsAFunction(constant); }
+
 static const char *construct_within(pool *p, LLVMValueRef start) {
-  value_list functions = {0};
-  map seen = {0};
-  VEC_PUSH(p, functions, start);
-  VEC_EACH (function, functions) {
+  reach_search functions = {.pool = p, .skips = is_data};
+  reach_value(&functions, start);
+  reach_all(&functions);
+  VEC_EACH (function, functions.found)
     if (construct_of(function)) return construct_of(function);
-    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
-      for (LLVMValueRef inst = LLVMGetFirstInstruction(b); inst; inst = LLVMGetNextInstruction(inst))
-        for (int i = 0; i < LLVMGetNumOperands(inst); i++) {
-          LLVMValueRef named = LLVMIsAFunction(LLVMGetOperand(inst, (unsigned)i));
-          if (!named || map_get(&seen, named)) continue;
-          map_put(p, &seen, named, named);
-          VEC_PUSH(p, functions, named);
-        }
-  }
   return NULL;
 }
 
@@ -123,11 +117,9 @@ static LLVMValueRef make_team(preparer *p, LLVMValueRef region, LLVMValueRef loc
   LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
   for (unsigned i = 0; i <= count; i++) types[i] = i ? p->pointer : p->i32;
   LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(p->context), types, count + 1 - own, false);
-  LLVMValueRef team = LLVMAddFunction(p->module, pool_format(p->pool, "%s.team", value_name(region)), type);
-  LLVMSetLinkage(team, LLVMInternalLinkage);
+  LLVMValueRef team = prep_start_function(p, pool_format(p->pool, "%s.team", value_name(region)), type);
   ad_make_team(team);
   attribute_mark(team, "nounwind");
-  prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, team, ""));
   if (location) {
     arguments[0] = slot_holding(p, prep_call_named(p, "__kmpc_global_thread_num", p->i32, &location, 1));
     arguments[1] = slot_holding(p, prep_call_named(p, "omp_get_thread_num", p->i32, NULL, 0));
@@ -215,6 +207,5 @@ void prep_make_teams(preparer *p) {
       !LLVMGetNamedFunction(p->module, "__kmpc_fork_call_if") &&
       !LLVMGetNamedFunction(p->module, "__kmpc_serialized_parallel"))
     return;
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) convert_all(p, function);
+  PREP_EACH (function, prep_bodies(p)) convert_all(p, function);
 }

@@ -1,14 +1,12 @@
 // Takes back what makes a parallel region's code slower to differentiate than serial code.
 #include "ad/prepare/passes.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 // Whether the address goes nowhere else, and `team` never writes there.
 static bool stays_put(preparer *p, LLVMValueRef address, LLVMValueRef team, bool in_team, int depth) {
   enum { MAX_DEPTH = 8 };
-  value_list users = value_users(p->pool, address);
   bool stays = depth < MAX_DEPTH;
-  VEC_EACH (user, users) {
+  PREP_EACH (user, value_users(p->pool, address)) {
     LLVMValueRef callee = prep_callee(user);
     if (LLVMIsAGetElementPtrInst(user)) {
       stays = stays && stays_put(p, user, team, in_team, depth + 1);
@@ -17,9 +15,9 @@ static bool stays_put(preparer *p, LLVMValueRef address, LLVMValueRef team, bool
         if (LLVMGetOperand(user, i) == address)
           stays = stays_put(p, LLVMGetParam(callee, i), team, in_team || callee == team, depth + 1);
     } else if (!LLVMIsALoadInst(user)) {
-      stays &= !in_team && ((LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != address) ||
-                            LLVMIsAMemIntrinsic(user) || LLVMIsAAtomicRMWInst(user) ||
-                            (callee && text_starts_with(value_name(callee), "llvm.lifetime.")));
+      stays &= !in_team &&
+               ((LLVMIsAStoreInst(user) && LLVMGetOperand(user, 0) != address) || LLVMIsAMemIntrinsic(user) ||
+                LLVMIsAAtomicRMWInst(user) || prep_calls_prefixed(user, "llvm.lifetime."));
     }
   }
   return stays;
@@ -42,9 +40,8 @@ static uint64_t constant_bytes(preparer *p, LLVMValueRef team, unsigned paramete
 
 // A region takes even its bounds and its arrays' addresses by reference. This lets LLVM read them once.
 static bool settle_captures(preparer *p) {
-  value_list bodies = prep_bodies(p);
   bool changed = false;
-  VEC_EACH (team, bodies)
+  PREP_EACH (team, prep_bodies(p))
     for (unsigned i = 1; ad_is_team(team) && i < LLVMCountParams(team); i++) {
       const uint64_t bytes = attribute_find(team, i + 1, "noalias") ? 0 : constant_bytes(p, team, i);
       if (!bytes) continue;
@@ -70,11 +67,9 @@ static bool only_retries(preparer *p, LLVMValueRef exchange, LLVMValueRef seen) 
   bool only = true;
   for (size_t i = 0; i < COUNT_OF(parts); i++)
     only &= LLVMIsAExtractValueInst(parts[i]) && LLVMGetOperand(parts[i], 0) == exchange;
-  value_list instructions = prep_block_instructions(p, block);
-  VEC_EACH (inst, instructions) {
-    value_list users = value_users(p->pool, inst);
+  PREP_EACH (inst, prep_block_instructions(p, block)) {
     only &= (inst == exchange || !prep_has_effect(inst)) && (inst == seen || !LLVMIsAPHINode(inst));
-    VEC_EACH (user, users) only &= LLVMGetInstructionParent(user) == block;
+    PREP_EACH (user, value_users(p->pool, inst)) only &= LLVMGetInstructionParent(user) == block;
   }
   return only;
 }
@@ -83,16 +78,14 @@ static bool only_retries(preparer *p, LLVMValueRef exchange, LLVMValueRef seen) 
 // order.
 static bool find_addition(preparer *p, LLVMValueRef exchange) {
   LLVMValueRef seen = LLVMGetOperand(exchange, 1), sum = bits_of(LLVMGetOperand(exchange, 2));
-  const LLVMOpcode opcode = sum && LLVMIsAInstruction(sum) ? LLVMGetInstructionOpcode(sum) : LLVMRet;
+  const LLVMOpcode opcode = sum ? LLVMGetInstructionOpcode(sum) : LLVMRet;
   if ((opcode != LLVMFAdd && opcode != LLVMFSub) || !only_retries(p, exchange, seen)) return false;
   const unsigned own = opcode == LLVMFAdd && bits_of(LLVMGetOperand(sum, 1)) == seen;
   LLVMBasicBlockRef block = LLVMGetInstructionParent(exchange);
   LLVMValueRef term = LLVMGetOperand(sum, !own), address = LLVMGetOperand(exchange, 0),
                load = LLVMGetIncomingValue(seen, LLVMGetIncomingBlock(seen, 0) == block);
   if (bits_of(LLVMGetOperand(sum, own)) != seen || !LLVMIsALoadInst(load) ||
-      value_users(p->pool, load).count > 1 ||
-      (LLVMIsAInstruction(term) && LLVMGetInstructionParent(term) == block) ||
-      (LLVMIsAInstruction(address) && LLVMGetInstructionParent(address) == block))
+      value_users(p->pool, load).count > 1 || prep_is_in(term, block) || prep_is_in(address, block))
     return false;
   prep_before(p, exchange);
   LLVMBuildAtomicRMW(p->builder, opcode == LLVMFAdd ? LLVMAtomicRMWBinOpFAdd : LLVMAtomicRMWBinOpFSub,
@@ -104,15 +97,12 @@ static bool find_addition(preparer *p, LLVMValueRef exchange) {
 }
 
 bool prep_refine_teams(preparer *p) {
-  value_list bodies = prep_bodies(p);
   bool has_teams = false, changed = settle_captures(p);
-  VEC_EACH (function, bodies) has_teams |= ad_is_team(function);
+  PREP_EACH (function, prep_bodies(p)) has_teams |= ad_is_team(function);
   if (!has_teams) return false;
-  VEC_EACH (function, bodies) {
-    value_list instructions = value_instructions(p->pool, function), exchanges = {0};
-    VEC_EACH (inst, instructions)
-      if (LLVMIsAAtomicCmpXchgInst(inst)) VEC_PUSH(p->pool, exchanges, inst);
-    VEC_EACH (exchange, exchanges) changed |= find_addition(p, exchange);
-  }
+  value_list exchanges = {0};
+  PREP_EACH (inst, prep_instructions(p))
+    if (LLVMIsAAtomicCmpXchgInst(inst)) VEC_PUSH(p->pool, exchanges, inst);
+  VEC_EACH (exchange, exchanges) changed |= find_addition(p, exchange);
   return changed;
 }

@@ -56,8 +56,7 @@ static bool tests_for_zero(LLVMBasicBlockRef block, choice *c) {
 
 // Whether a block may run when it didn't, or not run when it did.
 static bool is_harmless(preparer *p, LLVMBasicBlockRef block) {
-  value_list instructions = prep_block_instructions(p, block);
-  VEC_EACH (i, instructions) {
+  PREP_EACH (i, prep_block_instructions(p, block)) {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(i);
     bool divides = opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMURem || opcode == LLVMSRem;
     if (prep_has_effect(i) || divides || opcode == LLVMLoad) return false;
@@ -82,8 +81,7 @@ static LLVMBasicBlockRef find_decider(const nest *n) {
 
 // The operand of `value & mask`, where the mask is a constant.
 static LLVMValueRef masked(LLVMValueRef value, int64_t *mask) {
-  if (!LLVMIsABinaryOperator(value) || LLVMGetInstructionOpcode(value) != LLVMAnd ||
-      !LLVMIsAConstantInt(LLVMGetOperand(value, 1)))
+  if (LLVMGetInstructionOpcode(value) != LLVMAnd || !LLVMIsAConstantInt(LLVMGetOperand(value, 1)))
     return NULL;
   *mask = LLVMConstIntGetSExtValue(LLVMGetOperand(value, 1));
   return LLVMGetOperand(value, 0);
@@ -125,8 +123,7 @@ static LLVMBasicBlockRef read_remainder(nest *n, LLVMBasicBlockRef entry, LLVMVa
 // The phi of `block` that takes `x` on the edge from `from`, and `y` on its only other edge.
 static LLVMValueRef find_phi(preparer *p, LLVMBasicBlockRef block, LLVMBasicBlockRef from, LLVMValueRef x,
                              LLVMValueRef y) {
-  value_list phis = prep_phis(p, block);
-  VEC_EACH (phi, phis) {
+  PREP_EACH (phi, prep_phis(p, block)) {
     if (LLVMCountIncoming(phi) != 2 || prep_incoming(phi, from) != x) continue;
     if (!y || LLVMGetIncomingValue(phi, LLVMGetIncomingBlock(phi, 0) == from) == y) return phi;
   }
@@ -152,9 +149,7 @@ static bool iterations_agree(nest *n) {
   return loop.memory == n->run.memory;
 }
 
-static bool is_addition(LLVMValueRef value) {
-  return value && LLVMIsABinaryOperator(value) && LLVMGetInstructionOpcode(value) == LLVMAdd;
-}
+static bool is_addition(LLVMValueRef value) { return value && LLVMGetInstructionOpcode(value) == LLVMAdd; }
 
 // The loop's inductions now cover the remainder's range too.
 static void merge_overflow_flags(const nest *n) {
@@ -172,8 +167,7 @@ static bool is_phi_of(LLVMValueRef value, LLVMBasicBlockRef block) {
 
 static void pair_states_after(nest *n, const choice *guard, const choice *join) {
   LLVMBasicBlockRef before = join->no == n->remainder ? join->block : join->no;
-  value_list phis = prep_phis(n->p, n->loop);
-  VEC_EACH (phi, phis) {
+  PREP_EACH (phi, prep_phis(n->p, n->loop)) {
     state s = {.phi = phi};
     s.start = find_phi(n->p, guard->yes, guard->block, prep_incoming(phi, n->counter.iv.before),
                        prep_incoming(phi, n->loop));
@@ -198,12 +192,9 @@ static bool counts_agree_after(nest *n, const choice *guard, const choice *join)
 
 // Whether the join's phis, which are about to cover the remainder too, serve only it and the exit's phis.
 static bool joins_only_for_remainder(const nest *n, const choice *join) {
-  value_list phis = prep_phis(n->p, join->block);
-  VEC_EACH (phi, phis) {
-    value_list users = value_users(n->p->pool, phi);
-    VEC_EACH (user, users)
+  PREP_EACH (phi, prep_phis(n->p, join->block))
+    PREP_EACH (user, value_users(n->p->pool, phi))
       if (LLVMGetInstructionParent(user) != n->remainder && !is_phi_of(user, join->yes)) return false;
-  }
   return true;
 }
 
@@ -221,8 +212,7 @@ static void absorb_after(nest *n) {
   if (through_join && prep_predecessors(p, join.no).count != 1U + (join.no == n->remainder && n->copies > 2))
     return;
   pair_states_after(n, &guard, &join);
-  value_list results = prep_phis(p, join.yes);
-  VEC_EACH (phi, results) {
+  PREP_EACH (phi, prep_phis(p, join.yes)) {
     LLVMValueRef early = prep_incoming(phi, join.block);
     expect_equal(n, is_phi_of(early, join.block) ? prep_incoming(early, n->loop) : early,
                  prep_incoming(phi, n->remainder));
@@ -246,8 +236,7 @@ static void absorb_after(nest *n) {
 }
 
 static bool pair_states_before(nest *n, const choice *guard, const choice *join) {
-  value_list phis = prep_phis(n->p, n->loop);
-  VEC_EACH (phi, phis) {
+  PREP_EACH (phi, prep_phis(n->p, n->loop)) {
     LLVMValueRef joined = prep_incoming(phi, n->counter.iv.before);
     if (!is_phi_of(joined, join->block)) return false;
     state s = {phi, prep_incoming(joined, guard->block), prep_incoming(joined, n->remainder)};
@@ -261,13 +250,10 @@ static bool pair_states_before(nest *n, const choice *guard, const choice *join)
 // The join's phis are about to lose the remainder's values, so only the loop's phis and the exit's may use
 // them.
 static bool pair_results_before(nest *n, const choice *join) {
-  value_list joined = prep_phis(n->p, join->block), results = prep_phis(n->p, join->yes);
-  VEC_EACH (phi, joined) {
-    value_list users = value_users(n->p->pool, phi);
-    VEC_EACH (user, users)
+  PREP_EACH (phi, prep_phis(n->p, join->block))
+    PREP_EACH (user, value_users(n->p->pool, phi))
       if (!is_phi_of(user, n->loop) && !is_phi_of(user, join->yes)) return false;
-  }
-  VEC_EACH (phi, results) {
+  PREP_EACH (phi, prep_phis(n->p, join->yes)) {
     LLVMValueRef early = prep_incoming(phi, join->block), late = prep_incoming(phi, n->loop);
     if (is_phi_of(late, join->block)) return false;
     expect_equal(n, late, is_phi_of(early, join->block) ? prep_incoming(early, n->remainder) : early);

@@ -4,7 +4,6 @@
 #include "ad/llvm/symbolic.h"
 #include "ad/prepare/passes.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 enum { MAX_COPIES = 32, MAX_INSTRUCTIONS = 2000 };
 
@@ -53,8 +52,7 @@ static bool are_alike(LLVMValueRef x, LLVMValueRef y) {
 
 // Copies stay in order, so the counterpart has the same place among the instructions of its kind.
 static LLVMValueRef guess_by_place(const unrolled *u, LLVMValueRef last, unsigned copies) {
-  if (!LLVMIsAInstruction(last) || LLVMIsAPHINode(last) || LLVMGetInstructionParent(last) != u->block)
-    return NULL;
+  if (!prep_is_in(last, u->block) || LLVMIsAPHINode(last)) return NULL;
   value_list alike = {0};
   size_t place = 0;
   VEC_EACH (instruction, u->body) {
@@ -123,8 +121,7 @@ static LLVMValueRef build_step(const unrolled *u, const output *o) {
   if (LLVMTypeOf(o->phi) == p->pointer) return prep_offset(p, o->phi, (uint64_t)o->step);
   LLVMValueRef next =
       LLVMBuildAdd(p->builder, o->phi, LLVMConstInt(LLVMTypeOf(o->phi), (uint64_t)o->step, true), "");
-  if (LLVMIsABinaryOperator(o->last) && LLVMGetInstructionOpcode(o->last) == LLVMAdd &&
-      LLVMGetOperand(o->last, 0) == o->phi) {
+  if (LLVMGetInstructionOpcode(o->last) == LLVMAdd && LLVMGetOperand(o->last, 0) == o->phi) {
     LLVMSetNSW(next, LLVMGetNSW(o->last));
     LLVMSetNUW(next, LLVMGetNUW(o->last) && o->step > 0);
   }
@@ -134,8 +131,7 @@ static LLVMValueRef build_step(const unrolled *u, const output *o) {
 static void reconnect(const unrolled *u, const output *o) {
   LLVMValueRef first = o->first ? o->first : build_step(u, o);
   if (o->phi) LLVMSetOperand(o->phi, LLVMGetIncomingBlock(o->phi, 1) == u->block, first);
-  value_list users = value_users(u->p->pool, o->last);
-  VEC_EACH (user, users) {
+  PREP_EACH (user, value_users(u->p->pool, o->last)) {
     if (user != u->counter.test && LLVMGetInstructionParent(user) == u->block) continue;
     for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(user); i++)
       if (LLVMGetOperand(user, i) == o->last) LLVMSetOperand(user, i, first);
@@ -192,11 +188,6 @@ static unsigned least_alignment(const unrolled *u) {
   return least;
 }
 
-static bool declares_scope(LLVMValueRef instruction) {
-  return prep_callee(instruction) &&
-         text_starts_with(value_name(prep_callee(instruction)), "llvm.experimental.noalias");
-}
-
 static void keep_first_copy(unrolled *u, unsigned copies) {
   LLVMValueRef branch = LLVMGetBasicBlockTerminator(u->block);
   unsigned alignment = least_alignment(u);
@@ -209,7 +200,8 @@ static void keep_first_copy(unrolled *u, unsigned copies) {
   size_t surplus = u->effects - u->effects / copies;
   for (size_t k = u->body.count - 2; !LLVMIsAPHINode(u->body.at[k]); k--) {
     LLVMValueRef i = u->body.at[k];
-    bool dropped = prep_has_effect(i) ? surplus > 0 : !LLVMGetFirstUse(i) && !declares_scope(i);
+    const bool declares_scope = prep_calls_prefixed(i, "llvm.experimental.noalias");
+    bool dropped = prep_has_effect(i) ? surplus > 0 : !LLVMGetFirstUse(i) && !declares_scope;
     surplus -= dropped && prep_has_effect(i);
     if (dropped)
       prep_replace(i, LLVMGetFirstUse(i) ? LLVMGetPoison(LLVMTypeOf(i)) : NULL);
@@ -240,8 +232,7 @@ static uint64_t clear_bits(LLVMValueRef phi, LLVMBasicBlockRef block) {
 
 // The copies of an index that runs backwards, such as -2 - i, arrive as i ^ -2.
 static void restore_differences(unrolled *u) {
-  value_list instructions = prep_block_instructions(u->p, u->block);
-  VEC_EACH (i, instructions) {
+  PREP_EACH (i, prep_block_instructions(u->p, u->block)) {
     if (LLVMGetInstructionOpcode(i) != LLVMXor || !LLVMIsAConstantInt(LLVMGetOperand(i, 1))) continue;
     LLVMValueRef counter = LLVMGetOperand(i, 0), constant = LLVMGetOperand(i, 1);
     uint64_t clear = clear_bits(counter, u->block);
@@ -274,8 +265,7 @@ static void reroll(preparer *p, LLVMBasicBlockRef block) {
 }
 
 void prep_reroll_loops(preparer *p) {
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies)
+  PREP_EACH (function, prep_bodies(p))
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
       reroll(p, b);
 }

@@ -47,8 +47,7 @@ static bool is_opaque(LLVMValueRef function) {
 }
 
 void prep_hide_private_functions(preparer *p) {
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
+  PREP_EACH (function, prep_bodies(p)) {
     LLVMSetComdat(function, NULL);
     if (is_opaque(function))
       prep_pin(p, function, LLVMWeakAnyLinkage); // LLVM concludes nothing from a body that may be replaced

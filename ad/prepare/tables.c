@@ -40,8 +40,7 @@ bool prep_lower_tables(preparer *p) {
   bool changed = false;
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
     if (!text_starts_with(value_name(f), "llvm.load.relative.")) continue;
-    value_list calls = prep_calls_of(p, f);
-    VEC_EACH (call, calls) {
+    PREP_EACH (call, prep_calls_of(p, f)) {
       prep_before(p, call);
       prep_replace(call, look_up(p, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1)));
       changed = true;

@@ -3,7 +3,6 @@
 // frame in a variable of the thread. Elsewhere, recursion might need several frames at once.
 #include "ad/prepare/fortran.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 enum { CODE, PROCEDURE, FRAME }; // the operands of llvm.init.trampoline
 
@@ -17,11 +16,9 @@ static LLVMValueRef make_stub(preparer *p, LLVMValueRef procedure, LLVMValueRef 
   LLVMTypeRef type = LLVMGlobalGetValueType(procedure), *types = POOL_ARRAY(p->pool, LLVMTypeRef, count);
   LLVMValueRef *arguments = POOL_ARRAY(p->pool, LLVMValueRef, count);
   LLVMGetParamTypes(type, types);
-  LLVMValueRef stub = LLVMAddFunction(p->module, pool_format(p->pool, "%s.bound", value_name(procedure)),
-                                      LLVMFunctionType(LLVMGetReturnType(type), types, count - 1, false));
-  LLVMSetLinkage(stub, LLVMInternalLinkage);
+  LLVMValueRef stub = prep_start_function(p, pool_format(p->pool, "%s.bound", value_name(procedure)),
+                                          LLVMFunctionType(LLVMGetReturnType(type), types, count - 1, false));
   LLVMGetParams(stub, arguments);
-  prep_at_end(p, LLVMAppendBasicBlockInContext(p->context, stub, ""));
   arguments[count - 1] = LLVMBuildLoad2(p->builder, p->pointer, address_of(p, variable), "");
   LLVMValueRef call = prep_call(p, procedure, arguments, count);
   prep_copy_attributes(p, procedure, call, count);
@@ -31,8 +28,7 @@ static LLVMValueRef make_stub(preparer *p, LLVMValueRef procedure, LLVMValueRef 
 
 static bool lower(preparer *p, LLVMValueRef start) {
   LLVMValueRef procedure = LLVMIsAFunction(LLVMGetOperand(start, PROCEDURE));
-  if (LLVMGetBasicBlockParent(LLVMGetInstructionParent(start)) != p->root || !procedure ||
-      !LLVMIsAAllocaInst(LLVMGetOperand(start, CODE)) ||
+  if (prep_function_of(start) != p->root || !procedure || !LLVMIsAAllocaInst(LLVMGetOperand(start, CODE)) ||
       !attribute_find(procedure, LLVMCountParams(procedure), "nest"))
     return false;
   LLVMValueRef variable = LLVMAddGlobal(p->module, p->pointer, "host.frame");
@@ -40,10 +36,8 @@ static bool lower(preparer *p, LLVMValueRef start) {
   LLVMSetLinkage(variable, LLVMInternalLinkage);
   LLVMSetThreadLocal(variable, true);
   LLVMValueRef stub = make_stub(p, procedure, variable);
-  value_list users = value_users(p->pool, LLVMGetOperand(start, CODE));
-  VEC_EACH (user, users)
-    if (prep_callee(user) && text_starts_with(value_name(prep_callee(user)), "llvm.adjust.trampoline"))
-      prep_replace(user, stub);
+  PREP_EACH (user, value_users(p->pool, LLVMGetOperand(start, CODE)))
+    if (prep_calls_prefixed(user, "llvm.adjust.trampoline")) prep_replace(user, stub);
   prep_before(p, start);
   LLVMBuildStore(p->builder, LLVMGetOperand(start, FRAME), address_of(p, variable));
   prep_replace(start, NULL);
@@ -52,8 +46,7 @@ static bool lower(preparer *p, LLVMValueRef start) {
 
 bool prep_lower_trampolines(preparer *p) {
   LLVMValueRef intrinsic = LLVMGetNamedFunction(p->module, "llvm.init.trampoline");
-  value_list starts = intrinsic ? prep_calls_of(p, intrinsic) : (value_list){0};
   bool changed = false;
-  VEC_EACH (start, starts) changed |= lower(p, start);
+  PREP_EACH (start, prep_calls_of(p, intrinsic)) changed |= lower(p, start);
   return changed;
 }

@@ -113,9 +113,8 @@ static LLVMValueRef split_number(preparer *p, LLVMValueRef call, const char *fun
 }
 
 static LLVMValueRef lower_call(preparer *p, LLVMValueRef call, const char *name) {
-  static const char reduction[] = "llvm.vector.reduce.", variant[] = "_ZGV";
-  if (text_starts_with(name, reduction)) return reduce(p, call, name + strlen(reduction));
-  if (text_starts_with(name, variant)) return call_each_lane(p, call, name + strlen(variant));
+  if (text_skip(&name, "llvm.vector.reduce.")) return reduce(p, call, name);
+  if (text_skip(&name, "_ZGV")) return call_each_lane(p, call, name);
   if (text_starts_with(name, "llvm.sincos.")) return sine_and_cosine(p, call);
   if (text_starts_with(name, "llvm.modf.")) return split_number(p, call, "modf");
   if (text_starts_with(name, "llvm.frexp.")) return split_number(p, call, "frexp");
@@ -174,13 +173,10 @@ static LLVMValueRef lower(preparer *p, LLVMValueRef instruction) {
 
 bool prep_lower_vectors(preparer *p) {
   bool changed = false;
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
+  PREP_EACH (function, prep_bodies(p)) {
     bool masks = false;
-    value_list instructions = value_instructions(p->pool, function);
-    VEC_EACH (instruction, instructions) {
-      masks |=
-          prep_callee(instruction) && text_starts_with(value_name(prep_callee(instruction)), "llvm.masked.");
+    PREP_EACH (instruction, value_instructions(p->pool, function)) {
+      masks |= prep_calls_prefixed(instruction, "llvm.masked.");
       LLVMValueRef value = lower(p, instruction);
       if (value) prep_replace(instruction, value);
       changed |= value != NULL;

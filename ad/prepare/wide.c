@@ -23,8 +23,7 @@ static unsigned lane_bits(preparer *p, LLVMValueRef integer) {
   VEC_PUSH(p->pool, web, integer);
   for (size_t next = 0; next < web.count && next < FURTHEST; next++) {
     LLVMValueRef value = web.at[next];
-    if (LLVMIsAConstant(value) || map_get(&seen, value)) continue;
-    map_put(p->pool, &seen, value, value);
+    if (LLVMIsAConstant(value) || !prep_is_new(p, &seen, value)) continue;
     const LLVMTypeKind kind = LLVMGetTypeKind(value_lane_type(LLVMTypeOf(value)));
     if (kind == LLVMDoubleTypeKind || kind == LLVMFloatTypeKind) return kind == LLVMDoubleTypeKind ? 64 : 32;
     for (int i = 0; moves_bits(value) && i < LLVMGetNumOperands(value); i++)
@@ -88,9 +87,5 @@ static void split(preparer *p, LLVMValueRef inst) {
 }
 
 void prep_split_wide_integers(preparer *p) {
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) {
-    value_list instructions = value_instructions(p->pool, function);
-    VEC_EACH (inst, instructions) split(p, inst);
-  }
+  PREP_EACH (inst, prep_instructions(p)) split(p, inst);
 }

@@ -3,8 +3,6 @@
 #include "ad/prepare/passes.h"
 #include "base/text.h"
 
-#include <string.h>
-
 typedef struct {
   preparer *p;
   LLVMBuilderRef b;
@@ -182,9 +180,7 @@ static LLVMValueRef estimate(const site *s, unsigned i) {
 
 static LLVMValueRef load_unaligned(const site *s, unsigned unused) {
   (void)unused;
-  LLVMValueRef value = LLVMBuildLoad2(s->b, LLVMTypeOf(s->call), operand(s, 0), "");
-  LLVMSetAlignment(value, 1);
-  return value;
+  return value_build_load(s->b, LLVMTypeOf(s->call), operand(s, 0));
 }
 
 // The first `count` signs of a mask.
@@ -301,13 +297,10 @@ static const rule rules[] = {
 
 static const rule *find_rule(const char *name) {
   static const char *const sets[] = {"sse.", "sse2.", "sse3.", "sse41.", "avx.", "avx2.", "fma."};
-  static const char x86[] = "llvm.x86.";
-  if (!text_starts_with(name, x86)) return NULL;
-  name += strlen(x86);
+  if (!text_skip(&name, "llvm.x86.")) return NULL;
   size_t set = 0;
-  while (set < COUNT_OF(sets) && !text_starts_with(name, sets[set])) set++;
+  while (set < COUNT_OF(sets) && !text_skip(&name, sets[set])) set++;
   if (set == COUNT_OF(sets)) return NULL;
-  name += strlen(sets[set]);
   name += text_starts_with(name, "ucomi"); // differs from comi only in the flags that a NaN raises
   for (size_t i = 0; i < COUNT_OF(rules); i++)
     if (text_starts_with(name, rules[i].prefix)) return &rules[i];
@@ -330,8 +323,7 @@ bool prep_lower_x86(preparer *p) {
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
     const rule *r = LLVMGetIntrinsicID(f) ? find_rule(value_name(f)) : NULL;
     if (!r) continue;
-    value_list calls = prep_calls_of(p, f);
-    VEC_EACH (call, calls) {
+    PREP_EACH (call, prep_calls_of(p, f)) {
       if (prep_is_real(call)) continue;
       prep_replace(call, apply(p, r, call));
       changed = true;
