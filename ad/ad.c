@@ -1,7 +1,6 @@
 // Runs a request. A higher derivative is the pipeline again, on what the last run left in the module.
 #include "ad/ad.h"
 
-#include "ad/enzyme/markers.h"
 #include "ad/explain/explain.h"
 #include "ad/extensions/openmp/openmp.h"
 #include "ad/lower/lower.h"

@@ -4,7 +4,6 @@
 
 #include "ad/ad.h"
 #include "ad/lower/lower.h"
-#include "base/abi/runtime.h"
 #include "base/llvm/dispose.h"
 
 #include <llvm-c/Comdat.h>

@@ -3,7 +3,6 @@
 
 #include "ad/ir/maths.h"
 #include "ad/memory/memory.h"
-#include "ad/reverse/fuse.h"
 #include "ad/reverse/reverse.h"
 
 #include <string.h>

@@ -368,7 +368,7 @@ def wrong_slopes(names, precision, flags=(), wanted=lambda *_: True):
 
 
 def test_every_row_of_the_table_has_a_reference():
-    table = (Path(__file__).parents[2] / "ad" / "maths.c").read_text()
+    table = (Path(__file__).parents[2] / "ad" / "ir" / "maths.c").read_text()
     names = {name.rstrip("'~") for name in re.findall(r'^ +\{"([^"]+)",', table, re.MULTILINE)}
     assert "tanh" in names
     assert names <= ROWS.keys()

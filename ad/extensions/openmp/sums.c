@@ -6,7 +6,6 @@
 // time where the addresses are affine, which leaves the loop as it would be on one thread, and otherwise each
 // its own.
 #include "ad/extensions/openmp/openmp.h"
-#include "ad/llvm/edit.h"
 #include "ad/loops/nest.h"
 #include "ad/loops/ranges.h"
 #include "base/text.h"
