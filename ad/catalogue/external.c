@@ -82,10 +82,11 @@ bool ad_row_names(const ad_external *row, LLVMValueRef function) {
   return false;
 }
 
+// Where flang 22 returns `void`, flang 19 returns an empty struct.
 static const char *word_for(const ad_context *ad, LLVMTypeRef type) {
   if (ir_is_integer(type)) return type == ad->i32 ? "i32" : type == ad->i64 ? "i64" : "iN";
   if (ir_is_pointer(type)) return "ptr";
-  return ir_is_float(type) ? "real" : LLVMGetTypeKind(type) == LLVMVoidTypeKind ? "void" : "struct";
+  return ir_is_float(type) ? "real" : LLVMTypeIsSized(type) && ir_size(ad, type) ? "struct" : "void";
 }
 
 // Moves past the pattern's next word and its separator, if that stands for the type. `plain*` stays for more.

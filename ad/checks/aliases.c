@@ -36,10 +36,13 @@ static unsigned count_addresses(const ir_inst *inst) {
   return ir_count_addresses(inst);
 }
 
+// A variable's own memory may have the same node, but ad/linearise/globals.c compares that with the
+// arguments.
 static bool leads_to_variables_numbers(const ad_context *ad, const ir_inst *inst, unsigned operand) {
   const ad_node *node = ad_node_of(ad, inst->operands[operand]);
   if (!node || !(node->flags & AD_BEHIND_GLOBAL) || !ir_is_pointer(inst->operands[operand]->type))
     return false;
+  if (ir_base(inst->operands[operand])->op == IR_CONSTANT) return false;
   if (inst->op == IR_LOAD)
     return ad_known_slot(ad, inst) && ad_known_slot(ad, inst)->kinds & AD_FLOATS &&
            ad_known_slot(ad, inst)->useful;

@@ -230,3 +230,16 @@ TEST(a_variable_may_be_set_to_the_argument_within_the_call_but_not_kept_for_the_
   assert_close(dx, 12);
   assert_aliased(try_call(d, 0, &x, &dx, NULL));
 }
+
+TEST(an_array_that_is_used_by_name_may_share_a_callee_with_such_a_pointer_and_an_argument) {
+  adjit_program *program =
+      program_of("double own[2], *held;"
+                 "__attribute__((noinline)) double at(const double *p, long i) { return p[i] * own[0]; }"
+                 "double f(long n, const double *x, const double *data) {"
+                 "  own[0] = own[1] = *x;"
+                 "  return at(own, n) + at(held, 0) + at(x, 0); }");
+  double x = 3, dx = 0, other = 5;
+  *(double **)variable(program, "held") = &other;
+  assert_ok(try_call(compile_with(program, "f", array_and_data[0], without("inline")), 1, &x, &dx, NULL));
+  assert_close(dx, (4 * x) + other);
+}
