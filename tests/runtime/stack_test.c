@@ -227,3 +227,17 @@ TEST(so_does_a_second_forward_order) {
   assert_close(curvatures[0] + 1, 1);
   assert_true(resident_mib() - before < 16);
 }
+
+// LLVM makes this call for an empty frame where rax is in use, which no source can force.
+__attribute__((naked)) static long empty_frame(void) { __asm__("mov $-8, %rax; call adjit_rt_probe; ret"); }
+
+TEST(the_probe_allows_a_frame_of_minus_one_word) {
+  adjit_program *program = program_of(SOURCE(double f(double x) {
+    __attribute__((const)) long empty_frame(void);
+    double squares[1 << 14];
+    for (long i = 0; i < 1 << 14; i++) squares[i] = x * x;
+    return squares[empty_frame() + 8];
+  }));
+  assert_ok(adjit_program_add_symbol(program, "empty_frame", (void *)empty_frame));
+  assert_close(slope_at(compile(program, "f", "Reverse, Active, Active"), 3), 6);
+}

@@ -43,11 +43,12 @@ __attribute__((constructor)) static void look_for_xsave(void) {
   has_xsave = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & bit_OSXSAVE;
 }
 
-// The size is in rax, and only the flags may change. Past the limit, this saves the registers that C may
-// change, up to AVX-512's, and asks `check_stack`. The header of xsave's area must start as zeros.
+// The size is in rax, and only the flags may change. Where rax is in use, LLVM first pushes it and takes 8
+// from the size, so an empty frame asks for -8. Past the limit, this saves the registers that C may change,
+// up to AVX-512's, and asks `check_stack`. The header of xsave's area must start as zeros.
 // clang-format off
 __attribute__((naked, used)) void adjit_rt_probe(void) {
-  __asm__("push %%rdi; mov %%rsp, %%rdi; sub %%rax, %%rdi; jb 1f\n"
+  __asm__("push %%rdi; lea 8(%%rax), %%rdi; sub %%rsp, %%rdi; jae 1f; neg %%rdi\n"
           "cmp " STACK_LIMIT ", %%rdi; jb 2f\n"
           "pop %%rdi; ret\n"
           "1: xor %%edi, %%edi\n"
