@@ -17,8 +17,6 @@ adjit_status ad_differentiate(LLVMModuleRef, const ad_request *);
 // Fills one element for each parameter, with zeros for those that are no pointers. Changes the module,
 // and leaves constant the variables that the function never writes.
 adjit_status ad_describe(LLVMModuleRef, const char *function, ad_pointee *parameters);
-// After `ad_describe`: whether the function may change anything that none of its parameters leads to.
-bool ad_described_effects(LLVMModuleRef);
 
 // An optimisation can be turned off by its name, to test the others.
 typedef struct {

@@ -85,7 +85,7 @@ adjit_status adjit_options_set_vector_maths(adjit_options *, bool allowed);
 adjit_status adjit_options_set_check_finite(adjit_options *, bool checked);
 // For an engine: whether every module that is added to its programs is first read by a helper process, or
 // none is. By default those from adjit_program_add_file and adjit_program_add_stored_ir are.
-adjit_status adjit_options_set_read_in_helper(adjit_options *, bool apart);
+adjit_status adjit_options_set_read_in_helper(adjit_options *, bool in_helper);
 // Turns off optimisations of the derivative, named in a list with commas. The results stay the same.
 adjit_status adjit_options_disable(adjit_options *, const char *names);
 // A compilation returns quick code, and a background thread puts optimised code behind the same entries.
@@ -175,10 +175,10 @@ typedef struct {
   // For a pointer parameter, what the code shows of the memory behind it:
   unsigned holds; // the bit 1 << kind for each kind of scalar
   bool read, written;
-  size_t integer_size; // of the integers there; 0 if there are none, or they differ
-  const char *name;    // a parameter's in the IR, or ""; clang keeps it with -fno-discard-value-names
   bool written_first;  // the code writes there above any read, as it does an output or scratch memory
   bool compared;       // the code tests whether a pointer into it equals another
+  size_t integer_size; // of the integers there; 0 if there are none, or they differ
+  const char *name;    // a parameter's in the IR, or ""; clang keeps it with -fno-discard-value-names
 } adjit_type;
 
 // Doesn't freeze the program.

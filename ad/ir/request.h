@@ -110,6 +110,9 @@ typedef struct {
   size_t integer_size; // 0 unless its integers all have one size
 } ad_pointee;
 
+// After `ad_describe`: whether the function may change anything that none of its parameters leads to.
+bool ad_described_effects(LLVMModuleRef);
+
 // The attribute of a function whose custom rule promises that it may run again.
 #define AD_PURE_BY_RULE "adjit-pure-by-rule"
 

@@ -20,8 +20,8 @@ typedef struct adjit_signature adjit_signature;
 typedef struct adjit_derivative adjit_derivative;
 typedef struct adjit_tape adjit_tape;
 typedef struct {
-  adjit_kind kind; const char *text; size_t size; unsigned holds; bool read, written; size_t integer_size;
-  const char *name; bool written_first; bool compared;
+  adjit_kind kind; const char *text; size_t size; unsigned holds; bool read, written; bool written_first;
+  bool compared; size_t integer_size; const char *name;
 } adjit_type;
 typedef struct { bool floating; bool is_array; bool read, written, written_first; } adjit_operand;
 typedef struct { adjit_direction direction; size_t width; bool split; } adjit_plan;

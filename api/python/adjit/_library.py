@@ -85,10 +85,10 @@ class Type(ctypes.Structure):
         ("holds", c_uint),
         ("read", c_bool),
         ("written", c_bool),
-        ("integer_size", c_size_t),
-        ("name", c_char_p),
         ("written_first", c_bool),
         ("compared", c_bool),
+        ("integer_size", c_size_t),
+        ("name", c_char_p),
     )
 
 
