@@ -165,8 +165,13 @@ void adjit_rt_team_share(int32_t size, int32_t depth, uint32_t policy, uint64_t 
   *loop = (shared_loop){first, count, chunk > 0 ? (uint64_t)chunk : 1, 0, step, policy, (uint32_t)size};
   if (size == 1) loop->policy = RT_STATIC;
   if (loop->policy != RT_STATIC) return;
-  if (size == 1 || chunk <= 0) loop->chunk = (count / loop->threads) + (count % loop->threads != 0);
-  if (size > 1) loop->next = loop->chunk * team_self()->number;
+  const uint64_t number = size > 1 ? team_self()->number : 0;
+  loop->next = loop->chunk * number;
+  if (size > 1 && chunk > 0) return;
+  // As in libomp, the first threads each take one of the iterations that are left over.
+  const uint64_t each = count / loop->threads, left_over = count % loop->threads;
+  loop->chunk = each + (number < left_over);
+  loop->next = (each * number) + least(number, left_over);
 }
 
 int32_t adjit_rt_team_next(rt_chunk *chunk, int32_t depth) {
