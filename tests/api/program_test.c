@@ -314,11 +314,12 @@ TEST(a_signature_gives_types_and_what_the_code_does_with_memory) {
   assert_ok(adjit_program_describe(program, "f", &signature));
   destroy_now(program);
   const adjit_type wanted[] = {
-      {ADJIT_KIND_INTEGER, "i16", 2, 0, false, false, 0, .name = "n"},
-      {ADJIT_KIND_POINTER, "ptr", 8, 1U << ADJIT_KIND_DOUBLE, true, false, 0, .name = "in"},
-      {ADJIT_KIND_POINTER, "ptr", 8, 1U << ADJIT_KIND_FLOAT, false, true, 0, .name = "out"},
-      {ADJIT_KIND_POINTER, "ptr", 8, 1U << ADJIT_KIND_INTEGER, true, false, 4, .name = "index"},
-      {ADJIT_KIND_POINTER, "ptr", 8, 0, false, false, 0, .name = "unused"}};
+      {ADJIT_KIND_INTEGER, "i16", 2, 0, false, false, .integer_size = 0, .name = "n"},
+      {ADJIT_KIND_POINTER, "ptr", 8, 1U << ADJIT_KIND_DOUBLE, true, false, .integer_size = 0, .name = "in"},
+      {ADJIT_KIND_POINTER, "ptr", 8, 1U << ADJIT_KIND_FLOAT, false, true, .integer_size = 0, .name = "out"},
+      {ADJIT_KIND_POINTER, "ptr", 8, 1U << ADJIT_KIND_INTEGER, true, false, .integer_size = 4,
+       .name = "index"},
+      {ADJIT_KIND_POINTER, "ptr", 8, 0, false, false, .integer_size = 0, .name = "unused"}};
   assert_int_equal(adjit_signature_count(signature), COUNT(wanted));
   for (size_t i = 0; i < COUNT(wanted); i++) {
     const adjit_type *type = adjit_signature_parameter(signature, i);
