@@ -8,7 +8,9 @@
 typedef struct {
   int64_t stride, remainder;
 } ad_congruence;
-ad_congruence ad_congruence_of(const ir_inst *integer);
+ad_congruence ad_congruence_of(const ir_inst *integer); // or of an address
+// What the integer grows by when only the bits of `mask` are kept.
+ad_congruence ad_change_by_mask(const ir_inst *integer, const ir_inst *mask);
 
 int64_t ad_gcd(int64_t, int64_t);
 

@@ -110,6 +110,23 @@ bool ad_keeps_address(const ir_inst *inst, unsigned operand) {
   }
 }
 
+static bool masks_pointer(const ir_inst *call) {
+  return ad_callee_of(call) && text_starts_with(value_name(ad_callee_of(call)), "llvm.ptrmask");
+}
+
+// How far the result of an operation that keeps an address is from the operand on that side.
+static ad_congruence displacement(const ir_inst *result, unsigned side) {
+  if (result->op != IR_BINARY) {
+    const ir_inst *call = result->operands[0];
+    return masks_pointer(call) ? ad_change_by_mask(call->operands[0], call->operands[1])
+                               : (ad_congruence){1, 0};
+  }
+  const ir_inst *other = result->operands[!side];
+  if (result->opcode == LLVMAnd) return ad_change_by_mask(result->operands[side], other);
+  return result->opcode == LLVMAdd || result->opcode == LLVMSub ? ad_congruence_of(other)
+                                                                : (ad_congruence){1, 0};
+}
+
 // `to` is computed from the bits of `from`, whatever they stand for.
 void ad_constrain_derived(ad_context *ad, ir_inst *from, ir_inst *to) {
   ad_graph *g = graph(ad);
@@ -124,9 +141,7 @@ void ad_constrain_derived(ad_context *ad, ir_inst *from, ir_inst *to) {
   if (!result->addresses || !(source->kinds & POINTER) || ir_size(ad, to->type) != 8 ||
       from->type != to->type || !ad_keeps_address(to, side))
     return;
-  bool sum = ir_is_binary(to, LLVMAdd) || ir_is_binary(to, LLVMSub);
-  constrain_displaced(ad, from, to, sum ? ad_congruence_of(to->operands[!side]) : (ad_congruence){1, 0},
-                      ir_is_binary(to, LLVMSub) ? -1 : 1);
+  constrain_displaced(ad, from, to, displacement(to, side), ir_is_binary(to, LLVMSub) ? -1 : 1);
 }
 
 static void constrain_binary(ad_context *ad, ir_inst *inst) {
