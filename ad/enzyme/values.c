@@ -46,15 +46,13 @@ static void fill(marking *m, mark_piece piece, unsigned byte) {
 }
 
 LLVMValueRef mark_zeroed_slot(marking *m, LLVMTypeRef type) {
-  LLVMValueRef slot = prep_slot(&m->p, type, is_scalar(type) ? 0 : SLOT_ALIGNMENT);
+  LLVMValueRef slot = prep_slot(m->p.builder, type, is_scalar(type) ? 0 : SLOT_ALIGNMENT);
   fill(m, (mark_piece){type, slot}, 0);
   return slot;
 }
 
 LLVMValueRef mark_slot_holding(marking *m, LLVMValueRef value) {
-  LLVMValueRef slot = prep_slot(&m->p, LLVMTypeOf(value), SLOT_ALIGNMENT);
-  LLVMBuildStore(m->p.builder, value, slot);
-  return slot;
+  return prep_slot_holding(&m->p, value, SLOT_ALIGNMENT);
 }
 
 static mark_pieces scalars_in(marking *m, const mark_piece *pieces, size_t count) {

@@ -85,12 +85,26 @@ LLVMValueRef prep_callee(LLVMValueRef instruction) {
   return callee && LLVMGlobalGetValueType(callee) == LLVMGetCalledFunctionType(instruction) ? callee : NULL;
 }
 
-bool prep_calls_prefixed(LLVMValueRef instruction, const char *prefix) {
-  return prep_callee(instruction) && text_starts_with(value_name(prep_callee(instruction)), prefix);
+bool prep_starts_with_any(const char *name, const char *prefixes) {
+  for (size_t length; (length = strcspn(prefixes, " ")); prefixes += length + (prefixes[length] == ' '))
+    if (strncmp(name, prefixes, length) == 0) return true;
+  return false;
+}
+
+bool prep_calls(LLVMValueRef instruction, const char *names) {
+  return prep_callee(instruction) && text_list_has(names, ' ', value_name(prep_callee(instruction)));
+}
+
+bool prep_calls_prefixed(LLVMValueRef instruction, const char *prefixes) {
+  return prep_callee(instruction) && prep_starts_with_any(value_name(prep_callee(instruction)), prefixes);
 }
 
 LLVMValueRef prep_function_of(LLVMValueRef instruction) {
   return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
+}
+
+void prep_drop_attributes(LLVMValueRef holder, LLVMAttributeIndex index, const char *const *names) {
+  while (*names) attribute_drop(holder, index, *names++);
 }
 
 static void copy_signature_attributes(preparer *p, LLVMValueRef from, LLVMValueRef to, unsigned parameters) {
@@ -119,13 +133,30 @@ void prep_replace(LLVMValueRef instruction, LLVMValueRef value) {
   LLVMInstructionEraseFromParent(instruction);
 }
 
-LLVMValueRef prep_slot(preparer *p, LLVMTypeRef type, unsigned alignment) {
-  LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(LLVMGetInsertBlock(p->builder)));
-  LLVMBuilderRef builder = LLVMCreateBuilderInContext(p->context);
+bool prep_rewrite(preparer *p, LLVMValueRef (*lower)(preparer *, LLVMValueRef)) {
+  bool changed = false;
+  PREP_EACH (instruction, prep_instructions(p)) {
+    prep_before(p, instruction);
+    LLVMValueRef value = lower(p, instruction);
+    if (value) prep_replace(instruction, value);
+    changed |= value != NULL;
+  }
+  return changed;
+}
+
+LLVMValueRef prep_slot(LLVMBuilderRef at, LLVMTypeRef type, unsigned alignment) {
+  LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(LLVMGetInsertBlock(at)));
+  LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(type));
   LLVMPositionBuilder(builder, entry, LLVMGetFirstInstruction(entry));
   LLVMValueRef slot = LLVMBuildAlloca(builder, type, "");
   LLVMDisposeBuilder(builder);
   if (alignment > LLVMGetAlignment(slot)) LLVMSetAlignment(slot, alignment);
+  return slot;
+}
+
+LLVMValueRef prep_slot_holding(preparer *p, LLVMValueRef value, unsigned alignment) {
+  LLVMValueRef slot = prep_slot(p->builder, LLVMTypeOf(value), alignment);
+  LLVMBuildStore(p->builder, value, slot);
   return slot;
 }
 
@@ -159,6 +190,14 @@ LLVMValueRef prep_call_intrinsic(preparer *p, const char *name, LLVMValueRef *ar
   return prep_call(p, prep_intrinsic(p, name, &type, 1), arguments, count);
 }
 
+const char *prep_libm_suffix(LLVMTypeRef type) {
+  const LLVMTypeKind kind = LLVMGetTypeKind(type);
+  return kind == LLVMDoubleTypeKind     ? ""
+         : kind == LLVMFloatTypeKind    ? "f"
+         : kind == LLVMX86_FP80TypeKind ? "l"
+                                        : NULL;
+}
+
 LLVMValueRef prep_pure(LLVMValueRef call) {
   attribute_make_pure(call);
   return call;
@@ -186,8 +225,7 @@ bool prep_has_effect(LLVMValueRef instruction) {
   LLVMValueRef callee = prep_callee(instruction);
   if (!callee) return true;
   return !touches_no_memory(instruction) && !touches_no_memory(callee) &&
-         strcmp(value_name(callee), "llvm.assume") != 0 &&
-         strcmp(value_name(callee), "llvm.experimental.noalias.scope.decl") != 0;
+         !prep_calls(instruction, "llvm.assume llvm.experimental.noalias.scope.decl");
 }
 
 void prep_mark_real(LLVMValueRef call) { attribute_set_text(call, AD_REAL, ""); }
@@ -240,6 +278,15 @@ void prep_forward(preparer *p, LLVMValueRef empty, LLVMValueRef callee) {
   value_build_return(p->builder, call);
 }
 
+LLVMValueRef prep_wrap(preparer *p, LLVMValueRef function, const char *suffix) {
+  const char *name = pool_format(p->pool, "%s.%s", value_name(function), suffix);
+  LLVMValueRef wrapper = LLVMAddFunction(p->module, name, LLVMGlobalGetValueType(function));
+  prep_copy_attributes(p, function, wrapper, LLVMCountParams(wrapper));
+  attribute_unmark(wrapper, "naked");
+  prep_forward(p, wrapper, function);
+  return wrapper;
+}
+
 static bool is_vector(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVectorTypeKind; }
 
 unsigned prep_lane_count(LLVMTypeRef type) { return is_vector(type) ? LLVMGetVectorSize(type) : 1; }
@@ -252,15 +299,4 @@ LLVMValueRef prep_lane(preparer *p, LLVMValueRef vector, unsigned lane) {
 LLVMValueRef prep_with_lane(preparer *p, LLVMValueRef vector, unsigned lane, LLVMValueRef value) {
   if (!is_vector(LLVMTypeOf(vector))) return value;
   return LLVMBuildInsertElement(p->builder, vector, value, LLVMConstInt(p->i64, lane, false), "");
-}
-
-LLVMValueRef prep_pick_lane(preparer *p, LLVMValueRef vector, LLVMValueRef index, unsigned first,
-                            unsigned count) {
-  index = LLVMBuildIntCast2(p->builder, index, p->i64, false, "");
-  LLVMValueRef picked = prep_lane(p, vector, first);
-  for (unsigned i = 1; i < count; i++) {
-    LLVMValueRef here = LLVMBuildICmp(p->builder, LLVMIntEQ, index, LLVMConstInt(p->i64, i, false), "");
-    picked = LLVMBuildSelect(p->builder, here, prep_lane(p, vector, first + i), picked, "");
-  }
-  return picked;
 }

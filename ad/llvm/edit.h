@@ -54,9 +54,15 @@ value_list prep_calls_of(preparer *, LLVMValueRef function); // which may be nul
 
 // The function that a call or an invoke names, if their types agree. Null for anything else.
 LLVMValueRef prep_callee(LLVMValueRef instruction);
-bool prep_calls_prefixed(LLVMValueRef instruction, const char *prefix); // of the callee's name
+// Lists of names and of prefixes are separated by spaces.
+bool prep_calls(LLVMValueRef instruction, const char *names);
+bool prep_calls_prefixed(LLVMValueRef instruction, const char *prefixes);
+bool prep_starts_with_any(const char *name, const char *prefixes);
 LLVMValueRef prep_function_of(LLVMValueRef instruction);
 
+void prep_drop_attributes(LLVMValueRef holder, LLVMAttributeIndex, const char *const *names_then_null);
+#define PREP_DROP(holder, index, ...)                                                                        \
+  prep_drop_attributes(holder, index, (const char *const[]){__VA_ARGS__, NULL})
 // Copies the calling convention, and the attributes of the whole, the result and the first parameters.
 void prep_copy_attributes(preparer *, LLVMValueRef from, LLVMValueRef to, unsigned parameters);
 
@@ -65,8 +71,11 @@ void prep_before(preparer *, LLVMValueRef instruction);
 void prep_at_end(preparer *, LLVMBasicBlockRef);
 // Erases an instruction. `value` may be null if nothing uses it.
 void prep_replace(LLVMValueRef instruction, LLVMValueRef value);
+// Replaces each instruction for which `lower` builds a value, and says whether there was one.
+bool prep_rewrite(preparer *, LLVMValueRef (*lower)(preparer *, LLVMValueRef instruction));
 // A stack slot in the entry block of the function that the builder is in.
-LLVMValueRef prep_slot(preparer *, LLVMTypeRef, unsigned alignment);
+LLVMValueRef prep_slot(LLVMBuilderRef, LLVMTypeRef, unsigned alignment);
+LLVMValueRef prep_slot_holding(preparer *, LLVMValueRef, unsigned alignment);
 LLVMValueRef prep_offset(preparer *, LLVMValueRef pointer, uint64_t bytes);
 LLVMValueRef prep_call(preparer *, LLVMValueRef function, LLVMValueRef *arguments, unsigned count);
 // A call, or an invoke with the same edges if `site` is one.
@@ -77,6 +86,7 @@ LLVMValueRef prep_call_named(preparer *, const char *name, LLVMTypeRef result, L
 // A call of an intrinsic that is overloaded on its first argument alone.
 LLVMValueRef prep_call_intrinsic(preparer *, const char *name, LLVMValueRef *arguments, unsigned count);
 LLVMValueRef prep_intrinsic(preparer *, const char *name, LLVMTypeRef *overloads, size_t count);
+const char *prep_libm_suffix(LLVMTypeRef); // null if libm's usual functions don't take the type
 // Says that a call only computes its result.
 LLVMValueRef prep_pure(LLVMValueRef call);
 // Whether an instruction must run even if nothing uses its value. Hints to the optimiser needn't.
@@ -93,14 +103,13 @@ void prep_set_callee(LLVMValueRef call, LLVMValueRef callee);
 LLVMValueRef prep_call_like(preparer *, LLVMValueRef call, LLVMValueRef callee);
 // Gives an empty function a body that passes its parameters on to `callee`.
 void prep_forward(preparer *, LLVMValueRef empty, LLVMValueRef callee);
+// A new function with the type and the attributes of one that it only calls.
+LLVMValueRef prep_wrap(preparer *, LLVMValueRef function, const char *suffix);
 
 // A scalar counts as a vector with one lane, and as itself in every lane.
 unsigned prep_lane_count(LLVMTypeRef);
 LLVMValueRef prep_lane(preparer *, LLVMValueRef vector, unsigned lane);
 LLVMValueRef prep_with_lane(preparer *, LLVMValueRef vector, unsigned lane, LLVMValueRef value);
-// The lane that `index` picks at run time among `count` from `first` on, as a chain of selects.
-LLVMValueRef prep_pick_lane(preparer *, LLVMValueRef vector, LLVMValueRef index, unsigned first,
-                            unsigned count);
 
 // graph.c: control flow.
 

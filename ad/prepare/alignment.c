@@ -1,21 +1,7 @@
 // Gives loads and stores back the alignment that they are known to have. Without it, the analysis of memory
 // would not know where, among other bytes, a number starts.
 #include "ad/prepare/passes.h"
-
-#include <string.h>
-
-static bool is_all_fortran(preparer *p) {
-  const unsigned count = LLVMGetNamedMetadataNumOperands(p->module, "llvm.ident");
-  LLVMValueRef *compilers = POOL_ARRAY(p->pool, LLVMValueRef, count + 1);
-  LLVMGetNamedMetadataOperands(p->module, "llvm.ident", compilers);
-  for (unsigned i = 0; i < count; i++) {
-    unsigned parts = 0, length = 0;
-    LLVMValueRef name = value_node_operands(p->pool, compilers[i], &parts)[0];
-    const char *text = parts == 1 && name ? LLVMGetMDString(name, &length) : NULL;
-    if (!text || !memmem(text, length, "flang", strlen("flang"))) return false;
-  }
-  return count > 0;
-}
+#include "base/llvm/flang.h"
 
 static bool is_in_aligned_variable(const preparer *p, LLVMValueRef pointer, unsigned alignment) {
   for (;; pointer = LLVMGetOperand(pointer, 0)) {
@@ -36,7 +22,7 @@ static unsigned natural_alignment(LLVMTypeRef type) {
 // LLVM drops it where it moves an access to a variable out of a loop. flang copies descriptors and derived
 // types with none, and the loads that LLVM makes of those copies have none either.
 void prep_restore_alignment(preparer *p) {
-  const bool is_always_natural = is_all_fortran(p);
+  const bool is_always_natural = flang_versions_of(p->pool, p->module).alone;
   PREP_EACH (access, prep_instructions(p)) {
     const bool stores = LLVMIsAStoreInst(access);
     if (!stores && !LLVMIsALoadInst(access)) continue;

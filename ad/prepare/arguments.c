@@ -27,27 +27,23 @@ static void copy_bytes(preparer *p, LLVMValueRef to, LLVMValueRef from, uint64_t
 
 // What was said of a copy isn't true of the caller's memory.
 static void drop_byval(LLVMValueRef function_or_call, unsigned parameters) {
-  static const char *const claims[] = {"byval",     "align",    "noalias",     "readnone",      "readonly",
-                                       "writeonly", "writable", "initializes", "dead_on_return"};
   attribute_unmark(function_or_call, "memory");
-  for (unsigned i = 0; i < parameters; i++) {
-    if (!attribute_byval_type(function_or_call, i)) continue;
-    for (size_t c = 0; c < COUNT_OF(claims); c++) attribute_drop(function_or_call, i + 1, claims[c]);
-  }
-}
-
-static void start_list(preparer *p, LLVMValueRef list, LLVMValueRef buffer) {
-  LLVMBuildStore(p->builder, LLVMConstInt(p->i32, GENERAL_END, false), prep_offset(p, list, GENERAL_OFFSET));
-  LLVMBuildStore(p->builder, LLVMConstInt(p->i32, VECTOR_END, false), prep_offset(p, list, VECTOR_OFFSET));
-  LLVMBuildStore(p->builder, buffer, prep_offset(p, list, OVERFLOW_AREA));
-  LLVMBuildStore(p->builder, buffer, prep_offset(p, list, REGISTER_AREA));
+  for (unsigned i = 0; i < parameters; i++)
+    if (attribute_byval_type(function_or_call, i))
+      PREP_DROP(function_or_call, i + 1, "byval", "align", "noalias", "readnone", "readonly", "writeonly",
+                "writable", "initializes", "dead_on_return");
 }
 
 static void start_lists(preparer *p, LLVMValueRef twin) {
   PREP_EACH (call, value_instructions(p->pool, twin)) {
     if (!prep_calls_prefixed(call, "llvm.va_start")) continue;
     prep_before(p, call);
-    start_list(p, LLVMGetOperand(call, 0), LLVMGetLastParam(twin));
+    LLVMValueRef list = LLVMGetOperand(call, 0), buffer = LLVMGetLastParam(twin);
+    LLVMBuilderRef b = p->builder;
+    LLVMBuildStore(b, LLVMConstInt(p->i32, GENERAL_END, false), prep_offset(p, list, GENERAL_OFFSET));
+    LLVMBuildStore(b, LLVMConstInt(p->i32, VECTOR_END, false), prep_offset(p, list, VECTOR_OFFSET));
+    LLVMBuildStore(b, buffer, prep_offset(p, list, OVERFLOW_AREA));
+    LLVMBuildStore(b, buffer, prep_offset(p, list, REGISTER_AREA));
     prep_replace(call, NULL);
   }
 }
@@ -57,7 +53,7 @@ static void copy_byval_arguments(preparer *p, LLVMValueRef function, LLVMValueRe
     LLVMTypeRef type = attribute_byval_type(function, i);
     if (!type) continue;
     prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(twin)));
-    LLVMValueRef copy = prep_slot(p, type, attribute_byval_alignment(p->layout, function, i));
+    LLVMValueRef copy = prep_slot(p->builder, type, attribute_byval_alignment(p->layout, function, i));
     LLVMReplaceAllUsesWith(LLVMGetParam(twin, i), copy);
     copy_bytes(p, copy, LLVMGetParam(twin, i), LLVMABISizeOfType(p->layout, type));
   }
@@ -77,10 +73,8 @@ static LLVMValueRef make_twin(preparer *p, LLVMValueRef function) {
   LLVMValueRef twin = prep_move_body(p, function, twin_name(p, function), type);
   drop_byval(twin, count);
   copy_byval_arguments(p, function, twin);
-  if (LLVMGetLinkage(function) == LLVMWeakAnyLinkage)
-    prep_pin(p, twin, LLVMWeakAnyLinkage);
-  else if (LLVMGetLinkage(function) == LLVMExternalLinkage)
-    prep_pin(p, twin, LLVMExternalLinkage); // for the calls that become direct later
+  const LLVMLinkage linkage = LLVMGetLinkage(function); // pinned for the calls that become direct later
+  if (linkage == LLVMWeakAnyLinkage || linkage == LLVMExternalLinkage) prep_pin(p, twin, linkage);
   if (is_variadic(function))
     start_lists(p, twin);
   else
@@ -112,7 +106,8 @@ static void redirect(preparer *p, LLVMValueRef call, LLVMValueRef function, LLVM
   for (unsigned i = 0; i < count; i++) arguments[i] = LLVMGetOperand(call, i);
   prep_before(p, call);
   if (is_variadic(function)) {
-    arguments[count] = prep_slot(p, LLVMArrayType2(p->i8, pack(p, call, count, NULL)), WIDEST_ALIGNMENT);
+    arguments[count] =
+        prep_slot(p->builder, LLVMArrayType2(p->i8, pack(p, call, count, NULL)), WIDEST_ALIGNMENT);
     pack(p, call, count, arguments[count]);
   }
   LLVMValueRef plain = prep_call_for(p, call, twin, arguments);

@@ -23,7 +23,7 @@ static unsigned read_operands(LLVMValueRef call, const char *text, LLVMValueRef 
   return 0;
 }
 
-static LLVMValueRef lower(preparer *p, LLVMValueRef call) {
+LLVMValueRef prep_lower_assembly(preparer *p, LLVMValueRef call) {
   size_t length = 0;
   const char *text = LLVMGetInlineAsmAsmString(LLVMGetCalledValue(call), &length);
   const char *space = strchr(text, ' ');
@@ -31,27 +31,13 @@ static LLVMValueRef lower(preparer *p, LLVMValueRef call) {
   const unsigned count = space ? read_operands(call, space + 1, x) : 0;
   if (!count || space - text < 2 || LLVMGetTypeKind(LLVMTypeOf(call)) != LLVMVectorTypeKind) return NULL;
   const LLVMTypeKind lane = LLVMGetTypeKind(value_lane_type(LLVMTypeOf(call)));
-  if (!text_starts_with(space - 2, lane == LLVMDoubleTypeKind  ? "pd"
-                                   : lane == LLVMFloatTypeKind ? "ps"
-                                                               : "?"))
-    return NULL;
+  const char *kind = lane == LLVMDoubleTypeKind ? "pd" : lane == LLVMFloatTypeKind ? "ps" : "?";
+  if (!text_starts_with(space - 2, kind)) return NULL;
   text += *text == 'v';
-  prep_before(p, call);
   if (count == 3 && text_starts_with(text, "fmadd231p")) return prep_call_intrinsic(p, "llvm.fma", x, count);
   const bool least = text_starts_with(text, "minp");
   if (count != 2 || (!least && !text_starts_with(text, "maxp"))) return NULL;
   // The operand that is written first wins a tie, and whenever there is a NaN.
   LLVMValueRef beats = LLVMBuildFCmp(p->builder, least ? LLVMRealOLT : LLVMRealOGT, x[1], x[0], "");
   return LLVMBuildSelect(p->builder, beats, x[1], x[0], "");
-}
-
-bool prep_lower_assembly(preparer *p) {
-  bool changed = false;
-  PREP_EACH (call, prep_instructions(p)) {
-    LLVMValueRef value =
-        LLVMIsACallInst(call) && LLVMIsAInlineAsm(LLVMGetCalledValue(call)) ? lower(p, call) : NULL;
-    if (value) prep_replace(call, value);
-    changed |= value != NULL;
-  }
-  return changed;
 }

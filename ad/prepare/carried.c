@@ -18,8 +18,8 @@ typedef struct {
 } claim;
 
 static bool may_overwrite(claim *c, LLVMValueRef instruction) {
-  if (!prep_has_effect(instruction) || LLVMIsAAllocaInst(instruction)) return false;
-  if (prep_callee(instruction) && strcmp(value_name(prep_callee(instruction)), "malloc") == 0) return false;
+  if (!prep_has_effect(instruction) || LLVMIsAAllocaInst(instruction) || prep_calls(instruction, "malloc"))
+    return false;
   if (!LLVMIsAStoreInst(instruction) || LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic)
     return true;
   const term *target = sym_value(&c->run, LLVMGetOperand(instruction, 1));
@@ -113,14 +113,13 @@ static bool reload(preparer *p, LLVMValueRef phi) {
 }
 
 // A value may be carried through several phis, which then take a load one after another.
-static bool reload_one(preparer *p, LLVMBasicBlockRef block) {
-  PREP_EACH (phi, prep_phis(p, block))
-    if (reload(p, phi)) return true;
-  return false;
+static void reload_all(preparer *p, LLVMBasicBlockRef block) {
+  for (LLVMValueRef phi = LLVMGetFirstInstruction(block); LLVMIsAPHINode(phi);)
+    phi = reload(p, phi) ? LLVMGetFirstInstruction(block) : LLVMGetNextInstruction(phi);
 }
 
 void prep_reload_carried_values(preparer *p) {
   PREP_EACH (function, prep_bodies(p))
-    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b;)
-      if (!reload_one(p, b)) b = LLVMGetNextBasicBlock(b);
+    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
+      reload_all(p, b);
 }

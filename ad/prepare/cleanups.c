@@ -10,10 +10,7 @@
 enum { MOST_OFFSETS = 8 };
 
 static bool is_librarys(const char *name) {
-  static const char *const prefixes[] = {"_ZSt", "_ZNS", "_ZNKS", "_ZN9__gnu_cxx", "_Zd", "__cxa_"};
-  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-    if (text_starts_with(name, prefixes[i])) return true;
-  return strcmp(name, "free") == 0;
+  return prep_starts_with_any(name, "_ZSt _ZNS _ZNKS _ZN9__gnu_cxx _Zd __cxa_") || strcmp(name, "free") == 0;
 }
 
 static bool is_effectful_external(LLVMValueRef function) {

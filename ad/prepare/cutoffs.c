@@ -4,27 +4,27 @@
 #include "ad/prepare/passes.h"
 #include "base/llvm/attributes.h"
 
-// Several neighbours get a fence, as one within a nest doesn't stop a walk that starts outside it.
+// Several neighbours get a cut-off, as one within a nest doesn't stop a walk that starts outside it.
 enum { MANY_LOOPS = 100, PERIOD = 24, NEIGHBOURS = 4 };
-static const char fence[] = "adjit.fence";
+static const char cutoff[] = "adjit.cutoff";
 
-static LLVMValueRef call_fence(preparer *p) {
+static LLVMValueRef call_cutoff(preparer *p) {
   enum { INACCESSIBLE_MEMORY = 3 << 2 };
-  LLVMValueRef call = prep_call_named(p, fence, LLVMInt1TypeInContext(p->context), NULL, 0);
+  LLVMValueRef call = prep_call_named(p, cutoff, LLVMInt1TypeInContext(p->context), NULL, 0);
   attribute_make_pure(call);
   attribute_add(call, LLVMAttributeFunctionIndex, "memory", INACCESSIBLE_MEMORY);
   return call;
 }
 
-static void add_fence(preparer *p, cfg_edge back_edge) {
+static void add_cutoff(preparer *p, cfg_edge back_edge) {
   prep_blocks before = prep_predecessors(p, back_edge.to);
   if (before.count != 2) return;
   LLVMBasicBlockRef preheader = before.at[before.at[0] == back_edge.from];
   value_split_before(p->pool, p->builder, LLVMGetBasicBlockTerminator(preheader));
   LLVMBasicBlockRef side = LLVMInsertBasicBlockInContext(p->context, preheader, "");
-  LLVMBuildCondBr(p->builder, call_fence(p), side, preheader);
+  LLVMBuildCondBr(p->builder, call_cutoff(p), side, preheader);
   prep_at_end(p, side);
-  call_fence(p);
+  call_cutoff(p);
   LLVMBuildBr(p->builder, preheader);
 }
 
@@ -34,12 +34,12 @@ void prep_add_cutoffs(preparer *p) {
     prep_run(p, function, "loop-simplify");
     cfg_edges edges = cfg_read(p->pool, function).back_edges;
     VEC_EACH_INDEXED (edge, i, edges)
-      if (i % PERIOD < NEIGHBOURS) add_fence(p, edge);
+      if (i % PERIOD < NEIGHBOURS) add_cutoff(p, edge);
   }
 }
 
 void prep_remove_cutoffs(preparer *p) {
-  LLVMValueRef function = LLVMGetNamedFunction(p->module, fence);
+  LLVMValueRef function = LLVMGetNamedFunction(p->module, cutoff);
   if (!function) return;
   PREP_EACH (call, prep_calls_of(p, function)) prep_replace(call, LLVMConstNull(LLVMTypeOf(call)));
   LLVMDeleteFunction(function);

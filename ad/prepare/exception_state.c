@@ -35,9 +35,8 @@ static void localise(preparer *p, LLVMValueRef variable) {
     LLVMValueRef function = prep_function_of(user);
     if (!map_get(&slots, function)) {
       prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
-      LLVMValueRef slot = prep_slot(p, LLVMGlobalGetValueType(variable), LLVMGetAlignment(variable));
-      LLVMBuildStore(p->builder, LLVMGetInitializer(variable), slot);
-      map_put(p->pool, &slots, function, slot);
+      map_put(p->pool, &slots, function,
+              prep_slot_holding(p, LLVMGetInitializer(variable), LLVMGetAlignment(variable)));
     }
     LLVMSetOperand(user, LLVMIsAStoreInst(user) ? 1 : 0, map_get(&slots, function));
   }

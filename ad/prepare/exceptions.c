@@ -7,6 +7,7 @@
 #include "base/abi/exceptions.h"
 #include "ad/prepare/catching.h"
 #include "base/llvm/attributes.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -50,43 +51,35 @@ static value_list all_invokes(preparer *p) {
   return invokes;
 }
 
-static LLVMValueRef find_catch(preparer *p, value_list invokes) {
+static value_list catching(preparer *p, value_list invokes) {
+  value_list found = {0};
   VEC_EACH (invoke, invokes)
-    if (really_catches(p, invoke)) return invoke;
-  return NULL;
+    if (really_catches(p, invoke)) VEC_PUSH(p->pool, found, invoke);
+  return found;
 }
 
-static LLVMValueRef first_call_of(preparer *p, const char *name) {
-  PREP_EACH (call, prep_calls_of(p, LLVMGetNamedFunction(p->module, name)))
-    if (!prep_is_real(call)) return call;
+static LLVMValueRef first_call_of(preparer *p, const char *names) {
+  PREP_EACH (call, prep_instructions(p))
+    if (prep_calls(call, names) && !prep_is_real(call)) return call;
   return NULL;
 }
 
 // These ask the library's own record of exceptions, which doesn't have the lowered ones.
 static LLVMValueRef find_inspection(preparer *p) {
-  static const char *const names[] = {"_ZSt17current_exceptionv",
-                                      "_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE",
-                                      "_ZSt19uncaught_exceptionsv", "__cxa_current_exception_type"};
-  LLVMValueRef call = NULL;
-  for (size_t i = 0; !call && i < COUNT_OF(names); i++) call = first_call_of(p, names[i]);
-  return call;
+  return first_call_of(p, "_ZSt17current_exceptionv _ZSt19uncaught_exceptionsv __cxa_current_exception_type "
+                          "_ZSt17rethrow_exceptionNSt15__exception_ptr13exception_ptrE");
 }
 
 // Most programs never throw or catch, and have handlers only to free memory after the library's failures.
 void prep_drop_idle_handlers(preparer *p) {
   value_list invokes = all_invokes(p);
-  if (!invokes.count || find_catch(p, invokes) ||
+  if (!invokes.count || catching(p, invokes).count ||
       (!find_inspection(p) && (first_call_of(p, "__cxa_throw") || catch_with_effects(p, invokes).count)))
     return;
   prep_run(p, NULL, "function(lower-invoke,unreachableblockelim)");
 }
 
-value_list prep_calls_within_try(preparer *p) {
-  value_list invokes = all_invokes(p), catching = {0};
-  VEC_EACH (invoke, invokes)
-    if (really_catches(p, invoke)) VEC_PUSH(p->pool, catching, invoke);
-  return catch_calls_to_guard(p, catching);
-}
+value_list prep_calls_within_try(preparer *p) { return catch_calls_to_guard(p, catching(p, all_invokes(p))); }
 
 static void check_catches(preparer *p, value_list invokes) {
   VEC_EACH (invoke, invokes)
@@ -112,15 +105,14 @@ static void note_types(lowering *l, LLVMValueRef call, LLVMValueRef type) {
 
 // Sends the calls of one of the ABI's functions to its lowered version.
 static void divert(lowering *l, LLVMValueRef function) {
-  static const char *const helpers[] = {"__cxa_allocate_exception", "__cxa_free_exception",
-                                        "__cxa_begin_catch", "__cxa_get_exception_ptr", "__cxa_end_catch"};
+  static const char helpers[] = "__cxa_allocate_exception __cxa_free_exception __cxa_begin_catch "
+                                "__cxa_get_exception_ptr __cxa_end_catch";
   preparer *p = l->p;
   const char *name = value_name(function);
   LLVMValueRef type = l->catches ? catch_type_thrown_by(p, function) : NULL;
   bool throws = strcmp(name, "__cxa_throw") == 0,
-       raises = type || throws || strcmp(name, "__cxa_rethrow") == 0, helps = false;
-  for (size_t i = 0; i < COUNT_OF(helpers); i++) helps |= strcmp(name, helpers[i]) == 0;
-  if (!raises && !helps) return;
+       raises = type || throws || strcmp(name, "__cxa_rethrow") == 0;
+  if (!raises && !text_list_has(helpers, ' ', name)) return;
   LLVMValueRef lowered = LLVMAddFunction(p->module, pool_format(p->pool, "%s%s", prefix, name),
                                          LLVMGlobalGetValueType(function));
   if (raises) map_put(p->pool, &l->raisers, lowered, lowered);
@@ -187,25 +179,20 @@ static void find_raisers(lowering *l) {
 
 // A raiser returns where it used not to, with no result to speak of.
 static void drop_promises(LLVMValueRef function_or_call, unsigned parameters) {
-  static const char *const of_result[] = {"noundef", "dereferenceable", "nonnull", "range", "nofpclass"};
   attribute_unmark(function_or_call, "noreturn");
-  for (size_t i = 0; i < COUNT_OF(of_result); i++)
-    attribute_drop(function_or_call, LLVMAttributeReturnIndex, of_result[i]);
-  for (unsigned i = 1; i <= parameters; i++) {
-    attribute_drop(function_or_call, i, "returned");
-    attribute_drop(function_or_call, i, "initializes");
-  }
+  PREP_DROP(function_or_call, LLVMAttributeReturnIndex, "noundef", "dereferenceable", "nonnull", "range",
+            "nofpclass");
+  for (unsigned i = 1; i <= parameters; i++) PREP_DROP(function_or_call, i, "returned", "initializes");
 }
 
 // A guarded call returns as a raiser does.
 static void add_guards(lowering *l, value_list invokes) {
-  value_list calls = catch_calls_to_guard(l->p, invokes);
-  VEC_EACH (call, calls) {
+  PREP_EACH (call, catch_calls_to_guard(l->p, invokes)) {
     LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
     attribute_set_text(call, EXCEPTION_GUARD, "");
     if (callee) drop_promises(callee, LLVMCountParams(callee));
+    l->has_guards = true;
   }
-  l->has_guards = calls.count > 0;
 }
 
 static LLVMValueRef runtime(preparer *p, const char *name, LLVMTypeRef result, LLVMValueRef *arguments,
@@ -323,7 +310,7 @@ bool prep_lower_exceptions(preparer *p) {
   prep_drop_idle_handlers(p);
   value_list invokes = all_invokes(p);
   if (!invokes.count) return false;
-  lowering l = {.p = p, .catches = find_catch(p, invokes)};
+  lowering l = {.p = p, .catches = catching(p, invokes).count};
   const bool rethrows_for_callers = catch_rethrows_for_callers(p);
   check_catches(p, invokes);
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))

@@ -36,9 +36,7 @@ static void search_returning_blocks(search *s, LLVMValueRef function) {
 void prep_drop_failure_code(preparer *p) {
   // A function that throws doesn't return, and yet the call may go on.
   if (LLVMGetNamedFunction(p->module, "__cxa_begin_catch")) return;
-  search s = {p, {.pool = p->pool}, {.pool = p->pool}};
-  reach_value(&s.in_sight, p->root);
-  reach_all(&s.in_sight);
+  search s = {p, {.pool = p->pool}, reach_from(p->pool, p->root, NULL)};
   reach_value(&s.needed, p->root);
   VEC_EACH (value, s.needed.found) {
     if (LLVMIsAFunction(value))

@@ -15,8 +15,7 @@ static bool may_throw_for_real(LLVMValueRef call) {
   if (!callee) return true;
   return (LLVMIsDeclaration(callee) || LLVMGetLinkage(callee) == LLVMWeakAnyLinkage) &&
          !LLVMGetIntrinsicID(callee) && !attribute_find(callee, LLVMAttributeFunctionIndex, "nounwind") &&
-         !text_starts_with(value_name(callee), "adjit_") &&
-         !text_starts_with(value_name(callee), CATCH_PREFIX);
+         !prep_starts_with_any(value_name(callee), "adjit_ " CATCH_PREFIX);
 }
 
 typedef struct {

@@ -8,8 +8,8 @@
 #include <string.h>
 
 static void drop_attributes(LLVMValueRef function_or_call) {
-  static const char *const hints[] = {"optnone", "noinline", "alwaysinline", "optsize", "minsize"};
-  for (size_t i = 0; i < COUNT_OF(hints); i++) attribute_unmark(function_or_call, hints[i]);
+  PREP_DROP(function_or_call, LLVMAttributeFunctionIndex, "optnone", "noinline", "alwaysinline", "optsize",
+            "minsize");
 }
 
 static void drop_tail_call(preparer *p, LLVMValueRef function, LLVMValueRef call) {

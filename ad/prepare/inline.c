@@ -11,10 +11,9 @@ enum {
 };
 
 typedef struct node {
-  struct node *caller; // while it is being walked
   LLVMValueRef function;
   VEC(struct node *) callees;
-  size_t next, size, calls;
+  size_t size, calls;
   bool seen, finished, recursive, inlined;
 } node;
 
@@ -64,20 +63,12 @@ static void decide(preparer *p, call_graph *graph, node *n) {
 
 // Only the function at which the walk closes a cycle stays, so mutual recursion becomes self-recursion.
 static void walk(preparer *p, call_graph *graph, node *n) {
-  for (n->seen = true; n;) {
-    if (n->next == n->callees.count) {
-      decide(p, graph, n);
-      n->finished = true;
-      n = n->caller;
-      continue;
-    }
-    node *callee = n->callees.at[n->next++];
-    callee->recursive |= callee->seen && !callee->finished;
-    if (callee->seen) continue;
-    callee->seen = true;
-    callee->caller = n;
-    n = callee;
-  }
+  n->recursive |= n->seen && !n->finished;
+  if (n->seen) return;
+  n->seen = true;
+  VEC_EACH (callee, n->callees) walk(p, graph, callee);
+  decide(p, graph, n);
+  n->finished = true;
 }
 
 bool prep_inline(preparer *p) {
@@ -85,7 +76,7 @@ bool prep_inline(preparer *p) {
   if (!p->size_limit) p->size_limit = graph.size + TOTAL_GROWTH;
   bool any = false;
   VEC_EACH (n, graph.nodes) {
-    if (!n->seen) walk(p, &graph, n);
+    walk(p, &graph, n);
     if (n->inlined) attribute_mark(n->function, "alwaysinline");
     any |= n->inlined;
   }

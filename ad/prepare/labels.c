@@ -14,14 +14,14 @@ static void own_tables(preparer *p, LLVMValueRef constant) {
 // An address, even an unused one, stops inlining, and goes away only with its block. So it is handed to a
 // block that is then deleted. Without its terminator, the label's successors keep it in their phis.
 static void forget_address(preparer *p, LLVMBasicBlockRef label) {
-  LLVMBasicBlockRef doomed = LLVMInsertBasicBlockInContext(p->context, label, "");
+  LLVMBasicBlockRef spare = LLVMInsertBasicBlockInContext(p->context, label, "");
   LLVMValueRef terminator = LLVMGetBasicBlockTerminator(label);
   LLVMInstructionRemoveFromParent(terminator);
-  LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(label), LLVMBasicBlockAsValue(doomed));
+  LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(label), LLVMBasicBlockAsValue(spare));
   prep_at_end(p, label);
   LLVMInsertIntoBuilder(p->builder, terminator);
-  value_retarget(p->pool, doomed, label);
-  LLVMDeleteBasicBlock(doomed);
+  value_retarget(p->pool, spare, label);
+  LLVMDeleteBasicBlock(spare);
 }
 
 static LLVMValueRef number_of(preparer *p, map *numbers, LLVMBasicBlockRef label) {

@@ -23,30 +23,16 @@ void ad_dissolve_team(LLVMValueRef function) { attribute_drop_text(function, tea
 // The runtime's functions, by the start of their names. The first match counts, and null means that it is
 // served.
 static const struct {
-  const char *prefix, *construct;
+  const char *prefixes, *construct;
 } constructs[] = {
-    {"__kmpc_fork_call", NULL},
-    {"__kmpc_global_thread_num", NULL},
     {"__kmpc_push_num_threads_", "num_threads, strict or with a list"},
-    {"__kmpc_push_num_threads", NULL},
-    {"__kmpc_push_proc_bind", NULL},
-    {"__kmpc_serialized_parallel", NULL},
-    {"__kmpc_for_static_", NULL},
-    {"__kmpc_dispatch_fini", "ordered"},
-    {"__kmpc_dispatch_", NULL},
-    {"__kmpc_barrier", NULL},
-    {"__kmpc_single", NULL},
-    {"__kmpc_master", NULL},
-    {"__kmpc_masked", NULL},
-    {"__kmpc_critical", NULL},
-    {"__kmpc_reduce", NULL},
-    {"__kmpc_flush", NULL},
+    {"__kmpc_dispatch_fini __kmpc_ordered __kmpc_doacross", "ordered"},
+    {"__kmpc_fork_call __kmpc_global_thread_num __kmpc_push_num_threads __kmpc_push_proc_bind", NULL},
+    {"__kmpc_serialized_parallel __kmpc_for_static_ __kmpc_dispatch_ __kmpc_single __kmpc_master", NULL},
+    {"__kmpc_masked __kmpc_barrier __kmpc_critical __kmpc_reduce __kmpc_flush", NULL},
     {"__kmpc_end_", NULL}, // its beginning speaks for it
-    {"__kmpc_ordered", "ordered"},
-    {"__kmpc_doacross", "ordered"},
     {"__kmpc_taskloop", "taskloop"},
-    {"__kmpc_task", "task"},
-    {"__kmpc_omp_", "task"},
+    {"__kmpc_task __kmpc_omp_", "task"},
     {"__kmpc_copyprivate", "copyprivate"},
     {"__kmpc_cancel", "cancel"},
     {"__kmpc_fork_teams", "teams"},
@@ -57,17 +43,14 @@ static const struct {
 static const char *construct_of(LLVMValueRef function) {
   const char *name = value_name(function);
   for (size_t i = 0; i < COUNT_OF(constructs); i++)
-    if (text_starts_with(name, constructs[i].prefix)) return constructs[i].construct;
+    if (prep_starts_with_any(name, constructs[i].prefixes)) return constructs[i].construct;
   return text_starts_with(name, "__kmpc_") ? name : NULL;
 }
 
 static bool is_data(LLVMValueRef constant) { return !LLVMIsAFunction(constant); }
 
 static const char *construct_within(pool *p, LLVMValueRef start) {
-  reach_search functions = {.pool = p, .skips = is_data};
-  reach_value(&functions, start);
-  reach_all(&functions);
-  VEC_EACH (function, functions.found)
+  PREP_EACH (function, reach_from(p, start, is_data).found)
     if (construct_of(function)) return construct_of(function);
   return NULL;
 }
@@ -75,13 +58,7 @@ static const char *construct_within(pool *p, LLVMValueRef start) {
 enum { LOCATION, REGION = 2, CONDITION }; // the operands of a fork; a region's own come after its two numbers
 enum { THREAD_NUMBERS = 2 };
 
-static bool calls(LLVMValueRef call, const char *name) {
-  return prep_callee(call) && strcmp(value_name(prep_callee(call)), name) == 0;
-}
-
-static bool is_fork(LLVMValueRef call) {
-  return calls(call, "__kmpc_fork_call") || calls(call, "__kmpc_fork_call_if");
-}
+static bool is_fork(LLVMValueRef call) { return prep_calls(call, "__kmpc_fork_call __kmpc_fork_call_if"); }
 
 const char *ad_foreign_construct(pool *p, LLVMValueRef call) {
   if (!is_fork(call)) return prep_callee(call) ? construct_of(prep_callee(call)) : NULL;
@@ -89,7 +66,9 @@ const char *ad_foreign_construct(pool *p, LLVMValueRef call) {
   return region ? construct_within(p, region) : NULL;
 }
 
-static unsigned first_argument(LLVMValueRef fork) { return CONDITION + calls(fork, "__kmpc_fork_call_if"); }
+static unsigned first_argument(LLVMValueRef fork) {
+  return CONDITION + prep_calls(fork, "__kmpc_fork_call_if");
+}
 
 static bool can_convert(preparer *p, LLVMValueRef fork) {
   LLVMValueRef region = LLVMIsAFunction(LLVMGetOperand(fork, REGION));
@@ -101,12 +80,6 @@ static bool can_convert(preparer *p, LLVMValueRef fork) {
     fits = LLVMTypeOf(LLVMGetParam(region, i)) ==
            (i < THREAD_NUMBERS ? p->pointer : LLVMTypeOf(LLVMGetOperand(fork, first + i - THREAD_NUMBERS)));
   return fits;
-}
-
-static LLVMValueRef slot_holding(preparer *p, LLVMValueRef value) {
-  LLVMValueRef slot = prep_slot(p, LLVMTypeOf(value), 0);
-  LLVMBuildStore(p->builder, value, slot);
-  return slot;
 }
 
 // What the region takes by value goes through memory, where the threads' adjoints can meet. With a location,
@@ -121,8 +94,9 @@ static LLVMValueRef make_team(preparer *p, LLVMValueRef region, LLVMValueRef loc
   ad_make_team(team);
   attribute_mark(team, "nounwind");
   if (location) {
-    arguments[0] = slot_holding(p, prep_call_named(p, "__kmpc_global_thread_num", p->i32, &location, 1));
-    arguments[1] = slot_holding(p, prep_call_named(p, "omp_get_thread_num", p->i32, NULL, 0));
+    arguments[0] =
+        prep_slot_holding(p, prep_call_named(p, "__kmpc_global_thread_num", p->i32, &location, 1), 0);
+    arguments[1] = prep_slot_holding(p, prep_call_named(p, "omp_get_thread_num", p->i32, NULL, 0), 0);
   }
   for (unsigned i = own; i < count; i++) {
     LLVMTypeRef wanted = LLVMTypeOf(LLVMGetParam(region, i));
@@ -142,7 +116,7 @@ static void call_team(preparer *p, LLVMValueRef team, LLVMValueRef size, LLVMVal
   arguments[0] = size;
   for (unsigned i = 1; i < count; i++) {
     LLVMValueRef value = LLVMGetOperand(call, first + i - 1);
-    arguments[i] = LLVMTypeOf(value) == p->pointer ? value : slot_holding(p, value);
+    arguments[i] = LLVMTypeOf(value) == p->pointer ? value : prep_slot_holding(p, value, 0);
   }
   prep_call(p, team, arguments, count);
   prep_replace(call, NULL);
@@ -172,7 +146,7 @@ static LLVMValueRef next_call(LLVMValueRef inst) {
 static void convert_serial(preparer *p, LLVMValueRef start, value_list *idle) {
   LLVMValueRef call = next_call(start), end = call ? next_call(call) : NULL,
                region = end ? prep_callee(call) : NULL;
-  if (!region || !calls(end, "__kmpc_end_serialized_parallel") || LLVMIsDeclaration(region) ||
+  if (!region || !prep_calls(end, "__kmpc_end_serialized_parallel") || LLVMIsDeclaration(region) ||
       LLVMGetFirstUse(call) || construct_within(p->pool, region))
     return;
   VEC_PUSH(p->pool, *idle, start);
@@ -184,14 +158,14 @@ static void convert_serial(preparer *p, LLVMValueRef start, value_list *idle) {
 static void convert_all(preparer *p, LLVMValueRef function) {
   value_list instructions = value_instructions(p->pool, function), steps = {0}, idle = {0};
   VEC_EACH (inst, instructions)
-    if (LLVMIsACallInst(inst) && (is_fork(inst) || calls(inst, "__kmpc_push_num_threads") ||
-                                  calls(inst, "__kmpc_serialized_parallel")))
+    if (LLVMIsACallInst(inst) &&
+        (is_fork(inst) || prep_calls(inst, "__kmpc_push_num_threads __kmpc_serialized_parallel")))
       VEC_PUSH(p->pool, steps, inst);
   if (!steps.count) return;
   prep_before(p, instructions.at[0]);
-  LLVMValueRef zero = LLVMConstNull(p->i32), wanted = slot_holding(p, zero);
+  LLVMValueRef zero = LLVMConstNull(p->i32), wanted = prep_slot_holding(p, zero, 0);
   VEC_EACH (step, steps) {
-    const bool asks = calls(step, "__kmpc_push_num_threads");
+    const bool asks = prep_calls(step, "__kmpc_push_num_threads");
     prep_before(p, LLVMGetNextInstruction(step));
     LLVMBuildStore(p->builder, asks ? LLVMGetOperand(step, 2) : zero, wanted);
     if (!asks && !is_fork(step))

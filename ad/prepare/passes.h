@@ -24,10 +24,7 @@ bool prep_lower_exceptions(preparer *);
 void prep_localise_exception_state(preparer *);
 void prep_lower_indirect_branches(preparer *);
 bool prep_lower_arguments(preparer *);
-bool prep_lower_assembly(preparer *);
-bool prep_lower_x86(preparer *);
 bool prep_lower_vectors(preparer *);
-bool prep_lower_tables(preparer *);
 bool prep_link_models(preparer *);
 void prep_conceal_equalities(preparer *);
 void prep_reveal_equalities(preparer *);
@@ -40,6 +37,11 @@ void prep_normalise_control(preparer *);
 void prep_join_latches(preparer *);
 void prep_split_wide_integers(preparer *);
 void prep_restore_alignment(preparer *);
+
+// For `prep_rewrite`. Each is given a call, and returns null unless that is of its kind.
+LLVMValueRef prep_lower_assembly(preparer *, LLVMValueRef call);
+LLVMValueRef prep_lower_x86(preparer *, LLVMValueRef call);
+LLVMValueRef prep_lower_table(preparer *, LLVMValueRef call);
 
 // Gives a global a linkage that LLVM's passes respect, until `prep_unpin` restores its own.
 void prep_pin(preparer *, LLVMValueRef global, LLVMLinkage meanwhile);

@@ -24,18 +24,17 @@ static const char simplify[] =
 // Simplifying makes calls direct, which gives the other passes more to do.
 enum { MAX_ROUNDS = 6 };
 
-static bool lower(preparer *p) {
-  bool changed = prep_lower_x86(p);
-  changed |= prep_lower_assembly(p);
-  changed |= prep_lower_vectors(p);
-  changed |= prep_lower_tables(p);
-  changed |= prep_link_models(p);
-  changed |= prep_lower_arguments(p);
-  return changed;
+static LLVMValueRef lower_special_call(preparer *p, LLVMValueRef call) {
+  if (!LLVMIsACallInst(call)) return NULL;
+  if (LLVMIsAInlineAsm(LLVMGetCalledValue(call))) return prep_lower_assembly(p, call);
+  return (prep_calls_prefixed(call, "llvm.load.relative.") ? prep_lower_table : prep_lower_x86)(p, call);
 }
 
 static bool open_calls(preparer *p, unsigned disabled) {
-  bool changed = lower(p);
+  bool changed = prep_rewrite(p, lower_special_call);
+  changed |= prep_lower_vectors(p);
+  changed |= prep_link_models(p);
+  changed |= prep_lower_arguments(p);
   if (!(disabled & AD_INLINE)) changed |= prep_inline(p);
   changed |= prep_lower_fortran(p);
   changed |= prep_refine_teams(p);

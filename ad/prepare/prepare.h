@@ -15,8 +15,8 @@
 // - memory is touched by loads, stores, atomics, plain calls and llvm.mem{cpy,move,set}, never by an
 //   intrinsic that is masked, gathers or scatters;
 // - vectors remain only in element-wise operations and intrinsics, casts, loads, stores, phis, selects,
-//   shuffles, insertions, extractions, arguments and results; an intrinsic of the processor remains only
-//   where it has no such form;
+//   shuffles, insertions, extractions, addresses, arguments and results; an intrinsic of the processor
+//   remains only where it has no such form;
 // - a direct call of an external function that has a model in ad/models/ has been replaced by it, unless the
 //   call has the attribute AD_REAL, and so is a model's own;
 // - a C++ exception that the module both throws and catches is plain control flow.

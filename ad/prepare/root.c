@@ -8,27 +8,18 @@
 #include <string.h>
 
 void prep_make_root(preparer *p, LLVMValueRef function) {
-  LLVMTypeRef type = LLVMGlobalGetValueType(function);
-  if (LLVMIsFunctionVarArg(type))
+  if (LLVMIsFunctionVarArg(LLVMGlobalGetValueType(function)))
     pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE,
               "cannot differentiate '%s': it is variadic; call it from a function with fixed parameters",
               value_name(function));
-  LLVMValueRef root = LLVMAddFunction(p->module, pool_format(p->pool, "%s.root", value_name(function)), type);
-  prep_copy_attributes(p, function, root, LLVMCountParams(root));
+  LLVMValueRef root = p->root = prep_wrap(p, function, "root");
   LLVMSetFunctionCallConv(root, LLVMCCallConv);
   attribute_drop_text(root, AD_OPAQUE);
   attribute_unmark(root, "memory");
-  attribute_unmark(root, "naked");
   for (unsigned i = 1; i <= LLVMCountParams(root); i++) {
     attribute_drop(root, i, "sret");
-    if (!attribute_find(root, i, "byval")) continue;
-    // These were true of the copy.
-    attribute_drop(root, i, "byval");
-    attribute_drop(root, i, "align");
-    attribute_drop(root, i, "noalias");
+    if (attribute_find(root, i, "byval")) PREP_DROP(root, i, "byval", "align", "noalias"); // true of the copy
   }
-  prep_forward(p, root, function);
-  p->root = root;
 }
 
 void prep_pin(preparer *p, LLVMValueRef global, LLVMLinkage meanwhile) {

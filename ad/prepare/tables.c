@@ -2,14 +2,16 @@
 #include "ad/prepare/passes.h"
 #include "base/text.h"
 
+static bool is_expression(LLVMValueRef value, LLVMOpcode opcode) {
+  return LLVMIsAConstantExpr(value) && LLVMGetConstOpcode(value) == opcode;
+}
+
 // An entry is trunc(sub(ptrtoint(target), ptrtoint(table))).
 static LLVMValueRef target_of(LLVMValueRef entry, LLVMValueRef table) {
-  if (LLVMIsAConstantExpr(entry) && LLVMGetConstOpcode(entry) == LLVMTrunc) entry = LLVMGetOperand(entry, 0);
-  if (!LLVMIsAConstantExpr(entry) || LLVMGetConstOpcode(entry) != LLVMSub) return NULL;
-  LLVMValueRef target = LLVMGetOperand(entry, 0);
-  if (LLVMGetOperand(entry, 1) != LLVMConstPtrToInt(table, LLVMTypeOf(entry))) return NULL;
-  return LLVMIsAConstantExpr(target) && LLVMGetConstOpcode(target) == LLVMPtrToInt ? LLVMGetOperand(target, 0)
-                                                                                   : NULL;
+  if (is_expression(entry, LLVMTrunc)) entry = LLVMGetOperand(entry, 0);
+  const bool fits = is_expression(entry, LLVMSub) && is_expression(LLVMGetOperand(entry, 0), LLVMPtrToInt) &&
+                    LLVMGetOperand(entry, 1) == LLVMConstPtrToInt(table, LLVMTypeOf(entry));
+  return fits ? LLVMGetOperand(LLVMGetOperand(entry, 0), 0) : NULL;
 }
 
 static LLVMValueRef pointer_table(preparer *p, LLVMValueRef table) {
@@ -25,26 +27,14 @@ static LLVMValueRef pointer_table(preparer *p, LLVMValueRef table) {
   return value_add_constant(p->module, LLVMConstArray2(p->pointer, targets, count), "pointers");
 }
 
-static LLVMValueRef look_up(preparer *p, LLVMValueRef table, LLVMValueRef offset) {
+LLVMValueRef prep_lower_table(preparer *p, LLVMValueRef call) {
   LLVMBuilderRef b = p->builder;
-  LLVMValueRef pointers = pointer_table(p, table);
+  LLVMValueRef table = LLVMGetOperand(call, 0), offset = LLVMGetOperand(call, 1),
+               pointers = pointer_table(p, table);
   if (pointers) {
     LLVMValueRef index = LLVMBuildAShr(b, offset, LLVMConstInt(LLVMTypeOf(offset), 2, false), "");
     return LLVMBuildLoad2(b, p->pointer, LLVMBuildGEP2(b, p->pointer, pointers, &index, 1, ""), "");
   }
   LLVMValueRef distance = LLVMBuildLoad2(b, p->i32, LLVMBuildGEP2(b, p->i8, table, &offset, 1, ""), "");
   return LLVMBuildGEP2(b, p->i8, table, &distance, 1, "");
-}
-
-bool prep_lower_tables(preparer *p) {
-  bool changed = false;
-  for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
-    if (!text_starts_with(value_name(f), "llvm.load.relative.")) continue;
-    PREP_EACH (call, prep_calls_of(p, f)) {
-      prep_before(p, call);
-      prep_replace(call, look_up(p, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1)));
-      changed = true;
-    }
-  }
-  return changed;
 }

@@ -1,6 +1,6 @@
-// Writes out, lane by lane, the generic vector operations that aren't element-wise arithmetic: reductions,
-// lanes chosen at run time, vectors of addresses, masked memory and the calls of vector maths libraries. The
-// intrinsics that return two results become calls of libm, which have models.
+// Writes out, lane by lane, the generic vector operations that the lifter doesn't read: reductions, masked
+// memory and the calls of vector maths libraries. The intrinsics that return two results become calls of
+// libm, which have models.
 #include "ad/prepare/passes.h"
 #include "base/text.h"
 
@@ -52,12 +52,6 @@ static LLVMValueRef reduce(preparer *p, LLVMValueRef call, const char *kind) {
   return total;
 }
 
-static LLVMValueRef *operand_lanes(preparer *p, LLVMValueRef instruction, unsigned count, unsigned lane) {
-  LLVMValueRef *operands = POOL_ARRAY(p->pool, LLVMValueRef, count);
-  for (unsigned i = 0; i < count; i++) operands[i] = prep_lane(p, LLVMGetOperand(instruction, i), lane);
-  return operands;
-}
-
 // The name is _ZGV, a letter for the processor, N for no mask, the lanes, a v for each vector, _ and the
 // scalar function's name.
 static LLVMValueRef call_each_lane(preparer *p, LLVMValueRef call, const char *name) {
@@ -68,22 +62,13 @@ static LLVMValueRef call_each_lane(preparer *p, LLVMValueRef call, const char *n
   if (strspn(name, "v") != count || name[count] != '_') return NULL;
   for (unsigned i = 0; i < count; i++)
     if (LLVMTypeOf(LLVMGetOperand(call, i)) != type) return NULL;
-  LLVMValueRef result = LLVMGetPoison(type);
+  LLVMValueRef result = LLVMGetPoison(type), *operands = POOL_ARRAY(p->pool, LLVMValueRef, count);
   for (unsigned i = 0; i < prep_lane_count(type); i++) {
-    LLVMValueRef lane =
-        prep_call_named(p, name + count + 1, value_lane_type(type), operand_lanes(p, call, count, i), count);
+    for (unsigned k = 0; k < count; k++) operands[k] = prep_lane(p, LLVMGetOperand(call, k), i);
+    LLVMValueRef lane = prep_call_named(p, name + count + 1, value_lane_type(type), operands, count);
     result = prep_with_lane(p, result, i, with_flags(prep_pure(lane), call));
   }
   return result;
-}
-
-static const char *libm_suffix(LLVMTypeRef type) {
-  switch (LLVMGetTypeKind(type)) {
-  case LLVMFloatTypeKind: return "f";
-  case LLVMDoubleTypeKind: return "";
-  case LLVMX86_FP80TypeKind: return "l";
-  default: return NULL;
-  }
 }
 
 static LLVMValueRef pair_of(preparer *p, LLVMValueRef call, LLVMValueRef first, LLVMValueRef second) {
@@ -102,17 +87,19 @@ static LLVMValueRef split_number(preparer *p, LLVMValueRef call, const char *fun
   LLVMValueRef number = LLVMGetOperand(call, 0), first = number;
   LLVMValueRef second = LLVMGetPoison(LLVMStructGetTypeAtIndex(LLVMTypeOf(call), 1));
   LLVMTypeRef type = value_lane_type(LLVMTypeOf(number)), stored = value_lane_type(LLVMTypeOf(second));
-  if (!libm_suffix(type) || (stored != type && stored != p->i32)) return NULL;
-  const char *name = pool_format(p->pool, "%s%s", function, libm_suffix(type));
+  if (!prep_libm_suffix(type) || (stored != type && stored != p->i32)) return NULL;
+  const char *name = pool_format(p->pool, "%s%s", function, prep_libm_suffix(type));
   for (unsigned i = 0; i < prep_lane_count(LLVMTypeOf(number)); i++) {
-    LLVMValueRef arguments[] = {prep_lane(p, number, i), prep_slot(p, stored, 0)};
+    LLVMValueRef arguments[] = {prep_lane(p, number, i), prep_slot(p->builder, stored, 0)};
     first = prep_with_lane(p, first, i, prep_call_named(p, name, type, arguments, 2));
     second = prep_with_lane(p, second, i, LLVMBuildLoad2(p->builder, stored, arguments[1], ""));
   }
   return pair_of(p, call, first, second);
 }
 
-static LLVMValueRef lower_call(preparer *p, LLVMValueRef call, const char *name) {
+static LLVMValueRef lower_call(preparer *p, LLVMValueRef call) {
+  LLVMValueRef callee = LLVMIsACallInst(call) ? prep_callee(call) : NULL;
+  const char *name = callee && LLVMIsDeclaration(callee) ? value_name(callee) : "";
   if (text_skip(&name, "llvm.vector.reduce.")) return reduce(p, call, name);
   if (text_skip(&name, "_ZGV")) return call_each_lane(p, call, name);
   if (text_starts_with(name, "llvm.sincos.")) return sine_and_cosine(p, call);
@@ -121,68 +108,12 @@ static LLVMValueRef lower_call(preparer *p, LLVMValueRef call, const char *name)
   return NULL;
 }
 
-static LLVMValueRef insert_anywhere(preparer *p, LLVMValueRef insertion) {
-  LLVMValueRef vector = LLVMGetOperand(insertion, 0), result = vector;
-  LLVMValueRef index = LLVMBuildIntCast2(p->builder, LLVMGetOperand(insertion, 2), p->i64, false, "");
-  for (unsigned i = 0; i < prep_lane_count(LLVMTypeOf(vector)); i++) {
-    LLVMValueRef here = LLVMBuildICmp(p->builder, LLVMIntEQ, index, LLVMConstInt(p->i64, i, false), "");
-    LLVMValueRef lane =
-        LLVMBuildSelect(p->builder, here, LLVMGetOperand(insertion, 1), prep_lane(p, vector, i), "");
-    result = prep_with_lane(p, result, i, lane);
-  }
-  return result;
-}
-
-static LLVMValueRef address_each_lane(preparer *p, LLVMValueRef addresses) {
-  unsigned count = (unsigned)LLVMGetNumOperands(addresses);
-  LLVMValueRef result = LLVMGetPoison(LLVMTypeOf(addresses));
-  for (unsigned i = 0; i < prep_lane_count(LLVMTypeOf(addresses)); i++) {
-    LLVMValueRef *operands = operand_lanes(p, addresses, count, i);
-    LLVMValueRef address =
-        LLVMBuildGEPWithNoWrapFlags(p->builder, LLVMGetGEPSourceElementType(addresses), operands[0],
-                                    operands + 1, count - 1, "", LLVMGEPGetNoWrapFlags(addresses));
-    result = prep_with_lane(p, result, i, address);
-  }
-  return result;
-}
-
-static bool has_vector_type(LLVMValueRef value) {
-  return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMVectorTypeKind;
-}
-
-// Null if the instruction stays.
-static LLVMValueRef lower(preparer *p, LLVMValueRef instruction) {
-  prep_before(p, instruction);
-  switch (LLVMGetInstructionOpcode(instruction)) {
-  case LLVMCall: {
-    LLVMValueRef callee = prep_callee(instruction);
-    return callee && LLVMIsDeclaration(callee) ? lower_call(p, instruction, value_name(callee)) : NULL;
-  }
-  case LLVMExtractElement: {
-    LLVMValueRef vector = LLVMGetOperand(instruction, 0), index = LLVMGetOperand(instruction, 1);
-    if (LLVMIsAConstantInt(index) || !has_vector_type(vector)) return NULL;
-    return prep_pick_lane(p, vector, index, 0, prep_lane_count(LLVMTypeOf(vector)));
-  }
-  case LLVMInsertElement:
-    if (LLVMIsAConstantInt(LLVMGetOperand(instruction, 2)) || !has_vector_type(instruction)) return NULL;
-    return insert_anywhere(p, instruction);
-  case LLVMGetElementPtr: return has_vector_type(instruction) ? address_each_lane(p, instruction) : NULL;
-  default: return NULL;
-  }
-}
-
 bool prep_lower_vectors(preparer *p) {
-  bool changed = false;
-  PREP_EACH (function, prep_bodies(p)) {
-    bool masks = false;
-    PREP_EACH (instruction, value_instructions(p->pool, function)) {
-      masks |= prep_calls_prefixed(instruction, "llvm.masked.");
-      LLVMValueRef value = lower(p, instruction);
-      if (value) prep_replace(instruction, value);
-      changed |= value != NULL;
-    }
-    if (masks) prep_run(p, function, "scalarize-masked-mem-intrin");
-    changed |= masks;
-  }
-  return changed;
+  map masked = {0};
+  for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
+    if (text_starts_with(value_name(f), "llvm.masked."))
+      PREP_EACH (call, prep_calls_of(p, f)) prep_is_new(p, &masked, prep_function_of(call));
+  PREP_EACH (function, prep_bodies(p))
+    if (map_get(&masked, function)) prep_run(p, function, "scalarize-masked-mem-intrin");
+  return prep_rewrite(p, lower_call) || masked.count;
 }

@@ -49,43 +49,32 @@ static LLVMValueRef vector_phi(preparer *p, LLVMValueRef phi, LLVMTypeRef type) 
   return vector;
 }
 
-static LLVMValueRef vector_select(preparer *p, LLVMValueRef select, LLVMTypeRef type) {
-  LLVMValueRef if_true = LLVMBuildBitCast(p->builder, LLVMGetOperand(select, 1), type, ""),
-               if_false = LLVMBuildBitCast(p->builder, LLVMGetOperand(select, 2), type, "");
-  return LLVMBuildSelect(p->builder, LLVMGetOperand(select, 0), if_true, if_false, "");
-}
-
-static LLVMValueRef vector_freeze(preparer *p, LLVMValueRef freeze, LLVMTypeRef type) {
-  return LLVMBuildFreeze(p->builder, LLVMBuildBitCast(p->builder, LLVMGetOperand(freeze, 0), type, ""), "");
-}
-
-static LLVMValueRef vector_load(preparer *p, LLVMValueRef load, LLVMTypeRef type) {
-  LLVMValueRef vector = LLVMBuildLoad2(p->builder, type, LLVMGetOperand(load, 0), "");
-  LLVMSetAlignment(vector, LLVMGetAlignment(load));
+static LLVMValueRef as_vector(preparer *p, LLVMValueRef inst, LLVMTypeRef type) {
+  if (LLVMIsAPHINode(inst)) return vector_phi(p, inst, type);
+  LLVMBuilderRef b = p->builder;
+  LLVMValueRef first = LLVMGetOperand(inst, 0);
+  if (LLVMIsAFreezeInst(inst)) return LLVMBuildFreeze(b, LLVMBuildBitCast(b, first, type, ""), "");
+  if (LLVMIsASelectInst(inst)) {
+    LLVMValueRef if_true = LLVMBuildBitCast(b, LLVMGetOperand(inst, 1), type, "");
+    return LLVMBuildSelect(b, first, if_true, LLVMBuildBitCast(b, LLVMGetOperand(inst, 2), type, ""), "");
+  }
+  LLVMValueRef vector = LLVMBuildLoad2(b, type, first, "");
+  LLVMSetAlignment(vector, LLVMGetAlignment(inst));
   return vector;
 }
 
-static void split(preparer *p, LLVMValueRef inst) {
+static LLVMValueRef split(preparer *p, LLVMValueRef inst) {
   const bool accesses = LLVMIsALoadInst(inst) || LLVMIsAStoreInst(inst);
   if (accesses ? LLVMGetVolatile(inst) || LLVMGetOrdering(inst)
                : !LLVMIsAPHINode(inst) && !LLVMIsASelectInst(inst) && !LLVMIsAFreezeInst(inst))
-    return;
+    return NULL;
   LLVMValueRef integer = LLVMIsAStoreInst(inst) ? LLVMGetOperand(inst, 0) : inst;
   const unsigned lane = wide_bits(integer) ? lane_bits(p, integer) : 0;
-  if (!lane || wide_bits(integer) % lane) return;
+  if (!lane || wide_bits(integer) % lane) return NULL;
   LLVMTypeRef type = LLVMVectorType(LLVMIntTypeInContext(p->context, lane), wide_bits(integer) / lane);
-  prep_before(p, inst);
-  if (LLVMIsAStoreInst(inst)) {
-    LLVMSetOperand(inst, 0, LLVMBuildBitCast(p->builder, integer, type, ""));
-    return;
-  }
-  LLVMValueRef vector = (accesses                  ? vector_load
-                         : LLVMIsAPHINode(inst)    ? vector_phi
-                         : LLVMIsAFreezeInst(inst) ? vector_freeze
-                                                   : vector_select)(p, inst, type);
-  prep_replace(inst, LLVMBuildBitCast(p->builder, vector, LLVMTypeOf(inst), ""));
+  if (integer == inst) return LLVMBuildBitCast(p->builder, as_vector(p, inst, type), LLVMTypeOf(inst), "");
+  LLVMSetOperand(inst, 0, LLVMBuildBitCast(p->builder, integer, type, ""));
+  return NULL;
 }
 
-void prep_split_wide_integers(preparer *p) {
-  PREP_EACH (inst, prep_instructions(p)) split(p, inst);
-}
+void prep_split_wide_integers(preparer *p) { prep_rewrite(p, split); }

@@ -142,7 +142,8 @@ static LLVMValueRef permute(const site *s, unsigned i) {
   LLVMValueRef index = lane(s, 1, i);
   if (count == 2) index = LLVMBuildLShr(s->b, index, LLVMConstInt(LLVMTypeOf(index), 1, false), "");
   index = LLVMBuildAnd(s->b, index, LLVMConstInt(LLVMTypeOf(index), count - 1, false), "");
-  return prep_pick_lane(s->p, operand(s, 0), index, i - i % count, count);
+  index = LLVMBuildOr(s->b, index, LLVMConstInt(LLVMTypeOf(index), i - i % count, false), "");
+  return LLVMBuildExtractElement(s->b, operand(s, 0), index, "");
 }
 
 static LLVMValueRef insert(const site *s, unsigned i) {
@@ -228,67 +229,49 @@ static LLVMValueRef gather(const site *s, unsigned unused) {
   return masked(s, "llvm.masked.gather", old, addresses, arguments);
 }
 
-// FIRST_LANE takes the other lanes from the first operand. A WHOLE rule gives the entire result.
+// FIRST_LANE takes the other lanes from the first operand, as does EACH_LANE for a name that ends with .ss or
+// .sd. A WHOLE rule gives the entire result.
 typedef enum { EACH_LANE, FIRST_LANE, WHOLE } extent;
 
 typedef struct {
-  const char *prefix; // after the name of the instruction set
+  const char *prefixes; // after the name of the instruction set
   LLVMValueRef (*build)(const site *, unsigned lane);
   int variant;
   extent extent;
 } rule;
 
 static const rule rules[] = {
-    {"max.p", extreme, LLVMRealOGT, EACH_LANE},
-    {"max.s", extreme, LLVMRealOGT, FIRST_LANE},
-    {"min.p", extreme, LLVMRealOLT, EACH_LANE},
-    {"min.s", extreme, LLVMRealOLT, FIRST_LANE},
+    {"max.", extreme, LLVMRealOGT, EACH_LANE},
+    {"min.", extreme, LLVMRealOLT, EACH_LANE},
     {"hadd.p", horizontal, LLVMFAdd, EACH_LANE},
     {"hsub.p", horizontal, LLVMFSub, EACH_LANE},
     {"addsub.p", alternate, 0, EACH_LANE},
     {"vfmaddsub.p", fuse_alternately, 0, EACH_LANE},
-    {"blendv", blend, 0, EACH_LANE},
-    {"pblendvb", blend, 0, EACH_LANE},
-    {"round.p", round_lane, 0, EACH_LANE},
-    {"round.s", round_lane, 0, FIRST_LANE},
-    {"dpp", dot_product, 0, EACH_LANE},
-    {"dp.ps", dot_product, 0, EACH_LANE},
-    {"cmp.p", compare_to_mask, 0, EACH_LANE},
-    {"cmp.s", compare_to_mask, 0, FIRST_LANE},
+    {"blendv pblendvb", blend, 0, EACH_LANE},
+    {"round.", round_lane, 0, EACH_LANE},
+    {"dpp dp.ps", dot_product, 0, EACH_LANE},
+    {"cmp.", compare_to_mask, 0, EACH_LANE},
     {"comieq", compare, LLVMRealOEQ, WHOLE},
     {"comineq", compare, LLVMRealUNE, WHOLE},
     {"comilt", compare, LLVMRealOLT, WHOLE},
     {"comile", compare, LLVMRealOLE, WHOLE},
     {"comigt", compare, LLVMRealOGT, WHOLE},
     {"comige", compare, LLVMRealOGE, WHOLE},
-    {"cvtpd2ps", narrow, 0, EACH_LANE},
-    {"cvt.pd2.ps", narrow, 0, EACH_LANE},
+    {"cvtpd2ps cvt.pd2.ps", narrow, 0, EACH_LANE},
     {"cvtsd2ss", narrow, 1, FIRST_LANE},
-    {"cvtpd2dq", to_integer, false, EACH_LANE},
-    {"cvtps2dq", to_integer, false, EACH_LANE},
-    {"cvt.pd2dq", to_integer, false, EACH_LANE},
-    {"cvt.ps2dq", to_integer, false, EACH_LANE},
-    {"cvtsd2si", to_integer, false, WHOLE},
-    {"cvtss2si", to_integer, false, WHOLE},
-    {"cvttpd2dq", to_integer, true, EACH_LANE},
-    {"cvttps2dq", to_integer, true, EACH_LANE},
-    {"cvtt.p", to_integer, true, EACH_LANE},
+    {"cvtpd2dq cvtps2dq cvt.pd2dq cvt.ps2dq", to_integer, false, EACH_LANE},
+    {"cvtsd2si cvtss2si", to_integer, false, WHOLE},
+    {"cvttpd2dq cvttps2dq cvtt.p", to_integer, true, EACH_LANE},
     {"cvtts", to_integer, true, WHOLE},
     {"movmsk.p", collect_signs, 0, WHOLE},
     {"vpermilvar.p", permute, true, EACH_LANE},
-    {"permps", permute, false, EACH_LANE},
-    {"permd", permute, false, EACH_LANE},
+    {"permps permd", permute, false, EACH_LANE},
     {"insertps", insert, 0, EACH_LANE},
-    {"pslli.", shift, LLVMShl, EACH_LANE},
-    {"psllv.", shift, LLVMShl, EACH_LANE},
-    {"psrli.", shift, LLVMLShr, EACH_LANE},
-    {"psrlv.", shift, LLVMLShr, EACH_LANE},
-    {"psrai.", shift, LLVMAShr, EACH_LANE},
-    {"psrav.", shift, LLVMAShr, EACH_LANE},
-    {"rcp.ps", estimate, false, EACH_LANE},
-    {"rcp.ss", estimate, false, FIRST_LANE},
-    {"rsqrt.ps", estimate, true, EACH_LANE},
-    {"rsqrt.ss", estimate, true, FIRST_LANE},
+    {"pslli. psllv.", shift, LLVMShl, EACH_LANE},
+    {"psrli. psrlv.", shift, LLVMLShr, EACH_LANE},
+    {"psrai. psrav.", shift, LLVMAShr, EACH_LANE},
+    {"rcp.", estimate, false, EACH_LANE},
+    {"rsqrt.", estimate, true, EACH_LANE},
     {"ldu.dq", load_unaligned, 0, WHOLE},
     {"maskload.", masked_load, 0, WHOLE},
     {"maskstore.", masked_store, 0, WHOLE},
@@ -296,38 +279,26 @@ static const rule rules[] = {
 };
 
 static const rule *find_rule(const char *name) {
-  static const char *const sets[] = {"sse.", "sse2.", "sse3.", "sse41.", "avx.", "avx2.", "fma."};
-  if (!text_skip(&name, "llvm.x86.")) return NULL;
-  size_t set = 0;
-  while (set < COUNT_OF(sets) && !text_skip(&name, sets[set])) set++;
-  if (set == COUNT_OF(sets)) return NULL;
+  if (!text_skip(&name, "llvm.x86.") ||
+      !prep_starts_with_any(name, "sse. sse2. sse3. sse41. avx. avx2. fma."))
+    return NULL;
+  name = strchr(name, '.') + 1;
   name += text_starts_with(name, "ucomi"); // differs from comi only in the flags that a NaN raises
   for (size_t i = 0; i < COUNT_OF(rules); i++)
-    if (text_starts_with(name, rules[i].prefix)) return &rules[i];
+    if (prep_starts_with_any(name, rules[i].prefixes)) return &rules[i];
   return NULL;
 }
 
-static LLVMValueRef apply(preparer *p, const rule *r, LLVMValueRef call) {
+LLVMValueRef prep_lower_x86(preparer *p, LLVMValueRef call) {
+  const char *name = LLVMIsAIntrinsicInst(call) ? value_name(LLVMGetCalledValue(call)) : "";
+  const rule *r = find_rule(name);
+  if (!r || prep_is_real(call)) return NULL;
   LLVMTypeRef type = LLVMTypeOf(call);
   site s = {p, p->builder, call, value_lane_type(type), r->variant};
-  prep_before(p, call);
   if (r->extent == WHOLE) return r->build(&s, 0);
-  if (r->extent == FIRST_LANE) return prep_with_lane(p, operand(&s, 0), 0, r->build(&s, 0));
+  if (r->extent == FIRST_LANE || text_list_has(".ss .sd", ' ', strrchr(name, '.')))
+    return prep_with_lane(p, operand(&s, 0), 0, r->build(&s, 0));
   LLVMValueRef result = LLVMGetPoison(type);
   for (unsigned i = 0; i < prep_lane_count(type); i++) result = prep_with_lane(p, result, i, r->build(&s, i));
   return result;
-}
-
-bool prep_lower_x86(preparer *p) {
-  bool changed = false;
-  for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f)) {
-    const rule *r = LLVMGetIntrinsicID(f) ? find_rule(value_name(f)) : NULL;
-    if (!r) continue;
-    PREP_EACH (call, prep_calls_of(p, f)) {
-      if (prep_is_real(call)) continue;
-      prep_replace(call, apply(p, r, call));
-      changed = true;
-    }
-  }
-  return changed;
 }

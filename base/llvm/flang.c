@@ -22,10 +22,11 @@ flang_versions flang_versions_of(pool *p, LLVMModuleRef module) {
   const unsigned count = LLVMGetNamedMetadataNumOperands(module, identities);
   LLVMValueRef *all = POOL_ARRAY(p, LLVMValueRef, count);
   LLVMGetNamedMetadataOperands(module, identities, all);
-  flang_versions found = {0};
+  flang_versions found = {.alone = count > 0};
   for (unsigned i = 0; i < count; i++) {
     const unsigned version = version_in(p, all[i]);
     if (version && (!found.oldest || version < found.oldest)) found.oldest = version;
+    found.alone &= version != 0;
     if (version > found.newest) found.newest = version;
   }
   return found;

@@ -8,6 +8,7 @@
 
 typedef struct {
   unsigned oldest, newest; // major versions; 0 if no flang had a part in the module
+  bool alone;              // and no other compiler had one
 } flang_versions;
 
 flang_versions flang_versions_of(pool *, LLVMModuleRef);

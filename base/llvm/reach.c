@@ -23,3 +23,10 @@ void reach_all(reach_search *s) {
     reach_operands(s, value);
   }
 }
+
+reach_search reach_from(pool *p, LLVMValueRef start, bool (*skips)(LLVMValueRef)) {
+  reach_search search = {.pool = p, .skips = skips};
+  reach_value(&search, start);
+  reach_all(&search);
+  return search;
+}

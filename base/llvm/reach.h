@@ -17,5 +17,6 @@ void reach_value(reach_search *, LLVMValueRef); // ignores null, and all but con
 void reach_operands(reach_search *, LLVMValueRef user);
 // Adds all that what has been found leads to.
 void reach_all(reach_search *);
+reach_search reach_from(pool *, LLVMValueRef start, bool (*skips)(LLVMValueRef)); // a whole search
 
 #endif
