@@ -158,6 +158,7 @@ static void check_arguments(const entry *e) {
   ad_context *ad = e->ad;
   LLVMValueRef check = ad->checks.count ? ad->checks.at[ad->checks.count - 1]->lowered : NULL;
   if (!check) return;
+  if (e->part == ADJIT_WHOLE) attribute_mark(check, "alwaysinline"); // or it is optimised twice
   LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, LLVMCountParams(check)), *next = arguments;
   for (unsigned i = 0; i < LLVMCountParams(e->function) - (e->part != ADJIT_WHOLE); i++)
     ad_unpack(ad, LLVMGetParam(e->function, i), &next);

@@ -54,7 +54,10 @@ void jit_optimise(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, j
   } else {
     if (goal == JIT_FOR_SPEED) jit_apply_budget(p, module);
     jit_offer_vector_maths(p, module);
-    jit_run_passes(p, module, has_code ? "default<O3>" : "elim-avail-extern", machine);
+    if (has_code)
+      jit_run_optimiser(p, module, machine);
+    else
+      jit_run_passes(p, module, "elim-avail-extern", machine);
     jit_finish_vector_maths(p, module);
     jit_run_passes(p, module, "globaldce", machine);
   }

@@ -74,6 +74,9 @@ void jit_allow_vector_maths(pool *, LLVMModuleRef);
 void jit_offer_vector_maths(pool *, LLVMModuleRef);
 void jit_finish_vector_maths(pool *, LLVMModuleRef);
 
+// optimiser.c: LLVM's passes, from inlining to vectorising.
+void jit_run_optimiser(pool *, LLVMModuleRef, LLVMTargetMachineRef);
+
 // align_stack.c: aligns each alloca of a run-time size for the stack arguments of its function's calls.
 void jit_align_stack(pool *, LLVMModuleRef);
 
