@@ -28,6 +28,8 @@
 // a^(b-1) costs a call, and magnifies the rounding of b-1. But LLVM makes products of whole powers, and a
 // power may be out of range where its slope isn't.
 #define POW_SLOPE "[b==trunc(b)|tiny>c|tiny>fabs(b*c)|fabs(b*c)>1/tiny] times(b,pow(a,b-1)) : b*c/a"
+// A negative power is computed as one over a positive one, which overflows before the slope underflows.
+#define POWI_SLOPE "[0>b] b*powi(1/a,1-b) : times(b,powi(a,b-1))"
 
 enum { I = AD_INTRINSIC, S = AD_SINGULAR, C = AD_CAREFUL, STEPS = AD_STEPS };
 
@@ -92,7 +94,7 @@ static const ad_math table[] = {
   {"sqrt",       "f",   {"0.5/y"},                                  8,  I | S, 0},
   {"cbrt",       "f",   {"1/(3*y*y)"},                              30, S, 0},
   {"hypot",      "ff",  {"[y!=0] hypot'(a,b,y)", "[y!=0] hypot'(b,a,y)"}, 30, 0, 0},
-  {"powi",       "fi",  {"times(b,powi(a,b-1))"},                   9,  I | S, 0},
+  {"powi",       "fi",  {"powi'(a,b)"},                             9,  I | S, 0},
   {"pow",        "ff",  {"pow'(a,b,y)", "times(y,log(a))"},         60, I | S, 0},
   {"exp",        "f",   {"y"},                                      25, I, 0},
   {"exp2",       "f",   {LN2 "*y"},                                 25, I, 0},
@@ -133,12 +135,13 @@ static const ad_math table[] = {
   {"jn",         "if",  {NULL, "(jn(a-1,b)-jn(a+1,b))/2"},          99, 0, 0},
   {"yn",         "if",  {NULL, "t=copysign(1,a); t*(yn(a-t,b)-times(a,y/b))"}, 99, S, 0},
 
-  // Slopes that are cheap to get from the function's value, their last operand, but not everywhere. A row with
-  // `~` takes the place of a call that may be approximated, where its slope is computed too.
+  // Slopes whose best formula isn't the same everywhere. Most have the function's value as their last operand. A
+  // row with `~` takes the place of a call that may be approximated, where its slope is computed too.
   {"tanh'",      "ff",  {TANH_SLOPE},                               25, AD_DEFINED | C, 0},
   {"tanh~",      "f",   {TANH_BESIDE_SLOPE},                        40, AD_DEFINED | C, 0},
   {"hypot'",     "fff", {HYPOT_SLOPE},                              8,  AD_DEFINED | C, 0},
   {"pow'",       "fff", {POW_SLOPE},                                60, AD_DEFINED | C, 0},
+  {"powi'",      "ff",  {POWI_SLOPE},                               9,  AD_DEFINED, 0},
 };
 // clang-format on
 

@@ -14,6 +14,9 @@ enum { SUM, PRODUCT, MAXIMUM, MINIMUM, NORM };
 
 UNSUPPORTED(number_kind);
 
+// A product in which zero wins over infinity, in the derivatives too.
+PURE double times_zero_wins(double, double) __asm__("adjit_times");
+
 INLINE bool is_complex(int code) { return code == COMPLEX4 || code == COMPLEX8; }
 INLINE bool is_single(int code) { return code == REAL4 || code == COMPLEX4; }
 INLINE bool is_integer(int code) { return code >= INTEGER1 && code <= INTEGER8; }
@@ -88,26 +91,48 @@ typedef struct {
   int64_t first, end;
 } lines;
 
-// A power of two near the largest element, by which a norm's are divided so that their squares are in range.
+#define EACH_PLACE(l)                                                                                        \
+  for (int64_t line = (l).first; line < (l).end; line++)                                                     \
+    for (int64_t i = 0; i < line_length((l).a, (l).along); i++)
+
+INLINE number number_at(lines l, int64_t line, int64_t i) {
+  return load(l.a.code, at(l.a, l.along, line, i));
+}
+
+// A power of two by which a norm's elements are multiplied, so that their squares are in range.
 INLINE double scale_of(lines l) {
   double largest = 0;
-  for (int64_t line = l.first; line < l.end; line++)
-    for (int64_t i = 0; i < line_length(l.a, l.along); i++)
-      largest = fmax(largest, fabs(stop_gradient(load(l.a.code, at(l.a, l.along, line, i)).re)));
-  return largest > 0x1p400 ? 0x1p600 : largest < 0x1p-400 ? 0x1p-600 : 1;
+  EACH_PLACE (l) largest = fmax(largest, fabs(stop_gradient(number_at(l, line, i).re)));
+  return largest > 0x1p400 ? 0x1p-600 : largest < 0x1p-400 ? 0x1p600 : 1;
+}
+
+// Derivatives that were scaled too would underflow. So they come from the identity
+// |x + d| = |x| + s / (1 + sqrt(1 + s / |x|)), where s = 2 d·x / |x| + d·d / |x|, at d = 0.
+INLINE double scaled_norm(lines l, double scale) {
+  double sum = 0, along = 0, squares = 0;
+  EACH_PLACE (l) {
+    const double x = stop_gradient(number_at(l, line, i).re) * scale;
+    sum += x * x;
+  }
+  if (sum == 0) return 0;
+  const double root = sqrt(sum), norm = root / scale;
+  EACH_PLACE (l) {
+    const double x = number_at(l, line, i).re, d = value_of(0, x), fixed = stop_gradient(x);
+    along += d * (scale > 1 ? fixed * scale / root : fixed / root * scale);
+    squares += times_zero_wins(d, d);
+  }
+  const double s = (2 * along) + (squares / norm);
+  return value_of(norm, times_zero_wins(s, 1 / (1 + sqrt(1 + (s / norm)))));
 }
 
 INLINE number reduce(int operation, lines l) {
-  const double scale = operation == NORM ? scale_of(l) : 1, inverse = 1 / scale;
+  const double scale = operation == NORM && !is_single(l.a.code) ? scale_of(l) : 1;
+  if (scale != 1) return (number){.re = scaled_norm(l, scale)};
   total t = start(operation, l.a.code);
-  for (int64_t line = l.first; line < l.end; line++)
-    for (int64_t i = 0; i < line_length(l.a, l.along); i++) {
-      if (l.mask.base && !integer_at(l.mask, at(l.mask, l.along, line, i))) continue;
-      number x = load(l.a.code, at(l.a, l.along, line, i));
-      x.re *= inverse;
-      include(operation, l.a.code, &t, x);
-    }
-  if (operation == NORM) t.value.re = t.value.re == 0 ? 0 : scale * sqrt(t.value.re);
+  EACH_PLACE (l)
+    if (!l.mask.base || integer_at(l.mask, at(l.mask, l.along, line, i)))
+      include(operation, l.a.code, &t, number_at(l, line, i));
+  if (operation == NORM) t.value.re = t.value.re == 0 ? 0 : sqrt(t.value.re);
   return t.value;
 }
 

@@ -414,6 +414,13 @@ def test_tanh_is_within_4_ulp_where_it_may_be_approximated(precision):
         )
 
 
+def test_a_negative_power_has_its_slope_where_the_positive_one_overflows():
+    f = adjit.Program.from_c("double f(double x, int n) { return __builtin_powi(x, n); }")["f"]
+    assert adjit.grad(f)(2.0**128, -7) == -7 * 2.0**-1024
+    assert adjit.grad(f)(2.0**530, -1) == -(2.0**-1060)
+    assert adjit.grad(adjit.grad(f))(2.0, -2) == 6 / 16
+
+
 def test_the_curvature_of_tanh_keeps_its_digits():
     second = adjit.grad(
         adjit.grad(adjit.Program.from_c("double tanh(double); double f(double x) { return tanh(x); }")["f"])
