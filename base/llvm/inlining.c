@@ -31,6 +31,8 @@ void inlining_tag_module(pool *p, LLVMModuleRef module) {
     if (value_has_body(f)) attribute_set_text(f, tag_attribute, tag);
 }
 
+bool inlining_was_optimised(LLVMValueRef function) { return attribute_text(function, tag_attribute); }
+
 static bool is_called(LLVMValueRef function) {
   for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use))
     if (value_is_callee(use)) return true;

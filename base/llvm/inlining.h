@@ -8,5 +8,7 @@
 void inlining_tag_module(pool *, LLVMModuleRef);
 // The other functions in which a call of this one may have been inlined, or seen through in another way.
 value_list inlining_suspects(pool *, LLVMValueRef function);
+// Whether the function comes from a module that was tagged so.
+bool inlining_was_optimised(LLVMValueRef function);
 
 #endif

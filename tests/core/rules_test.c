@@ -405,6 +405,31 @@ TEST(a_libm_function_keeps_its_rule_where_llvm_would_fold_it_or_has_made_it_an_i
   check_slope(program, "Reverse", 1, 2.5, 2 + 10 + 6.25, 5);
 }
 
+TEST(a_libm_function_with_a_rule_is_refused_where_the_compiler_may_have_rewritten_a_call) {
+  static const char rules[] = SOURCE(
+      double power(double x, double dx, double e, double *dy) {
+        return *dy = 100 * dx, pow(x, e);
+      } double through(double x, double dx, double *dy) { return *dy = dx, floor(x); });
+  static const struct {
+    const char *function, *spec, *rule, *code;
+    double value, slope;
+  } rows[] = {{"pow", "Forward, Dual, Const, Dual", "power", "pow(x, 2)", 6.25, 100},
+              {"pow", "Forward, Dual, Const, Dual", "power", "pow(x, -1)", 0.4, 100},
+              {"pow", "Forward, Dual, Const, Dual, Sole", "power", "2 * pow(x, 1)", 5, 200},
+              {"floor", "Forward, Dual, Dual", "through", "(float)floor((float)x)", 2, 1}};
+  for (size_t i = 0; i < COUNT(rows); i++) {
+    const char *source = format("%s double f(double x) { return %s; }", rules, rows[i].code),
+               *remedy = format("-fno-builtin-%s", rows[i].function);
+    adjit_program *program =
+        with_rule(program_of(source), rows[i].function, rows[i].spec, rows[i].rule, NULL);
+    assert_fails(adjit_compile(program, "f", "Forward, Dual, Dual", NULL, &(adjit_derivative *){0}),
+                 ADJIT_NOT_DIFFERENTIABLE, remedy);
+    program = program_with(source, format("-O2 %s", remedy));
+    check_slope(with_rule(program, rows[i].function, rows[i].spec, rows[i].rule, NULL), "Forward", 1, 2.5,
+                rows[i].value, rows[i].slope);
+  }
+}
+
 TEST(a_function_that_returns_its_argument_keeps_its_rule) {
   adjit_program *program = program_of_ir(
       "define internal double @same(double returned %x) memory(none) { ret double %x }\n"

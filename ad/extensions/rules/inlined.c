@@ -3,12 +3,13 @@
 // kept on the code that may hold its body.
 #include "ad/extensions/rules/rule.h"
 #include "ad/extensions/rules/rules.h"
+#include "ad/ir/maths.h"
 #include "ad/prepare/prepare.h"
 #include "base/llvm/attributes.h"
 #include "base/llvm/inlining.h"
 #include "base/llvm/reach.h"
 
-// By whether the mode is reverse. The value is the function's name.
+// By whether the mode is reverse. The value is the cause and the remedy.
 static const char *const suspicions[] = {"adjit-may-hide-forward-rule", "adjit-may-hide-reverse-rule"};
 
 // Whether some code may take active numbers in, and may give them out.
@@ -63,15 +64,35 @@ static bool may_pass_derivatives(pool *p, LLVMValueRef function) {
   return t.takes && t.gives;
 }
 
+static bool overrides_both_directions(const ad_rule *rule) { return rule->kind == AD_TRUSTED || rule->sole; }
+
+static void suspect(LLVMValueRef body, const ad_rule *rule, const char *reason) {
+  for (int reverse = 0; reverse < 2; reverse++)
+    if (overrides_both_directions(rule) || reverse == ad_mode_is_reverse(rule->mode))
+      attribute_set_text(body, suspicions[reverse], reason);
+}
+
 void ad_suspect_inlining(pool *p, LLVMValueRef function, const ad_rule *rule) {
   if (rule->kind == AD_ALLOCATE || rule->kind == AD_RELEASE) return; // their bodies say the same
   if (rule->kind == AD_TRUSTED && !may_pass_derivatives(p, function)) return;
-  const bool both = rule->kind == AD_TRUSTED || rule->sole;
+  const char *name = value_name(function);
   const value_list suspects = inlining_suspects(p, function);
-  VEC_EACH (suspect, suspects)
-    for (int reverse = 0; reverse < 2; reverse++)
-      if (both || reverse == ad_mode_is_reverse(rule->mode))
-        attribute_set_text(suspect, suspicions[reverse], value_name(function));
+  VEC_EACH (body, suspects)
+    suspect(
+        body, rule,
+        pool_format(p,
+                    "'%s' has a rule or is inactive, but was optimised together with '%s', where the "
+                    "compiler may have inlined it; mark it __attribute__((weak)), put it in a file of its "
+                    "own, or give adjit the source",
+                    name, value_name(body)));
+  if (!ad_math_of_function(function)) return;
+  for (LLVMValueRef f = LLVMGetFirstFunction(LLVMGetGlobalParent(function)); f; f = LLVMGetNextFunction(f))
+    if (ad_may_have_rewritten(p, f, function, overrides_both_directions(rule)))
+      suspect(f, rule,
+              pool_format(p,
+                          "'%s' has a rule or is inactive, but the compiler may have turned a call of it in "
+                          "'%s' into other arithmetic; compile with -fno-builtin-%s",
+                          name, value_name(f), name));
 }
 
 static bool has_rule(LLVMValueRef value) {
@@ -98,12 +119,7 @@ void ad_refuse_inlined_rules(ad_context *ad) {
     any |= attribute_text(f, suspicion) != NULL;
   const value_list bodies = any ? ad_differentiated_bodies(ad) : (value_list){0};
   VEC_EACH (body, bodies)
-    if (attribute_text(body, suspicion))
-      AD_REFUSE(ad, NULL,
-                "'%s' has a rule or is inactive, but was optimised together with '%s', where the compiler "
-                "may have inlined it; "
-                "mark it __attribute__((weak)), put it in a file of its own, or give adjit the source",
-                attribute_text(body, suspicion), value_name(body));
+    if (attribute_text(body, suspicion)) AD_REFUSE(ad, NULL, "%s", attribute_text(body, suspicion));
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
     for (size_t i = 0; i < COUNT_OF(suspicions); i++) attribute_drop_text(f, suspicions[i]);
 }

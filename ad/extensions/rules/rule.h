@@ -41,6 +41,9 @@ LLVMValueRef ad_find_keyed(LLVMModuleRef, const char *key); // null if absent, o
 
 // On the whole program: marks the code in which the rule's function may already have been inlined.
 void ad_suspect_inlining(pool *, LLVMValueRef function, const ad_rule *);
+// Whether a compiler may have replaced a call of that libm function in `body`. `differs` says that its rule
+// is meant to give something other than the true derivative.
+bool ad_may_have_rewritten(pool *, LLVMValueRef body, LLVMValueRef function, bool differs);
 
 // If this is an intrinsic that front ends put in place of a libm function, that function's name and type.
 const char *ad_libm_name(pool *, LLVMValueRef intrinsic, LLVMTypeRef *type);
