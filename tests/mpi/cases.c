@@ -326,6 +326,14 @@ CASE(numbers_received_as_bytes) {
   if (rank() == 1) MPI_Recv(&got, sizeof got, MPI_BYTE, 0, 0, WORLD, IGNORE);
   y[0] = got * x[0];
 }
+// PMPI's receive stands for one in no derivative.
+CASE(numbers_after_the_same_bytes) {
+  char bytes[sizeof *x];
+  MPI_Send(&(int64_t){0}, sizeof bytes, MPI_BYTE, next(), 0, WORLD);
+  PMPI_Recv(bytes, sizeof bytes, MPI_BYTE, previous(), 0, WORLD, IGNORE);
+  const double zero = x[0] - data[0];
+  MPI_Sendrecv(&zero, 1, MPI_DOUBLE, next(), 0, y, 1, MPI_DOUBLE, previous(), 0, WORLD, IGNORE);
+}
 CASE(doubles_received_as_floats) {
   float got[2];
   MPI_Sendrecv(x, 1, MPI_DOUBLE, next(), 0, got, 2, MPI_FLOAT, previous(), 0, WORLD, IGNORE);
@@ -435,6 +443,7 @@ const test_case cases[] = {
     {NAMED(constants_with_unlike_datatypes)},
     {NAMED(bytes_to_and_from_other_code)},
     {NAMED(numbers_received_as_bytes), .failure = "unlike datatypes"},
+    {NAMED(numbers_after_the_same_bytes), .failure = "a tag of their own"},
     {NAMED(doubles_received_as_floats), .failure = "unlike datatypes", .only_mode = "Reverse"},
     {NAMED(numbers_broadcast_to_bytes), .failure = "unlike datatypes", .only_mode = "Reverse"},
     {NAMED(numbers_received_as_integers), .refusal = "which the code uses as floats"},

@@ -80,6 +80,21 @@ derivative_message *messages_collect(const rt_mpi_session *s, const rt_mpi_step 
   }
 }
 
+static bool describes(const struct messages_header *header, const rt_mpi_step *step) {
+  return header->size == step->out.bytes &&
+         (!header->checksum || !step->checksum || header->checksum == step->checksum);
+}
+
+bool messages_floats_may_match(const rt_mpi_step *step) {
+  for (derivative_message **link = &step->envelope->early; *link || receive_message(step, link, 0);
+       link = &(*link)->next) {
+    const struct messages_header *header = &(*link)->header;
+    if (header->purposes & MESSAGES_ANNOUNCES && header->contents == MESSAGES_OF_FLOATS)
+      return describes(header, step);
+  }
+  return false;
+}
+
 // Bytes may be received outside any derivative, so an announcement of other bytes is stale. They may be sent
 // from outside too, so their receiver can't wait. An announcement leaves before its message, and is there by
 // now.
@@ -89,9 +104,7 @@ struct messages_header messages_take_announcement(const rt_mpi_step *step, bool 
     derivative_message *message = *link;
     const struct messages_header header = message->header;
     const bool announces = header.purposes & MESSAGES_ANNOUNCES,
-               of_floats = header.contents == MESSAGES_OF_FLOATS,
-               matches = header.size == step->out.bytes &&
-                         (!header.checksum || !step->checksum || header.checksum == step->checksum);
+               of_floats = header.contents == MESSAGES_OF_FLOATS, matches = describes(&header, step);
     if (announces && of_floats && !matches && step->contents != MESSAGES_OF_FLOATS) break;
     message->header.purposes &= MESSAGES_CARRIES;
     if (message->header.purposes) {

@@ -132,13 +132,26 @@ static void decline(rt_mpi_session *s, rt_mpi_step *step) {
   if (!s->reverse) post_part(&opposite, step, (messages_part){0}, MESSAGES_CARRIES);
 }
 
+// Floats that fit an announcement of bytes and a later one of floats may be either message, as the bytes may
+// have been received outside any derivative. They are taken for the floats, whose sender awaits an answer.
+static struct messages_header find_sender(rt_mpi_session *s, const rt_mpi_step *step, bool waits) {
+  struct messages_header sender = messages_take_announcement(step, waits);
+  while (waits && sender.contents == MESSAGES_OF_BYTES && messages_floats_may_match(step)) {
+    messages_fail_later(s, step->place,
+                        "bytes and then floats with the same bits were sent with one tag, and it can't tell "
+                        "which it has received; give the bytes a tag of their own");
+    sender = messages_take_announcement(step, waits);
+  }
+  return sender;
+}
+
 // What is sent as bytes is constant, or its sender has failed.
 static void meet_sender(rt_mpi_session *s, rt_mpi_step *step) {
   static const char unannounced[] =
       "it receives floats that were sent as integers, or by code that is in no derivative; send them as "
       "floats from a derivative, or receive them outside one";
   const bool waits = step->contents == MESSAGES_OF_FLOATS && s->failure != unannounced;
-  const struct messages_header sender = messages_take_announcement(step, waits);
+  const struct messages_header sender = find_sender(s, step, waits);
   if (waits && !sender.purposes) messages_fail_later(s, step->place, unannounced);
   if (sender.contents != MESSAGES_OF_FLOATS) {
     if (sender.facts & RT_MPI_ACTIVE) messages_fail_later(s, step->place, messages_failed_elsewhere);

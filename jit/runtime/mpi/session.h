@@ -123,6 +123,8 @@ void messages_post(const rt_mpi_step *, derivative_message *); // never waits, a
 derivative_message *messages_collect(const rt_mpi_session *, const rt_mpi_step *);
 // Takes the announcement of a message that has arrived. If it has none, the result has no purposes.
 struct messages_header messages_take_announcement(const rt_mpi_step *, bool waits);
+// Whether the next announcement of floats, if it has come, fits what the step has received.
+bool messages_floats_may_match(const rt_mpi_step *);
 void messages_flush(const rt_mpi *);
 
 // datatypes.c
