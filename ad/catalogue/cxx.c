@@ -6,16 +6,20 @@
 #define STRINGBUF "_ZNSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEE"
 #define STRINGSTREAM "_ZNSt7__cxx111?basic_*stringstreamIcSt11char_traitsIcESaIcEE"
 #define STREAMBUF "_ZNSt15basic_streambufIcSt11char_traitsIcEE"
+#define CONST_STREAMBUF "_ZNKSt15basic_streambufIcSt11char_traitsIcEE"
 #define FILEBUF "_ZNSt13basic_filebufIcSt11char_traitsIcEE"
 #define SYNCHRONISED "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEE"
 #define FSTREAM "_ZNSt1?basic_*fstreamIcSt11char_traitsIcEE"
 #define IOS "_ZNSt9basic_iosIcSt11char_traitsIcEE"
+#define A_STRING "NS_12basic_stringI* " // as a parameter
 #define INSERTER "_ZStlsI*St13basic_ostreamI*"
 #define EXTRACTOR "_ZStrsI*St13basic_istreamI*"
 
 // clang-format off
 #define COUNTED(kind) {.medium = RT_##kind, .at = 2, .count = 3, .extent = AD_AS_COUNTED}
 #define INSERTS(...) RETURNS_CHANGED(1), .from = __VA_ARGS__, .to = AT(STREAM, 1)
+#define REPLACES(kind, source, argument) \
+  .from = {.medium = RT_##source, .at = (argument)}, .to = {.medium = RT_##kind, .at = 1}, .replaces = true
 #define EXTRACTS_NUMBER RETURNS_CHANGED(1), .writes_number = FROM(2), .from = AT(STREAM, 1), .to = AT(OBJECT, 2)
 
 const ad_external ad_cxx_rows[] = {
@@ -59,7 +63,7 @@ const ad_external ad_cxx_rows[] = {
   {STRING "* " CONST_STRING "6substrE*", .owns_text = ARG(1), .has_late_model = true},
   {CONST_STRING "*", .has_late_model = true},
 
-  {"_ZSt8to_charsPcS_*", .writes = ARG(1), .from = AT(VALUE, 3), .to = BETWEEN(CHARACTERS, 1, AD_RESULT),
+  {"_ZSt8to_charsPcS_*", RETURNS_CHANGED(1), .from = AT(VALUE, 3), .to = BETWEEN(CHARACTERS, 1, AD_RESULT),
    .converts = true},
   {"_ZSt10from_charsPKcS0_R?St12chars_format", .writes_number = FROM(3), .returns_into = ARG(1),
    .from = BETWEEN(NUMERAL, 1, 2), .to = AT(OBJECT, 3), .converts = true, .has_late_model = true},
@@ -101,15 +105,28 @@ const ad_external ad_cxx_rows[] = {
    STRINGBUF "9underflowEv " FILEBUF "9underflowEv", .writes = FROM(1), .from = AT(STREAMBUF, 1),
    .to = AT(VALUE, AD_RESULT)},
 
-  // A string as a stream's whole contents.
+  // A string or another stream as a stream's whole contents. A base's constructor takes a table second.
   {"_ZNKSt7__cxx1115basic_stringbufIc*3strEv _ZNKRSt7__cxx1115basic_stringbufIc*3strEv", .owns_text = ARG(1),
    .from = AT(STREAMBUF, 2), .to = AT(STRING, 1)},
   {"_ZNKSt7__cxx111?basic_*stringstreamIc*3strEv _ZNKRSt7__cxx111?basic_*stringstreamIc*3strEv", .owns_text = ARG(1),
    .from = AT(STREAM, 2), .to = AT(STRING, 1)},
-  {STRINGBUF "C?ERKNS_12basic_stringI* " STRINGBUF "3strERKNS_12basic_stringI*", .writes = ARG(1),
-   .from = AT(STRING, 2), .to = AT(STREAMBUF, 1), .replaces = true},
-  {STRINGSTREAM "C1ERKNS_12basic_stringI* " STRINGSTREAM "3strERKNS_12basic_stringI*", .writes = ARG(1),
-   .from = AT(STRING, 2), .to = AT(STREAM, 1), .replaces = true},
+  {"_ZNOSt7__cxx1115basic_stringbufIc*3strEv", .writes = ARG(2), .owns_text = ARG(1), .from = AT(STREAMBUF, 2),
+   .to = AT(STRING, 1)},
+  {"_ZNOSt7__cxx111?basic_*stringstreamIc*3strEv", .writes = ARG(2), .owns_text = ARG(1), .from = AT(STREAM, 2),
+   .to = AT(STRING, 1)},
+  {STRINGBUF "C?ERK" A_STRING STRINGBUF "3strERK" A_STRING, .writes = ARG(1), REPLACES(STREAMBUF, STRING, 2)},
+  {STRINGBUF "C?EO" A_STRING STRINGBUF "3strEO" A_STRING, .writes = ARG(1), .owns_text = ARG(2),
+   REPLACES(STREAMBUF, STRING, 2)},
+  {STRINGSTREAM "C1ERK" A_STRING STRINGSTREAM "3strERK" A_STRING, .writes = ARG(1), REPLACES(STREAM, STRING, 2)},
+  {STRINGSTREAM "C1EO" A_STRING STRINGSTREAM "3strEO" A_STRING, .writes = ARG(1), .owns_text = ARG(2),
+   REPLACES(STREAM, STRING, 2)},
+  {STRINGSTREAM "C2ERK" A_STRING, .writes = ARG(1), REPLACES(STREAM, STRING, 3)},
+  {STRINGSTREAM "C2EO" A_STRING, .writes = ARG(1), .owns_text = ARG(3), REPLACES(STREAM, STRING, 3)},
+  {STRINGSTREAM "C1EOS4_ " STRINGSTREAM "aSEOS4_", .writes = FROM(1), .returns = ARG(1), REPLACES(STREAM, STREAM, 2)},
+  // These move text in ways that no port describes, and no model serves them, so they refuse an active number's.
+  {STRINGSTREAM "C2EOS4_ " STRINGSTREAM "4swapE* " STRINGBUF "C?EOS4_* " STRINGBUF "aSEOS4_ " STRINGBUF "4swapE*",
+   .writes = FROM(1), .opens = AT(OBJECT, 1), .has_late_model = true},
+  {"_ZNKSt7__cxx111?basic_*string*Ic*4viewEv", .opens = AT(OBJECT, 1), .keeps = AT(OBJECT, 1), .has_late_model = true},
 
   // Inline code reads a file's buffer directly, so the buffer takes on the file's taint where reading may start.
   {FILEBUF "4openE*", .writes = ARG(1), .to = AT(STREAMBUF, 1), .replaces = true},
@@ -121,12 +138,15 @@ const ad_external ad_cxx_rows[] = {
   {"_ZNSt10filesystem9copy_fileE* _ZNSt10filesystem4copyE*", AD_UNKNOWN, .to = AT(PROCESS, 0)}, // as `cp` would
 
   // The rest of the streams, and the facets that they consult. A stream's members name their own buffers.
-  {STREAMBUF "4setgE* " STREAMBUF "4setpE*", .writes = FROM(1), .opens = AT(BYTES, 2)},
+  {STREAMBUF "4setgE* " STREAMBUF "4setpE* " STREAMBUF "9pubsetbufE* " STRINGBUF "6setbufE* " FILEBUF "6setbufE*",
+   .writes = FROM(1), .opens = AT(BYTES, 2)},
   {IOS "4initE* " IOS "5rdbufEP* _ZNS?C1EPSt15basic_streambufI*", .writes = FROM(1), .opens = AT(STREAMBUF, 2)},
   {"_ZNSi6ignoreE* _ZNSi5ungetEv _ZSt2wsIc* _ZNSo* " INSERTER " _ZSt16__ostream_insertIw* _ZSt4endlIw* "
    "_ZSt5flushIw*", RETURNS_CHANGED(1)},
-  {"_ZNKSt5ctypeIcE* _ZNSt9basic_iosIc* _ZNSt8ios_base* _ZNSt6locale* " STRINGSTREAM "* " STRINGBUF "* " FSTREAM "* "
-   FILEBUF "* " STREAMBUF "* _ZNSt12__basic_fileIcE* _ZNSdD?Ev _ZNSiD?Ev", .writes = ARG(1)},
+  {"_ZNKSt5ctypeIcE*EPK?S2_* _ZNKSt5ctypeIcE*EPcPKc", .writes = FROM(1), .has_late_model = true},
+  {"_ZNKSt5ctypeIcE* _ZNKSt8ios_base6getlocEv " CONST_STREAMBUF "6getlocEv _ZNSt9basic_iosIc* _ZNSt8ios_base* "
+   "_ZNSt6locale* " STRINGSTREAM "* " STRINGBUF "* " FSTREAM "* " FILEBUF "* " STREAMBUF "* _ZNSt12__basic_fileIcE* "
+   "_ZNSdD?Ev _ZNSiD?Ev", .writes = ARG(1)},
   {"_ZNKSt7__cxx111?basic_*string*Iw*3strEv", .owns_text = ARG(1)},
   {"_ZNKSt9basic_iosIc* _ZNKSt8ios_base* _ZNKSt1?basic_f*Ic* _ZNKSt15basic_streambufIc*", .kind = AD_INACTIVE},
   {.names = NULL},

@@ -5,6 +5,7 @@
 #define ITEMS(argument, size, number, how) \
   {.medium = RT_BYTES, .at = (argument), .count = (number), .unit = (size), .extent = (how)}
 #define PRINTS_TEXT(by, room) .writes = ARG(1), .format = (by), .to = SIZED(TEXT, 1, room)
+#define STANDARD_ERROR {.medium = RT_DESCRIPTOR, .fixed = 2}
 #define PARSES .from = AT(NUMERAL, 1), .to = AT(VALUE, AD_RESULT), .converts = true, .no_numbers = true
 
 const ad_external ad_libc_rows[] = {
@@ -46,7 +47,7 @@ const ad_external ad_libc_rows[] = {
   {"difftime", .type = "real(i64, i64)"},
   {"__ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc __errno_location", .type = "ptr()"},
   {"strerror", .type = "ptr(i32)"},
-  {"strerror_r __xpg_strerror_r", .type = "any(i32, ptr, i64)", .writes = ARG(2), .to = SIZED(TEXT, 2, 3)},
+  {"strerror_r __xpg_strerror_r", .type = "any(i32, ptr, i64)", RETURNS_CHANGED(2), .to = SIZED(TEXT, 2, 3)},
   {"getenv", .type = "ptr(ptr)", .no_numbers = true},
   {"setenv", AD_UNKNOWN, .type = "i32(ptr, ptr, i32)", .from = AT(TEXT, 2), .to = AT(ENVIRONMENT, 1)},
   {"putenv", AD_UNKNOWN, .type = "i32(ptr)", .keeps = AT(TEXT, 1)},
@@ -56,7 +57,7 @@ const ad_external ad_libc_rows[] = {
   {"rand_r", .type = "i32(ptr)", .writes = ARG(1), .no_numbers = true},
   {"erand48", .type = "real(ptr)", .writes = ARG(1), .no_numbers = true},
   {"nrand48 jrand48 time", .type = "i64(ptr)", .writes = ARG(1), .no_numbers = true},
-  {"clock_gettime", .type = "i32(i32, ptr)", .writes = ARG(1) | ARG(2), .no_numbers = true},
+  {"clock_gettime", .type = "i32(i32, ptr)", .writes = ARG(2), .no_numbers = true},
   {"gettimeofday", .type = "i32(ptr, ptr)", .writes = ARG(1) | ARG(2), .no_numbers = true},
   {"pthread_mutex_init pthread_mutex_destroy pthread_mutex_*lock pthread_mutex_consistent pthread_mutex_?etprioceiling "
    "pthread_rwlock_init pthread_rwlock_destroy pthread_rwlock_*lock", .type = "i32(ptr, plain*)", .writes = FROM(1),
@@ -77,7 +78,8 @@ const ad_external ad_libc_rows[] = {
   {"memchr memrchr", .type = "ptr(ptr, i32, i64)", .returns_into = ARG(1)},
   {"memmem", .type = "ptr(ptr, i64, ptr, i64)", .returns_into = ARG(1)},
   {"strtok", .type = "ptr(ptr, ptr)", RETURNS_CHANGED(1), .keeps = AT(TEXT, 1), .no_numbers = true},
-  {"strtok_r", .type = "ptr(ptr, ptr, ptr)", RETURNS_CHANGED(1), .end_pointer = ARG(3), .no_numbers = true},
+  {"strtok_r", .type = "ptr(ptr, ptr, ptr)", RETURNS_CHANGED(1), .end_pointer = ARG(3), .keeps = AT(TEXT, 1),
+   .no_numbers = true},
 
   // Moving them.
   {"strcpy stpcpy strcat", .type = "ptr(ptr, ptr)", RETURNS_CHANGED(1), .has_late_model = true},
@@ -87,7 +89,7 @@ const ad_external ad_libc_rows[] = {
    .has_late_model = true},
   {"strdup", .type = "ptr(ptr)", .has_late_model = true},
   {"strndup", .type = "ptr(ptr, i64)", .has_late_model = true},
-  {"wmemcpy", .type = "ptr(ptr, ptr, i64)", .writes = ARG(1)}, // only as ad/models/fortran.h calls it, on integers
+  {"wmemcpy", .type = "ptr(ptr, ptr, i64)", RETURNS_CHANGED(1)}, // only as ad/models/fortran.h calls it, on integers
 
   // Numbers to text.
   {"sprintf", .type = "i32(ptr, ptr, ...)", PRINTS_TEXT(2, 0)},
@@ -111,8 +113,8 @@ const ad_external ad_libc_rows[] = {
    .to = AT(FILE, 1)},
   {"syslog", .type = "void(i32, ptr, ...)"},
   {"__syslog_chk", .type = "void(i32, i32, ptr, ...)"},
-  {"warn warnx", .type = "void(ptr, ...)", .format = 1, .to = {.medium = RT_DESCRIPTOR, .fixed = 2}},
-  {"perror", .type = "void(ptr)", .no_numbers = true},
+  {"warn warnx", .type = "void(ptr, ...)", .format = 1, .to = STANDARD_ERROR},
+  {"perror", .type = "void(ptr)", .from = AT(TEXT, 1), .to = STANDARD_ERROR, .no_numbers = true},
 
   // Text to numbers.
   {"atof", .type = "real(ptr)", PARSES},
@@ -148,9 +150,9 @@ const ad_external ad_libc_rows[] = {
   {"remove feof ferror fileno", .type = "i32(ptr)", .no_numbers = true},
   {"fflush fflush_unlocked", .type = "i32(ptr)", .to = AT(FLUSHED_FILE, 1), .no_numbers = true},
   {"fclose", .type = "i32(ptr)", .to = AT(CLOSED_FILE, 1), .no_numbers = true},
-  {"fseek", .type = "i32(ptr, i64, i32)", .no_numbers = true},
+  {"fseek", .type = "i32(ptr, i64, i32)", .to = AT(FLUSHED_FILE, 1), .no_numbers = true},
   {"ftell", .type = "i64(ptr)", .no_numbers = true},
-  {"rewind", .type = "void(ptr)", .no_numbers = true},
+  {"rewind", .type = "void(ptr)", .to = AT(FLUSHED_FILE, 1), .no_numbers = true},
 
   // Writing.
   {"puts", .type = "i32(ptr)", .from = AT(TEXT, 1), .to = STANDARD_OUTPUT, .no_numbers = true},

@@ -65,7 +65,7 @@ bool ad_has_address_taken(LLVMValueRef function) {
   return false;
 }
 
-enum { XSGETN = 64, XSPUTN = 96 }; // in the table of std::streambuf
+enum { SETBUF = 24, XSGETN = 64, XSPUTN = 96 }; // in the table of std::streambuf
 
 static bool uses_streams(const ad_context *ad) {
   static const char *const classes[] = {"St15basic_streambufIc", "St9basic_iosIc", "St8ios_base", "_ZNSi",
@@ -76,33 +76,41 @@ static bool uses_streams(const ad_context *ad) {
   return LLVMGetNamedGlobal(ad->module, "_ZTVSt15basic_streambufIcSt11char_traitsIcEE");
 }
 
-// Once they are inlined, `sgetn` and `sputn` are virtual calls into libstdc++, which show only their type and
-// their slot in the table. The catalogue knows the functions that may be there.
+// Once they are inlined, `sgetn`, `sputn` and `pubsetbuf` are virtual calls into libstdc++, which show only
+// their type and their slot in the table. The catalogue knows the functions that may be there.
 static int64_t streambuf_slot(ad_context *ad, const ir_inst *call) {
   enum { TABLE_HEAD = 16 };
   LLVMTypeRef types[] = {ad->pointer, ad->pointer, ad->i64};
   const ir_inst *callee = call->operands[call->count - 1],
                 *slot = callee->op == IR_LOAD ? callee->operands[0] : callee;
   int64_t offset = 0;
-  if (LLVMGetCalledFunctionType(call->origin) != LLVMFunctionType(ad->i64, types, COUNT_OF(types), false) ||
-      slot->op != IR_OFFSET || !ir_is_number(slot->operands[1], &offset))
-    return 0;
+  if (slot->op != IR_OFFSET || !ir_is_number(slot->operands[1], &offset)) return 0;
   offset = (offset * slot->scale) - (slot->operands[0]->op == IR_CONSTANT ? TABLE_HEAD : 0);
-  return (offset == XSGETN || offset == XSPUTN) && uses_streams(ad) ? offset : 0;
+  LLVMTypeRef type =
+      LLVMFunctionType(offset == SETBUF ? ad->pointer : ad->i64, types, COUNT_OF(types), false);
+  const bool known = offset == SETBUF || offset == XSGETN || offset == XSPUTN;
+  return known && LLVMGetCalledFunctionType(call->origin) == type && uses_streams(ad) ? offset : 0;
 }
 
 bool ad_calls_streambuf(ad_context *ad, const ir_inst *call) { return streambuf_slot(ad, call); }
 
 static void consider_streambufs(ad_context *ad, ir_inst *call) {
-  static const char *const classes[] = {"St15basic_streambuf", "St13basic_filebuf",
-                                        "9__gnu_cxx18stdio_sync_filebuf"};
+  static const struct {
+    int64_t slot;
+    const char *name;
+  } members[] = {{SETBUF, "_ZNSt7__cxx1115basic_stringbufIcSt11char_traitsIcESaIcEE6setbufEPcl"},
+                 {XSGETN, "_ZNSt15basic_streambufIcSt11char_traitsIcEE6xsgetnEPcl"},
+                 {XSGETN, "_ZNSt13basic_filebufIcSt11char_traitsIcEE6xsgetnEPcl"},
+                 {XSGETN, "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEE6xsgetnEPcl"},
+                 {XSPUTN, "_ZNSt15basic_streambufIcSt11char_traitsIcEE6xsputnEPKcl"},
+                 {XSPUTN, "_ZNSt13basic_filebufIcSt11char_traitsIcEE6xsputnEPKcl"},
+                 {XSPUTN, "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEE6xsputnEPKcl"}};
   LLVMTypeRef types[] = {ad->pointer, ad->pointer, ad->i64};
   const int64_t slot = streambuf_slot(ad, call);
-  for (size_t i = 0; slot && i < COUNT_OF(classes); i++) {
-    const char *name = pool_format(ad->pool, "_ZN%sIcSt11char_traitsIcEE%s", classes[i],
-                                   slot == XSGETN ? "6xsgetnEPcl" : "6xsputnEPKcl");
-    consider_target(ad, call, ad_declare(ad, name, ad->i64, COUNT_OF(types), types));
-  }
+  for (size_t i = 0; i < COUNT_OF(members); i++)
+    if (members[i].slot == slot)
+      consider_target(ad, call,
+                      ad_declare(ad, members[i].name, LLVMTypeOf(call->origin), COUNT_OF(types), types));
 }
 
 // The call that is left when no branch matches goes to an unknown function, unless it is given something

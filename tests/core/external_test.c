@@ -302,6 +302,57 @@ TEST(strings_and_streams_without_bodies_are_right_or_refused) {
   }
 }
 
+static const char passed_on[] = "#include <charconv>\n#include <cstring>\n#include <sstream>\n" SOURCE(
+    extern "C" double chained(double x) {
+      char text[64] = "";
+      std::to_chars(std::to_chars(text, text + 4, 1.25).ptr, text + 60, x);
+      return atof(text + 4);
+    } extern "C" double second_token(double x) {
+      char text[64], *rest;
+      snprintf(text, sizeof text, "1 %g", x);
+      strtok_r(text, " ", &rest);
+      return atof(strtok_r(NULL, " ", &rest));
+    } extern "C" double lent(double x) {
+      char text[32];
+      double back = 0;
+      std::istringstream stream;
+      stream.rdbuf()->pubsetbuf(text, snprintf(text, sizeof text, "%g", x));
+      stream >> back;
+      return back;
+    } extern "C" double moved(double x) {
+      std::istringstream first(std::to_string(x)), second(std::move(first));
+      return std::stod(std::move(second).str());
+    } extern "C" double swapped(double x) {
+      std::stringstream first, second;
+      double back = 0;
+      first << x;
+      first.swap(second);
+      second >> back;
+      return back;
+    });
+
+TEST(text_is_followed_through_the_pointers_and_buffers_that_a_library_passes_on) {
+  static const char *const functions[] = {"chained", "second_token", "lent"};
+  adjit_program *program = program_with(passed_on, "-xc++ -std=c++17 -O2");
+  for (size_t i = 0; i < COUNT(functions); i++)
+    assert_fails(status_of(program, functions[i], forward), ADJIT_NOT_DIFFERENTIABLE, reads_back);
+  program = program_with(passed_on, "-xc++ -std=c++20 -O0");
+  assert_fails(adjit_compile(program, "swapped", forward, NULL, &(adjit_derivative *){0}),
+               ADJIT_NOT_DIFFERENTIABLE, "may move an active number's bytes or its text");
+  assert_fails(status_of(program, "moved", forward), ADJIT_NOT_DIFFERENTIABLE, reads_back);
+}
+
+TEST(a_count_that_printf_stores_is_a_write) {
+  adjit_signature *signature = NULL;
+  adjit_program *program =
+      program_of(SOURCE(void f(char *text, char *word, int *count) { sprintf(text, "%s:%n", word, count); }));
+  assert_ok(adjit_program_describe(program, "f", &signature));
+  const bool word = adjit_signature_parameter(signature, 1)->written,
+             count = adjit_signature_parameter(signature, 2)->written;
+  adjit_signature_destroy(signature);
+  assert_true(count && !word);
+}
+
 TEST(text_that_a_streambuf_of_the_programs_keeps_elsewhere_is_not_read_back) {
   static const char source[] = "#include <cstdlib>\n#include <ostream>\n" SOURCE(
       char kept[32]; int length; struct Keeper : std::streambuf {

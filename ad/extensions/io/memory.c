@@ -202,8 +202,7 @@ bool ad_moves_numbers(ad_context *ad, ir_inst *call) {
 }
 
 static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
-  (void)call;
-  return callee ? ad_external_of(ad, callee) : NULL;
+  return callee ? ad_row_with_format(ad, call, ad_external_of(ad, callee)) : NULL;
 }
 
 AD_EXTENSION(io) = {

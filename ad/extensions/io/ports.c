@@ -33,8 +33,8 @@ static void add_values(ad_context *ad, ad_ports *ports, ir_inst *call, int first
 }
 
 // Null unless it is a constant whose conversions take the arguments in order.
-static const char *format_of(ad_context *ad, ir_inst *call) {
-  const ir_inst *format = ad_numbered(call, call->external->format);
+static const char *format_of(ad_context *ad, const ir_inst *call, const ad_external *row) {
+  const ir_inst *format = call->operands[row->format - 1];
   const bool known =
       format->op == IR_CONSTANT && LLVMIsAGlobalVariable(format->origin) && ad_is_read_only(format->origin);
   const char *text = known ? value_text(ad->pool, format->origin, NULL) : NULL;
@@ -73,7 +73,7 @@ static bool is_variadic(const ir_inst *call) {
 
 static void add_printed(ad_context *ad, ad_ports *ports, ir_inst *call) {
   int next = call->external->format + 1;
-  const char *format = format_of(ad, call);
+  const char *format = format_of(ad, call, call->external);
   add_port(ad, ports, call, (ad_port){.medium = RT_TEXT, .at = next - 1});
   if (!is_variadic(call)) {
     add_port(ad, ports, call, (ad_port){.medium = RT_ANY_MEMORY, .at = next, .converts = true});
@@ -90,6 +90,22 @@ static void add_printed(ad_context *ad, ad_ports *ports, ir_inst *call) {
   }
 }
 
+const ad_external *ad_row_with_format(ad_context *ad, const ir_inst *call, const ad_external *row) {
+  const bool prints = row && row->format && row->to.medium && row->format <= count_arguments(call);
+  const char *format = prints && is_variadic(call) ? format_of(ad, call, row) : NULL;
+  ad_argument_set counts = 0;
+  int next = prints ? row->format + 1 : 0;
+  for (conversion c; format && (c = next_conversion(&format, false)).letter; next += c.letter != 'm') {
+    next += c.stars;
+    if (c.letter == 'n') counts |= next < 63 ? AD_ARG(next) : AD_FROM(63);
+  }
+  if (!counts) return row;
+  ad_external *own = POOL_NEW(ad->pool, ad_external);
+  *own = *row;
+  own->writes |= counts;
+  return own;
+}
+
 static ad_port scanned(conversion c) {
   if (strchr("aAeEfFgG", c.letter))
     return (ad_port){.medium = RT_BYTES,
@@ -103,7 +119,7 @@ static ad_port scanned(conversion c) {
 
 static void add_scanned(ad_context *ad, ad_ports *ports, ir_inst *call) {
   int next = call->external->format + 1, assignments = 0;
-  const char *format = is_variadic(call) ? format_of(ad, call) : NULL;
+  const char *format = is_variadic(call) ? format_of(ad, call, call->external) : NULL;
   for (; !format && next <= count_arguments(call); next++) {
     const rt_medium medium = is_variadic(call) ? RT_OBJECT : RT_ANY_MEMORY;
     add_port(ad, ports, call, (ad_port){.medium = medium, .at = next, .converts = true});

@@ -12,6 +12,8 @@ const ad_external *ad_row_of(const ir_inst *); // null unless it calls a functio
 ad_ports ad_sources_of(ad_context *, ir_inst *call);
 ad_ports ad_destinations_of(ad_context *, ir_inst *call);
 
+// The row for one call, which says what a printf writes with %n. It may be given null.
+const ad_external *ad_row_with_format(ad_context *, const ir_inst *call, const ad_external *);
 // These take any instruction, whose operands are then its arguments.
 ir_inst *ad_numbered(ir_inst *, int number); // an argument or AD_RESULT; null if there is none
 // Emits the code for a port's size. That of a destination is known only after the call.
