@@ -3,9 +3,10 @@
 import pickle
 
 import adjit
+import mpmath as mp
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 A = np.asfortranarray([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
 X = np.array([1.0, -2.0, 3.0])
@@ -27,6 +28,10 @@ def mixed(tmp_path_factory):
       do i = 1, m
         b(i, :) = i * a(i, :)**2
       end do
+    end
+    real(8) function length(x) bind(c)
+      real(8) :: x(3)
+      length = norm2(x)
     end""")
     return adjit.Program.from_file(path).add_c("double second(const double *a) { return a[1]; }")
 
@@ -93,6 +98,34 @@ def test_an_order_that_is_in_doubt_is_refused(mixed):
         mixed["scale"](2, 3, A, np.zeros((2, 3)))
 
 
+@pytest.mark.parametrize("a", [A.copy("C"), A.tolist(), A[:, :2].copy("C")])
+def test_a_matrix_in_c_s_order_is_refused_unless_the_sizes_ask_for_its_transpose(mixed, a):
+    m, n = np.shape(a)
+    with pytest.raises(ValueError, match="'arg2' is in C's order, so Fortran would see its transpose"):
+        mixed["mv"](m, n, a, X, np.zeros(m))
+    with pytest.raises(ValueError, match="'arg2' is in C's order"):
+        mixed["mv"].declare("arg2[arg0, arg1], arg3[arg1] -> arg4[arg0]")(a, X[:n])
+
+
+def test_a_matrix_whose_size_alone_is_given_is_a_vector(mixed):
+    y = np.zeros(1)
+    mixed["mv"](1, 6, A.copy("C"), np.arange(6.0), y)
+    assert y == A.ravel() @ np.arange(6.0)
+
+
+@pytest.mark.parametrize("x", [[1e200, 0, 1e-80], [0, 1e-130, 1e-320], [3e-323, 0, 4e-323], [3.0, 0, 4.0]])
+def test_the_slopes_of_norm2_do_not_underflow(mixed, x):
+    length = mp.norm([mp.mpf(v) for v in x])
+    for mode in "forward", "reverse":
+        assert_allclose(adjit.jacobian(mixed["length"], mode=mode)(x), [float(v / length) for v in x], rtol=1e-15)
+
+
+def test_norm2_has_its_curvature_where_its_squares_are_out_of_range(mixed):
+    unit = np.array([0, 0.6, 0.8])
+    for size in 1e-200, 1e200:
+        assert_allclose(adjit.hessian(mixed["length"])(size * unit) * size, np.eye(3) - np.outer(unit, unit), 1e-14)
+
+
 def test_a_matrix_that_has_lost_its_order_needs_a_declared_one(mixed):
     signature = "arg2[arg0, arg1], arg3[arg1] -> arg4[arg0]"
     with pytest.raises(ValueError, match="'arg2' is a matrix of JAX's"):
@@ -122,3 +155,17 @@ def test_a_unit_gives_back_constants_but_not_active_numbers(tmp_path, monkeypatc
     assert slope(3.0, 0) == 2.5
     with pytest.raises(adjit.NotDifferentiableError, match="reads back an active number"):
         slope(3.0, 1)
+
+
+def test_a_number_that_is_read_back_as_an_integer_is_refused(tmp_path):
+    (tmp_path / "f.f90").write_text("""
+    real(8) function f(x) bind(c)
+      real(8), value :: x
+      character(40) :: text
+      integer(8) :: bits
+      write (text, *) transfer(x * x, bits)
+      read (text, *) bits
+      f = transfer(bits, x) * x
+    end""")
+    with pytest.raises(adjit.NotDifferentiableError, match="reads back an active number"):
+        adjit.grad(adjit.Program.from_file(tmp_path / "f.f90")["f"])(0.5)

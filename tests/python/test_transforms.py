@@ -186,6 +186,12 @@ def test_second_derivatives(program):
     assert adjit.hvp(program["power"], (2.0, 3, 5.0), (1.0, None, 1.0)) == (72, 12)
 
 
+def test_check_grad_names_an_entry_that_differences_cannot_resolve():
+    f = adjit.Program.from_c("double f(double x, double y) { return x * x + y * y; }")["f"]
+    with pytest.warns(RuntimeWarning, match="with respect to y is 2, but differences give 0, and can't resolve it"):
+        adjit.check_grad(f, 1e9, 1.0)
+
+
 def test_check_grad_passes_a_right_derivative_and_locates_a_wrong_one(program, layer):
     assert adjit.check_grad(layer, A, X) < 1e-9
     assert adjit.check_grad(adjit.grad(program["power"]), 2.0, 3, 5.0) < 1e-9

@@ -126,8 +126,8 @@ class Layout:
             self._refuse_overlap(arguments, frame, in_place=convert is not to_argument)
         if self.extents:
             self._complete(frame, order)
-        if matrices and order == "F":
-            _fortran.refuse_doubt(matrices, self._integers_in(frame), self.is_declared)
+        if matrices:
+            _fortran.refuse_doubt(matrices, order, self._integers_in(frame), self.is_declared)
         return frame
 
     def _refuse_overlap(self, arguments: Sequence[Any], frame: Frame, in_place: bool) -> None:

@@ -1,7 +1,8 @@
 """Which way round a Fortran function gets a matrix, if no declaration says.
 
 Its IR shows only an address. A matrix in Fortran's order is passed as it lies, so the function has NumPy's indices. So
-is one in C's order, and the function has them reversed. A call that could be meant either way is refused.
+is one in C's order, if the call's sizes show that the function is to have them reversed. A call that could be meant
+either way is refused.
 """
 
 import itertools
@@ -70,9 +71,24 @@ def _direction(array: Array, integers: Sequence[int]) -> int:
     return lists(extents) - lists(extents[::-1])
 
 
-def refuse_doubt(matrices: dict[str, Array], integers: Sequence[int], declared: bool) -> None:
-    """For matrices in Fortran's order. A declaration may list extents in either order, but in one for all."""
+def _refuse_transposes(matrices: dict[str, Array], directions: dict[str, int], integers: Sequence[int]) -> None:
+    """For matrices in C's order. One whose size is given, and not its extents, is a vector to the function."""
+    shown = -1 in directions.values()
+    for label, array in matrices.items():
+        is_flat = array.size in integers and not any(array.shape[axis] in integers for axis in _long_axes(array))
+        if directions[label] == 1 or not (shown or is_flat):
+            raise ValueError(
+                f"{label} is in C's order, so Fortran would see its transpose; pass np.asfortranarray of it for the "
+                f"same indices, or {_REMEDY}"
+            )
+
+
+def refuse_doubt(matrices: dict[str, Array], order: Order, integers: Sequence[int], declared: bool) -> None:
+    """A declaration may list extents in either order, but in one for all."""
     directions = {label: _direction(array, integers) for label, array in matrices.items()}
+    if order == "C":
+        _refuse_transposes(matrices, directions, integers)
+        return
     if declared and 1 in directions.values():
         return
     for label, direction in directions.items():

@@ -180,14 +180,15 @@ class Mapped(Function):
         return batch
 
     def _frame(self, item: Kernel, parameters: Sequence[Parameter], arguments: Sequence[Any]) -> Frame:
-        frame, counts = item.frame(self._first_item(arguments)), {}
+        first = self._first_item(arguments)
+        for slot, argument, one, label in zip(item.inputs, arguments, first, self._labels, strict=True):
+            if resident(argument, self.device, label):
+                item.require_order(slot, np.shape(one), "a device's")
+        frame, counts = item.frame(first), {}
         whole = set()
         for position, (slot, argument) in enumerate(zip(item.inputs, arguments, strict=True)):
             if self._axes[position] is not None or resident(argument, self.device, self._labels[position]):
-                one = frame[slot]
-                frame[slot] = self._converted(parameters[slot], position, argument, _order_of(one))
-                if isinstance(frame[slot], DeviceArray):
-                    item.require_order(slot, np.shape(one), "a device's")
+                frame[slot] = self._converted(parameters[slot], position, argument, _order_of(frame[slot]))
                 whole.add(slot)
             elif parameters[slot].pointer and isinstance(frame[slot], int):
                 raise TypeError(f"{self._labels[position]} must be an array, as a device needs its size")

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any, overload
 
@@ -171,7 +172,8 @@ def check_grad(function: Differentiable, *arguments: Any, argnums: Argnums = Non
     """Compares both modes' Jacobians with finite differences, for all floating-point arguments or for `argnums`.
 
     Gives the worst relative error, beyond the differences' own, and raises AssertionError if that is above the
-    tolerance. What is differentiated must be float64.
+    tolerance. An entry that passes only because its difference is so uncertain is named in a RuntimeWarning. What is
+    differentiated must be float64.
     """
     primal = as_function(function)
     bound = primal._bind(arguments)
@@ -190,12 +192,15 @@ def check_grad(function: Differentiable, *arguments: Any, argnums: Argnums = Non
         worst, entry = _library.Discrepancy(), Entry(kernel.derivative(mode, slots).kernel)
         with calling_back([]):
             _library.call("check", entry.handle, addresses, counts, ctypes.byref(worst))
+        output = _element(kernel, frame, ctypes.c_ssize_t(worst.output).value, worst.output_index)
+        finding = (
+            f"{kernel.title}(): in {mode.lower()} mode the derivative of {output} with respect to "
+            f"{_element(kernel, frame, worst.input, worst.input_index)} is {worst.derivative:.9g}, "
+            f"but differences give {worst.difference:.9g}"
+        )
         if not worst.error <= tolerance:
-            output = _element(kernel, frame, ctypes.c_ssize_t(worst.output).value, worst.output_index)
-            raise AssertionError(
-                f"{kernel.title}(): in {mode.lower()} mode the derivative of {output} with respect to "
-                f"{_element(kernel, frame, worst.input, worst.input_index)} is {worst.derivative:.9g}, "
-                f"but differences give {worst.difference:.9g}"
-            )
+            raise AssertionError(finding)
+        if abs(worst.derivative - worst.difference) > tolerance * (1 + abs(worst.difference)):
+            warnings.warn(f"{finding}, and can't resolve it; try another point", RuntimeWarning, stacklevel=2)
         errors.append(float(worst.error))
     return max(errors)
