@@ -10,6 +10,7 @@ typedef struct {
   ir_inst *start, *shadow;
   ir_inst *length, *nearest; // variables, in bytes from the start
   unsigned parameter;
+  ad_ref ref;
 } watched;
 typedef VEC(watched) watch_list;
 
@@ -128,13 +129,28 @@ static void keep_extreme(ad_context *ad, ir_inst *variable, LLVMIntPredicate bet
   ir_set(ad, variable, ir_select(ad, ir_compare(ad, (int)better, value, old), value, old));
 }
 
+// Two members of an array of structs lie between each other's elements, and never meet.
+static ir_inst *is_in_phase(ad_context *ad, const group *g, const watched *w, ir_inst *distance) {
+  const ad_node *own = w->ref.node, *other = ad_node_of(ad, g->base);
+  const int64_t period = own->stride && other && own->cells.count ? ad_gcd(own->stride, other->stride) : 0;
+  if (!period) return ir_bool(ad, true);
+  const ad_cell *last = own->cells.at[own->cells.count - 1];
+  const int64_t first = own->cells.at[0]->offset, size = g->high - g->low,
+                phases = last->offset + last->size - first + size - 1;
+  if (phases >= period) return ir_bool(ad, true);
+  ir_inst *from_first = ir_binary_by(ad, LLVMAdd, distance, w->ref.offset - first + size - 1);
+  from_first = ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMSRem, from_first, period), period);
+  return ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMURem, from_first, period), ir_i64(ad, phases));
+}
+
 // The function may itself have put the argument in the variable, and then its shadow went along.
 static void note_nearness(ad_context *ad, const group *g, const watch_list *all) {
   const range r = range_of(ad, g, ad_node_of(ad, g->base) && ad_node_of(ad, g->base)->flags & AD_DUAL);
   VEC_EACH (w, *all) {
     ir_inst *distance = ir_binary(ad, LLVMSub, r.start, w.start),
             *end = ir_binary(ad, LLVMAdd, distance, r.bytes);
-    ir_inst *counts = ir_compare(ad, LLVMIntSGT, end, ir_i64(ad, 0));
+    ir_inst *counts = ir_binary(ad, LLVMAnd, ir_compare(ad, LLVMIntSGT, end, ir_i64(ad, 0)),
+                                is_in_phase(ad, g, &w, distance));
     if (r.shadow) {
       ir_inst *proper =
           ir_binary(ad, LLVMAdd, w.shadow, ir_binary_by(ad, LLVMMul, distance, ad->spec->width));
@@ -213,7 +229,12 @@ static watch_list start_watching(ad_context *ad, ir_function *function, map *own
   VEC_EACH_INDEXED (a, i, arguments) {
     if (!a.is_pointer || !a.companions) continue;
     watched *w = POOL_NEW(ad->pool, watched);
-    *w = (watched){NULL, NULL, ir_variable(ad, ad->i64), ir_variable(ad, ad->i64), (unsigned)i};
+    *w = (watched){NULL,
+                   NULL,
+                   ir_variable(ad, ad->i64),
+                   ir_variable(ad, ad->i64),
+                   (unsigned)i,
+                   ad_resolve(ad_ref_of(ad, *a.scalars))};
     w->start = is_root ? ir_bits(ad, *a.scalars) : ir_parameter(ad, function, ad->i64);
     w->shadow =
         is_root ? ir_bits(ad, a.companions[ad_shadow_count(ad) - 1]) : ir_parameter(ad, function, ad->i64);

@@ -1,37 +1,29 @@
-// Compares the addresses that an entry is given, before it has any effect. Equal or null addresses are fine
-// where the call doesn't touch that memory, as with an empty array. So a suspicious call first follows those
-// of the function's branches that its arguments decide, and is rejected only if the memory is still in reach.
+// Compares the arrays that an entry is given, before it has any effect. The check itself only asks whether
+// the ranges that they span meet. If so, the runtime decides whether the call's accesses do.
 #include "ad/checks/arguments.h"
 
+#include "ad/checks/footprint.h"
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
 #include "ad/optimise/simplify.h"
 
-// A pointer among the entry's arguments.
-typedef struct pointer {
-  ir_inst *value;   // the root's parameter
-  ir_inst *touched; // a variable of the check's
-  unsigned parameter;
-  bool read, written;
-  bool filled; // which leaves no mark on the cells
-  bool is_companion;
-  const struct pointer *primal; // for a shadow
-} pointer;
+#include <string.h>
 
+// Its table becomes a variable only in the last order, as preparing the next would delete one.
 typedef struct {
-  ir_inst *condition;
-  const pointer *a, *b; // it matters only if the call touches both
-  const char *message;
-} breach;
+  ir_function function;
+  ir_inst *call; // of the runtime, or null
+  VEC(char) table;
+} check;
 
+// What all the sweeps of one array span.
 typedef struct {
-  ad_context *ad;
-  VEC(pointer *) pointers;
-  map bases;  // from an address to the pointer that it is an offset of
-  map copies; // from a value that is known on entry to the check's copy of it
-  VEC(breach) breaches;
-  bool has_had_effects;
-} checker;
+  const ad_array *array;
+  int32_t flags;
+  int64_t first, last; // offsets, unless some address varies
+  ir_inst *low, *high, *shadow_low, *shadow_high;
+} hull;
+typedef VEC(hull) hull_list;
 
 ad_arguments ad_list_arguments(ad_context *ad) {
   const ir_function *root = ad_root(ad);
@@ -53,258 +45,248 @@ ad_arguments ad_list_arguments(ad_context *ad) {
   return all;
 }
 
-static void add_parameter(checker *c, ir_function *check, ir_inst *value) {
-  map_put(c->ad->pool, &c->copies, value, ir_parameter(c->ad, check, value->type));
-}
-
-static const pointer *add_pointer(checker *c, pointer fresh) {
-  pointer *p = POOL_NEW(c->ad->pool, pointer);
-  *p = fresh;
-  p->touched = ir_variable(c->ad, c->ad->i1);
-  VEC_PUSH(c->ad->pool, c->pointers, p);
-  map_put(c->ad->pool, &c->bases, p->value, p);
-  return p;
+static ir_inst *copy_parameter(ad_context *ad, check *c, ad_footprint *f, ir_inst *value) {
+  ir_inst *copy = ir_parameter(ad, &c->function, value->type);
+  map_put(ad->pool, &f->copies, value, copy);
+  return copy;
 }
 
 // Returns the function's own scalars, which are the arguments of the order before.
-static ir_list add_parameters(checker *c, ir_function *check) {
-  const ad_marker *marker = c->ad->request->marker;
-  const ad_arguments arguments = ad_list_arguments(c->ad);
+static ir_list add_parameters(ad_context *ad, check *c, ad_footprint *f) {
+  const bool may_be_constant = ad->request->marker && ad->request->marker->runtime_activity;
+  const ad_arguments arguments = ad_list_arguments(ad);
   ir_list own = {0};
   VEC_EACH_INDEXED (a, index, arguments) {
     const unsigned number = (unsigned)index;
-    for (size_t i = 0; i < a.count; i++) {
-      add_parameter(c, check, a.scalars[i]);
-      VEC_PUSH(c->ad->pool, own, map_get(&c->copies, a.scalars[i]));
+    ir_inst *shadow = NULL;
+    for (size_t i = 0; i < a.count; i++) VEC_PUSH(ad->pool, own, copy_parameter(ad, c, f, a.scalars[i]));
+    for (unsigned i = 0; a.companions && i < ad_shadow_count(ad); i++) {
+      shadow = copy_parameter(ad, c, f, a.companions[i]);
+      if (!a.is_pointer || !may_be_constant)
+        ad_add_array(ad, f, (ad_array){a.companions[i], shadow, .parameter = number, .id = -1});
     }
-    const pointer *primal = a.is_pointer ? add_pointer(c, (pointer){*a.scalars, .parameter = number}) : NULL;
-    for (unsigned i = 0; a.companions && i < ad_shadow_count(c->ad); i++) {
-      add_parameter(c, check, a.companions[i]);
-      if (!primal || !marker || !marker->runtime_activity)
-        add_pointer(c,
-                    (pointer){a.companions[i], .parameter = number, .is_companion = true, .primal = primal});
+    for (size_t i = 0; i < a.count && (a.is_pointer || !shadow) && f->ids < RT_MAX_ARRAYS; i++) {
+      ir_inst *base = map_get(&f->copies, a.scalars[i]);
+      if (base->type != ad->pointer || !ad_node_of(ad, a.scalars[i])) continue;
+      if (shadow && may_be_constant)
+        shadow = ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, base), ir_zero(ad, ad->pointer), shadow);
+      ad_add_array(ad, f,
+                   (ad_array){a.scalars[i], base, shadow, .parameter = number, .id = f->ids++,
+                              .flags = ad->spec->parameters[number] == AD_ACTIVE_ONLY ? RT_UNWANTED : 0});
     }
   }
   return own;
 }
 
-// The pointer whose memory this operand may let the instruction touch, if any.
-static pointer *touched_by(const checker *c, const ir_inst *inst, unsigned operand) {
-  const bool only_looks =
-      inst->op == IR_OFFSET || inst->op == IR_COMPARE ||
-      (inst->op == IR_CAST && !(ad_known_slot(c->ad, inst) && ad_known_slot(c->ad, inst)->addresses));
-  return only_looks || inst->flags & IR_NO_RETURN ? NULL : map_get(&c->bases, inst->operands[operand]);
-}
-
-static void find_uses(checker *c) {
-  IR_WALK (inst, &ad_root(c->ad)->body) {
-    void *base = inst->op == IR_OFFSET ? map_get(&c->bases, inst->operands[0]) : NULL;
-    if (base) map_put(c->ad->pool, &c->bases, inst, base);
-    for (unsigned i = 0; i < inst->count; i++) {
-      pointer *p = touched_by(c, inst, i);
-      if (!p) continue;
-      const bool reads = inst->op == IR_LOAD || (inst->op == IR_COPY && i == 1) ||
-                         (inst->op == IR_T_LOAD && !ad_is_reverse(c->ad));
-      const bool writes = i == 0 && ir_writes_primal(inst);
-      p->read |= !writes;
-      p->written |= !reads;
-      p->filled |= inst->op == IR_FILL;
-    }
-  }
-}
-
-typedef enum { ANY_USE, READ, ACTIVE_VALUE_READ } conflict;
-
-static bool conflicts(const ad_cell *written, const ad_cell *other, conflict kind) {
-  if (kind == ACTIVE_VALUE_READ)
-    return written->slot.active && written->slot.kinds & AD_FLOATS && other->read && other->slot.useful;
-  return other->read || (kind == ANY_USE && other->written);
-}
-
-// If the two pointers were equal, whether what is written through one would be used through the other. They
-// may stand for different members of one struct.
-static bool writes_under(const checker *c, const pointer *writer, const pointer *other, conflict kind) {
-  if (!writer->written || !(other->read || (kind == ANY_USE && other->written))) return false;
-  if (writer->filled && kind != ACTIVE_VALUE_READ) return true;
-  const ad_ref a = ad_ref_of(c->ad, writer->value), b = ad_ref_of(c->ad, other->value);
-  const int64_t period = ad_gcd(a.node->stride, b.node->stride);
-  VEC_EACH (first, a.node->cells)
-    for (size_t i = 0; first->written && i < b.node->cells.count; i++) {
-      const ad_cell *second = b.node->cells.at[i];
-      int64_t gap = (second->offset - b.offset) - (first->offset - a.offset);
-      if (period) gap = ((gap % period) + period) % period;
-      const bool meet = (gap < first->size && -gap < second->size) || (period && period - gap < second->size);
-      if (meet && conflicts(first, second, kind)) return true;
-    }
-  return false;
-}
-
-static bool either_writes(const checker *c, const pointer *a, const pointer *b, conflict kind) {
-  return writes_under(c, a, b, kind) || writes_under(c, b, a, kind);
-}
-
-static ir_inst *is_given(const checker *c, const pointer *p) {
-  return ir_is_set(c->ad, map_get(&c->copies, p->value));
-}
-
-static ir_inst *are_equal(const checker *c, const pointer *a, const pointer *b) {
-  return ir_compare(c->ad, LLVMIntEQ, map_get(&c->copies, a->value), map_get(&c->copies, b->value));
-}
-
-static bool is_used(const pointer *p) { return p->read || p->written; }
-
-static void add_breach(checker *c, ir_inst *condition, const pointer *a, const pointer *b,
-                       const char *cause) {
-  const char *message =
-      pool_format(c->ad->pool, "cannot call the derivative of '%s': %s", c->ad->request->function, cause);
-  VEC_PUSH(c->ad->pool, c->breaches, ((breach){condition, a, b, message}));
-}
-
-static void list_null(checker *c, const pointer *p) {
-  ad_context *ad = c->ad;
-  const bool is_result = p->parameter == LLVMCountParams(ad_root(ad)->origin);
-  ir_inst *missing = ir_not(ad, is_given(c, p));
-  // A call that does without an array does without its shadow.
-  if (p->primal && ad->spec->parameters[p->parameter] == AD_ACTIVE)
-    missing = ir_binary(ad, LLVMAnd, missing, is_given(c, p->primal));
-  add_breach(c, missing, p, p,
-             pool_format(ad->pool, "the companion of %s is NULL; give it memory, or make it Const",
-                         is_result ? "the result" : pool_format(ad->pool, "parameter %u", p->parameter + 1)));
-}
-
-// Null pointers stand for arrays that are empty or left out, and share no memory.
-static void add_overlap(checker *c, ir_inst *condition, const pointer *a, const pointer *b,
-                        const char *cause) {
-  ir_inst *either = ir_binary(c->ad, LLVMOr, is_given(c, a), is_given(c, b));
-  add_breach(c, ir_binary(c->ad, LLVMAnd, condition, either), a, b, cause);
-}
-
-static void list_primals(checker *c, const pointer *a, const pointer *b) {
-  const ad_activity *activities = c->ad->spec->parameters;
-  const bool a_is_const = activities[a->parameter] == AD_CONST,
-             b_is_const = activities[b->parameter] == AD_CONST;
-  if (a_is_const != b_is_const && either_writes(c, a, b, ANY_USE))
-    add_overlap(
-        c, are_equal(c, a, b), a, b,
-        pool_format(c->ad->pool,
-                    "parameters %u and %u are the same memory, which is written, but only one of them "
-                    "is active; make both active, with the same shadow, or pass a copy",
-                    a->parameter + 1, b->parameter + 1));
-  if (a_is_const && b_is_const && either_writes(c, a, b, ACTIVE_VALUE_READ))
-    add_overlap(c, are_equal(c, a, b), a, b,
-                pool_format(c->ad->pool,
-                            "parameters %u and %u are the same Const memory, and active values are stored "
-                            "through one and read through the other; make both active, with the same shadow",
-                            a->parameter + 1, b->parameter + 1));
-}
-
-// Outputs that the caller doesn't need may share one scratch array.
-static void list_shadows(checker *c, const pointer *a, const pointer *b) {
-  const ad_activity *activities = c->ad->spec->parameters;
-  const bool needed = activities[a->parameter] == AD_ACTIVE && activities[b->parameter] == AD_ACTIVE;
-  if (ad_shadow_count(c->ad) > 1 || !either_writes(c, a->primal, b->primal, needed ? ANY_USE : READ)) return;
-  ir_inst *primals = are_equal(c, a->primal, b->primal), *shadows = are_equal(c, a, b);
-  add_overlap(
-      c, ir_binary(c->ad, LLVMXor, primals, shadows), a->primal, b->primal,
-      pool_format(c->ad->pool,
-                  "parameters %u and %u share either their memory or their shadow, and one is written; "
-                  "let them share both or neither",
-                  a->parameter + 1, b->parameter + 1));
-}
-
-// A tangent that is only read may be any array, even the point itself.
-static void list_shadow_and_primal(checker *c, const pointer *shadow, const pointer *primal) {
-  if (!(shadow->written &&
-        (ad_is_reverse(c->ad) || writes_under(c, shadow->primal, shadow->primal, ANY_USE))) &&
-      !writes_under(c, primal, primal, ANY_USE))
-    return;
-  add_overlap(
-      c, are_equal(c, shadow, primal), shadow, primal,
-      pool_format(c->ad->pool,
-                  "the shadow of parameter %u is the memory of parameter %u; give the shadow memory of "
-                  "its own, or make the parameter Const",
-                  shadow->parameter + 1, primal->parameter + 1));
-}
-
-static void list_breaches(checker *c) {
-  VEC_EACH_INDEXED (a, i, c->pointers) {
-    if (!is_used(a)) continue;
-    if (a->primal) list_null(c, a);
-    VEC_EACH_INDEXED (b, index, c->pointers) {
-      if (!is_used(b)) continue;
-      if (a->primal && !b->is_companion) list_shadow_and_primal(c, a, b);
-      if (i < index && a->primal && b->primal) list_shadows(c, a, b);
-      if (i < index && !a->is_companion && !b->is_companion) list_primals(c, a, b);
-    }
-  }
-}
-
-static ir_inst *copy_of(const checker *c, ir_inst *value) {
-  return value->op == IR_CONSTANT &&
-                 (LLVMIsAConstantInt(value->origin) || LLVMIsAConstantFP(value->origin) || ir_is(value, 0))
-             ? value
-             : map_get(&c->copies, value);
-}
-
-// Fortran passes even its sizes by reference, so the first loads count too.
-static void copy_if_known(checker *c, ir_inst *inst) {
-  bool known = inst->op == IR_LOAD
-                   ? !c->has_had_effects && !(inst->flags & IR_SIDE_EFFECT) && !ir_is_pointer(inst->type)
-                   : ir_can_move(inst) && inst->op != IR_MATH;
-  for (unsigned i = 0; known && i < inst->count; i++) known = copy_of(c, inst->operands[i]) != NULL;
-  if (!known) return;
-  ir_inst *copy = ir_clone(c->ad, inst);
-  copy->space = (ir_space){0};
-  for (unsigned i = 0; i < inst->count; i++) copy->operands[i] = copy_of(c, inst->operands[i]);
-  map_put(c->ad->pool, &c->copies, inst, copy);
-}
-
-// A branch that only the run decides is taken both ways, and a loop once.
-static void follow(checker *c, const ir_region *region) {
-  ad_context *ad = c->ad;
-  map noted = {0};
-  IR_EACH (inst, region) {
-    for (unsigned i = 0; i < inst->count; i++) {
-      pointer *p = touched_by(c, inst, i);
-      if (!p || map_get(&noted, p)) continue;
-      map_put(ad->pool, &noted, p, p);
-      ir_set(ad, p->touched, ir_bool(ad, true));
-    }
-    copy_if_known(c, inst);
-    ir_inst *condition = inst->op == IR_IF ? copy_of(c, inst->operands[0]) : NULL,
-            *twin = condition ? ir_if(ad, condition) : NULL;
-    c->has_had_effects |= (inst->regions[0] && !twin) ||
-                          (ir_traits(inst) & IR_EFFECT && !inst->linear && inst->op != IR_PARAMETER);
-    for (int i = 0; i < 2 && inst->regions[i]; i++) {
-      if (twin) ir_at_end(ad, twin->regions[i]);
-      follow(c, inst->regions[i]);
-    }
-    if (twin) ir_after(ad, twin);
-  }
-}
-
-static void reject_if(ad_context *ad, ir_inst *condition, const char *message) {
-  ir_inst *branch = ir_if(ad, condition);
-  ir_emit(ad, IR_REJECT, NULL, 0, NULL)->text = message;
+// Without a cause, the status has been set already.
+static void reject_if(ad_context *ad, ir_inst *condition, const char *cause) {
+  if (ir_is(condition, false)) return;
+  ir_inst *branch = ir_if(ad, condition), *rejection = ir_emit(ad, IR_REJECT, NULL, 0, NULL);
+  if (cause)
+    rejection->text =
+        pool_format(ad->pool, "cannot call the derivative of '%s': %s", ad->request->function, cause);
   ir_after(ad, branch);
 }
 
-static void reject_breaches(checker *c) {
-  ad_context *ad = c->ad;
-  if (!c->breaches.count) return;
-  ir_inst *suspicious = ir_bool(ad, false);
-  VEC_EACH (b, c->breaches) suspicious = ir_binary(ad, LLVMOr, suspicious, b.condition);
+static ir_inst *both(ad_context *ad, ir_inst *a, ir_inst *b) { return ir_binary(ad, LLVMAnd, a, b); }
+static ir_inst *either(ad_context *ad, ir_inst *a, ir_inst *b) { return ir_binary(ad, LLVMOr, a, b); }
+
+// A call that does without an array does without its shadow. Values' companions are checked whether or not
+// the call gets to them, as a replay has no footprint.
+static void reject_null_companions(ad_context *ad, const ad_footprint *f, bool of_pointers) {
+  const ad_arguments arguments = ad_list_arguments(ad);
+  VEC_EACH (array, f->arrays) {
+    const ad_argument a = arguments.at[array->parameter];
+    if (array->id >= 0 || a.is_pointer != of_pointers || ir_is(array->touched, false)) continue;
+    ir_inst *missing = ir_not(ad, ir_is_set(ad, array->base));
+    if (of_pointers) missing = both(ad, missing, array->touched);
+    if (of_pointers && ad->spec->parameters[array->parameter] == AD_ACTIVE)
+      missing = both(ad, missing, ir_is_set(ad, map_get(&f->copies, *a.scalars)));
+    const char *owner = array->parameter + 1 == arguments.count
+                            ? "the result"
+                            : pool_format(ad->pool, "parameter %u", array->parameter + 1);
+    reject_if(ad, missing,
+              pool_format(ad->pool, "the companion of %s is NULL; give it memory, or make it Const", owner));
+  }
+}
+
+static ir_inst *extreme(ad_context *ad, LLVMIntPredicate better, ir_inst *a, ir_inst *b) {
+  return a == b ? a : ir_select(ad, ir_compare(ad, (int)better, a, b), a, b);
+}
+
+static void extend_hull(ad_context *ad, hull *h, const ad_sweep *s) {
+  ir_inst *zero = ir_i64(ad, 0), *start = ir_bits(ad, s->start);
+  ir_inst *low = ir_binary_by(ad, LLVMAdd, start, s->row.low),
+          *high = ir_binary_by(ad, LLVMAdd, start, s->row.high);
+  bool varies = s->start != h->array->base;
+  for (int i = 0; i < s->row.depth; i++) {
+    int64_t step = 0;
+    const bool is_constant = ir_is_number(s->steps[i], &step);
+    if (is_constant && !step) continue;
+    ir_inst *span = ir_binary(ad, LLVMMul, ir_binary_by(ad, LLVMSub, s->counts[i], 1), s->steps[i]);
+    if (step <= 0)
+      low = ir_binary(ad, LLVMAdd, low, is_constant ? span : extreme(ad, LLVMIntSLT, span, zero));
+    if (step >= 0)
+      high = ir_binary(ad, LLVMAdd, high, is_constant ? span : extreme(ad, LLVMIntSGT, span, zero));
+    varies = true;
+  }
+  h->low = extreme(ad, LLVMIntSLT, h->low, low);
+  h->high = extreme(ad, LLVMIntSGT, h->high, high);
+  h->first = varies ? INT64_MIN : s->row.low < h->first ? s->row.low : h->first;
+  h->last = varies ? INT64_MAX : s->row.high > h->last ? s->row.high : h->last;
+  h->flags |= s->row.flags;
+}
+
+static ir_inst *in_shadow(ad_context *ad, const ad_array *array, ir_inst *address) {
+  ir_inst *distance = ir_binary(ad, LLVMSub, address, ir_bits(ad, array->base));
+  return ir_binary(ad, LLVMAdd, ir_bits(ad, array->shadow),
+                   ir_binary_by(ad, LLVMMul, distance, ad->spec->width));
+}
+
+// Each takes in its array's start, as the runtime's do.
+static hull_list list_hulls(ad_context *ad, const ad_footprint *f) {
+  hull_list hulls = {0};
+  VEC_EACH (array, f->arrays) {
+    ir_inst *base = ir_bits(ad, array->base);
+    hull h = {array, 0, INT64_MAX, INT64_MIN, base, ir_binary_by(ad, LLVMAdd, base, 1), NULL, NULL};
+    VEC_EACH (s, f->sweeps)
+      if (s->array == array) extend_hull(ad, &h, s);
+    if (array->shadow && h.flags & RT_IN_SHADOW) {
+      h.shadow_low = in_shadow(ad, array, h.low);
+      h.shadow_high = in_shadow(ad, array, h.high);
+    }
+    if (h.flags) VEC_PUSH(ad->pool, hulls, h);
+  }
+  return hulls;
+}
+
+// A pointer that is loaded may turn out to have no shadow.
+static bool order_matters(const hull *a, const hull *b) {
+  bool matters = false;
+  for (int i = 0; i <= (a->array->shadow != NULL); i++)
+    for (int j = 0; j <= (b->array->shadow != NULL); j++)
+      matters |= rt_order_matters(a->flags, i, b->flags, j) || rt_order_matters(b->flags, j, a->flags, i);
+  return matters && a->array->id != b->array->id;
+}
+
+static bool shadow_matters(const ad_context *ad, const hull *a, const hull *b) {
+  return a->shadow_low && rt_shadow_matters(a->flags, b->flags, ad_is_reverse(ad));
+}
+
+static ir_inst *meet(ad_context *ad, ir_inst *low, ir_inst *high, ir_inst *other_low, ir_inst *other_high) {
+  return both(ad, ir_compare(ad, LLVMIntSLT, low, other_high), ir_compare(ad, LLVMIntSLT, other_low, high));
+}
+
+// A function with many arrays or loops leaves even this to the runtime, to be quick to compile.
+static ir_inst *any_hulls_meet(ad_context *ad, const ad_footprint *f, hull_list hulls) {
+  enum { MOST_TESTS = 48, MOST_SWEEPS = 24 };
+  ir_list tests = {0};
+  for (const hull *a = hulls.at; a && a < hulls.at + hulls.count && tests.count <= MOST_TESTS; a++)
+    for (const hull *b = hulls.at; b < hulls.at + hulls.count; b++) {
+      if (shadow_matters(ad, a, b))
+        VEC_PUSH(ad->pool, tests, meet(ad, a->shadow_low, a->shadow_high, b->low, b->high));
+      if (b <= a || !order_matters(a, b)) continue;
+      VEC_PUSH(ad->pool, tests, meet(ad, a->low, a->high, b->low, b->high));
+      if (a->shadow_low && b->shadow_low)
+        VEC_PUSH(ad->pool, tests, meet(ad, a->shadow_low, a->shadow_high, b->shadow_low, b->shadow_high));
+    }
+  if (tests.count > MOST_TESTS || (tests.count && f->sweeps.count > MOST_SWEEPS)) return ir_bool(ad, true);
+  ir_inst *any = ir_bool(ad, false);
+  VEC_EACH (test, tests) any = either(ad, any, test);
+  return any;
+}
+
+typedef struct {
+  ir_list values;
+  map places; // from a value to its index
+} word_list;
+
+static int32_t word_of(ad_context *ad, word_list *words, ir_inst *value) {
+  int32_t *index = map_get(&words->places, value);
+  if (index) return *index;
+  *(index = POOL_NEW(ad->pool, int32_t)) = (int32_t)words->values.count;
+  map_put(ad->pool, &words->places, value, index);
+  VEC_PUSH(ad->pool, words->values, value);
+  return *index;
+}
+
+static void add_to_table(ad_context *ad, check *c, const void *data, size_t size) {
+  for (size_t i = 0; i < size; i++) VEC_PUSH(ad->pool, c->table, 0);
+  memcpy(c->table.at + c->table.count - size, data, size);
+}
+
+static rt_sweep row_of(ad_context *ad, const ad_sweep *s, word_list *words) {
+  rt_sweep row = s->row;
+  row.array = s->array->id;
+  row.parameter = (int32_t)s->array->parameter;
+  row.base = word_of(ad, words, s->array->base);
+  row.shadow = word_of(ad, words, s->array->shadow ? s->array->shadow : ir_i64(ad, 0));
+  row.start = word_of(ad, words, s->start);
+  row.reached = word_of(ad, words, s->reached);
+  row.accesses = (int32_t)s->accesses.count;
+  for (int i = 0; i < row.depth; i++) {
+    row.loops[i].count = word_of(ad, words, s->counts[i]);
+    row.loops[i].step = word_of(ad, words, s->steps[i]);
+  }
+  return row;
+}
+
+static ir_list fill_table(ad_context *ad, check *c, const ad_footprint *f) {
+  rt_footprint head = {f->ids, (int32_t)f->sweeps.count, 0, (int32_t)ad->spec->width, ad_is_reverse(ad)};
+  word_list words = {0};
+  add_to_table(ad, c, &head, sizeof head);
+  VEC_EACH (s, f->sweeps) {
+    rt_sweep row = row_of(ad, s, &words);
+    row.first_access = head.accesses;
+    head.accesses += row.accesses;
+    add_to_table(ad, c, &row, sizeof row);
+  }
+  memcpy(c->table.at, &head, sizeof head);
+  VEC_EACH (s, f->sweeps) add_to_table(ad, c, s->accesses.at, s->accesses.count * sizeof(rt_access));
+  add_to_table(ad, c, ad->request->function, strlen(ad->request->function) + 1);
+  return words.values;
+}
+
+static void reject_overlaps(ad_context *ad, check *c, const ad_footprint *f, hull_list hulls) {
+  ir_inst *suspicious = any_hulls_meet(ad, f, hulls), *none = ir_zero(ad, ad->pointer);
+  if (ir_is(suspicious, false)) return;
   ir_inst *branch = ir_if(ad, suspicious);
-  VEC_EACH (p, c->pointers) ir_set(ad, p->touched, ir_bool(ad, false));
-  c->has_had_effects = false;
-  follow(c, &ad_root(ad)->body);
-  VEC_EACH (b, c->breaches) {
-    ir_inst *first = ir_get(ad, b.a->touched),
-            *both = ir_binary(ad, LLVMAnd, first, ir_get(ad, b.b->touched));
-    reject_if(ad, ir_binary(ad, LLVMAnd, b.condition, both), b.message);
-  }
+  const ir_list values = fill_table(ad, c, f);
+  ir_inst *words = ir_scratch(ad, (int64_t)(values.count * sizeof(int64_t)), sizeof(int64_t));
+  VEC_EACH_INDEXED (value, i, values)
+    ir_store(ad, ir_offset_by(ad, words, (int64_t)(i * sizeof(int64_t))),
+             ir_resize(ad, ir_bits(ad, value), ad->i64, false), (ir_space){0});
+  c->call = ir_runtime(ad, "adjit_rt_reject_overlaps", ad->i32, IR_OPERANDS(none, words));
+  ir_if(ad, ir_is_set(ad, c->call));
+  if (ad->request->marker) ir_runtime(ad, "adjit_rt_escalate", NULL, 1, &none);
+  ir_emit(ad, IR_REJECT, NULL, 0, NULL);
   ir_after(ad, branch);
-  c->breaches.count = 0;
+}
+
+// For code that can't call the runtime: a map's item, and a marker that is differentiated again.
+static void reject_equal_starts(ad_context *ad, hull_list hulls) {
+  VEC_EACH (a, hulls)
+    VEC_EACH (b, hulls) {
+      const ad_array *x = a.array, *y = b.array;
+      if (a.first >= b.last || b.first >= a.last) continue;
+      ir_inst *breach =
+          shadow_matters(ad, &a, &b) ? ir_compare(ad, LLVMIntEQ, x->shadow, y->base) : ir_bool(ad, false);
+      const bool are_active = x->shadow && y->shadow;
+      if (x->id < y->id && (rt_order_matters(a.flags, x->shadow, b.flags, y->shadow) ||
+                            rt_order_matters(b.flags, y->shadow, a.flags, x->shadow)))
+        breach = either(
+            ad, breach,
+            ir_binary(ad, LLVMXor, ir_compare(ad, LLVMIntEQ, x->base, y->base),
+                      are_active ? ir_compare(ad, LLVMIntEQ, x->shadow, y->shadow) : ir_bool(ad, false)));
+      ir_inst *are_used = both(ad, both(ad, x->touched, y->touched),
+                               both(ad, ir_is_set(ad, x->base), ir_is_set(ad, y->base)));
+      reject_if(
+          ad, both(ad, breach, are_used),
+          pool_format(ad->pool,
+                      "parameters %u and %u, or their shadows, share memory that is written; give each array "
+                      "and each shadow memory of its own",
+                      x->parameter + 1, y->parameter + 1));
+    }
 }
 
 static ir_inst *unless_part(ad_context *ad, ir_inst *part, adjit_part skipped) {
@@ -320,36 +302,45 @@ static void check_earlier_order(ad_context *ad, ir_list arguments) {
 
 void ad_check_arguments(ad_context *ad) {
   if (ad->request->is_callback) return; // its caller is a derivative
-  checker c = {.ad = ad};
-  ir_function *check = POOL_NEW(ad->pool, ir_function);
-  check->is_active = true;
+  const ad_marker *marker = ad->request->marker;
+  check *c = POOL_NEW(ad->pool, check);
+  ad_footprint footprint = {0};
+  c->function.is_active = true;
   ad->origin = NULL;
-  ir_at_end(ad, &check->body);
-  const ir_list own = add_parameters(&c, check);
-  ir_inst *part = ir_parameter(ad, check, ad->i32);
-  find_uses(&c);
+  ir_at_end(ad, &c->function.body);
+  const ir_list own = add_parameters(ad, c, &footprint);
+  ir_inst *part = ir_parameter(ad, &c->function, ad->i32);
 
   ir_inst *branch = unless_part(ad, part, ADJIT_REPLAY);
   if (ad->checks.count) check_earlier_order(ad, own);
-  list_breaches(&c);
-  reject_breaches(&c);
+  ad_find_footprint(ad, &footprint);
+  reject_null_companions(ad, &footprint, true);
+  if (ad->request->map || (marker && (marker->has_later_order || ad->has_later_order)))
+    reject_equal_starts(ad, list_hulls(ad, &footprint));
+  else
+    reject_overlaps(ad, c, &footprint, list_hulls(ad, &footprint));
   ir_after(ad, branch);
 
   // A record has no use for the companions of values, and a replay for nothing else.
   branch = unless_part(ad, part, ADJIT_RECORD);
-  VEC_EACH (p, c.pointers)
-    if (p->is_companion && !p->primal && is_used(p)) list_null(&c, p);
-  VEC_EACH (b, c.breaches) reject_if(ad, b.condition, b.message);
+  reject_null_companions(ad, &footprint, false);
   ir_after(ad, branch);
   IR_EMIT(ad, IR_RETURN, NULL, ir_bool(ad, false));
-  VEC_PUSH(ad->pool, ad->checks, check);
+  VEC_PUSH(ad->pool, ad->checks, &c->function);
 }
 
 void ad_include_checks(ad_context *ad) {
   if (ad->spec + 1 < ad->request->specs + ad->request->order) return;
-  VEC_EACH (check, ad->checks) {
-    check->origin = ad_root(ad)->origin;
-    VEC_PUSH(ad->pool, ad->functions, check);
+  VEC_EACH (function, ad->checks) {
+    const check *c = (const check *)function;
+    function->origin = ad_root(ad)->origin;
+    VEC_PUSH(ad->pool, ad->functions, function);
+    if (!c->call) continue;
+    LLVMValueRef table =
+        value_add_constant(ad->module, LLVMConstStringInContext2(ad->llvm, c->table.at, c->table.count, true),
+                           "adjit.footprint");
+    LLVMSetAlignment(table, _Alignof(rt_footprint));
+    c->call->operands[0] = ir_constant(ad, table);
   }
   ad_prune(ad);
 }

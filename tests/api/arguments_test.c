@@ -64,7 +64,8 @@ TEST(empty_and_unused_arrays_may_have_any_address) {
   assert_ok(try_call(d, 0, &x, &x, &x));
   assert_ok(try_call(d, 0, NULL, NULL, NULL));
   adjit_program *optional = program_of(SOURCE(double f(const int *weighted, double *x, const double *weight) {
-    return *x *= *weighted ? *weight : 3;
+    *x *= 3;
+    return *weighted ? *x * *weight : *x;
   }));
   d = compile(optional, "f", array_and_data[0]);
   assert_ok(try_call(d, (long)&(int){0}, &x, &dx, &x));
@@ -139,6 +140,136 @@ TEST(written_arrays_share_both_memory_and_shadow_or_neither) {
   assert_close(dx[1], 6);
 }
 
+enum { LENGTH = 4, MARGIN = 8, ROOM = 2 * MARGIN + LENGTH };
+
+TEST(a_const_array_is_rejected_wherever_it_would_be_read_after_an_active_write) {
+  static const char *const flags[] = {"-O0", "-O2"};
+  for (size_t i = 0; i < COUNT(flags); i++) {
+    adjit_derivative *d = compile(program_with(SOURCE(double f(int n, double *x, const double *data) {
+                                                 double sum = 0;
+                                                 for (int i = 0; i < n; i++) sum += x[i] = 2 * x[i] + data[i];
+                                                 return sum;
+                                               }),
+                                               flags[i]),
+                                  "f", array_and_data[0]);
+    for (int shift = -LENGTH - 1; shift <= LENGTH + 1; shift++) {
+      double pool[ROOM] = {0}, dx[LENGTH] = {0};
+      const adjit_status status = try_call(d, LENGTH, pool + MARGIN, dx, pool + MARGIN + shift);
+      if (shift < 0 && shift > -LENGTH) {
+        assert_rejected(status, "parameters 2 and 3");
+        continue;
+      }
+      assert_ok(status);
+      for (int k = 0; k < LENGTH; k++) assert_close(dx[k], 2);
+    }
+  }
+}
+
+TEST(a_const_array_that_the_replay_reads_again_may_not_be_overwritten_in_place) {
+  adjit_program *program = program_of(SOURCE(double f(long n, double *x, const double *data) {
+    double sum = 0;
+    for (long i = 0; i < n; i++) sum += x[i] *= data[i];
+    return sum;
+  }));
+  double x[] = {2, 3, 4}, dx[] = {1, 1, 1};
+  assert_rejected(try_call(compile(program, "f", array_and_data[0]), 2, x, dx, x + 1), "only one of them");
+  assert_ok(try_call(compile(program, "f", array_and_data[1]), 2, x, dx, x + 1));
+  assert_close(dx[0], 3);
+  assert_close(dx[1], 4);
+}
+
+TEST(a_const_struct_may_not_lead_to_an_active_array_that_is_written) {
+  adjit_program *program = program_with(SOURCE(
+                                            struct view {
+                                              long skipped;
+                                              struct {
+                                                double *at;
+                                              } *inner;
+                                            };
+                                            double f(long n, double *x, const struct view *v) {
+                                              double sum = 0;
+                                              for (long i = 0; i < n; i++) x[i] *= x[i];
+                                              for (long i = v->skipped; i < n; i++)
+                                                sum += x[i] * v->inner->at[i];
+                                              return sum;
+                                            }),
+                                        "-O0");
+  for (size_t i = 0; i < COUNT(array_and_data); i++) {
+    adjit_derivative *d = compile(program, "f", array_and_data[i]);
+    double x[2 * LENGTH] = {0}, dx[3 * LENGTH] = {0}, *at = x + 2;
+    struct {
+      long skipped;
+      double **inner;
+    } view = {1, &at};
+    assert_rejected(try_call(d, LENGTH, x, dx, &view), "parameters 2 and 3");
+    view.skipped = 2;
+    assert_ok(try_call(d, LENGTH, x, dx, &view));
+    view.skipped = LENGTH, view.inner = NULL;
+    assert_ok(try_call(d, LENGTH, x, dx, &view));
+  }
+}
+
+TEST(the_columns_of_one_matrix_and_arrays_side_by_side_do_not_overlap) {
+  adjit_program *program = program_of(SOURCE(
+      double blocks(long n, double *x, const double *data) {
+        for (long i = 0; i < n; i++)
+          for (long j = 0; j < n; j++) x[2 * n * i + j] *= data[2 * n * i + j];
+        return x[0];
+      } double guarded(long n, double *x, const double *data) {
+        for (long i = 0; i < n; i++)
+          if (i % 3) x[i] *= data[i - 1];
+        return x[1];
+      }));
+  adjit_derivative *d = compile(program, "blocks", array_and_data[0]);
+  double x[2 * LENGTH * LENGTH] = {[LENGTH] = 5}, dx[2 * LENGTH * LENGTH] = {0};
+  assert_rejected(try_call(d, LENGTH, x, dx, x + LENGTH - 1), "parameters 2 and 3");
+  assert_rejected(try_call(d, LENGTH, x, dx, x + LENGTH + 1), "parameters 2 and 3");
+  assert_ok(try_call(d, LENGTH, x, dx, x + LENGTH));
+  assert_close(dx[0], 5);
+  assert_ok(try_call(compile(program, "guarded", array_and_data[0]), LENGTH, x, dx, x + LENGTH));
+  assert_close(dx[1], 5);
+}
+
+TEST(an_array_whose_indices_are_data_may_not_start_within_one_that_is_written) {
+  adjit_program *program = program_of(SOURCE(
+      struct table {
+        double *begin, *end;
+        int *order;
+      };
+      double f(long n, double *x, const struct table *t) {
+        const double *begin = t->begin, *end = t->end;
+        if (begin == end) return 0;
+        double sum = 0;
+        for (long i = 0; i < n; i++) x[i] *= x[i];
+        for (long i = 0; i < n; i++) sum += x[i] * (t->order[i] < 0 ? end : begin)[t->order[i]];
+        return sum;
+      }));
+  adjit_derivative *d = compile(program, "f", array_and_data[0]);
+  double pool[] = {5, 7, 1, 1}, *x = pool + 2, dx[2] = {0};
+  void *table[] = {pool, x, (int[]){0, -1}};
+  assert_ok(try_call(d, 2, x, dx, (void *)table));
+  assert_close(dx[1], 14);
+  table[0] = x + 1, table[1] = x + 2;
+  assert_rejected(try_call(d, 2, x, dx, (void *)table), "parameters 2 and 3");
+}
+
+TEST(active_arrays_that_overlap_in_part_need_shadows_that_overlap_alike) {
+  adjit_program *program = program_of(
+      "void f(long n, const double *x, double *y) { for (long i = 0; i < n; i++) y[i] = 2 * x[i]; }");
+  adjit_derivative *d = compile(program, "f", "Forward, 2, Const, Dual, Dual, None");
+  double x[2 * LENGTH] = {0}, dx[2 * LENGTH][2] = {{1, 3}}, dy[LENGTH][2] = {0};
+  long n = LENGTH;
+  assert_rejected(RESULT(d, &n, POINTER(x), POINTER(dx), POINTER(x + 1), POINTER(dy)), "both or neither");
+  assert_rejected(RESULT(d, &n, POINTER(x), POINTER(dx), POINTER(x + LENGTH), POINTER(dx + 1)),
+                  "both or neither");
+  assert_rejected(RESULT(d, &n, POINTER(x), POINTER(dx), POINTER(dy[3]), POINTER(dy)),
+                  "the shadow of parameter");
+  assert_ok(RESULT(d, &n, POINTER(x), POINTER(dx), POINTER(x), POINTER(dy)));
+  assert_close(dy[0][1], 6);
+  assert_ok(RESULT(d, &n, POINTER(x), POINTER(dx), POINTER(x + 1), POINTER(dx + 1)));
+  assert_close(dx[LENGTH][1], 3 * 16);
+}
+
 TEST(a_higher_order_checks_the_arguments_of_the_first) {
   adjit_derivative *d = differentiate(compile(scaling(), "f", array_and_data[0]),
                                       "Forward, Const, Dual, Dual, Const, Const, Const");
@@ -200,6 +331,20 @@ TEST(a_variable_that_is_the_argument_fails_though_they_use_different_elements) {
   assert_ok(try_call(compile(program, "member", array_and_data[0]), 1, x, dx, NULL));
   assert_close(dx[0], 5);
   assert_aliased(try_call(compile(program, "array", array_and_data[0]), 1, x, dx, NULL));
+}
+
+TEST(a_variable_may_point_between_the_elements_of_an_argument) {
+  adjit_program *program = program_of("double *held; double f(long n, const double *x, const double *data) {"
+                                      "  double sum = 0;"
+                                      "  for (long i = 0; i < n; i++) sum += x[3 * i] * held[3 * i];"
+                                      "  return sum; }");
+  adjit_derivative *d = compile(program, "f", array_and_data[0]);
+  double x[9] = {1, 2, 3, 4, 5, 6}, dx[9] = {0}, **held = variable(program, "held");
+  *held = x + 2;
+  assert_ok(try_call(d, 2, x, dx, NULL));
+  assert_close(dx[3], 6);
+  *held = x + 3;
+  assert_aliased(try_call(d, 2, x, dx, NULL));
 }
 
 TEST(such_a_pointer_is_followed_through_memory_and_into_callees) {

@@ -21,6 +21,7 @@
 #include "jit/runtime/mpi/session.c"
 #include "jit/runtime/openmp/locks.c"
 #include "jit/runtime/openmp/team.c"
+#include "jit/runtime/overlaps.c"
 #include "jit/runtime/polygamma.c"
 #include "jit/runtime/stop_gradient.c"
 #include "jit/runtime/taint.c"
