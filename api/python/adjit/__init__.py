@@ -8,6 +8,7 @@
 
 from adjit import _library
 from adjit._callable import Function
+from adjit._compiled import Compiled
 from adjit._devices import Device, DeviceArray, devices
 from adjit._frameworks import to_jax, to_torch
 from adjit._function import as_function
@@ -25,7 +26,7 @@ from adjit._library import (
 )
 from adjit._maps import Mapped, vmap
 from adjit._matrices import HessianProduct, Jacobian, check_grad, hessian, hvp, jacfwd, jacobian, jacrev
-from adjit._program import Compiled, Program
+from adjit._program import Program
 from adjit._rules import Outside
 from adjit._sparse import SparseDerivative, sparse_hessian, sparse_jacobian
 from adjit._transforms import Pullback, grad, jvp, value_and_grad, vjp

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from adjit._callable import Function
+from adjit._compiled import Compiled
 from adjit._kernel import Kernel, Sizing
 from adjit._parameters import address_of
 from adjit._pointers import Address
-from adjit._program import Compiled, Program
+from adjit._program import Program
 
 Argnums: TypeAlias = int | str | Sequence[int | str] | None
 Differentiable: TypeAlias = Callable[..., Any]

@@ -1,15 +1,12 @@
-"""Programs: IR, and what is added to it before the first compilation; and their functions."""
+"""Programs: IR, and what is added to it before the first compilation."""
 
 import ctypes
 import functools
-import inspect
-import operator
 import os
 import subprocess
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
@@ -17,23 +14,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from adjit import _command, _fortran, _library, _pointers, _rules
-from adjit._callable import Function
-from adjit._declaration import Layout, declared, prototype
-from adjit._defaults import Inputs, default_inputs, default_outputs
-from adjit._kernel import RESULT, Kernel, Sizing
+from adjit._compiled import Compiled  # which pickles of format 1 name in this module
+from adjit._declaration import Layout, prototype
+from adjit._defaults import default_outputs
 from adjit._library import CompileError, Handle
 from adjit._linked import Edit, LinkedProgram
-from adjit._parameters import (
-    Array,
-    Order,
-    Parameter,
-    address_of,
-    described,
-    python_name,
-    to_argument,
-    to_destination,
-    to_python,
-)
+from adjit._parameters import Array, address_of, described, python_name
 from adjit._pickles import reduced
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -179,7 +165,7 @@ class Program:
     def add_ir(self, ir: str | bytes) -> Self:
         return self._edit(_add_ir, ir.encode() if isinstance(ir, str) else bytes(memoryview(ir)), "<ir>")
 
-    def add_pointer(self, pointer: object) -> "Compiled":
+    def add_pointer(self, pointer: object) -> Compiled:
         """Brings in a ctypes or cffi function from the bitcode that is embedded in its library, and gives it."""
         if not (address := address_of(pointer)):
             raise TypeError(f"expected a ctypes or cffi function pointer, not {pointer!r:.60}")
@@ -239,7 +225,7 @@ class Program:
         _library.invoke(None, "free", address)
         return exported
 
-    def __getitem__(self, name: str) -> "Compiled":
+    def __getitem__(self, name: str) -> Compiled:
         if not isinstance(name, str):
             raise TypeError(f"a program is indexed by a function's name, not by {name!r}")
         return Compiled(self, name)
@@ -285,121 +271,6 @@ class Program:
         has_state = self._variables or self._linked.callbacks or any(change is _add_symbol for change, _ in edits)
         variables = {name: memory.raw for name, memory in self._variables.items()}
         return reduced(_restored, None if has_state else self._version, self._options, edits, variables)
-
-
-def _signature_of(names: Sequence[str]) -> inspect.Signature:
-    return inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names])
-
-
-def _kind_of(argument: object) -> str:
-    if type(argument) is np.ndarray:
-        return "array"
-    if np.isscalar(argument):
-        return "number"
-    return "address" if argument is None or address_of(argument) is not None else "array"
-
-
-def _in_place(parameter: Parameter, value: object, label: str, order: Order) -> Any:
-    return (to_destination if parameter.written else to_argument)(parameter, value, label, order)
-
-
-class Compiled(Function):
-    """A function of a program. `program[name]` makes one."""
-
-    def __init__(
-        self, program: Program, name: str, declaration: tuple[str, str] | None = None, order: Order | None = None
-    ) -> None:
-        self.program, self._declaration, self._order = program, declaration, order
-        self.__name__ = name
-        self._describe()
-        super().__init__(name, _signature_of([self._layout.parameters[slot].name for slot in self._layout.inputs]))
-
-    def _describe(self) -> None:
-        program, name = self.program, self.__name__
-        layout = program._layout(name)
-        if self._declaration:
-            own = declared(name, layout.parameters, layout.result, *self._declaration)
-            layout = replace(own, order=self._order or layout.order, has_effects=layout.has_effects)
-        self._layout: Layout = layout
-        self._version = program._version
-        self._defaults: dict[tuple[str, ...], Inputs] = {}
-        self._primal_kernel = Kernel(
-            program._linked,
-            name,
-            name,
-            layout.parameters,
-            layout.result,
-            layout.inputs,
-            layout.outputs,
-            layout.frame,
-            lambda: layout.has_effects,
-            frozenset(layout.integers),
-            infers_order=layout.order is None,
-        )
-
-    def _kernel(self, arguments: Sequence[Any], active: tuple[int, ...], sizing: Sizing = "measured") -> Kernel:
-        if self._version != self.program._version:  # more IR may show more of what the function does
-            self._describe()
-        return self._primal_kernel
-
-    def _inputs(self, arguments: Sequence[Any]) -> Inputs:
-        kernel, kinds = self._kernel(arguments, ()), tuple(map(_kind_of, arguments))
-        if kinds not in self._defaults:
-            given = list(zip(map(kernel.parameter, kernel.inputs), kinds, strict=True))
-            floating = [p.floating and (not p.pointer or (kind != "address" and p.read)) for p, kind in given]
-            arrays = [p.pointer and kind == "array" for p, kind in given]  # Fortran passes numbers by address too
-            self._defaults[kinds] = default_inputs(kernel, floating, arrays)
-        return self._defaults[kinds]
-
-    def _floating(self, arguments: Sequence[Any]) -> list[int]:
-        return self._inputs(arguments).every
-
-    def _first(self, arguments: Sequence[Any]) -> int | None:
-        first = self._inputs(arguments).first
-        return self._sole(first[:1] if self._declaration else first)  # a declaration has named the outputs
-
-    def _call(self, arguments: Sequence[Any]) -> Any:
-        if self._declaration:
-            return self._evaluate(arguments)
-        kernel = self._kernel(arguments, ())
-        frame = self._layout.frame(arguments, _in_place)
-        self._fast_call = kernel.fast_call
-        kernel.run(frame)
-        return to_python(frame[RESULT])
-
-    def declare(self, signature: str, *, scratch: str = "", order: Order | None = None) -> "Compiled":
-        """The same function with a signature of Python's kind, such as "a[m, n], x[n] -> y[m]".
-
-        It takes the arguments before the arrow and checks their shapes. Integer parameters that are their extents
-        are filled in. It allocates and returns the arrays after the arrow, where `return` is the function's own
-        result, and allocates those in `scratch`. It never changes its arguments. With the `order` "F" the
-        function gets every array with its first index running fastest, as in Fortran, and with "C" its last.
-        """
-        if order not in (None, "C", "F"):
-            raise ValueError(f"order must be 'C', 'F' or None, not {order!r}")
-        return Compiled(self.program, self.__name__, (signature, scratch), order)
-
-    def defjvp(self, rule: _rules.JvpRule) -> _rules.JvpRule:
-        """Gives every call in the program the forward rule `rule(primals, tangents) -> (output, its tangent)`."""
-        self._kernel((), ())
-        self.program._edit(_rules.add_jvp, self._layout, rule)
-        return rule
-
-    def defvjp(self, forward: Callable[..., tuple[Any, Any]], backward: Callable[[Any, Any], Any]) -> None:
-        """Gives every call in the program a reverse rule.
-
-        `forward(*primals)` gives the output and residuals, and `backward(residuals, cotangent)` a cotangent, or
-        None, for each argument.
-        """
-        self._kernel((), ())
-        self.program._edit(_rules.add_vjp, self._layout, forward, backward)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if not self._declaration:
-            return reduced(operator.getitem, self.program, self.__name__)
-        signature, scratch = self._declaration
-        keywords = {"scratch": scratch} | ({"order": self._order} if self._order else {})
-        return reduced(operator.methodcaller("declare", signature, **keywords), self.program[self.__name__])
 
 
 # A pool of processes sends a function again with every task, and it should be compiled once. A program that refers
