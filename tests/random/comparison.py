@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes as C
 import math
+import re
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,8 +19,6 @@ LIMIT, ACTIVE = 7, 0
 DOUBLE, SINGLE = (1e-14, 1e-7), (2e-8, 1e-3)  # the rounding error of an operation, and the tolerance
 GUARD = [1.2345] * 64
 LEVELS = ["-O0", "-O1", "-O2", "-O2", "-O3 -march=native"]
-OPTIMISATIONS = ["inline", "reroll", "recompute", "restore", "reorder", "skip-zeros", "fuse", "alias-facts"]
-OPTIMISATIONS += ["prefetch", "regroup", "speculate", "batch", "ration", "all"]
 MODES = ["Forward", "ForwardSplit", "Reverse", "ReverseSplit"]
 
 
@@ -29,6 +28,19 @@ class Failure(Exception):
 
 class TapeIsFull(Exception):
     """The right answer to a limit that is too low."""
+
+
+def list_optimisations(adjit: C.CDLL) -> list[str]:
+    """The library names them all when it rejects one. `Configuration.others` sees to LLVM's own."""
+    options = C.c_void_p()
+    adjit.adjit_last_error.restype = C.c_char_p
+    adjit.adjit_options_create(C.byref(options))
+    adjit.adjit_options_disable(options, b"?")
+    listed = re.search(r"the names are (.*), and all", adjit.adjit_last_error().decode())
+    adjit.adjit_options_destroy(options)
+    if not listed:
+        raise RuntimeError("adjit no longer lists its optimisations as this script expects")
+    return [name for name in listed[1].split(", ") if name != "llvm"] + ["all"]
 
 
 @dataclass(frozen=True)
@@ -42,13 +54,13 @@ class Configuration:
     bound_m: int | None
 
     @staticmethod
-    def choose(random: Random) -> Configuration:
+    def choose(random: Random, optimisations: list[str]) -> Configuration:
         # Most optimisations apply to combined reverse mode, and some only at width 1.
         return Configuration(
             random.choice(LEVELS) + random.choice(["", "", " -ffast-math"]),
             random.choice(["Reverse"] * 6 + ["ReverseSplit"] * 2 + ["Forward", "ForwardSplit"]),
             random.choice([1] * 8 + [2, 3, 4, 8, 17, 32]),
-            ",".join(random.sample(OPTIMISATIONS, random.choice([0] * 6 + [1, 2]))),
+            ",".join(random.sample(optimisations, random.choice([0] * 6 + [1, 2]))),
             random.random() < 0.25,
             random.choice([0] * 12 + [6000, 12000, 25000, 1 << 20]),
             random.choice([None] * 24 + [0, 1, 3, 8]),

@@ -18,7 +18,7 @@ from random import Random
 
 import programs
 import windows
-from comparison import Configuration, Failure, examine
+from comparison import Configuration, Failure, examine, list_optimisations
 from reduction import render, shrink
 
 BUILD = Path(os.environ.get("ADJIT_BUILD", Path(__file__).resolve().parents[2] / "build"))
@@ -57,7 +57,7 @@ def try_seed(adjit: C.CDLL, seed: int, options: argparse.Namespace) -> tuple[str
     generate = windows.generate if options.windows else programs.generate
     marked = options.source.read_text() if options.source else generate(Random(seed))
     overrides = {key: getattr(options, key) for key in OVERRIDES}
-    configuration = Configuration.choose(Random(f"configuration {seed}"))
+    configuration = Configuration.choose(Random(f"configuration {seed}"), list_optimisations(adjit))
     configuration = replace(configuration, **{key: value for key, value in overrides.items() if value is not None})
     verdict, details = judge(adjit, render(marked), configuration, seed)
     if verdict not in PASSED:
