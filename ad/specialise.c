@@ -1,16 +1,11 @@
 #include "ad/specialise.h"
 
 #include "ad/extensions/rules/thunk.h"
-#include "ad/llvm/edit.h"
+#include "ad/llvm/build.h"
 #include "base/llvm/attributes.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-static bool is_float(LLVMTypeRef type) {
-  return LLVMGetTypeKind(type) == LLVMFloatTypeKind || LLVMGetTypeKind(type) == LLVMDoubleTypeKind ||
-         LLVMGetTypeKind(type) == LLVMX86_FP80TypeKind;
-}
 
 static LLVMValueRef value_of(ad_binding binding, LLVMTypeRef type) {
   if (binding.is_float) return LLVMConstReal(type, binding.real);
@@ -52,12 +47,12 @@ static void check(pool *p, const ad_request *request, LLVMValueRef function, ad_
   if (binding.parameter >= LLVMCountParams(function))
     refuse(p, request, binding, pool_format(p, "the function has only %u", LLVMCountParams(function)));
   LLVMTypeRef type = LLVMTypeOf(LLVMGetParam(function, (unsigned)binding.parameter));
-  if (!is_float(type) && LLVMGetTypeKind(type) != LLVMIntegerTypeKind)
+  if (!prep_libm_suffix(type) && LLVMGetTypeKind(type) != LLVMIntegerTypeKind)
     refuse(p, request, binding, "it is no integer, float, double or long double");
-  if (is_float(type) != binding.is_float)
+  if (ir_is_float(type) != binding.is_float)
     refuse(p, request, binding,
-           is_float(type) ? "it is a floating-point number; use adjit_options_bind_float"
-                          : "it is an integer; use adjit_options_bind_integer");
+           binding.is_float ? "it is an integer; use adjit_options_bind_integer"
+                            : "it is a floating-point number; use adjit_options_bind_float");
   if (!fits(binding, type)) refuse(p, request, binding, "its type can't hold that");
   position_of(p, request, binding);
 }
@@ -66,14 +61,10 @@ static void check(pool *p, const ad_request *request, LLVMValueRef function, ad_
 LLVMValueRef ad_specialise(pool *pool, LLVMValueRef function, const ad_request *request) {
   if (!request->binding_count) return function;
   preparer p = prep_start(pool, LLVMGetGlobalParent(function));
-  LLVMValueRef bound = LLVMAddFunction(p.module, pool_format(pool, "%s.bound", value_name(function)),
-                                       LLVMGlobalGetValueType(function));
+  LLVMValueRef bound = prep_wrap(&p, function, "bound");
   LLVMSetLinkage(bound, LLVMInternalLinkage);
-  prep_copy_attributes(&p, function, bound, LLVMCountParams(bound));
-  attribute_unmark(bound, "naked");
   // With its key, it would take the function's rules too.
   attribute_drop_text(bound, ad_key_attribute);
-  prep_forward(&p, bound, function);
   for (const ad_binding *b = request->bindings; b < request->bindings + request->binding_count; b++) {
     check(pool, request, function, *b);
     LLVMValueRef parameter = LLVMGetParam(bound, (unsigned)b->parameter);
@@ -82,45 +73,33 @@ LLVMValueRef ad_specialise(pool *pool, LLVMValueRef function, const ad_request *
   return bound;
 }
 
-// NaN wherever the type has a float.
-static LLVMValueRef failure_of(preparer *p, LLVMTypeRef type) {
-  if (is_float(value_lane_type(type))) return LLVMConstReal(type, NAN);
-  LLVMValueRef value = LLVMConstNull(type);
-  for (unsigned i = 0; LLVMGetTypeKind(type) == LLVMStructTypeKind && i < LLVMCountStructElementTypes(type);
-       i++)
-    value = LLVMBuildInsertValue(p->builder, value, failure_of(p, LLVMStructGetTypeAtIndex(type, i)), i, "");
-  return value;
-}
-
 // Bits are compared, as 0 and -0 give different answers, and NaN equals nothing.
-static LLVMValueRef bits_of(preparer *p, LLVMValueRef value) {
-  const unsigned bits = (unsigned)LLVMSizeOfTypeInBits(p->layout, LLVMTypeOf(value));
-  return LLVMBuildBitCast(p->builder, value, LLVMIntTypeInContext(p->context, bits), "");
+static LLVMValueRef bits_of(ad_context *ad, LLVMValueRef value) {
+  const unsigned bits = (unsigned)ir_bit_size(ad, LLVMTypeOf(value));
+  return LLVMBuildBitCast(ad->builder, value, LLVMIntTypeInContext(ad->llvm, bits), "");
 }
 
-static void guard(preparer *p, LLVMValueRef entry, const ad_request *request, ad_binding binding) {
-  LLVMBasicBlockRef body = LLVMGetEntryBasicBlock(entry);
-  LLVMBasicBlockRef rejected = LLVMAppendBasicBlockInContext(p->context, entry, "");
-  LLVMValueRef given = LLVMGetParam(entry, position_of(p->pool, request, binding));
-  prep_at_end(p, LLVMInsertBasicBlockInContext(p->context, body, ""));
-  LLVMValueRef wanted = bits_of(p, value_of(binding, LLVMTypeOf(given)));
-  LLVMBuildCondBr(p->builder, LLVMBuildICmp(p->builder, LLVMIntEQ, bits_of(p, given), wanted, ""), body,
-                  rejected);
-
-  prep_at_end(p, rejected);
-  const char *text = pool_format(p->pool,
+static void guard(ad_context *ad, LLVMValueRef entry, ad_binding binding) {
+  LLVMBuilderRef b = ad->builder;
+  LLVMBasicBlockRef body = LLVMGetEntryBasicBlock(entry),
+                    rejected = LLVMAppendBasicBlockInContext(ad->llvm, entry, "");
+  LLVMValueRef given = LLVMGetParam(entry, position_of(ad->pool, ad->request, binding));
+  LLVMPositionBuilderAtEnd(b, LLVMInsertBasicBlockInContext(ad->llvm, body, ""));
+  LLVMValueRef wanted = bits_of(ad, value_of(binding, LLVMTypeOf(given)));
+  LLVMBuildCondBr(b, LLVMBuildICmp(b, LLVMIntEQ, bits_of(ad, given), wanted, ""), body, rejected);
+  LLVMPositionBuilderAtEnd(b, rejected);
+  const char *text = pool_format(ad->pool,
                                  "parameter %zu of '%s', counting from 0, is bound to %s, but the call "
                                  "passed another value; compile a derivative for that one",
-                                 binding.parameter, request->function, text_of(p->pool, binding));
-  LLVMValueRef message = LLVMBuildGlobalString(p->builder, text, "");
-  prep_call_named(p, "adjit_rt_reject", LLVMVoidTypeInContext(p->context), &message, 1);
-  LLVMTypeRef result = LLVMGetReturnType(LLVMGlobalGetValueType(entry));
-  LLVMBuildRet(p->builder, LLVMGetTypeKind(result) == LLVMVoidTypeKind ? NULL : failure_of(p, result));
+                                 binding.parameter, ad->request->function, text_of(ad->pool, binding));
+  ad_call(ad, "adjit_rt_reject", NULL, AD_VALUES(LLVMBuildGlobalString(b, text, "")));
+  ad_return_failure(ad);
 }
 
 void ad_guard_entries(pool *pool, LLVMModuleRef module, const ad_request *request) {
-  preparer p = prep_start(pool, module);
+  ad_context ad = ad_new_context(pool, module, NULL);
+  ad.request = request;
   for (size_t part = 0; part < COUNT_OF(request->entries); part++)
     for (size_t i = 0; request->entries[part] && i < request->binding_count; i++)
-      guard(&p, LLVMGetNamedFunction(module, request->entries[part]), request, request->bindings[i]);
+      guard(&ad, LLVMGetNamedFunction(module, request->entries[part]), request->bindings[i]);
 }

@@ -38,10 +38,10 @@ static LLVMValueRef shadow_of(adapter *a, const mark_argument *argument, unsigne
   LLVMValueRef shadow = given(a, argument->shadows[argument->stride ? 0 : lane], ad->pointer);
   if (argument->stride) {
     LLVMValueRef offset =
-        LLVMBuildMul(ad->builder, given(a, argument->stride, ad->i64), ad_i64(ad, lane), "");
+        LLVMBuildMul(ad->builder, given(a, argument->stride, ad->i64), ad_word(ad, lane), "");
     shadow = LLVMBuildGEP2(ad->builder, ad->i8, shadow, &offset, 1, "");
   }
-  a->shadows = LLVMBuildAdd(ad->builder, LLVMBuildMul(ad->builder, a->shadows, ad_i64(ad, 31), ""),
+  a->shadows = LLVMBuildAdd(ad->builder, LLVMBuildMul(ad->builder, a->shadows, ad_word(ad, 31), ""),
                             LLVMBuildPtrToInt(ad->builder, shadow, ad->i64, ""), "");
   return shadow;
 }
@@ -69,17 +69,12 @@ static void pass_argument(adapter *a, const mark_argument *argument) {
 static void pass_seeds(adapter *a, LLVMTypeRef result) {
   ad_context *ad = &a->m->ad;
   const ad_scalars scalars = ad_scalars_of(ad, result);
-  LLVMValueRef *seeds = POOL_ARRAY(ad->pool, LLVMValueRef, scalars.count * a->r->width), *next = seeds;
+  value_list seeds = {0};
   for (unsigned i = 0; i < a->r->seed_count; i++)
-    ad_unpack(ad, LLVMGetParam(a->adapter, a->r->seeds + i - 1), &next);
-  for (size_t i = 0; i < scalars.count * a->r->width; i++) {
-    LLVMTypeRef type = scalars.at[i % scalars.count].type;
-    seeds[i] = seeds[i]            ? mark_convert(a->m, seeds[i], type)
-               : ir_is_float(type) ? LLVMConstReal(type, 1)
-                                   : LLVMConstNull(type);
-  }
+    PREP_EACH (seed, ad_unpacked(ad, LLVMGetParam(a->adapter, a->r->seeds + i - 1)))
+      VEC_PUSH(ad->pool, seeds, mark_convert(a->m, seed, scalars.at[seeds.count % scalars.count].type));
   for (unsigned lane = 0; lane < a->r->width; lane++)
-    pass(a, mark_slot_holding(a->m, ad_pack(ad, result, &seeds)));
+    pass(a, mark_slot_holding(a->m, seeds.count ? ad_pack(ad, result, &seeds.at) : ad_filled(ad, result, 1)));
 }
 
 static void pass_result(adapter *a, LLVMTypeRef result) {
@@ -128,13 +123,7 @@ static LLVMValueRef key_of(marking *m, mark_stub stub) {
   for (const char *c = pool_format(m->p.pool, "%s %s", value_name(stub.function), mark_stub_text(m, &stub));
        *c; c++)
     key = (key ^ (unsigned char)*c) * UINT64_C(0x100000001b3);
-  return ad_i64(&m->ad, key);
-}
-
-static LLVMTypeRef entry_type(const adapter *a, LLVMTypeRef result) {
-  mark_types types = {0};
-  VEC_EACH (argument, a->arguments) VEC_PUSH(a->m->p.pool, types, LLVMTypeOf(argument));
-  return LLVMFunctionType(result, types.at, (unsigned)types.count, false);
+  return ad_word(&m->ad, key);
 }
 
 static LLVMValueRef tape_place(const adapter *a) {
@@ -156,7 +145,7 @@ static void replay(adapter *a, LLVMValueRef key) {
                                     : given(a, a->r->tape, ad->pointer);
   pass(a, tape);
   LLVMValueRef code = ad_call(ad, "adjit_rt_split_replay", ad->pointer, AD_VALUES(tape, key, a->shadows));
-  LLVMBuildCall2(ad->builder, entry_type(a, LLVMVoidTypeInContext(ad->llvm)), code, a->arguments.at,
+  LLVMBuildCall2(ad->builder, ad_type_of_call(ad, NULL, a->arguments), code, a->arguments.at,
                  (unsigned)a->arguments.count, "");
   if (!a->r->options[WORD_NO_FREE]) ad_call(ad, "adjit_rt_split_close", NULL, 1, &tape);
 }
@@ -165,8 +154,8 @@ static void call_stub(adapter *a, mark_stub stub, LLVMTypeRef result) {
   marking *m = a->m;
   stub.function = subject_of(m, a->r);
   stub.runtime_activity = a->r->options[WORD_RUNTIME_ACTIVITY];
-  LLVMValueRef value = prep_call(&m->p, mark_add_stub(m, &stub, entry_type(a, result)), a->arguments.at,
-                                 (unsigned)a->arguments.count);
+  LLVMValueRef entry = mark_add_stub(m, &stub, ad_type_of_call(&m->ad, result, a->arguments));
+  LLVMValueRef value = ad_call_as_declared(&m->ad, entry, a->arguments.at);
   if (!mark_is_void(result)) LLVMBuildStore(m->p.builder, value, new_output(a, &a->primal, result));
 }
 
@@ -185,7 +174,7 @@ void mark_build_adapter(marking *m, const mark_reading *r, ad_mode mode, bool op
   adapter a = {.m = m,
                .r = r,
                .adapter = LLVMGetBasicBlockParent(LLVMGetInsertBlock(m->p.builder)),
-               .shadows = ad_i64(&m->ad, 0)};
+               .shadows = ad_word(&m->ad, 0)};
   const unsigned count = LLVMCountParams(r->function);
   const bool split = ad_mode_is_split(mode), replays = split && r->kind != MARK_AUGMENT;
   mark_stub stub = stub_for(m, r, mode);

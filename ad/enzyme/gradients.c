@@ -88,11 +88,7 @@ static value_list call(const wrapper *w, LLVMValueRef registered, value_list arg
     VEC_PUSH(m->p.pool, all, mark_convert(m, argument, type));
   }
   LLVMValueRef value = ad_call_as_declared(&m->ad, registered, all.at);
-  if (sret) value = value_build_load(w->m->p.builder, sret, all.at[0]);
-  value_list scalars = {.count = ad_count_scalars(LLVMTypeOf(value))};
-  LLVMValueRef *next = scalars.at = POOL_ARRAY(m->p.pool, LLVMValueRef, scalars.count + 1);
-  ad_unpack(&m->ad, value, &next);
-  return scalars;
+  return ad_unpacked(&m->ad, sret ? value_build_load(m->p.builder, sret, all.at[0]) : value);
 }
 
 // Takes a value from the end of the scalars. Null if they end with no such thing.
@@ -107,12 +103,6 @@ static LLVMValueRef take_last(const wrapper *w, value_list *scalars, LLVMTypeRef
   return ad_pack(&w->m->ad, type, &first);
 }
 
-static bool takes_pointers(const wrapper *w) {
-  for (unsigned i = 0; i < w->count; i++)
-    if (ir_is_pointer(ad_type_at(w->function, i))) return true;
-  return false;
-}
-
 static bool only_reads(const wrapper *w) {
   if (LLVMIsDeclaration(w->function)) return false;
   PREP_EACH (instruction, value_instructions(w->m->p.pool, w->function))
@@ -125,7 +115,9 @@ static bool only_reads(const wrapper *w) {
 // Where the result isn't returned, the function is asked, unless that could repeat the rule's stores.
 static LLVMValueRef result_or_own(const wrapper *w, LLVMValueRef result) {
   if (result || mark_is_void(w->result)) return result;
-  if (!takes_pointers(w) || only_reads(w)) return ad_call_as_declared(&w->m->ad, w->function, w->values);
+  bool takes_pointers = false;
+  for (unsigned i = 0; i < w->count; i++) takes_pointers |= ir_is_pointer(ad_type_at(w->function, i));
+  if (!takes_pointers || only_reads(w)) return ad_call_as_declared(&w->m->ad, w->function, w->values);
   return ir_is_float(w->result) ? LLVMConstReal(w->result, __builtin_nan("")) : LLVMGetPoison(w->result);
 }
 
@@ -159,7 +151,7 @@ static void build_record(wrapper *w) {
     LLVMValueRef tape = scalars.count ? take_last(w, &scalars, tape_type(w)) : LLVMConstNull(tape_type(w));
     if (!tape) refuse(w, augmented, "it doesn't return the tape that the derivative takes");
     LLVMValueRef room = ad_call(ad, "adjit_rule_allocate", ad->pointer,
-                                AD_VALUES(ad_i64(ad, (uint64_t)ir_size(ad, tape_type(w)))));
+                                AD_VALUES(ad_word(ad, (uint64_t)ir_size(ad, tape_type(w)))));
     value_build_store(ad->builder, tape, room);
     LLVMBuildStore(ad->builder, room, LLVMGetLastParam(part));
   }

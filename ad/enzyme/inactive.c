@@ -8,14 +8,11 @@
 static const char inactive[] = "enzyme_inactive";
 
 static LLVMValueRef stopped(marking *m, LLVMValueRef value) {
-  ad_context *ad = &m->ad;
-  LLVMValueRef *scalars = POOL_ARRAY(ad->pool, LLVMValueRef, ad_count_scalars(LLVMTypeOf(value))),
-               *end = scalars;
-  ad_unpack(ad, value, &end);
-  for (LLVMValueRef *scalar = scalars; scalar < end; scalar++)
-    if (ir_is_float(LLVMTypeOf(*scalar)))
-      *scalar = ad_call_pure(ad, "adjit_stop_gradient", LLVMTypeOf(*scalar), 1, scalar);
-  return ad_pack(ad, LLVMTypeOf(value), &scalars);
+  value_list scalars = ad_unpacked(&m->ad, value);
+  VEC_EACH_INDEXED (scalar, i, scalars)
+    if (ir_is_float(LLVMTypeOf(scalar)))
+      scalars.at[i] = ad_call_pure(&m->ad, "adjit_stop_gradient", LLVMTypeOf(scalar), 1, &scalar);
+  return ad_pack(&m->ad, LLVMTypeOf(value), &scalars.at);
 }
 
 static void stop_uses(marking *m, LLVMValueRef value, LLVMValueRef place) {

@@ -20,8 +20,9 @@ void ad_raise_order(ad_context *ad) {
     PREP_EACH (call, value_instructions(ad->pool, body)) {
       if (prep_callee(call) != order) continue;
       LLVMPositionBuilderBefore(ad->builder, call);
-      LLVMValueRef later = ad->has_later_order ? ad_call_pure(ad, AD_ORDER, ad->i64, 0, NULL) : ad_i64(ad, 0);
-      prep_replace(call, LLVMBuildAdd(ad->builder, later, ad_i64(ad, 1), ""));
+      LLVMValueRef later =
+          ad->has_later_order ? ad_call_pure(ad, AD_ORDER, ad->i64, 0, NULL) : ad_word(ad, 0);
+      prep_replace(call, LLVMBuildAdd(ad->builder, later, ad_word(ad, 1), ""));
     }
   LLVMSetCurrentDebugLocation2(ad->builder, NULL);
 }

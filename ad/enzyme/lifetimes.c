@@ -41,9 +41,8 @@ static void keep_alive(ad_context *ad, ir_inst *inst) {
 void ad_keep_memory_for_gradients(ad_context *ad) {
   if (!replays_registered_rule(ad)) return;
   ir_list all = {0};
-  VEC_EACH (function, ad->functions)
-    IR_WALK (inst, &function->body)
-      if (function->is_active) VEC_PUSH(ad->pool, all, inst);
+  AD_WALK (inst, ad)
+    if (function_of_inst->is_active) VEC_PUSH(ad->pool, all, inst);
   VEC_EACH (inst, all)
     for (unsigned i = 0; inst->op == IR_T_CALL && inst->parent->loops && i < inst->count; i++)
       save_variable(ad, inst, &inst->operands[i]);

@@ -67,11 +67,9 @@ bool ad_has_markers(pool *p, LLVMModuleRef program) {
 
 value_list mark_sites(marking *m) {
   value_list sites = {0};
-  for (LLVMValueRef f = LLVMGetFirstFunction(m->p.module); f; f = LLVMGetNextFunction(f)) {
-    value_list users = mark_kind_of(f) == MARK_NONE ? (value_list){0} : value_users(m->p.pool, f);
-    VEC_EACH (user, users)
+  for (LLVMValueRef f = LLVMGetFirstFunction(m->p.module); f; f = LLVMGetNextFunction(f))
+    PREP_EACH (user, mark_kind_of(f) == MARK_NONE ? (value_list){0} : value_users(m->p.pool, f))
       if (value_is_call(user) && LLVMGetCalledValue(user) == f) VEC_PUSH(m->p.pool, sites, user);
-  }
   return sites;
 }
 

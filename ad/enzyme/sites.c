@@ -15,19 +15,12 @@ static LLVMValueRef passed_operand(marking *m, LLVMValueRef site, unsigned i) {
                                                                 : operand;
 }
 
-static void copy_passing(LLVMValueRef site, LLVMValueRef to) {
+static void copy_byval(LLVMValueRef site, LLVMValueRef to) {
   static const char *const passing[] = {"byval", "align"};
   for (unsigned index = 1; index <= LLVMGetNumArgOperands(site); index++)
     for (size_t i = 0; i < COUNT_OF(passing) && attribute_find(site, index, "byval"); i++)
       if (attribute_find(site, index, passing[i]))
         attribute_attach(to, index, attribute_find(site, index, passing[i]));
-}
-
-static void redirect(marking *m, LLVMValueRef site, LLVMValueRef adapter, value_list operands) {
-  prep_before(&m->p, site);
-  LLVMValueRef call = prep_call_for(&m->p, site, adapter, operands.at);
-  copy_passing(site, call);
-  prep_replace(site, call);
 }
 
 static const char *message_about(marking *m, LLVMValueRef site, const char *fault) {
@@ -183,7 +176,7 @@ static void build_body(const rewriter *w, LLVMValueRef site, LLVMValueRef adapte
   else if (kind >= MARK_IDENTITY && kind <= MARK_STOP)
     pass_through(m, site, adapter, kind);
   else if (kind == MARK_HINT)
-    value_build_return(m->p.builder, mark_is_void(type) ? NULL : LLVMConstNull(type));
+    value_build_return(m->p.builder, ad_filled(&m->ad, type, 0));
   else if (kind == MARK_TAPE_SIZE && ir_is_integer(type)) // the caller keeps only a pointer to the tape
     value_build_return(m->p.builder, LLVMConstInt(type, (uint64_t)ir_size(&m->ad, m->p.pointer), false));
   else
@@ -195,16 +188,16 @@ static void build_body(const rewriter *w, LLVMValueRef site, LLVMValueRef adapte
 static void rewrite(const rewriter *w, LLVMValueRef site) {
   marking *m = w->m;
   value_list operands = {0};
-  mark_types types = {0};
-  for (unsigned i = 0; i < LLVMGetNumArgOperands(site); i++) {
+  for (unsigned i = 0; i < LLVMGetNumArgOperands(site); i++)
     VEC_PUSH(m->p.pool, operands, passed_operand(m, site, i));
-    VEC_PUSH(m->p.pool, types, LLVMTypeOf(operands.at[i]));
-  }
-  LLVMValueRef adapter = prep_start_function(
-      &m->p, "adjit.marker", LLVMFunctionType(LLVMTypeOf(site), types.at, (unsigned)types.count, false));
-  copy_passing(site, adapter);
+  LLVMValueRef adapter =
+      prep_start_function(&m->p, "adjit.marker", ad_type_of_call(&m->ad, LLVMTypeOf(site), operands));
+  copy_byval(site, adapter);
   build_body(w, site, adapter);
-  redirect(m, site, adapter, operands);
+  prep_before(&m->p, site);
+  LLVMValueRef call = prep_call_for(&m->p, site, adapter, operands.at);
+  copy_byval(site, call);
+  prep_replace(site, call);
 }
 
 // A wrapper may still be given them, and nothing need define them.

@@ -29,16 +29,6 @@ static void call_unmade(marking *m, LLVMValueRef *arguments, unsigned count) {
   prep_call(&m->p, known ? known : LLVMAddFunction(m->p.module, MARK_UNMADE, type), arguments, count);
 }
 
-static LLVMValueRef start_stub(marking *m, const char *name, LLVMTypeRef type, const char *attribute,
-                               const char *text) {
-  LLVMValueRef stub = prep_start_function(&m->p, name, type);
-  attribute_set_text(stub, attribute, text);
-  call_unmade(m, value_parameters(m->p.pool, stub), LLVMCountParams(stub));
-  LLVMTypeRef result = LLVMGetReturnType(type);
-  value_build_return(m->p.builder, mark_is_void(result) ? NULL : LLVMConstNull(result));
-  return stub;
-}
-
 LLVMValueRef mark_shadow_of(LLVMValueRef variable) {
   return LLVMIsAGlobalVariable(mark_named_by(variable, "enzyme_shadow"));
 }
@@ -55,24 +45,29 @@ static void refer_to(marking *m, LLVMValueRef function) {
   LLVMBuildUnreachable(m->p.builder);
 }
 
+// Leaves the builder where it was.
+static LLVMValueRef add_stub(marking *m, const char *name, LLVMTypeRef type, const char *attribute,
+                             const char *text, LLVMValueRef subject) {
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(m->p.builder);
+  LLVMValueRef stub = prep_start_function(&m->p, name, type);
+  attribute_set_text(stub, attribute, text);
+  call_unmade(m, value_parameters(m->p.pool, stub), LLVMCountParams(stub));
+  value_build_return(m->p.builder, ad_filled(&m->ad, LLVMGetReturnType(type), 0));
+  if (subject) refer_to(m, subject);
+  prep_at_end(&m->p, before);
+  return stub;
+}
+
 LLVMValueRef mark_add_stub(marking *m, const mark_stub *stub, LLVMTypeRef entry) {
   const char *text = mark_stub_text(m, stub),
              *name = pool_format(m->p.pool, "adjit.%s.%s", value_name(stub->function), text);
   LLVMValueRef made = LLVMGetNamedFunction(m->p.module, name);
-  if (made) return made;
-  LLVMBasicBlockRef before = LLVMGetInsertBlock(m->p.builder);
-  made = start_stub(m, name, entry, spec_attribute, text);
-  refer_to(m, stub->function);
-  prep_at_end(&m->p, before);
-  return made;
+  return made ? made : add_stub(m, name, entry, spec_attribute, text, stub->function);
 }
 
 LLVMValueRef mark_add_refusal(marking *m, const char *message) {
-  LLVMBasicBlockRef before = LLVMGetInsertBlock(m->p.builder);
-  LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(m->p.context), NULL, 0, false);
-  LLVMValueRef made = start_stub(m, "adjit.refusal", type, refusal_attribute, message);
-  prep_at_end(&m->p, before);
-  return made;
+  return add_stub(m, "adjit.refusal", ad_type_of_call(&m->ad, NULL, (value_list){0}), refusal_attribute,
+                  message, NULL);
 }
 
 bool mark_is_stub(LLVMValueRef function) {

@@ -42,7 +42,7 @@ enum { SLOT_ALIGNMENT = 64 }; // an `sret` type doesn't show what its C type ask
 
 static void fill(marking *m, mark_piece piece, unsigned byte) {
   LLVMBuildMemSet(m->p.builder, piece.address, LLVMConstInt(m->p.i8, byte, false),
-                  ad_i64(&m->ad, (uint64_t)ir_size(&m->ad, piece.type)), 1);
+                  ad_word(&m->ad, (uint64_t)ir_size(&m->ad, piece.type)), 1);
 }
 
 LLVMValueRef mark_zeroed_slot(marking *m, LLVMTypeRef type) {
@@ -75,7 +75,7 @@ static void deliver_bytes(marking *m, mark_pieces pieces, mark_piece to) {
                   room = ir_size(&m->ad, to.type) - offset, size = ir_size(&m->ad, piece.type);
     if (room > 0)
       LLVMBuildMemCpy(m->p.builder, prep_offset(&m->p, to.address, (uint64_t)offset), 1, piece.address, 1,
-                      ad_i64(&m->ad, (uint64_t)(size < room ? size : room)));
+                      ad_word(&m->ad, (uint64_t)(size < room ? size : room)));
   }
 }
 

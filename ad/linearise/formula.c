@@ -93,23 +93,18 @@ static ir_inst *parse_atom(parser *p) {
   return letter == 'y' ? p->subject : p->subject->operands[letter - 'a'];
 }
 
-static ir_inst *parse_product(parser *p) {
-  ir_inst *value = parse_atom(p);
-  while (*p->at == '*' || *p->at == '/') {
-    const char *name = *p->at++ == '*' ? "mul" : "div";
-    value = apply(p, name, 2, (ir_inst *[]){value, parse_atom(p)});
+// Products come before sums, and both group from the left.
+static ir_inst *parse_operations(parser *p, bool is_sum) {
+  static const char *const names[] = {['+'] = "add", ['-'] = "sub", ['*'] = "mul", ['/'] = "div"};
+  ir_inst *value = is_sum ? parse_operations(p, false) : parse_atom(p);
+  while (*p->at && strchr(is_sum ? "+-" : "*/", *p->at)) {
+    const char *name = names[(int)*p->at++];
+    value = apply(p, name, IR_OPERANDS(value, is_sum ? parse_operations(p, false) : parse_atom(p)));
   }
   return value;
 }
 
-static ir_inst *parse_sum(parser *p) {
-  ir_inst *value = parse_product(p);
-  while (*p->at == '+' || *p->at == '-') {
-    const char *name = *p->at++ == '+' ? "add" : "sub";
-    value = apply(p, name, 2, (ir_inst *[]){value, parse_product(p)});
-  }
-  return value;
-}
+static ir_inst *parse_sum(parser *p) { return parse_operations(p, true); }
 
 static void parse_part(parser *p) {
   if (text_skip(&p->at, "t=")) p->part = parse_sum(p);

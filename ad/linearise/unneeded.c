@@ -6,6 +6,7 @@
 // read, or is written by code that we don't see, a null pointer is replaced by scratch memory instead.
 #include "ad/lift/lift.h"
 #include "ad/linearise/linearise.h"
+#include "ad/llvm/edit.h"
 
 typedef struct {
   ad_context *ad;
@@ -20,8 +21,7 @@ static judge only_writes;
 static bool holds_for_users(search *s, LLVMValueRef pointer, judge *holds) {
   if (map_get(&s->seen, pointer)) return map_get(&s->seen, pointer) == (void *)holds;
   map_put(s->ad->pool, &s->seen, pointer, (void *)holds);
-  const value_list users = value_users(s->ad->pool, pointer);
-  VEC_EACH (user, users)
+  PREP_EACH (user, value_users(s->ad->pool, pointer))
     if (!holds(s, user, pointer)) return false;
   return true;
 }
@@ -50,8 +50,7 @@ static bool only_writes_through(search *s, LLVMValueRef user, LLVMValueRef varia
 
 // As in the length of a range.
 static bool is_only_subtracted(search *s, LLVMValueRef bits) {
-  const value_list users = value_users(s->ad->pool, bits);
-  VEC_EACH (user, users)
+  PREP_EACH (user, value_users(s->ad->pool, bits))
     if (!LLVMIsAICmpInst(user) && LLVMGetInstructionOpcode(user) != LLVMSub) return false;
   return true;
 }
@@ -128,7 +127,7 @@ static ir_inst *shadow_unless_read(ad_context *ad, ir_inst *pointer) {
   return ir_select(ad, kept, pointer, ad_shadow(ad, pointer));
 }
 
-// The shadow's own mirror has its extent, and starts as zeros.
+// The shadow's own shadow map has its extent, and starts as zeros.
 static ir_inst *scratch_if_null(ad_context *ad, ir_inst *pointer) {
   ir_inst *variable = ir_variable(ad, ad->pointer);
   ir_set(ad, variable, pointer);

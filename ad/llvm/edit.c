@@ -291,12 +291,15 @@ static bool is_vector(LLVMTypeRef type) { return LLVMGetTypeKind(type) == LLVMVe
 
 unsigned prep_lane_count(LLVMTypeRef type) { return is_vector(type) ? LLVMGetVectorSize(type) : 1; }
 
-LLVMValueRef prep_lane(preparer *p, LLVMValueRef vector, unsigned lane) {
-  if (!is_vector(LLVMTypeOf(vector))) return vector;
-  return LLVMBuildExtractElement(p->builder, vector, LLVMConstInt(p->i64, lane, false), "");
+static LLVMValueRef lane_index(LLVMValueRef vector, unsigned lane) {
+  return LLVMConstInt(LLVMInt32TypeInContext(LLVMGetTypeContext(LLVMTypeOf(vector))), lane, false);
 }
 
-LLVMValueRef prep_with_lane(preparer *p, LLVMValueRef vector, unsigned lane, LLVMValueRef value) {
-  if (!is_vector(LLVMTypeOf(vector))) return value;
-  return LLVMBuildInsertElement(p->builder, vector, value, LLVMConstInt(p->i64, lane, false), "");
+LLVMValueRef prep_lane(LLVMBuilderRef b, LLVMValueRef all, unsigned lane) {
+  return is_vector(LLVMTypeOf(all)) ? LLVMBuildExtractElement(b, all, lane_index(all, lane), "") : all;
+}
+
+LLVMValueRef prep_with_lane(LLVMBuilderRef b, LLVMValueRef all, unsigned lane, LLVMValueRef value) {
+  return is_vector(LLVMTypeOf(all)) ? LLVMBuildInsertElement(b, all, value, lane_index(all, lane), "")
+                                    : value;
 }

@@ -29,11 +29,8 @@ static void publish_contents(published *all, const ad_node *node) {
 
 // An external function that is known may still keep what it is given.
 static bool may_keep_pointers(const ir_inst *call) {
-  static const char *const prefixes[] = {"_Z", "__cxa_", "pthread_", "syscall"};
-  bool keeps = call->external->keeps_pointers || call->external->keeps.medium || call->external->opens.medium;
-  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-    keeps |= text_starts_with(value_name(ad_callee_of(call)), prefixes[i]);
-  return keeps;
+  return call->external->keeps_pointers || call->external->keeps.medium || call->external->opens.medium ||
+         prep_starts_with_any(value_name(ad_callee_of(call)), "_Z __cxa_ pthread_ syscall");
 }
 
 static const ad_external *heap_row_of(const ad_context *ad, LLVMValueRef callee) {
@@ -160,8 +157,7 @@ static void hold_in(ad_context *ad, const ir_function *function) {
 }
 
 static void let_go_at_calls_of(ad_context *ad, LLVMValueRef function) {
-  const value_list users = value_users(ad->pool, function);
-  VEC_EACH (call, users) {
+  PREP_EACH (call, value_users(ad->pool, function)) {
     if (!LLVMIsACallInst(call) || LLVMGetCalledValue(call) != function) continue;
     LLVMPositionBuilderBefore(ad->builder, call);
     ad_call(ad, "adjit_rt_let_go", NULL, AD_VALUES(LLVMGetOperand(call, 0)));

@@ -7,16 +7,16 @@
 
 #include <string.h>
 
-static void begin(ad_context *ad, LLVMValueRef function) {
+static LLVMBuilderRef begin(ad_context *ad, LLVMValueRef function) {
   LLVMGlobalClearMetadata(function); // a declaration's debug information is invalid on a body
   LLVMSetLinkage(function, LLVMInternalLinkage);
   attribute_mark(function, "alwaysinline");
   LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, function, ""));
+  return ad->builder;
 }
 
 static void define_math(ad_context *ad, LLVMValueRef function, const ad_math *row) {
-  LLVMBuilderRef b = ad->builder;
-  begin(ad, function);
+  LLVMBuilderRef b = begin(ad, function);
   LLVMValueRef x = LLVMGetParam(function, 0), zero = LLVMConstNull(LLVMTypeOf(x));
   if (strcmp(row->name, "times") == 0) {
     LLVMValueRef y = LLVMGetParam(function, 1);
@@ -37,8 +37,7 @@ static LLVMValueRef gap_before(ad_context *ad, LLVMValueRef top, LLVMValueRef by
 }
 
 static void define_allocate(ad_context *ad, LLVMValueRef function) {
-  LLVMBuilderRef b = ad->builder;
-  begin(ad, function);
+  LLVMBuilderRef b = begin(ad, function);
   LLVMValueRef bytes = LLVMGetParam(function, 0),
                head = ad_call_pure(ad, "adjit_rt_tape", ad->pointer, 0, NULL);
   LLVMValueRef top = LLVMBuildLoad2(b, ad->pointer, ad_field(ad, head, offsetof(rt_head, top)), "");
@@ -59,17 +58,12 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
   LLVMBuildRet(b, block);
 }
 
-static void define_order(ad_context *ad, LLVMValueRef function) {
-  begin(ad, function);
-  LLVMBuildRet(ad->builder, ad_word(ad, 0));
-}
-
 void ad_define_helpers(ad_context *ad) {
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f)) {
     if (!LLVMIsDeclaration(f) || !text_starts_with(value_name(f), "adjit_")) continue;
     const ad_math *row = ad_math_of_function(f);
     if (row && row->traits & AD_ABSTRACT) define_math(ad, f, row);
     if (strcmp(value_name(f), "adjit_rt_allocate") == 0) define_allocate(ad, f);
-    if (strcmp(value_name(f), AD_ORDER) == 0) define_order(ad, f);
+    if (strcmp(value_name(f), AD_ORDER) == 0) LLVMBuildRet(begin(ad, f), ad_word(ad, 0));
   }
 }

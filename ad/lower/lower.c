@@ -46,13 +46,19 @@ static LLVMValueRef lowered_value(ad_lowerer *l, ir_inst *inst) {
 }
 
 void ad_lower_failure(ad_lowerer *l, adjit_status status, const char *message) {
+  ad_context *ad = l->ad;
   if (message) {
-    LLVMValueRef text = LLVMBuildGlobalString(l->b, message, "");
-    LLVMValueRef call =
-        ad_call(l->ad, "adjit_rt_fail", NULL, AD_VALUES(LLVMConstInt(l->ad->i32, status, false), text));
-    attribute_mark(call, "cold");
+    LLVMValueRef text = LLVMBuildGlobalString(ad->builder, message, "");
+    attribute_mark(ad_call(ad, "adjit_rt_fail", NULL, AD_VALUES(LLVMConstInt(ad->i32, status, false), text)),
+                   "cold");
   }
-  LLVMBuildUnreachable(l->b);
+  LLVMBuildUnreachable(ad->builder);
+}
+
+void ad_fail_when(ad_context *ad, LLVMValueRef condition, adjit_status status, const char *message) {
+  LLVMBasicBlockRef join = ad_begin_if(ad, condition);
+  ad_lower_failure(&(ad_lowerer){.ad = ad}, status, message);
+  ad_end_if(ad, join);
 }
 
 // A marker has no status to give.
@@ -184,16 +190,13 @@ static LLVMValueRef lower_opaque(ad_lowerer *l, const ir_inst *inst, LLVMValueRe
     for (unsigned i = 0; i < count; i++) LLVMSetOperand(copy, i, operands[i]);
     ad_forget_facts(ad, copy);
   }
-  LLVMValueRef *results = POOL_ARRAY(ad->pool, LLVMValueRef, ad_count_scalars(LLVMTypeOf(copy))),
-               *next = results;
-  ad_unpack(ad, copy, &next);
-  map_put(ad->pool, &l->results, inst, (void *)results);
+  map_put(ad->pool, &l->results, inst, (void *)ad_unpacked(ad, copy).at);
   return copy;
 }
 
 static LLVMValueRef lower_runtime(ad_context *ad, const ir_inst *inst, LLVMValueRef *arguments) {
   if (!(inst->flags & IR_MAY_THROW)) return ad_call(ad, inst->text, inst->type, inst->count, arguments);
-  LLVMValueRef call = ad_call_function(ad, LLVMGetNamedFunction(ad->module, inst->text), arguments);
+  LLVMValueRef call = ad_call_as_declared(ad, LLVMGetNamedFunction(ad->module, inst->text), arguments);
   if (inst->op == IR_RUNTIME && attribute_text(inst->origin, EXCEPTION_GUARD))
     attribute_set_text(call, EXCEPTION_GUARD, "");
   return call;
@@ -269,7 +272,7 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
   case IR_STACK: return lower_stack(l, inst, v[0]);
   case IR_ARENA: return lower_arena(l, inst, v[0]);
   case IR_OPAQUE: return lower_opaque(l, inst, v);
-  case IR_CALL: return ad_call_function(ad, inst->callee->lowered, v);
+  case IR_CALL: return ad_call_as_declared(ad, inst->callee->lowered, v);
   case IR_RESULT: return lower_result(l, inst);
   case IR_NONZERO: return ad_is_nonzero(l, v[0], inst->operands[0]->type);
   case IR_IS_NAN: return ad_is_nan(l, v[0]);
@@ -310,8 +313,7 @@ static void declare(ad_context *ad, ir_function *function) {
   LLVMTypeRef type = LLVMFunctionType(result, types_of(ad, function->parameters.at, count), count, false);
   const char *role = function->is_replay ? "replay" : function->replay ? "record" : "derivative";
   function->lowered =
-      LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.%s", value_name(function->origin), role), type);
-  LLVMSetLinkage(function->lowered, LLVMInternalLinkage);
+      ad_start_function(ad, pool_format(ad->pool, "%s.%s", value_name(function->origin), role), type);
   if (!function->is_replay && ad_is_inactive(ad, function))
     attribute_set_text(function->lowered, AD_STAYS_INACTIVE, "");
   for (unsigned i = 0; i < count; i++)
@@ -326,7 +328,7 @@ void ad_lower(ad_context *ad) {
   VEC_EACH (function, ad->functions) {
     if (!function->is_active) continue;
     l.function = function->lowered;
-    LLVMPositionBuilderAtEnd(l.b, LLVMAppendBasicBlockInContext(ad->llvm, l.function, ""));
+    LLVMPositionBuilderAtEnd(l.b, LLVMGetEntryBasicBlock(l.function));
     LLVMBasicBlockRef body = ad_new_block(ad);
     l.entry_end = LLVMBuildBr(l.b, body);
     LLVMPositionBuilderAtEnd(l.b, body);

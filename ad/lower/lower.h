@@ -35,9 +35,6 @@ typedef struct {
   const struct ad_accumulator *accumulator; // of the linear operation that is being lowered
 } ad_lowerer;
 
-static inline LLVMValueRef ad_word(const ad_context *ad, uint64_t n) {
-  return LLVMConstInt(ad->i64, n, false);
-}
 LLVMValueRef ad_call_function(const ad_context *, LLVMValueRef function, LLVMValueRef *arguments);
 uint64_t ad_bytes_of_alloca(const ad_context *, LLVMValueRef); // UINT64_MAX if the run decides
 LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);
@@ -51,5 +48,6 @@ void ad_describe_loop(const ad_lowerer *, const ir_inst *loop, LLVMValueRef latc
 LLVMMetadataRef ad_new_access_group(const ad_context *);
 void ad_forget_facts(const ad_context *, LLVMValueRef copy);
 void ad_lower_failure(ad_lowerer *, adjit_status, const char *message);
+void ad_fail_when(ad_context *, LLVMValueRef condition, adjit_status, const char *message);
 
 #endif

@@ -16,11 +16,6 @@ uint64_t ad_bytes_of_alloca(const ad_context *ad, LLVMValueRef alloca) {
   return LLVMConstIntGetZExtValue(count) * LLVMABISizeOfType(ad->layout, LLVMGetAllocatedType(alloca));
 }
 
-static bool calls(LLVMValueRef instruction, const char *prefix) {
-  return LLVMIsACallInst(instruction) &&
-         text_starts_with(value_name(LLVMGetCalledValue(instruction)), prefix);
-}
-
 // A function whose large blocks go to the runtime's second stack. `depth` is a variable that counts them.
 typedef struct {
   ad_context *ad;
@@ -108,9 +103,9 @@ static void move_large_blocks(ad_context *ad, LLVMValueRef function) {
     LLVMPositionBuilderBefore(m.b, instruction);
     if (may_be_large(ad, instruction))
       move_block(&m, instruction);
-    else if (calls(instruction, "llvm.stacksave"))
+    else if (prep_calls_prefixed(instruction, "llvm.stacksave"))
       save_both(&m, instruction);
-    else if (calls(instruction, "llvm.stackrestore"))
+    else if (prep_calls_prefixed(instruction, "llvm.stackrestore"))
       restore_both(&m, instruction);
     else if (LLVMIsAReturnInst(instruction))
       pop_to(&m, instruction, ad_word(ad, 0));

@@ -9,20 +9,16 @@
 // one.
 enum { MOST_UNCHECKED_BYTES = 64 << 10 };
 
-typedef struct frame {
-  LLVMValueRef function;
-  VEC(struct frame *) callees;
-  enum { UNSEEN, OPEN, CLOSED } state;
+typedef struct {
+  ad_context *ad;
+  map entered, left; // functions
+  size_t bytes;      // the most that all their frames can take
   bool recurs;
-} frame;
+} call_walk;
 
-// Every cycle of calls has a function that this marks, and one check on each way round is enough.
-static void find_recursion(frame *f) {
-  f->recurs |= f->state == OPEN;
-  if (f->state != UNSEEN) return;
-  f->state = OPEN;
-  VEC_EACH (callee, f->callees) find_recursion(callee);
-  f->state = CLOSED;
+static void check_every_frame(call_walk *w, LLVMValueRef function) {
+  attribute_set_text(function, "stack-probe-size", "0");
+  w->recurs = true;
 }
 
 // The most that it can add to its frame, as unoptimised code gives each value a slot.
@@ -34,47 +30,37 @@ static size_t most_bytes_for(const ad_context *ad, LLVMValueRef instruction) {
   return in_entry && bytes != UINT64_MAX ? bytes : MOST_UNCHECKED_BYTES + 1;
 }
 
-// Lists the callees, and returns the most bytes that the frame can take. A call through a pointer may lead
-// back here, by way of a callback's derivative. So may a team's body, which is an argument.
-static size_t survey(ad_context *ad, frame *f, const map *frames) {
-  size_t bytes = 0;
-  const value_list all = value_instructions(ad->pool, f->function);
-  VEC_EACH (instruction, all) {
-    bytes += most_bytes_for(ad, instruction);
+// Every cycle of calls has a function that this meets again, and one check on each way round is enough. A
+// call through a pointer may lead back too, by way of a callback's derivative. So may a team's body, which is
+// an argument.
+static void walk(call_walk *w, LLVMValueRef function) {
+  if (!value_has_body(function) || value_is_shared(function) || map_get(&w->left, function)) return;
+  if (map_get(&w->entered, function)) {
+    check_every_frame(w, function);
+    return;
+  }
+  map_put(w->ad->pool, &w->entered, function, w);
+  PREP_EACH (instruction, value_instructions(w->ad->pool, function)) {
+    w->bytes += most_bytes_for(w->ad, instruction);
     if (!value_is_call(instruction)) continue;
     LLVMValueRef called = LLVMGetCalledValue(instruction);
-    f->recurs |= !LLVMIsAFunction(called) && !LLVMIsAInlineAsm(called) &&
-                 LLVMGetNamedFunction(ad->module, "adjit_rt_callback");
-    for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
-      frame *callee = map_get(frames, LLVMGetOperand(instruction, (unsigned)i));
-      if (callee) VEC_PUSH(ad->pool, f->callees, callee);
-    }
+    if (!LLVMIsAFunction(called) && !LLVMIsAInlineAsm(called) &&
+        LLVMGetNamedFunction(w->ad->module, "adjit_rt_callback"))
+      check_every_frame(w, function);
+    for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
+      walk(w, LLVMGetOperand(instruction, (unsigned)i));
   }
-  return bytes;
+  map_put(w->ad->pool, &w->left, function, w);
 }
 
 // What the program's derivatives share is compiled elsewhere, and takes no more stack than it does natively.
 bool ad_check_stack(ad_context *ad, LLVMValueRef body, bool has_tape) {
   if (ad->has_later_order || ad_is_for_gpu(ad)) return false;
-  reach_search search = {.pool = ad->pool, .skips = value_is_shared};
-  reach_value(&search, body);
-  reach_all(&search);
-  VEC(frame *) all = {0};
-  map frames = {0};
-  VEC_EACH (function, search.found) {
-    if (!value_has_body(function)) continue;
-    VEC_PUSH(ad->pool, all, POOL_NEW(ad->pool, frame));
-    all.at[all.count - 1]->function = function;
-    map_put(ad->pool, &frames, function, all.at[all.count - 1]);
-  }
-  size_t bytes = 0;
-  VEC_EACH (f, all) bytes += survey(ad, f, &frames);
-  VEC_EACH (f, all) find_recursion(f);
-  bool checks = has_tape || bytes > MOST_UNCHECKED_BYTES;
-  VEC_EACH (f, all) checks |= f->recurs;
-  VEC_EACH (f, all) {
-    if (checks) attribute_set_text(f->function, "probe-stack", "adjit_rt_probe");
-    if (f->recurs) attribute_set_text(f->function, "stack-probe-size", "0");
-  }
+  const value_list reached = reach_from(ad->pool, body, value_is_shared).found;
+  call_walk w = {.ad = ad};
+  VEC_EACH (value, reached) walk(&w, value);
+  const bool checks = has_tape || w.recurs || w.bytes > MOST_UNCHECKED_BYTES;
+  VEC_EACH (value, reached)
+    if (checks && value_has_body(value)) attribute_set_text(value, "probe-stack", "adjit_rt_probe");
   return checks;
 }

@@ -41,9 +41,10 @@ static LLVMValueRef reduce(preparer *p, LLVMValueRef call, const char *kind) {
   while (row < COUNT_OF(reductions) && !text_starts_with(kind, reductions[row].name)) row++;
   if (row == COUNT_OF(reductions)) return NULL;
   unsigned has_start = LLVMGetNumArgOperands(call) - 1;
-  LLVMValueRef vector = LLVMGetOperand(call, has_start), total = prep_lane(p, LLVMGetOperand(call, 0), 0);
+  LLVMValueRef vector = LLVMGetOperand(call, has_start),
+               total = prep_lane(p->builder, LLVMGetOperand(call, 0), 0);
   for (unsigned i = !has_start; i < prep_lane_count(LLVMTypeOf(vector)); i++) {
-    LLVMValueRef pair[] = {total, prep_lane(p, vector, i)};
+    LLVMValueRef pair[] = {total, prep_lane(p->builder, vector, i)};
     total = reductions[row].intrinsic
                 ? prep_call_intrinsic(p, reductions[row].intrinsic, pair, 2)
                 : LLVMBuildBinOp(p->builder, reductions[row].opcode, pair[0], pair[1], "");
@@ -64,9 +65,9 @@ static LLVMValueRef call_each_lane(preparer *p, LLVMValueRef call, const char *n
     if (LLVMTypeOf(LLVMGetOperand(call, i)) != type) return NULL;
   LLVMValueRef result = LLVMGetPoison(type), *operands = POOL_ARRAY(p->pool, LLVMValueRef, count);
   for (unsigned i = 0; i < prep_lane_count(type); i++) {
-    for (unsigned k = 0; k < count; k++) operands[k] = prep_lane(p, LLVMGetOperand(call, k), i);
+    for (unsigned k = 0; k < count; k++) operands[k] = prep_lane(p->builder, LLVMGetOperand(call, k), i);
     LLVMValueRef lane = prep_call_named(p, name + count + 1, value_lane_type(type), operands, count);
-    result = prep_with_lane(p, result, i, with_flags(prep_pure(lane), call));
+    result = prep_with_lane(p->builder, result, i, with_flags(prep_pure(lane), call));
   }
   return result;
 }
@@ -90,9 +91,9 @@ static LLVMValueRef split_number(preparer *p, LLVMValueRef call, const char *fun
   if (!prep_libm_suffix(type) || (stored != type && stored != p->i32)) return NULL;
   const char *name = pool_format(p->pool, "%s%s", function, prep_libm_suffix(type));
   for (unsigned i = 0; i < prep_lane_count(LLVMTypeOf(number)); i++) {
-    LLVMValueRef arguments[] = {prep_lane(p, number, i), prep_slot(p->builder, stored, 0)};
-    first = prep_with_lane(p, first, i, prep_call_named(p, name, type, arguments, 2));
-    second = prep_with_lane(p, second, i, LLVMBuildLoad2(p->builder, stored, arguments[1], ""));
+    LLVMValueRef arguments[] = {prep_lane(p->builder, number, i), prep_slot(p->builder, stored, 0)};
+    first = prep_with_lane(p->builder, first, i, prep_call_named(p, name, type, arguments, 2));
+    second = prep_with_lane(p->builder, second, i, LLVMBuildLoad2(p->builder, stored, arguments[1], ""));
   }
   return pair_of(p, call, first, second);
 }

@@ -14,7 +14,7 @@ typedef struct {
 static LLVMValueRef operand(const site *s, unsigned index) { return LLVMGetOperand(s->call, index); }
 
 static LLVMValueRef lane(const site *s, unsigned index, unsigned i) {
-  return prep_lane(s->p, operand(s, index), i);
+  return prep_lane(s->b, operand(s, index), i);
 }
 
 static unsigned lanes(const site *s, unsigned index) {
@@ -169,13 +169,13 @@ static LLVMValueRef call_primitive(const site *s, const char *name, LLVMValueRef
 // The processor's estimate of 1/x, or with the variant of 1/sqrt(x), with the derivative of the exact one.
 static LLVMValueRef estimate(const site *s, unsigned i) {
   LLVMValueRef x = lane(s, 0, i), stopped = call_primitive(s, "adjit_stop_gradientf", &x, 1);
-  LLVMValueRef vector = prep_with_lane(s->p, LLVMConstNull(LLVMVectorType(s->type, 4)), 0, stopped);
+  LLVMValueRef vector = prep_with_lane(s->b, LLVMConstNull(LLVMVectorType(s->type, 4)), 0, stopped);
   LLVMValueRef real = prep_call(
       s->p, prep_intrinsic(s->p, s->variant ? "llvm.x86.sse.rsqrt.ss" : "llvm.x86.sse.rcp.ss", NULL, 0),
       &vector, 1);
   prep_mark_real(real);
   if (s->variant) x = prep_call_intrinsic(s->p, "llvm.sqrt", &x, 1);
-  LLVMValueRef pair[] = {prep_lane(s->p, real, 0), LLVMBuildFDiv(s->b, LLVMConstReal(s->type, 1), x, "")};
+  LLVMValueRef pair[] = {prep_lane(s->b, real, 0), LLVMBuildFDiv(s->b, LLVMConstReal(s->type, 1), x, "")};
   return call_primitive(s, "adjit_value_off", pair, 2);
 }
 
@@ -188,7 +188,7 @@ static LLVMValueRef load_unaligned(const site *s, unsigned unused) {
 static LLVMValueRef enabled(const site *s, unsigned mask, unsigned count) {
   LLVMValueRef result = LLVMConstNull(LLVMVectorType(LLVMInt1TypeInContext(s->p->context), lanes(s, mask)));
   for (unsigned i = 0; i < count; i++)
-    result = prep_with_lane(s->p, result, i, sign_is_set(s, lane(s, mask, i)));
+    result = prep_with_lane(s->b, result, i, sign_is_set(s, lane(s, mask, i)));
   return result;
 }
 
@@ -222,8 +222,8 @@ static LLVMValueRef gather(const site *s, unsigned unused) {
     LLVMValueRef index = lane(s, 2, i);
     LLVMValueRef address =
         LLVMBuildGEP2(s->b, LLVMArrayType2(p->i8, immediate(s, 4)), operand(s, 1), &index, 1, "");
-    addresses = prep_with_lane(p, addresses, i, address);
-    old = prep_with_lane(p, old, i, lane(s, 0, i));
+    addresses = prep_with_lane(p->builder, addresses, i, address);
+    old = prep_with_lane(p->builder, old, i, lane(s, 0, i));
   }
   LLVMValueRef arguments[] = {addresses, enabled(s, 3, count), old};
   return masked(s, "llvm.masked.gather", old, addresses, arguments);
@@ -297,8 +297,9 @@ LLVMValueRef prep_lower_x86(preparer *p, LLVMValueRef call) {
   site s = {p, p->builder, call, value_lane_type(type), r->variant};
   if (r->extent == WHOLE) return r->build(&s, 0);
   if (r->extent == FIRST_LANE || text_list_has(".ss .sd", ' ', strrchr(name, '.')))
-    return prep_with_lane(p, operand(&s, 0), 0, r->build(&s, 0));
+    return prep_with_lane(p->builder, operand(&s, 0), 0, r->build(&s, 0));
   LLVMValueRef result = LLVMGetPoison(type);
-  for (unsigned i = 0; i < prep_lane_count(type); i++) result = prep_with_lane(p, result, i, r->build(&s, i));
+  for (unsigned i = 0; i < prep_lane_count(type); i++)
+    result = prep_with_lane(p->builder, result, i, r->build(&s, i));
   return result;
 }

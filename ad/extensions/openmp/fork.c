@@ -86,54 +86,37 @@ static LLVMValueRef openmp_table(ad_context *ad) {
   return value_add_constant(ad->module, contents, "adjit.openmp");
 }
 
-static LLVMValueRef argument_at(ad_context *ad, LLVMValueRef block, unsigned i) {
-  return LLVMBuildInBoundsGEP2(ad->builder, ad->pointer, block,
-                               &(LLVMValueRef){LLVMConstInt(ad->i64, i, false)}, 1, "");
-}
-
 // Calls the team function with the arguments in a block.
 static LLVMValueRef make_body(ad_context *ad, LLVMValueRef team) {
   const unsigned count = LLVMCountParams(team);
   LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, count);
-  LLVMValueRef body =
-      LLVMAddFunction(ad->module, pool_format(ad->pool, "%s.thread", value_name(team)),
-                      LLVMFunctionType(LLVMVoidTypeInContext(ad->llvm), &ad->pointer, 1, false));
-  LLVMSetLinkage(body, LLVMInternalLinkage);
-  LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, body, ""));
+  LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(ad->llvm), &ad->pointer, 1, false);
+  LLVMValueRef body = ad_start_function(ad, pool_format(ad->pool, "%s.thread", value_name(team)), type);
   for (unsigned i = 0; i < count; i++)
     arguments[i] = LLVMBuildLoad2(ad->builder, LLVMTypeOf(LLVMGetParam(team, i)),
-                                  argument_at(ad, LLVMGetParam(body, 0), i), "");
+                                  ad_field(ad, LLVMGetParam(body, 0), i * sizeof(void *)), "");
   LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(team), team, arguments, count, "");
   LLVMBuildRetVoid(ad->builder);
   return body;
 }
 
-// What LLVM concluded of a function's memory was true of a plain call, and isn't of a fork.
-static void forget_effects(LLVMValueRef function) {
-  const char *const stale[] = {"memory", "nosync", "nofree", "willreturn"};
-  for (size_t i = 0; i < COUNT_OF(stale); i++) attribute_unmark(function, stale[i]);
-}
-
 static void fork_at(ad_context *ad, LLVMValueRef call, LLVMValueRef table, LLVMValueRef body) {
   const unsigned count = LLVMGetNumArgOperands(call);
-  LLVMValueRef caller = LLVMGetBasicBlockParent(LLVMGetInstructionParent(call));
-  LLVMPositionBuilderBefore(ad->builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(caller)));
-  LLVMValueRef block = LLVMBuildAlloca(ad->builder, LLVMArrayType2(ad->pointer, count), "");
   LLVMPositionBuilderBefore(ad->builder, call);
+  LLVMValueRef block = prep_slot(ad->builder, LLVMArrayType2(ad->pointer, count), 0);
   for (unsigned i = 0; i < count; i++)
-    LLVMBuildStore(ad->builder, LLVMGetOperand(call, i), argument_at(ad, block, i));
+    LLVMBuildStore(ad->builder, LLVMGetOperand(call, i), ad_field(ad, block, i * sizeof(void *)));
   ad_call(ad, "adjit_rt_team_run", NULL, AD_VALUES(table, LLVMGetOperand(call, 0), body, block));
   LLVMSetCurrentDebugLocation2(ad->builder, NULL);
+  // What LLVM concluded of a function's memory was true of a plain call, and isn't of a fork.
+  PREP_DROP(prep_function_of(call), LLVMAttributeFunctionIndex, "memory", "nosync", "nofree", "willreturn");
   LLVMInstructionEraseFromParent(call);
-  forget_effects(caller);
 }
 
 void ad_fork_teams(ad_context *ad) {
   LLVMValueRef table = NULL;
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f)) {
-    VEC(LLVMValueRef) calls = {0};
-    for (LLVMUseRef use = ad_is_team(f) ? LLVMGetFirstUse(f) : NULL; use; use = LLVMGetNextUse(use))
-      VEC_PUSH(ad->pool, calls, LLVMGetUser(use));
+    const value_list calls = ad_is_team(f) ? value_users(ad->pool, f) : (value_list){0};
     if (!calls.count) continue;
     if (!table) table = openmp_table(ad);
     LLVMValueRef body = make_body(ad, f);

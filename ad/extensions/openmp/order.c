@@ -14,7 +14,7 @@ enum { ACQUIRES = 1, RELEASES = 2, BOTH = ACQUIRES | RELEASES, BARRIER = 4, ANYW
 
 // ANYWHERE marks a pair that the compiler emits, which must be closed after a failure outside a team too.
 typedef struct {
-  const char *prefix;
+  const char *prefixes;
   unsigned traits;
   unsigned lock;       // which argument tells the lock from others
   const char *release; // of an acquisition; the function's own name for a release
@@ -24,12 +24,10 @@ static const meeting meetings[] = {
     {"adjit_rt_team_barrier", BARRIER, 0, NULL},
     {"adjit_rt_team_enter", ACQUIRES, 0, NULL},
     {"adjit_rt_team_leave", RELEASES, 0, NULL},
-    {"adjit_rt_team_await", BOTH, 0, NULL},
     {"__kmpc_critical", ACQUIRES | ANYWHERE, 2, "__kmpc_end_critical"},
     {"__kmpc_end_critical", RELEASES | ANYWHERE, 2, "__kmpc_end_critical"},
     {"__kmpc_serialized_parallel", ANYWHERE, 1, "__kmpc_end_serialized_parallel"},
     {"__kmpc_end_serialized_parallel", ANYWHERE, 1, "__kmpc_end_serialized_parallel"},
-    {"__kmpc_flush", BOTH, 0, NULL},
     {"omp_set_lock", ACQUIRES, 0, "omp_unset_lock"},
     {"omp_unset_lock", RELEASES, 0, "omp_unset_lock"},
     {"omp_set_nest_lock", ACQUIRES, 0, "omp_unset_nest_lock"},
@@ -37,18 +35,13 @@ static const meeting meetings[] = {
     {"omp_test_", ACQUIRES, 0, NULL},
     {"pthread_mutex_lock", ACQUIRES, 0, "pthread_mutex_unlock"},
     {"pthread_mutex_unlock", RELEASES, 0, "pthread_mutex_unlock"},
-    {"pthread_mutex_", BOTH, 0, NULL},
-    {"pthread_rwlock_", BOTH, 0, NULL},
-    {"pthread_spin_", BOTH, 0, NULL},
-    {"pthread_cond_", BOTH, 0, NULL},
-    {"pthread_barrier_", BOTH, 0, NULL},
-    {"sem_", BOTH, 0, NULL},
-    {"__cxa_guard_", BOTH, 0, NULL},
+    {"pthread_mutex_ pthread_rwlock_ pthread_spin_ pthread_cond_ pthread_barrier_", BOTH, 0, NULL},
+    {"sem_ __cxa_guard_ __kmpc_flush adjit_rt_team_await", BOTH, 0, NULL},
 };
 
 static const meeting *meeting_named(LLVMValueRef function) {
   for (const meeting *row = meetings; row < meetings + COUNT_OF(meetings); row++)
-    if (LLVMIsDeclaration(function) && text_starts_with(value_name(function), row->prefix)) return row;
+    if (LLVMIsDeclaration(function) && prep_starts_with_any(value_name(function), row->prefixes)) return row;
   return NULL;
 }
 
@@ -58,22 +51,18 @@ static const meeting *meeting_of(const ir_inst *inst) {
   return row && (row->lock < inst->count - 1 || !row->release) ? row : NULL;
 }
 
-static bool has_ordered_atomic(pool *p, LLVMValueRef function) {
-  const value_list body = value_instructions(p, function);
-  VEC_EACH (inst, body) {
-    const bool has_ordering = LLVMIsALoadInst(inst) || LLVMIsAStoreInst(inst) || LLVMIsAAtomicRMWInst(inst) ||
-                              LLVMIsAFenceInst(inst);
-    if (has_ordering ? LLVMGetOrdering(inst) > LLVMAtomicOrderingMonotonic
-                     : LLVMIsAAtomicCmpXchgInst(inst) &&
-                           LLVMGetCmpXchgSuccessOrdering(inst) > LLVMAtomicOrderingMonotonic)
-      return true;
-  }
-  return false;
+static LLVMAtomicOrdering ordering_in(LLVMValueRef inst) {
+  if (LLVMIsAAtomicCmpXchgInst(inst)) return LLVMGetCmpXchgSuccessOrdering(inst);
+  const bool has_one =
+      LLVMIsALoadInst(inst) || LLVMIsAStoreInst(inst) || LLVMIsAAtomicRMWInst(inst) || LLVMIsAFenceInst(inst);
+  return has_one ? LLVMGetOrdering(inst) : LLVMAtomicOrderingNotAtomic;
 }
 
 // A function without a body may, unless it is a library's or touches no memory.
 static bool may_wait(const ad_context *ad, LLVMValueRef function) {
-  if (!LLVMIsDeclaration(function)) return has_ordered_atomic(ad->pool, function);
+  PREP_EACH (inst, value_instructions(ad->pool, function))
+    if (ordering_in(inst) > LLVMAtomicOrderingMonotonic) return true;
+  if (!LLVMIsDeclaration(function)) return false;
   if (meeting_named(function)) return true;
   const ad_external *row = ad_external_of(ad, function);
   LLVMAttributeRef memory = attribute_find(function, LLVMAttributeFunctionIndex, "memory");
@@ -89,10 +78,7 @@ static bool hides_meeting(ad_context *ad, const ir_inst *inst) {
   const bool is_users = inst->kind == AD_CALLS_EXTERNAL &&
                         (inst->external->kind == AD_TRUSTED || map_get(&ad->rules, ad_callee_of(inst)));
   if (!is_users && inst->kind != AD_CALLS_UNKNOWN) return false;
-  reach_search search = {.pool = ad->pool};
-  reach_value(&search, ad_callee_of(inst));
-  reach_all(&search);
-  VEC_EACH (value, search.found)
+  PREP_EACH (value, reach_from(ad->pool, ad_callee_of(inst), NULL).found)
     if (LLVMIsAFunction(value) && may_wait(ad, value)) return true;
   return false;
 }
@@ -101,12 +87,9 @@ static bool is_update(const ir_inst *inst) { return ir_calls(inst, AD_ATOMIC_UPD
 static bool is_fence(const ir_inst *inst) { return inst->op == IR_OPAQUE && LLVMIsAFenceInst(inst->origin); }
 
 static LLVMAtomicOrdering ordering_of(const ir_inst *inst) {
-  if (inst->flags & IR_NO_RETURN) return LLVMAtomicOrderingNotAtomic;
-  if (is_update(inst) && LLVMIsAAtomicCmpXchgInst(inst->origin))
-    return LLVMGetCmpXchgSuccessOrdering(inst->origin);
-  const bool kept = (inst->op == IR_LOAD || inst->op == IR_STORE) && inst->flags & IR_SIDE_EFFECT;
-  return kept || is_update(inst) || is_fence(inst) ? LLVMGetOrdering(inst->origin)
-                                                   : LLVMAtomicOrderingNotAtomic;
+  const bool kept = inst->op == IR_OPAQUE ||
+                    ((inst->op == IR_LOAD || inst->op == IR_STORE) && inst->flags & IR_SIDE_EFFECT);
+  return kept && !(inst->flags & IR_NO_RETURN) ? ordering_in(inst->origin) : LLVMAtomicOrderingNotAtomic;
 }
 
 static ir_function *callee_of(const ir_inst *inst) {
@@ -187,7 +170,7 @@ static void check_variable(ad_context *ad, const ir_inst *user, ir_inst *value) 
   ad_node_of(ad, value)->flags |= AD_UNSTABLE; // a replay may run on other threads
 }
 
-static void survey(orderer *o, ir_inst *inst) {
+static void note_instruction(orderer *o, ir_inst *inst) {
   ad_context *ad = o->ad;
   const bool unknown = ir_calls(inst, AD_CALLS_UNKNOWN);
   const char *construct = unknown ? ad_foreign_construct(ad->pool, inst->origin) : NULL;
@@ -330,7 +313,7 @@ static void order_function(orderer *o, ir_function *function) {
     if (row && (in_team || row->traits & ANYWHERE)) release_on_failure(ad, inst, row);
     ir_after(ad, inst);
     if (row && in_team && row->traits & BARRIER && ad_has_replay(ad))
-      replay_call(ad, row->prefix, 1, inst->operands);
+      replay_call(ad, "adjit_rt_team_barrier", 1, inst->operands);
   }
 }
 
@@ -354,7 +337,7 @@ void ad_order_teams(ad_context *ad) {
   if (o.functions.count) find_shared_memory(&o);
   VEC_EACH (function, o.functions)
     IR_WALK (inst, &function->body)
-      if (!(inst->flags & IR_NO_RETURN)) survey(&o, inst);
+      if (!(inst->flags & IR_NO_RETURN)) note_instruction(&o, inst);
   activate_meetings(&o);
   VEC_EACH (function, ad->functions)
     if (function->is_active) order_function(&o, function);

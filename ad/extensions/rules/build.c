@@ -1,9 +1,5 @@
 // Small helpers for building thunks.
 #include "ad/extensions/rules/thunk.h"
-#include "ad/lower/lower.h"
-#include "base/llvm/attributes.h"
-
-LLVMValueRef ad_i64(const ad_context *ad, uint64_t value) { return LLVMConstInt(ad->i64, value, false); }
 
 ad_counted_loop ad_begin_loop(ad_context *ad, LLVMValueRef count) {
   LLVMBuilderRef b = ad->builder;
@@ -11,12 +7,12 @@ ad_counted_loop ad_begin_loop(ad_context *ad, LLVMValueRef count) {
   LLVMBuildBr(b, header);
   LLVMPositionBuilderAtEnd(b, header);
   LLVMValueRef index = LLVMBuildPhi(b, ad->i64, "");
-  LLVMAddIncoming(index, (LLVMValueRef[]){ad_i64(ad, 0)}, &before, 1);
+  LLVMAddIncoming(index, (LLVMValueRef[]){ad_word(ad, 0)}, &before, 1);
   return (ad_counted_loop){index, ad_begin_if(ad, LLVMBuildICmp(b, LLVMIntSLT, index, count, ""))};
 }
 
 void ad_end_loop(ad_context *ad, ad_counted_loop loop) {
-  LLVMValueRef next = LLVMBuildNSWAdd(ad->builder, loop.index, ad_i64(ad, 1), "");
+  LLVMValueRef next = LLVMBuildNSWAdd(ad->builder, loop.index, ad_word(ad, 1), "");
   LLVMAddIncoming(loop.index, &next, (LLVMBasicBlockRef[]){LLVMGetInsertBlock(ad->builder)}, 1);
   LLVMBuildBr(ad->builder, LLVMGetInstructionParent(loop.index));
   LLVMPositionBuilderAtEnd(ad->builder, loop.after);
@@ -33,24 +29,4 @@ LLVMValueRef ad_unless(ad_context *ad, LLVMValueRef condition, LLVMValueRef valu
 LLVMValueRef ad_stand_in(ad_context *ad, LLVMValueRef pointer, LLVMValueRef bytes) {
   LLVMValueRef block = ad_call(ad, "adjit_rt_allocate", ad->pointer, 1, &bytes);
   return ad_unless(ad, LLVMBuildIsNull(ad->builder, pointer, ""), block);
-}
-
-void ad_fail_when(ad_context *ad, LLVMValueRef condition, const char *message) {
-  LLVMBasicBlockRef join = ad_begin_if(ad, condition);
-  ad_lower_failure(&(ad_lowerer){.ad = ad, .b = ad->builder}, ADJIT_NOT_DIFFERENTIABLE, message);
-  ad_end_if(ad, join);
-}
-
-LLVMValueRef ad_call_as_declared(ad_context *ad, LLVMValueRef callee, LLVMValueRef *arguments) {
-  static const char *const binding[] = {"signext", "zeroext", "byval", "sret", "align", "inreg"};
-  const unsigned count = LLVMCountParams(callee);
-  LLVMValueRef call =
-      LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(callee), callee, arguments, count, "");
-  LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(callee));
-  for (unsigned index = 0; index <= count; index++)
-    for (size_t i = 0; i < COUNT_OF(binding); i++) {
-      LLVMAttributeRef attribute = attribute_find(callee, index, binding[i]);
-      if (attribute) LLVMAddCallSiteAttribute(call, index, attribute);
-    }
-  return call;
 }

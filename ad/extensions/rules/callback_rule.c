@@ -14,13 +14,14 @@ static LLVMValueRef declare_with_pointer(ad_context *ad, LLVMValueRef call) {
 // One part's own operands, sorted into what chooses the entries and what they are given.
 typedef struct {
   LLVMValueRef pointer, active, tape;
-  VEC(LLVMValueRef) arguments;
+  value_list arguments;
   unsigned *places; // of the callback's own parameters among those
-} passing;
+} sorted_operands;
 
-static passing sort_operands(ad_context *ad, LLVMValueRef part, ad_rule_operands operands, unsigned count) {
+static sorted_operands sort_operands(ad_context *ad, LLVMValueRef part, ad_rule_operands operands,
+                                     unsigned count) {
   LLVMBuilderRef b = ad->builder;
-  passing p = {.active = ad_i64(ad, 0), .places = POOL_ARRAY(ad->pool, unsigned, count)};
+  sorted_operands p = {.active = ad_word(ad, 0), .places = POOL_ARRAY(ad->pool, unsigned, count)};
   VEC_EACH_INDEXED (operand, i, operands) {
     LLVMValueRef value = LLVMGetParam(part, (unsigned)i);
     if (operand.kind == AD_RULE_TAPE || (operand.kind == AD_ARGUMENT && operand.of == count)) {
@@ -29,7 +30,7 @@ static passing sort_operands(ad_context *ad, LLVMValueRef part, ad_rule_operands
     }
     if (operand.kind == AD_ARGUMENT) p.places[operand.of] = (unsigned)p.arguments.count;
     if (operand.kind == AD_COMPANION) {
-      LLVMValueRef bit = ad_i64(ad, UINT64_C(1) << (operand.of < count ? operand.of : count));
+      LLVMValueRef bit = ad_word(ad, UINT64_C(1) << (operand.of < count ? operand.of : count));
       p.active = LLVMBuildOr(b, p.active, ad_unless(ad, LLVMBuildIsNull(b, value, ""), bit), "");
     }
     VEC_PUSH(ad->pool, p.arguments, value);
@@ -37,7 +38,7 @@ static passing sort_operands(ad_context *ad, LLVMValueRef part, ad_rule_operands
   return p;
 }
 
-static LLVMValueRef find_entries(ad_context *ad, LLVMValueRef call, const passing *p) {
+static LLVMValueRef find_entries(ad_context *ad, LLVMValueRef call, const sorted_operands *p) {
   LLVMValueRef type =
       LLVMBuildGlobalString(ad->builder, value_type_text(ad->pool, LLVMGetCalledFunctionType(call)), "");
   return ad_call(ad, "adjit_rt_callback", ad->pointer,
@@ -46,49 +47,35 @@ static LLVMValueRef find_entries(ad_context *ad, LLVMValueRef call, const passin
 }
 
 static LLVMValueRef word_at(ad_context *ad, LLVMValueRef words, unsigned index) {
-  return LLVMBuildLoad2(ad->builder, ad->pointer, ad_element(ad, ad->pointer, words, ad_i64(ad, index)), "");
+  return LLVMBuildLoad2(ad->builder, ad->pointer, ad_element(ad, ad->pointer, words, ad_word(ad, index)), "");
 }
 
 // A record's tape holds the replay that belongs to it, and then the frame that this wants.
-static LLVMValueRef choose_entry(ad_context *ad, LLVMValueRef call, adjit_part part, passing *p) {
+static LLVMValueRef choose_entry(ad_context *ad, LLVMValueRef call, adjit_part part, sorted_operands *p) {
   if (part == ADJIT_WHOLE) return word_at(ad, find_entries(ad, call, p), part);
   if (part == ADJIT_REPLAY) {
-    VEC_PUSH(ad->pool, p->arguments, ad_element(ad, ad->pointer, p->tape, ad_i64(ad, 1)));
+    VEC_PUSH(ad->pool, p->arguments, ad_element(ad, ad->pointer, p->tape, ad_word(ad, 1)));
     return word_at(ad, p->tape, 0);
   }
-  LLVMValueRef entries = find_entries(ad, call, p), bytes = ad_i64(ad, 2 * sizeof(void *));
+  LLVMValueRef entries = find_entries(ad, call, p), bytes = ad_word(ad, 2 * sizeof(void *));
   LLVMValueRef pair = ad_call(ad, "adjit_rt_allocate", ad->pointer, 1, &bytes);
   LLVMBuildStore(ad->builder, word_at(ad, entries, ADJIT_REPLAY), pair);
   LLVMBuildStore(ad->builder, pair, p->tape);
-  VEC_PUSH(ad->pool, p->arguments, ad_element(ad, ad->pointer, pair, ad_i64(ad, 1)));
+  VEC_PUSH(ad->pool, p->arguments, ad_element(ad, ad->pointer, pair, ad_word(ad, 1)));
   return word_at(ad, entries, part);
-}
-
-static void copy_extensions(LLVMValueRef from, LLVMValueRef to, const passing *p) {
-  static const char *const names[] = {"signext", "zeroext"};
-  for (unsigned i = 0; i < LLVMGetNumArgOperands(from); i++)
-    for (size_t k = 0; k < COUNT_OF(names); k++) {
-      LLVMAttributeRef attribute = attribute_find(from, i + 1, names[k]);
-      if (attribute) LLVMAddCallSiteAttribute(to, p->places[i] + 1, attribute);
-    }
 }
 
 static LLVMValueRef build_part(ad_context *ad, const ad_chosen_rule *chosen, adjit_part part,
                                LLVMValueRef call) {
   const ad_rule_operands operands = ad_rule_convention(ad->pool, chosen->rule, chosen->function, part);
-  LLVMTypeRef type = ad_rule_type(ad->pool, chosen->function, part, operands),
-              result = LLVMGetReturnType(type);
-  LLVMValueRef function = LLVMAddFunction(ad->module, "callback", type);
-  LLVMSetLinkage(function, LLVMInternalLinkage);
-  LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, function, ""));
-  passing p = sort_operands(ad, function, operands, LLVMGetNumArgOperands(call));
+  LLVMTypeRef type = ad_rule_type(ad->pool, chosen->function, part, operands);
+  LLVMValueRef function = ad_start_function(ad, "callback", type);
+  sorted_operands p = sort_operands(ad, function, operands, LLVMGetNumArgOperands(call));
   LLVMValueRef entry = choose_entry(ad, call, part, &p);
-  const unsigned count = (unsigned)p.arguments.count;
-  LLVMTypeRef *types = POOL_ARRAY(ad->pool, LLVMTypeRef, count);
-  VEC_EACH_INDEXED (argument, i, p.arguments) types[i] = LLVMTypeOf(argument);
-  LLVMValueRef made = LLVMBuildCall2(ad->builder, LLVMFunctionType(result, types, count, false), entry,
-                                     p.arguments.at, count, "");
-  copy_extensions(call, made, &p);
+  LLVMValueRef made = LLVMBuildCall2(ad->builder, ad_type_of_call(ad, LLVMGetReturnType(type), p.arguments),
+                                     entry, p.arguments.at, (unsigned)p.arguments.count, "");
+  for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++)
+    ad_copy_extension(call, i + 1, made, p.places[i] + 1);
   value_build_return(ad->builder, made);
   return function;
 }

@@ -1,5 +1,6 @@
 // Gives a rule the companions that it was written for, out of those that its thunk has.
 #include "ad/extensions/rules/thunk.h"
+#include "ad/lower/lower.h"
 
 static ad_channel *add_channel(ad_thunk_builder *t, ad_channel made) {
   ad_channel *channel = POOL_NEW(t->ad->pool, ad_channel);
@@ -13,15 +14,14 @@ static void make_value_companion(ad_thunk_builder *t, ad_thunk_operand *operand,
   ad_context *ad = t->ad;
   const uint64_t width = t->chosen->rule->width;
   operand->companion = LLVMBuildAlloca(ad->builder, LLVMArrayType2(operand->type, width), "");
-  const ad_scalars scalars = ad_scalars_of(ad, operand->type);
   LLVMValueRef *outer = operand->outer;
-  VEC_EACH (scalar, scalars) {
+  PREP_EACH (scalar, ad_scalars_of(ad, operand->type)) {
     const ad_channel channel = {
         .type = scalar.type,
         .outer = *outer++,
-        .inner = ad_element(ad, ad->i8, operand->companion, ad_i64(ad, (uint64_t)scalar.offset * width)),
-        .count = ad_i64(ad, 1),
-        .bytes = ad_i64(ad, (uint64_t)ir_size(ad, scalar.type) * width),
+        .inner = ad_element(ad, ad->i8, operand->companion, ad_word(ad, (uint64_t)scalar.offset * width)),
+        .count = ad_word(ad, 1),
+        .bytes = ad_word(ad, (uint64_t)ir_size(ad, scalar.type) * width),
         .in = in,
         .out = !in};
     if (ir_is_float(scalar.type)) add_channel(t, channel);
@@ -48,7 +48,7 @@ static void clear(ad_context *ad, LLVMValueRef block, LLVMValueRef bytes) {
 static void make_shadow(ad_thunk_builder *t, ad_thunk_operand *pointer) {
   ad_context *ad = t->ad;
   const bool reverse = ad_mode_is_reverse(t->chosen->rule->mode), written = !pointer->is.read_only;
-  LLVMValueRef bytes = LLVMBuildMul(ad->builder, pointer->bytes, ad_i64(ad, t->chosen->rule->width), "");
+  LLVMValueRef bytes = LLVMBuildMul(ad->builder, pointer->bytes, ad_word(ad, t->chosen->rule->width), "");
   if (t->plan.by_lanes) {
     pointer->companion = ad_stand_in(ad, pointer->value, bytes);
     pointer->channel = add_channel(t, (ad_channel){.type = pointer->is.element == 4 ? ad->f32 : ad->f64,
@@ -67,17 +67,12 @@ static void make_shadow(ad_thunk_builder *t, ad_thunk_operand *pointer) {
   }
 }
 
-// With no extent to go by, the zeros come from the mirror of the whole mapping.
-static void mirror_if_constant(ad_context *ad, ad_thunk_operand *pointer) {
-  LLVMBasicBlockRef before = LLVMGetInsertBlock(ad->builder),
-                    join = ad_begin_if(ad, lacks_shadow(ad, pointer));
+// With no extent to go by, the zeros come from the shadow map of the whole mapping.
+static void map_if_constant(ad_context *ad, ad_thunk_operand *pointer) {
+  LLVMBasicBlockRef join = ad_begin_if(ad, lacks_shadow(ad, pointer));
   LLVMValueRef zeros = ad_call(ad, "adjit_rt_find_shadow", ad->pointer,
-                               AD_VALUES(pointer->value, ad_i64(ad, 1), LLVMConstInt(ad->i32, true, false)));
-  LLVMBasicBlockRef inside = LLVMGetInsertBlock(ad->builder);
-  ad_end_if(ad, join);
-  pointer->companion = LLVMBuildPhi(ad->builder, ad->pointer, "");
-  LLVMAddIncoming(pointer->companion, (LLVMValueRef[]){*pointer->outer, zeros},
-                  (LLVMBasicBlockRef[]){before, inside}, 2);
+                               AD_VALUES(pointer->value, ad_word(ad, 1), LLVMConstInt(ad->i32, true, false)));
+  pointer->companion = ad_end_if_with(ad, join, zeros, *pointer->outer);
 }
 
 // Zeros can stand in for the shadow of what is only read. What is written may be read back, and would have
@@ -88,9 +83,9 @@ void ad_make_shadows(ad_thunk_builder *t) {
     if (!pointer->is.active || !ir_is_pointer(pointer->type)) continue;
     const bool unbounded = t->chosen->rule->registered;
     if (unbounded && pointer->is.read_only && !t->ad->has_later_order)
-      mirror_if_constant(t->ad, pointer);
+      map_if_constant(t->ad, pointer);
     else if (unbounded || !pointer->is.read_only)
-      ad_fail_when(t->ad, lacks_shadow(t->ad, pointer),
+      ad_fail_when(t->ad, lacks_shadow(t->ad, pointer), ADJIT_NOT_DIFFERENTIABLE,
                    ad_message(t->ad, NULL,
                               "argument %u of '%s' has no shadow, but its rule needs one; make that memory "
                               "active, or give the rule a `const` extent for it if it is only read",
@@ -117,6 +112,7 @@ static LLVMValueRef coincide(ad_thunk_builder *t, unsigned i, unsigned j, const 
   LLVMValueRef same = LLVMBuildAnd(b, LLVMBuildICmp(b, LLVMIntEQ, addresses[i], addresses[j], ""),
                                    LLVMBuildICmp(b, LLVMIntEQ, x->bytes, y->bytes, ""), "");
   ad_fail_when(ad, LLVMBuildAnd(b, LLVMBuildAnd(b, both, overlap, ""), LLVMBuildNot(b, same, ""), ""),
+               ADJIT_NOT_DIFFERENTIABLE,
                ad_message(ad, NULL,
                           "arguments %u and %u of '%s' overlap in part, so its rule can't work on copies of "
                           "them; give it a rule for this mode and width",
@@ -155,7 +151,7 @@ static void put(ad_context *ad, LLVMValueRef address, LLVMValueRef value, bool a
 }
 
 static LLVMValueRef times_width(ad_context *ad, LLVMValueRef value, unsigned width) {
-  return LLVMBuildNSWMul(ad->builder, value, ad_i64(ad, width), "");
+  return LLVMBuildNSWMul(ad->builder, value, ad_word(ad, width), "");
 }
 
 // A rule of another width works in its first lane.

@@ -52,15 +52,9 @@ static bool may_pass_derivatives(pool *p, LLVMValueRef function) {
   for (LLVMValueRef parameter = LLVMGetFirstParam(function); parameter;
        parameter = LLVMGetNextParam(parameter))
     t.takes |= may_hold_numbers(LLVMTypeOf(parameter));
-  reach_search search = {.pool = p};
-  reach_value(&search, function);
-  reach_all(&search);
-  VEC_EACH (value, search.found) {
-    if (!value_has_body(value)) continue;
-    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(value); block; block = LLVMGetNextBasicBlock(block))
-      for (LLVMValueRef inst = LLVMGetFirstInstruction(block); inst; inst = LLVMGetNextInstruction(inst))
-        note_traffic(&t, inst);
-  }
+  PREP_EACH (value, reach_from(p, function, NULL).found)
+    if (value_has_body(value))
+      PREP_EACH (inst, value_instructions(p, value)) note_traffic(&t, inst);
   return t.takes && t.gives;
 }
 
@@ -100,11 +94,8 @@ static bool has_rule(LLVMValueRef value) {
 }
 
 value_list ad_differentiated_bodies(ad_context *ad) {
-  reach_search search = {.pool = ad->pool, .skips = has_rule};
-  reach_value(&search, ad->source);
-  reach_all(&search);
   value_list bodies = {0};
-  VEC_EACH (value, search.found)
+  PREP_EACH (value, reach_from(ad->pool, ad->source, has_rule).found)
     if (value_has_body(value)) VEC_PUSH(ad->pool, bodies, value);
   return bodies;
 }

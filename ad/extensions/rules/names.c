@@ -32,12 +32,7 @@ const char *ad_libm_name(pool *p, LLVMValueRef intrinsic, LLVMTypeRef *type) {
   const char *stem = strcmp(row->name, "minnum") == 0   ? "fmin"
                      : strcmp(row->name, "maxnum") == 0 ? "fmax"
                                                         : row->name;
-  switch (LLVMGetTypeKind(types[count])) {
-  case LLVMFloatTypeKind: return pool_format(p, "%sf", stem);
-  case LLVMDoubleTypeKind: return stem;
-  case LLVMX86_FP80TypeKind: return pool_format(p, "%sl", stem);
-  default: return NULL;
-  }
+  return prep_libm_suffix(types[count]) ? pool_format(p, "%s%s", stem, prep_libm_suffix(types[count])) : NULL;
 }
 
 static bool stands_for(pool *p, LLVMValueRef intrinsic, const char *key, LLVMTypeRef *type) {
@@ -54,18 +49,15 @@ bool ad_reaches_rule(pool *p, LLVMModuleRef module, const ad_rule *rule) {
 
 static void call_for_each_lane(ad_context *ad, LLVMValueRef call, LLVMValueRef function) {
   const unsigned count = LLVMCountParams(function);
-  const size_t lanes = ad_count_scalars(LLVMTypeOf(call));
-  LLVMValueRef *scalars = POOL_ARRAY(ad->pool, LLVMValueRef, count * lanes), *next = scalars,
-               *results = POOL_ARRAY(ad->pool, LLVMValueRef, lanes),
-               *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, count);
+  LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, count);
+  value_list results = {0};
   LLVMPositionBuilderBefore(ad->builder, call);
-  for (unsigned i = 0; i < count; i++) ad_unpack(ad, LLVMGetOperand(call, i), &next);
-  for (size_t lane = 0; lane < lanes; lane++) {
-    for (unsigned i = 0; i < count; i++) arguments[i] = scalars[(i * lanes) + lane];
-    results[lane] = ad_call_as_declared(ad, function, arguments);
+  while (results.count < ad_count_scalars(LLVMTypeOf(call))) {
+    for (unsigned i = 0; i < count; i++)
+      arguments[i] = prep_lane(ad->builder, LLVMGetOperand(call, i), (unsigned)results.count);
+    VEC_PUSH(ad->pool, results, ad_call_as_declared(ad, function, arguments));
   }
-  LLVMReplaceAllUsesWith(call, ad_pack(ad, LLVMTypeOf(call), &results));
-  LLVMInstructionEraseFromParent(call);
+  prep_replace(call, ad_pack(ad, LLVMTypeOf(call), &results.at));
   LLVMSetCurrentDebugLocation2(ad->builder, NULL);
 }
 

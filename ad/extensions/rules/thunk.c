@@ -8,39 +8,37 @@ static LLVMValueRef declare(ad_context *ad, const ad_chosen_rule *chosen, adjit_
   static const char *const suffixes[] = {"thunk", "record_thunk", "replay_thunk"};
   const unsigned count = LLVMCountParams(chosen->function);
   VEC(LLVMTypeRef) types = {0};
-  for (unsigned i = 0; i < count; i++) {
-    const ad_scalars scalars = ad_scalars_of(ad, ad_type_at(chosen->function, i));
-    VEC_EACH (scalar, scalars) VEC_PUSH(ad->pool, types, scalar.type);
-  }
+  for (unsigned i = 0; i < count; i++)
+    PREP_EACH (scalar, ad_scalars_of(ad, ad_type_at(chosen->function, i)))
+      VEC_PUSH(ad->pool, types, scalar.type);
   const size_t companions = types.count + ad_count_scalars(ad_type_at(chosen->function, count));
   for (size_t i = 0; i <= companions; i++) VEC_PUSH(ad->pool, types, ad->pointer);
   LLVMTypeRef result = part == ADJIT_RECORD ? ad->pointer : LLVMVoidTypeInContext(ad->llvm);
   const adjit_part own = chosen->parts[part] ? part : chosen->parts[ADJIT_WHOLE] ? ADJIT_WHOLE : ADJIT_REPLAY;
-  LLVMValueRef thunk = LLVMAddFunction(
-      ad->module, pool_format(ad->pool, "%s.%s", value_name(chosen->parts[own]), suffixes[part]),
-      LLVMFunctionType(result, types.at, (unsigned)types.count, false));
+  const char *name = pool_format(ad->pool, "%s.%s", value_name(chosen->parts[own]), suffixes[part]);
+  LLVMValueRef thunk =
+      ad_start_function(ad, name, LLVMFunctionType(result, types.at, (unsigned)types.count, false));
   LLVMSetLinkage(thunk, chosen->linkages[own]);
-  LLVMPositionBuilderAtEnd(ad->builder, LLVMAppendBasicBlockInContext(ad->llvm, thunk, ""));
   return thunk;
 }
 
 static void measure(const ad_thunk_builder *t, ad_thunk_operand *pointer) {
   ad_context *ad = t->ad;
   LLVMBuilderRef b = ad->builder;
-  LLVMValueRef count = ad_unless(ad, LLVMBuildIsNull(b, pointer->value, ""), ad_i64(ad, pointer->is.count));
+  LLVMValueRef count = ad_unless(ad, LLVMBuildIsNull(b, pointer->value, ""), ad_word(ad, pointer->is.count));
   for (unsigned i = 0; i < pointer->is.factor_count; i++) {
     LLVMValueRef factor = LLVMBuildIntCast2(b, t->operands[pointer->is.factors[i]].value, ad->i64, true, "");
-    factor = ad_unless(ad, LLVMBuildICmp(b, LLVMIntSLT, factor, ad_i64(ad, 0), ""), factor);
+    factor = ad_unless(ad, LLVMBuildICmp(b, LLVMIntSLT, factor, ad_word(ad, 0), ""), factor);
     count = LLVMBuildMul(b, count, factor, "");
   }
   pointer->count = count;
-  pointer->bytes = LLVMBuildMul(b, count, ad_i64(ad, pointer->is.element), "");
+  pointer->bytes = LLVMBuildMul(b, count, ad_word(ad, pointer->is.element), "");
 }
 
 // The result's scalar `i`, or the shadow that follows it.
 static LLVMValueRef place_in_room(const ad_thunk_builder *t, size_t i, bool shadow) {
   const uint64_t offset = (i * AD_RESULT_BYTES) + (shadow ? (uint64_t)ir_size(t->ad, t->ad->pointer) : 0);
-  return ad_element(t->ad, t->ad->i8, t->room, ad_i64(t->ad, offset));
+  return ad_element(t->ad, t->ad->i8, t->room, ad_word(t->ad, offset));
 }
 
 // A pointer that is returned has no shadow, unless the rule stores one in its companion.
@@ -95,10 +93,8 @@ static LLVMValueRef call_part(const ad_thunk_builder *t, adjit_part part, LLVMVa
 }
 
 static void leave_result(const ad_thunk_builder *t, LLVMValueRef result) {
-  const size_t count = ad_count_scalars(LLVMTypeOf(result));
-  LLVMValueRef *scalars = POOL_ARRAY(t->ad->pool, LLVMValueRef, count), *next = scalars;
-  ad_unpack(t->ad, result, &next);
-  for (size_t i = 0; i < count; i++) LLVMBuildStore(t->ad->builder, scalars[i], place_in_room(t, i, false));
+  const value_list scalars = ad_unpacked(t->ad, result);
+  VEC_EACH_INDEXED (scalar, i, scalars) LLVMBuildStore(t->ad->builder, scalar, place_in_room(t, i, false));
 }
 
 static LLVMValueRef copy_of(ad_context *ad, const ad_thunk_operand *pointer) {
@@ -119,12 +115,11 @@ static LLVMValueRef record_by_copying(const ad_thunk_builder *t) {
   LLVMValueRef tape = LLVMConstNull(ad->pointer);
   uint64_t count = 0;
   for (unsigned i = 0; i < t->count; i++) count += t->operands[i].count != NULL;
-  LLVMValueRef bytes = ad_i64(ad, count * (uint64_t)ir_size(ad, ad->pointer));
+  LLVMValueRef bytes = ad_word(ad, count * (uint64_t)ir_size(ad, ad->pointer));
   if (count) tape = ad_call(ad, "adjit_rt_allocate", ad->pointer, 1, &bytes);
   for (unsigned i = 0, next = 0; i < t->count; i++)
     if (t->operands[i].count)
-      LLVMBuildStore(ad->builder, copy_of(ad, &t->operands[i]),
-                     ad_element(ad, ad->pointer, tape, ad_i64(ad, next++)));
+      LLVMBuildStore(ad->builder, copy_of(ad, &t->operands[i]), ad_field(ad, tape, next++ * sizeof(void *)));
   leave_result(t, ad_call_as_declared(ad, t->chosen->function, arguments_of(t)));
   return tape;
 }
@@ -148,7 +143,7 @@ static void save_memory(const ad_thunk_builder *t, LLVMValueRef tape) {
     if (!pointer->count) continue;
     if (t->plan.deferred) {
       LLVMValueRef copy =
-          LLVMBuildLoad2(ad->builder, ad->pointer, ad_element(ad, ad->pointer, tape, ad_i64(ad, next++)), "");
+          LLVMBuildLoad2(ad->builder, ad->pointer, ad_field(ad, tape, next++ * sizeof(void *)), "");
       pointer->value = pointer->is.read_only ? copy : ad_stand_in(ad, copy, pointer->bytes);
       pointer->saved = pointer->is.read_only ? NULL : copy;
     } else if (t->plan.by_lanes && !pointer->is.read_only) {
@@ -166,7 +161,7 @@ static void run_rule(const ad_thunk_builder *t, LLVMValueRef tape) {
 
 static void run_lanes(const ad_thunk_builder *t, LLVMValueRef tape) {
   ad_counted_loop lanes = {0};
-  if (t->plan.by_lanes) lanes = ad_begin_loop(t->ad, ad_i64(t->ad, t->ad->spec->width));
+  if (t->plan.by_lanes) lanes = ad_begin_loop(t->ad, ad_word(t->ad, t->ad->spec->width));
   ad_clear_channels(t);
   ad_copy_channels(t, lanes.index, true);
   run_rule(t, tape);

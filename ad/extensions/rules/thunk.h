@@ -84,14 +84,10 @@ typedef struct {
 } ad_counted_loop;
 ad_counted_loop ad_begin_loop(ad_context *, LLVMValueRef count);
 void ad_end_loop(ad_context *, ad_counted_loop);
-LLVMValueRef ad_i64(const ad_context *, uint64_t);
 LLVMValueRef ad_element(ad_context *, LLVMTypeRef, LLVMValueRef array, LLVMValueRef index);
 LLVMValueRef ad_unless(ad_context *, LLVMValueRef condition, LLVMValueRef value); // or else zero
 // Memory on the tape that stands in for what `pointer` points to, and is null if that is.
 LLVMValueRef ad_stand_in(ad_context *, LLVMValueRef pointer, LLVMValueRef bytes);
-void ad_fail_when(ad_context *, LLVMValueRef condition, const char *message);
-// With the callee's calling convention, and the attributes that decide how its arguments are passed.
-LLVMValueRef ad_call_as_declared(ad_context *, LLVMValueRef callee, LLVMValueRef *arguments);
 
 // names.c
 extern const char ad_key_attribute[];
