@@ -35,24 +35,15 @@ static const ad_cell *cell_of(ad_context *ad, ad_place place, LLVMTypeRef type) 
   return ad_cell_at(&ad->memory->graph, place.ref, ir_store_size(ad, type));
 }
 
-// As a `double`, every such word is subnormal, or a NaN with a payload.
-static ir_inst *looks_like_pointer(ad_context *ad, ir_inst *word) {
-  enum { FIRST_PAGE = 4096, ADDRESS_BITS = 48 };
-  int64_t number = 0;
-  if (ir_is_number(word, &number) && number > -FIRST_PAGE && number < FIRST_PAGE) return ir_bool(ad, false);
-  // Copied bytes may be uninitialised.
-  ir_inst *bits = ir_bits(ad, ir_freeze(ad, word)),
-          *address = ir_binary_by(ad, LLVMAnd, bits, (INT64_C(1) << ADDRESS_BITS) - FIRST_PAGE);
-  ir_inst *exponent =
-      ir_binary_by(ad, LLVMAnd, ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMLShr, bits, 52), 1), 0x7fe);
-  return ir_binary(ad, LLVMAnd, ir_is_set(ad, address), ir_not(ad, ir_is_set(ad, exponent)));
-}
-
 // The caller's shadows hold seeds and pointers side by side for the whole call, so there a word that may be
 // either is treated as just one of them. Our own are wiped between the two uses, and can be treated as both.
 static bool must_choose(ad_context *ad, ad_place place, const ad_cell *cell) {
   return place.ref.node->flags & AD_DUAL && ad_has_replay(ad) && ad_has_tangent(&cell->slot) &&
          ad_has_shadow(&cell->slot);
+}
+
+static bool may_be_pair(const ad_slot *slot) {
+  return (slot->kinds & (AD_HOLDS_FLOAT | AD_MAY_BE_PAIR)) == AD_HOLDS_FLOAT;
 }
 
 static ir_inst *load_slot(ad_context *ad, ad_place place, LLVMTypeRef type) {
@@ -77,6 +68,7 @@ static void store_slot(ad_context *ad, ad_place place, ir_inst *condition, ir_in
 static ir_inst *find_by_address(ad_context *ad, ir_inst *shadow, ir_inst *address, ir_inst *is_pointer) {
   ir_inst *result = ir_variable(ad, ad->pointer);
   ir_set(ad, result, shadow);
+  is_pointer = ir_binary(ad, LLVMAnd, is_pointer, ir_is_set(ad, address));
   ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, ir_is_set(ad, shadow))));
   ir_set(ad, result, ad_find_shadow(ad, address, ad->memory->writes_behind_globals));
   ir_after(ad, branch);
@@ -89,14 +81,14 @@ static ir_inst *load_shadow(ad_context *ad, ad_place place, ir_inst *primal, con
   const unsigned target = ad_node_behind(slot)->flags;
   ir_inst *address =
       ir_is_pointer(primal->type) ? primal : ir_cast(ad, LLVMIntToPtr, ir_bits(ad, primal), ad->pointer);
-  ir_inst *is_pointer = !(slot->kinds & AD_FLOATS) ? ir_bool(ad, true) : looks_like_pointer(ad, primal);
+  ir_inst *is_pointer = !(slot->kinds & AD_FLOATS) ? ir_bool(ad, true) : ad_looks_like_pointer(ad, primal);
   if (slot->kinds & AD_GUESSED)
-    is_pointer = ir_binary(ad, LLVMAnd, is_pointer, looks_like_pointer(ad, shadow));
+    is_pointer = ir_binary(ad, LLVMAnd, is_pointer, ad_looks_like_pointer(ad, shadow));
   shadow = ir_select(ad, is_pointer, shadow, none);
   if (place.ref.node->flags & AD_DUAL)
     shadow = ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, address), none, shadow);
   const bool findable = target & AD_BY_ADDRESS && target & (AD_GLOBAL | AD_BEHIND_GLOBAL | AD_DUAL);
-  return findable ? find_by_address(ad, shadow, address, is_pointer) : shadow;
+  return findable && !slot->only_moved ? find_by_address(ad, shadow, address, is_pointer) : shadow;
 }
 
 ir_inst *ad_part_address(ad_context *ad, ir_inst *shadow, ad_form form, unsigned part) {
@@ -119,17 +111,6 @@ static ad_place at_whole_float(ad_context *ad, ad_place place, LLVMTypeRef type,
   return place;
 }
 
-// Raw bits can be added only to zero, and the caller's adjoints needn't be. For a word that is merely
-// doubtful, or may be cut, that is left to the run, as refusing would rule out every plain copy of an array.
-static ir_inst *refuse_raw_bits(ad_context *ad, ir_inst *tangent) {
-  ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, tangent->type, tangent, ir_bool(ad, true));
-  zero->refuses = true;
-  zero->text = ad_message(ad, ad->origin,
-                          "active bytes are copied with nothing to show which kind of number they are; "
-                          "copy them through their own type, or use Forward mode");
-  return zero;
-}
-
 ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal, const ad_slot *slot) {
   ir_companions with = {0};
   if (ad_has_shadow(slot)) ad_set_shadow(ad, &with, slot, load_shadow(ad, place, primal, slot));
@@ -143,9 +124,6 @@ ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal
   for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
     with.tangents[i] = IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, place.shadow, form, i), live);
     in_place(with.tangents[i], place);
-    if (!ir_is_float(form.type) && ad_is_reverse(ad) && place.ref.node->flags & AD_DUAL &&
-        !(slot->kinds & (AD_MAY_BE_PAIR | AD_CUT)))
-      with.tangents[i] = refuse_raw_bits(ad, with.tangents[i]);
   }
   return with;
 }
@@ -194,21 +172,23 @@ static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad
     AD_REFUSE(ad, ad->origin,
               "bytes that the caller can see are copied, and may be a pointer or a number, which higher "
               "orders can't follow; copy them through their own type");
-  const bool only_pointer = ir_is_pointer(value.primal->type) && !value.with.tangents[0];
-  if (choose && !only_pointer && cell->slot.kinds & AD_HOLDS_FLOAT && !(cell->slot.kinds & AD_MAY_BE_PAIR))
+  const bool in_doubt = choose && may_be_pair(&cell->slot) && value.with.tangents[0];
+  ir_inst *is_pointer = ir_is_set(ad, shadow);
+  if (in_doubt && value.with.shadow)
     AD_REFUSE(ad, ad->origin,
               "bytes that the caller can see are copied, and may be a pointer or a pair of floats; copy "
               "them through their own type, or use Forward mode");
-  ir_inst *is_pointer = ir_is_set(ad, shadow);
   if (value.primal->op == IR_BINARY)
-    ad_fail_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, looks_like_pointer(ad, value.primal))),
+    ad_fail_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, ad_looks_like_pointer(ad, value.primal))),
                ad_message(ad, ad->origin,
                           "a pointer with tags in its top bits is stored where active numbers are too; keep "
                           "the tags in its low bits"));
-  ir_inst *stale = looks_like_pointer(ad, value.primal);
-  if (choose)
-    stale = ir_binary(ad, LLVMAnd, stale,
-                      looks_like_pointer(ad, load_slot(ad, place, ad->pointer))); // and not a seed
+  ir_inst *stale = ad_looks_like_pointer(ad, value.primal);
+  if (choose) { // and not a seed
+    ir_inst *old = load_slot(ad, place, ad->pointer);
+    stale = ir_binary(ad, LLVMAnd, stale, ad_looks_like_pointer(ad, old));
+    if (may_be_pair(&cell->slot) && !ir_is_pointer(value.primal->type)) stale = ir_bool(ad, false);
+  }
   store_slot(ad, place, stale, ir_zero(ad, ad->pointer));
   store_tangents(ad, place, value, choose ? ir_not(ad, is_pointer) : always);
   store_slot(ad, place, is_pointer, shadow);

@@ -6,6 +6,8 @@
 
 #include "ad/linearise/formula.h"
 
+enum { DEPTH = 6 };
+
 static const char edit[] = "edit"; // marks the scalings that `edited` makes
 
 static int64_t mantissa_bits(const ad_context *ad, LLVMTypeRef type) { return type == ad->f64 ? 52 : 23; }
@@ -16,18 +18,35 @@ static ir_inst *looks_like_double(ad_context *ad, ir_inst *word) {
   return ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMSub, exponent, 1), ir_i64(ad, 0x7fe));
 }
 
-static bool is_surely_float(const ad_context *ad, const ir_inst *inst, int depth) {
+// A count would be subnormal in any precision, or a NaN.
+static ir_inst *is_no_count(ad_context *ad, ir_inst *word) {
+  enum { LIMIT = 1 << 23 };
+  return ir_compare(ad, LLVMIntUGE, ir_binary_by(ad, LLVMAdd, ir_bits(ad, word), LIMIT / 2),
+                    ir_integer(ad, ir_bits(ad, word)->type, LIMIT + (LIMIT / 2)));
+}
+
+// A struct's or an arena's integers may share a cell with floats, and show no sign of it.
+static bool is_from_plain_array(const ad_context *ad, const ir_inst *load) {
+  const ad_node *node = ad_node_of(ad, load->operands[0]);
+  return node && node->cells.count == 1;
+}
+
+static bool is_surely_float(const ad_context *ad, const ir_inst *inst, bool refusing, int depth) {
   const ir_inst *tangent = ad_tangent(ad, inst);
   if (ir_is_float(inst->type)) return true;
   if (inst->op == IR_LOAD)
     return !(ad_known_slot(ad, inst)->kinds & ~(unsigned)AD_FLOATS) && tangent &&
-           ir_is_float(tangent->type) && ir_is(tangent->operands[1], true);
+           ir_is_float(tangent->type) && ir_is(tangent->operands[1], true) &&
+           (!refusing || is_from_plain_array(ad, inst));
   for (unsigned i = 0; depth && (inst->op == IR_CAST || inst->op == IR_BINARY) && i < inst->count; i++)
-    if (ad_tangent(ad, inst->operands[i]) && is_surely_float(ad, inst->operands[i], depth - 1)) return true;
+    if (ad_tangent(ad, inst->operands[i]) && is_surely_float(ad, inst->operands[i], refusing, depth - 1))
+      return true;
   return false;
 }
 
-bool ad_is_surely_float(const ad_context *ad, const ir_inst *bits) { return is_surely_float(ad, bits, 6); }
+bool ad_is_surely_float(const ad_context *ad, const ir_inst *bits) {
+  return is_surely_float(ad, bits, true, DEPTH);
+}
 
 // Refuses the derivative if the bits are surely a float's. Otherwise the entry fails if one ever arrives.
 static ir_inst *forbid(ad_context *ad, ir_inst *value, ir_inst *tangent, ir_inst *condition,
@@ -36,6 +55,8 @@ static ir_inst *forbid(ad_context *ad, ir_inst *value, ir_inst *tangent, ir_inst
   const bool certain = ir_is(condition, true) && ad_is_surely_float(ad, value);
   if (tangent->type == ad->f64 && ir_bit_size(ad, value->type) == 64)
     condition = ir_binary(ad, LLVMAnd, condition, looks_like_double(ad, value));
+  else if (ir_bit_size(ad, value->type) >= 32 && !is_surely_float(ad, value, false, DEPTH))
+    condition = ir_binary(ad, LLVMAnd, condition, is_no_count(ad, value));
   if (tangent->op == IR_T_LOAD) condition = ir_binary(ad, LLVMAnd, condition, tangent->operands[1]);
   ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, type, tangent, condition);
   zero->refuses = certain;
@@ -197,7 +218,7 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
 void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
   const ad_form form = ad_form_of_value(ad, inst);
   const bool divides = form.count == 1 && ir_bit_size(ad, inst->type) >= 32 && divisor_of(inst) &&
-                       ad_is_surely_float(ad, inst->operands[0]);
+                       is_surely_float(ad, inst->operands[0], false, DEPTH);
   if (!form.count || (ir_is_float(form.type) && !divides && linearise_move(ad, inst, form))) return;
   if (!ir_is_float(form.type) || (!divides && !is_edit(ad, inst, form))) {
     ad_forbid_tangents(ad, inst, inst->operands, inst->count);

@@ -158,6 +158,7 @@ static void linearise_instruction(ad_context *ad, ir_inst *inst) {
   case IR_BINARY:
     ad_linearise_bits(ad, inst);
     ad_displace_shadow(ad, inst, operands, 2);
+    ad_mark_decoded(ad, inst);
     break;
   case IR_LOAD:
     *ad_companions(ad, inst) =
@@ -205,6 +206,7 @@ static void linearise_function(ad_context *ad, ir_function *function, ir_list pr
   ad_linearise_signature(ad, function);
   VEC_EACH (inst, primal) {
     ad->origin = inst->origin;
+    ad_check_decoded(ad, inst);
     ir_after(ad, inst);
     if (inst->op == IR_COPY && ad_is_inactive(ad, function) && clears_instead(ad, inst)) continue;
     if (!(inst->flags & IR_NO_COMPANIONS)) linearise_instruction(ad, inst);

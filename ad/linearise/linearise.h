@@ -51,6 +51,11 @@ void ad_set_shadow(ad_context *, ir_companions *, const ad_slot *, ir_inst *shad
 LLVMTypeRef ad_shadow_type(const ad_context *, LLVMTypeRef primal);
 void ad_displace_shadow(ad_context *, ir_inst *result, ir_inst *const *candidates, unsigned count);
 
+ir_inst *ad_looks_like_pointer(ad_context *, ir_inst *word);
+// See ad/memory/scrambled.c. The second moves the cursor.
+void ad_mark_decoded(ad_context *, ir_inst *binary);
+void ad_check_decoded(ad_context *, ir_inst *);
+
 ir_inst *ad_part_address(ad_context *, ir_inst *shadow, ad_form, unsigned part);
 ir_companions ad_load_companions(ad_context *, ad_place, ir_inst *primal, const ad_slot *);
 // Whether the shadow here must be a valid object too, with the primal's integers and constant pointers.

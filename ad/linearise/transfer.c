@@ -84,6 +84,7 @@ static ad_value load_element(ad_context *ad, const transfer *t, element e) {
   const ad_place from = at(ad, t->from, e.offset);
   *slot = ad_cell_at(&ad->memory->graph, from.ref, ir_store_size(ad, e.type))->slot;
   if (ir_is_float(e.type)) slot->kinds &= AD_FLOATS;
+  slot->only_moved = !(t->to.ref.node->flags & AD_DUAL);
   ir_inst *primal = ir_load(ad, e.type, from.primal, (ir_space){0});
   ad_set_slot(ad, primal, slot);
   *ad_companions(ad, primal) = ad_load_companions(ad, from, primal, slot);

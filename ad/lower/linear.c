@@ -85,19 +85,28 @@ static const ad_accumulator *accumulator_of(const ad_lowerer *l, const ir_inst *
   return &plain;
 }
 
+// The shadow of an integer may hold a count, which as a number is too small to matter in a sum.
+static LLVMValueRef is_negligible(const ad_lowerer *l, LLVMValueRef bits, LLVMTypeRef type) {
+  enum { SUBNORMAL = 1 << 23 };
+  const unsigned long long limit = LLVMGetIntTypeWidth(type) < 32 ? 1 : SUBNORMAL;
+  return LLVMBuildICmp(l->b, LLVMIntULT, bits, splat(l, LLVMConstInt(type, limit, false)), "");
+}
+
 // Raw bits can be moved, but only added to zero.
 static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef a,
                         LLVMValueRef b) {
   if (l->accumulator->sum && ir_is_float(type)) return l->accumulator->sum(l->ad, a, b);
   if (inst->op == IR_T_ADD && inst->flags & IR_NO_REGROUPING) return LLVMBuildFAdd(l->b, a, b, "");
   if (ir_is_float(type)) return checked(l, inst, relaxed(LLVMBuildFAdd(l->b, a, b, "")));
-  LLVMValueRef either = LLVMBuildOr(l->b, is_zero(l, a, type), is_zero(l, b, type), "");
+  LLVMValueRef either = LLVMBuildOr(l->b, is_negligible(l, a, type), is_negligible(l, b, type), "");
   fail_if(
       l, in_any_lane(l, LLVMBuildNot(l->b, either, "")), ADJIT_NOT_DIFFERENTIABLE,
       ad_message(l->ad, inst->origin,
                  "active bytes are copied with nothing to show which kind of number they are, so "
                  "their adjoints can't be summed; copy them through their own type, or use Forward mode"));
-  return LLVMBuildOr(l->b, a, b, "");
+  LLVMValueRef replaces =
+      LLVMBuildOr(l->b, is_zero(l, a, type), LLVMBuildNot(l->b, is_negligible(l, b, type), ""), "");
+  return LLVMBuildSelect(l->b, replaces, b, a, "");
 }
 
 static LLVMValueRef scale(ad_lowerer *l, const ir_inst *inst, LLVMValueRef tangent, LLVMValueRef partial) {

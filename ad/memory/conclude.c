@@ -35,7 +35,7 @@ static bool has_companions(const ad_slot *slot) {
   return slot && (ad_has_tangent(slot) || ad_has_shadow(slot));
 }
 bool ad_can_have_shadow(const ad_node *node) {
-  return node->flags & AD_ORIGINS & ~(unsigned)(AD_FOREIGN | AD_READ_ONLY);
+  return node->flags & (AD_ORIGINS | AD_DECODED) & ~(unsigned)(AD_FOREIGN | AD_READ_ONLY);
 }
 
 static void find_shadows(ad_graph *g) {
@@ -43,7 +43,7 @@ static void find_shadows(ad_graph *g) {
     g->changed = false;
     VEC_EACH (node, g->nodes) {
       if (node->merged.node || !ad_can_have_shadow(node)) continue;
-      unsigned flags = node->flags & AD_DUAL ? AD_SHADOWED : 0;
+      unsigned flags = node->flags & (AD_DUAL | AD_DECODED) ? AD_SHADOWED : 0;
       VEC_EACH (cell, node->cells) {
         if (has_companions(&cell->slot)) flags |= AD_SHADOWED;
         if (ad_has_tangent(&cell->slot) && ad_has_shadow(&cell->slot)) flags |= AD_MIXED;
@@ -118,21 +118,6 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
               name);
 }
 
-static bool is_active_address(ad_context *ad, ir_inst *inst) {
-  return inst->op == IR_CAST && inst->opcode == LLVMPtrToInt &&
-         ad_has_shadow(ad_slot_of(ad, inst->operands[0]));
-}
-
-static void check_address(ad_context *ad, ir_inst *inst) {
-  if (!ad_slot_of(ad, inst)->addresses || !is_active_address(ad, inst->operands[0])) return;
-  const LLVMOpcode op = inst->opcode;
-  if (op == LLVMShl || op == LLVMLShr || op == LLVMAShr || op == LLVMMul || op == LLVMUDiv ||
-      (op == LLVMXor && is_active_address(ad, inst->operands[1])))
-    AD_REFUSE(ad, inst->origin,
-              "a pointer to active memory is encoded in an integer and decoded later; only offsets, "
-              "alignment and tag bits can be followed, so keep the pointer itself");
-}
-
 // Whether an active number, rounded to an integer, lands among the lowest `bits` bits of this one.
 static bool holds_rounded(ad_context *ad, const ir_inst *integer, int64_t bits, int depth) {
   int64_t shift = 0;
@@ -159,7 +144,6 @@ static void check_rounded(ad_context *ad, ir_inst *cast) {
 static void check(ad_context *ad, ir_inst *inst) {
   if (inst->op == IR_CAST) check_rounded(ad, inst);
   if (ir_writes_primal(inst) || ir_calls(inst, AD_ATOMIC_UPDATE)) ad_check_write(ad, inst, inst->operands[0]);
-  if (inst->op == IR_BINARY) check_address(ad, inst);
   if (ir_calls(inst, AD_CALLS_UNKNOWN)) check_unknown(ad, inst);
   if (ad_extension_of(ad, inst)->check) ad_extension_of(ad, inst)->check(ad, inst);
 }

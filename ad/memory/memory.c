@@ -134,8 +134,10 @@ void ad_constrain_derived(ad_context *ad, ir_inst *from, ir_inst *to) {
   ad_depend(g, source, result);
   if (source->active && result->useful) {
     ad_add_kinds(g, result, source->kinds & (AD_FLOATS | AD_GUESSED));
-    ad_add_kinds(g, source, result->kinds & AD_FLOATS);
+    if (!(source->kinds & INTEGER && result->kinds & AD_GUESSED))
+      ad_add_kinds(g, source, result->kinds & AD_FLOATS);
   }
+  ad_set_fact(g, &result->scrambled, source->scrambled);
   const unsigned side = to->op == IR_BINARY && to->operands[0] != from;
   ad_set_fact(g, &source->addresses, result->addresses);
   if (!result->addresses || !(source->kinds & POINTER) || ir_size(ad, to->type) != 8 ||
@@ -144,13 +146,20 @@ void ad_constrain_derived(ad_context *ad, ir_inst *from, ir_inst *to) {
   constrain_displaced(ad, from, to, displacement(to, side), ir_is_binary(to, LLVMSub) ? -1 : 1);
 }
 
+static bool is_count(ad_context *ad, ir_inst *value) {
+  return value->op == IR_CONSTANT || (ad_slot_of(ad, value)->kinds & (INTEGER | POINTER)) == INTEGER;
+}
+
 static void constrain_binary(ad_context *ad, ir_inst *inst) {
   const bool counts = inst->opcode >= LLVMMul && inst->opcode <= LLVMSRem;
   for (unsigned i = 0; i < 2; i++) {
     ad_constrain_derived(ad, inst->operands[i], inst);
     if (counts) add_kinds(ad, inst->operands[i], INTEGER);
   }
-  if (counts) add_kinds(ad, inst, INTEGER);
+  const bool keeps_counts = inst->opcode == LLVMShl || inst->opcode == LLVMAdd;
+  if (counts || (keeps_counts && is_count(ad, inst->operands[0]) && is_count(ad, inst->operands[1])))
+    add_kinds(ad, inst, INTEGER);
+  ad_constrain_scrambling(ad, inst);
 }
 
 static void constrain_cast(ad_context *ad, ir_inst *inst) {
@@ -164,6 +173,8 @@ static void constrain_cast(ad_context *ad, ir_inst *inst) {
     flow(ad, from, inst);
   else
     ad_constrain_derived(ad, from, inst);
+  if ((inst->opcode == LLVMSExt || inst->opcode == LLVMZExt) && is_count(ad, from))
+    add_kinds(ad, inst, INTEGER);
 }
 
 ad_cell *ad_constrain_access(ad_context *ad, ir_inst *pointer, ir_inst *value, unsigned alignment,

@@ -69,6 +69,8 @@ const ad_extension *ad_extension_of(const ad_context *, const ir_inst *); // one
 bool ad_keeps_address(const ir_inst *, unsigned operand);
 ad_cell *ad_constrain_access(ad_context *, ir_inst *pointer, ir_inst *value, unsigned alignment, bool write);
 void ad_constrain_derived(ad_context *, ir_inst *from, ir_inst *to);
+void ad_constrain_scrambling(ad_context *, ir_inst *binary);
+bool ad_may_decode(ad_context *, ir_inst *binary); // an address that was scrambled
 void ad_constrain_opaque(ad_context *, ir_inst *);
 void ad_lift_callee(ad_context *, ir_inst *call, bool is_inactive);
 // What an inactive function calls is inactive too. Null elsewhere, and for a function whose own row serves.

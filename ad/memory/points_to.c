@@ -53,6 +53,7 @@ void ad_depend(ad_graph *g, ad_slot *from, ad_slot *to) {
 void ad_flow(ad_graph *g, ad_slot *from, ad_slot *to) {
   ad_depend(g, from, to);
   ad_set_fact(g, &from->addresses, to->addresses);
+  ad_set_fact(g, &to->scrambled, from->scrambled && !(to->closed & AD_HOLDS_INTEGER));
   // A `double` is taken to carry a pointer only from where one is known to be to where one is wanted.
   const unsigned doubted = (from->closed | to->closed) & AD_FLOATS ? AD_HOLDS_POINTER : 0;
   ad_add_kinds(g, to, from->kinds & ~(to->addresses || !(from->kinds & AD_FLOATS) ? 0 : doubted));

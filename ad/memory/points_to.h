@@ -27,6 +27,8 @@ typedef struct ad_slot {
   bool active;     // it depends on an active input
   bool useful;     // an active output depends on it
   bool addresses;  // it is used, in the end, as an address
+  bool scrambled;  // it may be computed from an address: see ad/memory/scrambled.c
+  bool only_moved; // it is loaded only to be stored, compared or called
   ad_ref target;
 } ad_slot;
 
@@ -62,6 +64,7 @@ enum {
   AD_RESIZED = 1 << 17,
   AD_UNSTABLE = 1 << 18, // a library owns them, as it does `errno`
   AD_WORDS = 1 << 23,    // they are copied as an array of aligned, 8-byte elements
+  AD_DECODED = 1 << 24,  // a pointer here may have been decoded from an integer
   // Conclusions.
   AD_SHADOWED = 1 << 19,
   AD_ALLOCATED_IN_CALLEE = 1 << 20,

@@ -36,7 +36,25 @@ static void note_count(const ad_context *ad, const ir_inst *count, const ir_inst
   }
 }
 
+// A shadow that is found by address can be found by whoever loads the pointer next, unless that is the
+// caller.
+static bool only_moves(const ad_context *ad, const ir_inst *use, unsigned operand) {
+  if (use->op == IR_STORE) return operand == 1 && !(ad_node_of(ad, use->operands[0])->flags & AD_DUAL);
+  return use->op == IR_COMPARE ||
+         (use->op == IR_OPAQUE && operand + 1 == use->count && LLVMIsACallInst(use->origin));
+}
+
+static void note_moves(ad_context *ad) {
+  AD_WALK_RETURNING (inst, ad) {
+    if (inst->op == IR_LOAD) ad_known_slot(ad, inst)->only_moved = true;
+    for (unsigned i = 0; i < inst->count; i++)
+      if (inst->operands[i]->op == IR_LOAD && !only_moves(ad, inst, i))
+        ad_slot_of(ad, inst->operands[i])->only_moved = false;
+  }
+}
+
 void ad_refine_values(ad_context *ad) {
+  note_moves(ad);
   AD_WALK_RETURNING (inst, ad) {
     const bool bulk = inst->op == IR_COPY || inst->op == IR_FILL;
     if (bulk) note_count(ad, inst->operands[2], inst);

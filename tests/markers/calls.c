@@ -131,7 +131,44 @@ static void shadow_as_next_primal(int one) {
 static void callback(void) { EXPECT(__enzyme_autodiff(quotient, enzyme_const, 3.0, 2.0), -0.75); }
 void (*volatile hook)(void) = callback;
 
+typedef struct {
+  long top, bottom, left, right;
+  const double *cells;
+} box;
+
+static box *clone(const box *b) {
+  box *c = malloc(sizeof *c);
+  *c = *b;
+  return c;
+}
+
+// Clang merges the arms' copies and drops their types. The bounds' shadows hold the same counts as they do.
+double total(const box *b) {
+  double sum = 0;
+  if (b->bottom - b->top > 1 || b->right - b->left > 1) {
+    const long row = b->top + ((b->bottom - b->top) / 2), column = b->left + ((b->right - b->left) / 2);
+    box *p = NULL, *q = NULL;
+    if (b->bottom - b->top > b->right - b->left)
+      p = clone(b), q = clone(b), p->bottom = row, q->top = row;
+    else
+      p = clone(b), q = clone(b), p->right = column, q->left = column;
+    sum = total(p) + total(q);
+    free(p), free(q);
+    return sum;
+  }
+  for (long row = b->top; row < b->bottom; row++)
+    for (long column = b->left; column < b->right; column++) sum += b->cells[(4 * row) + column];
+  return sum;
+}
+
+static void copied_counts(void) {
+  double x[16] = {0}, dx[16] = {0};
+  __enzyme_autodiff((void *)total, &(box){0, 4, 0, 4, x}, &(box){0, 0, 0, 0, dx});
+  for (int i = 0; i < 16; i++) EXPECT(dx[i], 1);
+}
+
 int main(int argc, char **argv) {
   values(), floats(), pointers(), structs(), indirect(argc), shadow_as_next_primal(argc), hook();
+  copied_counts();
   return 0;
 }

@@ -33,18 +33,6 @@ static void constrain_pointer(ad_context *ad, ad_ref ref) {
                  AD_ESCAPES | AD_SHARED | AD_READ | AD_WRITTEN | (covered ? AD_DUAL : AD_EXPOSED));
 }
 
-static void constrain(ad_context *ad, ir_inst *call) {
-  if (!may_meet_callback(ad, call) || !ad_passes_activity(ad, call)) return;
-  ad_graph *g = &ad->memory->graph;
-  for (unsigned i = 0; i + 1 < call->count; i++) {
-    ir_inst *argument = call->operands[i];
-    if (ir_is_float(argument->type)) ad_set_fact(g, &ad_slot_of(ad, argument)->useful, true);
-    if (ir_is_pointer(argument->type) && !ir_is(argument, 0)) constrain_pointer(ad, ad_ref_of(ad, argument));
-  }
-  AD_EACH_RESULT(result, call)
-  if (ir_is_float(result->type)) ad_set_fact(g, &ad_slot_of(ad, result)->active, true);
-}
-
 static void refuse_active_variables(ad_context *ad, LLVMValueRef where) {
   const char *holder = ad->memory->globals_are_active ? "memory that a variable leads to" : NULL;
   VEC_EACH (global, ad->memory->globals)
@@ -55,6 +43,19 @@ static void refuse_active_variables(ad_context *ad, LLVMValueRef where) {
               "%s holds active values, which a callback that arrives at run time can't share with its "
               "caller; give the callback to adjit_program_add_pointer before the first compilation",
               holder);
+}
+
+static void constrain(ad_context *ad, ir_inst *call) {
+  if (!may_meet_callback(ad, call) || !ad_passes_activity(ad, call)) return;
+  if (ad->memory->globals_are_active) refuse_active_variables(ad, call->origin); // sooner rather than later
+  ad_graph *g = &ad->memory->graph;
+  for (unsigned i = 0; i + 1 < call->count; i++) {
+    ir_inst *argument = call->operands[i];
+    if (ir_is_float(argument->type)) ad_set_fact(g, &ad_slot_of(ad, argument)->useful, true);
+    if (ir_is_pointer(argument->type) && !ir_is(argument, 0)) constrain_pointer(ad, ad_ref_of(ad, argument));
+  }
+  AD_EACH_RESULT(result, call)
+  if (ir_is_float(result->type)) ad_set_fact(g, &ad_slot_of(ad, result)->active, true);
 }
 
 // An integer may be the register in which the ABI packs a struct's floats.

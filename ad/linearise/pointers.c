@@ -1,0 +1,51 @@
+// How the run tells a pointer from a number, where the analysis can't.
+#include "ad/linearise/linearise.h"
+
+// As a `double`, every such word is subnormal, or a NaN with a payload.
+ir_inst *ad_looks_like_pointer(ad_context *ad, ir_inst *word) {
+  enum { FIRST_PAGE = 4096, ADDRESS_BITS = 48 };
+  int64_t number = 0;
+  if (ir_is_number(word, &number) && number > -FIRST_PAGE && number < FIRST_PAGE) return ir_bool(ad, false);
+  // Copied bytes may be uninitialised.
+  ir_inst *bits = ir_bits(ad, ir_freeze(ad, word)),
+          *address = ir_binary_by(ad, LLVMAnd, bits, (INT64_C(1) << ADDRESS_BITS) - FIRST_PAGE);
+  ir_inst *exponent =
+      ir_binary_by(ad, LLVMAnd, ir_binary_by(ad, LLVMAdd, ir_binary_by(ad, LLVMLShr, bits, 52), 1), 0x7fe);
+  return ir_binary(ad, LLVMAnd, ir_is_set(ad, address), ir_not(ad, ir_is_set(ad, exponent)));
+}
+
+// The false shadow is in the kernel's half of the address space, so it stays negative when it is displaced.
+void ad_mark_decoded(ad_context *ad, ir_inst *integer) {
+  enum { LOWEST_ADDRESS_BITS = 22 }; // which leaves out most sizes
+  if (!ad_may_decode(ad, integer) || !ad_has_shadow(ad_slot_of(ad, integer))) return;
+  ir_companions *with = ad_companions(ad, integer);
+  with->shadow = ir_cast(ad, LLVMIntToPtr, ir_i64(ad, -(INT64_C(1) << 46)), ad->pointer);
+  with->live =
+      ir_binary(ad, LLVMAnd, ad_looks_like_pointer(ad, integer),
+                ir_is_set(ad, ir_binary_by(ad, LLVMLShr, ir_freeze(ad, integer), LOWEST_ADDRESS_BITS)));
+}
+
+static bool may_follow(ad_context *ad, ir_inst *inst, unsigned operand) {
+  if (inst->op == IR_RETURN) return inst->parent == &ad_root(ad)->body;
+  if (inst->op == IR_OPAQUE)
+    return inst->kind != AD_CALLS_DEFINED && inst->kind != AD_COMPUTES &&
+           !ad_calls_external(inst, AD_INACTIVE);
+  return operand < ir_count_addresses(inst) ||
+         (inst->op == IR_STORE && ad_ref_of(ad, inst->operands[0]).node->flags & AD_DUAL);
+}
+
+void ad_check_decoded(ad_context *ad, ir_inst *inst) {
+  for (unsigned i = 0; i < inst->count; i++) {
+    ir_inst *pointer = inst->operands[i];
+    const ad_node *node = pointer->type == ad->pointer ? ad_node_of(ad, pointer) : NULL;
+    if (!node || !(node->flags & AD_DECODED) || !may_follow(ad, inst, i)) continue;
+    ir_inst *base = ir_base(pointer), *shadow = ad_shadow(ad, base);
+    if (!shadow || base->op == IR_CONSTANT || ad_is_allocation(base)) continue;
+    ir_before(ad, inst);
+    ir_inst *is_false = ir_compare(ad, LLVMIntSLT, ir_bits(ad, ad_shadow_or_null(ad, base)), ir_i64(ad, 0));
+    ad_fail_if(ad, is_false,
+               ad_message(ad, inst->origin,
+                          "this pointer to active memory was encoded in an integer and decoded again; only "
+                          "offsets, alignment and tag bits can be followed, so keep the pointer itself"));
+  }
+}

@@ -1,0 +1,51 @@
+// Memory in which the analysis can't keep integers, pointers and floats apart, so that the run decides.
+#include "tests/support/support.h"
+
+#include <stdbool.h>
+
+TEST(a_decoded_pointer_fails_the_entry_only_when_it_is_followed) {
+  const char *const bodies[] = {
+    SOURCE(kept.word = (uintptr_t)&a ^ (uintptr_t)&b; kept.word ^= (uintptr_t)&b;),
+    SOURCE(kept.word = (uintptr_t)&a >> 3; kept.word <<= 3;)
+  };
+  for (size_t i = 0; i < COUNT(bodies); i++) {
+    const char *source = format("#include <stdint.h>\n"
+                                "double f(double x) { double a = x * x, b = 3 * x;"
+                                "volatile union { uintptr_t word; double *pointer; } kept; %s"
+                                "return x > 0 ? *kept.pointer : a + b; }",
+                                bodies[i]);
+    const adjit_derivative *d = compile(program_of(source), "f", "Reverse, Active, Active");
+    assert_close(slope_at(d, -2), -1);
+    WHOLE(d, double, double, double *, double *)(2, VALUE(double, 0), VALUE(double, 1));
+    assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "encoded in an integer");
+  }
+}
+
+typedef struct {
+  size_t sizes[2];
+  float *data;
+  float loss;
+  int count;
+} net;
+
+TEST(the_callers_struct_takes_integer_products_among_its_floats_and_pointers) {
+  adjit_program *program = program_of(SOURCE(
+      typedef struct {
+        size_t sizes[2];
+        float *data;
+        float loss;
+        int count;
+      } net;
+      void f(net * n, size_t rows, int layers) {
+        for (int i = 0; i < layers; i++) n->sizes[i] = rows * n->count * (i + 1);
+        n->loss = n->data[0] * n->data[1];
+      }));
+  float data[] = {3, 5}, d_data[2] = {0};
+  net n = {{1, 2}, data, 0, 7}, d_n = {{1, 2}, d_data, 1, 7}; // a shadow's integers may be anything
+  WHOLE(compile(program, "f", "Reverse, Duplicated, Const, Const, None"), void, net *, net *, size_t,
+        int)(&n, &d_n, 1000, 2);
+  assert_ok(adjit_take_status());
+  assert_int_equal(n.sizes[1], 14000);
+  assert_close(d_data[0], 5);
+  assert_close(d_data[1], 3);
+}
