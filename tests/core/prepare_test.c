@@ -209,7 +209,8 @@ TEST(reductions_keep_their_order) {
           "{ %v = insertelement <3 x double> <double 1.0e20, double -1.0e20, double 0.0>, double %x, i64 %n "
           "%y = call double @llvm.vector.reduce.fadd(double 1.0, <3 x double> %v) "
           "ret double %y }");
-  assert_count(" x double>", 0);
+  assert_count("vector.reduce", 0);
+  assert_count("fadd double", 3);
   assert_gives(3, 2, 3);
   assert_gives(3, 1, 1e20);
 }
