@@ -1,6 +1,5 @@
 // From Enzyme's calling convention to an entry's, and back.
 #include "ad/enzyme/site.h"
-#include "base/abi/runtime.h"
 
 typedef struct {
   marking *m;

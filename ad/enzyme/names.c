@@ -26,7 +26,7 @@ static const struct {
                {"__enzyme_ignore_derivatives", MARK_STOP}};
 
 static const struct {
-  const char *name;
+  const char *names;
   mark_word word;
 } words[] = {{"const", WORD_CONST},
              {"out", WORD_OUT},
@@ -43,10 +43,7 @@ static const struct {
              {"const_return", WORD_CONST_RETURN},
              {"nofree", WORD_NO_FREE},
              {"runtime_activity", WORD_RUNTIME_ACTIVITY},
-             {"active_return", WORD_HINT},
-             {"dup_return", WORD_HINT},
-             {"strong_zero", WORD_HINT},
-             {"not_overwritten", WORD_HINT},
+             {"active_return dup_return strong_zero not_overwritten", WORD_HINT},
              {"byref", WORD_UNKNOWN}};
 
 mark_kind mark_kind_of(LLVMValueRef function) {
@@ -112,7 +109,7 @@ mark_word mark_word_of(marking *m, LLVMValueRef value, const char **name) {
   const char *spelling = is_literal ? value_text(m->p.pool, value, "") : spelling_of(m, value);
   if (name) *name = spelling;
   for (size_t i = 0; text_starts_with(spelling, word_prefix) && i < COUNT_OF(words); i++)
-    if (strcmp(spelling + strlen(word_prefix), words[i].name) == 0) return words[i].word;
+    if (text_list_has(words[i].names, ' ', spelling + strlen(word_prefix))) return words[i].word;
   // A program's own data may have such a name too, but it would define that.
   const bool foreign = LLVMIsAMDString(value) ||
                        (*spelling && LLVMIsDeclaration(value) && LLVMGlobalGetValueType(value) == m->p.i32);

@@ -78,12 +78,11 @@ LLVMValueRef ad_call_as_declared(ad_context *ad, LLVMValueRef callee, LLVMValueR
 
 LLVMValueRef ad_call(ad_context *ad, const char *name, LLVMTypeRef result, size_t count,
                      LLVMValueRef *arguments) {
+  LLVMTypeRef type = ad_type_of_call(ad, result, (value_list){.at = arguments, .count = count});
   LLVMTypeRef *types = POOL_ARRAY(ad->pool, LLVMTypeRef, count);
-  for (size_t i = 0; i < count; i++) types[i] = LLVMTypeOf(arguments[i]);
-  LLVMTypeRef type =
-      LLVMFunctionType(result ? result : LLVMVoidTypeInContext(ad->llvm), types, (unsigned)count, false);
-  LLVMValueRef call = LLVMBuildCall2(ad->builder, type, ad_declare(ad, name, result, count, types), arguments,
-                                     (unsigned)count, "");
+  LLVMGetParamTypes(type, types);
+  LLVMValueRef callee = ad_declare(ad, name, result, count, types);
+  LLVMValueRef call = LLVMBuildCall2(ad->builder, type, callee, arguments, (unsigned)count, "");
   attribute_mark(call, "nounwind");
   return call;
 }

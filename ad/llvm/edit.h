@@ -71,7 +71,8 @@ void prep_before(preparer *, LLVMValueRef instruction);
 void prep_at_end(preparer *, LLVMBasicBlockRef);
 // Erases an instruction. `value` may be null if nothing uses it.
 void prep_replace(LLVMValueRef instruction, LLVMValueRef value);
-// Replaces each instruction for which `lower` builds a value, and says whether there was one.
+// Replaces each instruction for which `lower` gives a value, and says whether there was one. For an
+// instruction without a result, any value erases it.
 bool prep_rewrite(preparer *, LLVMValueRef (*lower)(preparer *, LLVMValueRef instruction));
 // A stack slot in the entry block of the function that the builder is in.
 LLVMValueRef prep_slot(LLVMBuilderRef, LLVMTypeRef, unsigned alignment);

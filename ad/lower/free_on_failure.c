@@ -103,13 +103,10 @@ static LLVMValueRef deallocator_of(ad_context *ad, const char *allocator) {
                                          {"_ZnamSt11align_val_t", "_ZdaPvSt11align_val_t"},
                                          {"_Znwm", "_ZdlPv"},
                                          {"_Znam", "_ZdaPv"},
-                                         {"malloc", "free"},
-                                         {"calloc", "free"},
-                                         {"realloc", "free"},
-                                         {"aligned_alloc", "free"}};
+                                         {"malloc calloc realloc aligned_alloc", "free"}};
   LLVMValueRef found = NULL;
   for (size_t i = 0; !found && i < COUNT_OF(pairs); i++)
-    if (text_starts_with(allocator, pairs[i][0]))
+    if (prep_starts_with_any(allocator, pairs[i][0]))
       found = ad_declare(ad, pairs[i][1], NULL, strstr(pairs[i][1], "align") ? 2 : 1,
                          (LLVMTypeRef[]){ad->pointer, ad->i64});
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f && strstr(allocator, "__rust_");

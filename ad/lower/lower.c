@@ -247,12 +247,6 @@ static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef 
   return count ? count : next;
 }
 
-static LLVMValueRef lower_return(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *values) {
-  LLVMValueRef all = LLVMGetPoison(LLVMGetReturnType(LLVMGlobalGetValueType(l->function)));
-  for (unsigned i = 0; i < inst->count; i++) all = LLVMBuildInsertValue(l->b, all, values[i], i, "");
-  return LLVMBuildRet(l->b, all);
-}
-
 static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
   ad_context *ad = l->ad;
   switch (inst->op) {
@@ -280,7 +274,7 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
   case IR_T_CALL: return lower_runtime(ad, inst, v);
   case IR_IF: lower_if(l, inst, v[0]); return NULL;
   case IR_LOOP: return lower_loop(l, inst, inst->count ? v[0] : NULL);
-  case IR_RETURN: return lower_return(l, inst, v);
+  case IR_RETURN: return LLVMBuildAggregateRet(l->b, v, inst->count);
   case IR_REJECT: lower_rejection(l, inst->text); return NULL;
   case IR_FAIL:
     ad_lower_failure(l, inst->status ? inst->status : ADJIT_NOT_DIFFERENTIABLE, inst->text);
@@ -327,8 +321,7 @@ void ad_lower(ad_context *ad) {
     if (function->is_active) declare(ad, function);
   VEC_EACH (function, ad->functions) {
     if (!function->is_active) continue;
-    l.function = function->lowered;
-    LLVMPositionBuilderAtEnd(l.b, LLVMGetEntryBasicBlock(l.function));
+    LLVMPositionBuilderAtEnd(l.b, LLVMGetEntryBasicBlock(function->lowered));
     LLVMBasicBlockRef body = ad_new_block(ad);
     l.entry_end = LLVMBuildBr(l.b, body);
     LLVMPositionBuilderAtEnd(l.b, body);

@@ -23,7 +23,6 @@ void ad_define_helpers(ad_context *);
 typedef struct {
   ad_context *ad;
   LLVMBuilderRef b;
-  LLVMValueRef function;
   LLVMValueRef entry_end; // variables are made before this
   map tags[2];            // for each space, its alias tag
   unsigned tag_count;

@@ -5,7 +5,6 @@
 #include "ad/llvm/edit.h"
 #include "ad/lower/lower.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 // Marks a function that has shadows for `move_large_blocks`, which may be several orders later.
 #define HAS_STACKED_SHADOWS "adjit-stacked-shadows"

@@ -75,6 +75,11 @@ INLINE void require(bool holds, const char *message) {
   abort();
 }
 
+INLINE void *obtained(void *memory) {
+  require(memory, "out of memory");
+  return memory;
+}
+
 INLINE facts with_rank(facts known, int rank) {
   if (known.rank < 0) known.rank = rank;
   return known;
@@ -132,6 +137,13 @@ INLINE array view(descriptor *d, facts known, dimension *dim) {
   dimension name##_dim[MAX_RANK];                                                                            \
   array name = other;                                                                                        \
   name.dim = memcpy(name##_dim, (other).dim, (other).rank * sizeof(dimension))
+
+INLINE void publish_head(descriptor *d, int version, int rank, int attribute, int extra) {
+  d->version = version;
+  d->rank = (uint8_t)rank;
+  d->attribute = (uint8_t)attribute;
+  d->extra = (uint8_t)extra;
+}
 
 INLINE void publish_shape(descriptor *d, array a) {
   if (a.ranked)

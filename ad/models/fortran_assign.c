@@ -63,10 +63,7 @@ FORTRAN(void, ShallowCopy, descriptor *result, descriptor *source) {
   LIKE(copy, from);
   copy = temporary(copy);
   transfer_all(MOVE, copy, from);
-  result->version = known->version;
-  result->rank = (uint8_t)from.rank;
-  result->attribute = ALLOCATABLE;
-  result->extra = source->extra;
+  publish_head(result, known->version, from.rank, ALLOCATABLE, source->extra);
   publish(result, known[0], copy);
 }
 
@@ -122,9 +119,7 @@ INLINE char *make_room(constructor *c, int64_t more, int64_t length) {
   const int64_t extent = c->count > d->dim[0].extent ? c->count : d->dim[0].extent;
   if (c->count > c->capacity || !d->base) {
     c->capacity = 2 * extent + 1;
-    char *larger = realloc(d->base, length ? c->capacity * length : 1);
-    require(larger, "out of memory");
-    d->base = larger;
+    d->base = obtained(realloc(d->base, length ? c->capacity * length : 1));
   }
   d->dim[0] = (dimension){1, extent, length};
   return d->base + first * length;
@@ -163,9 +158,7 @@ UNSUPPORTED(stacked_components);
 INLINE void push(stack *s, array value) {
   if (s->count == s->capacity) {
     s->capacity = 2 * s->capacity + 4;
-    entry *larger = realloc(s->entries, s->capacity * sizeof(entry));
-    require(larger, "out of memory");
-    s->entries = larger;
+    s->entries = obtained(realloc(s->entries, s->capacity * sizeof(entry)));
   }
   entry *top = &s->entries[s->count++];
   top->value.base = value.base;
@@ -179,9 +172,7 @@ INLINE void push(stack *s, array value) {
 
 FORTRAN(stack *, CreateValueStack, const char *file) {
   (void)file;
-  stack *s = calloc(1, sizeof *s);
-  require(s, "out of memory");
-  return s;
+  return obtained(calloc(1, sizeof(stack)));
 }
 
 FORTRAN(stack *, CreateDescriptorStack, const char *file) { return model_CreateValueStack(known, file); }
@@ -205,10 +196,7 @@ FORTRAN(void, ValueAt, stack *s, int64_t i, descriptor *d) {
   value.dim = s->entries[i].dim;
   value.ranked = known[2].rank >= 0;
   if (value.ranked) value.rank = known[2].rank;
-  d->version = known->version;
-  d->rank = (uint8_t)value.rank;
-  d->attribute = 0;
-  d->extra = !known[2].intrinsic && value.type ? HAS_TYPE : 0;
+  publish_head(d, known->version, value.rank, 0, !known[2].intrinsic && value.type ? HAS_TYPE : 0);
   publish(d, known[2], value);
 }
 

@@ -218,10 +218,7 @@ FORTRAN(void, CopyAndUpdateDescriptor, descriptor *to, descriptor *from, const d
   enum { KEEP, ONES };
   VIEW(a, from, known[1]);
   for (int k = 0; bounds != KEEP && k < a.rank; k++) a.dim[k].lower = bounds == ONES;
-  to->version = known->version;
-  to->rank = (uint8_t)a.rank;
-  to->attribute = attribute;
-  to->extra = from->extra;
+  publish_head(to, known->version, a.rank, attribute, from->extra);
   publish(to, known[0], type ? with_elements_of(a, of_type(type, 0)) : a);
 }
 

@@ -136,11 +136,9 @@ INLINE void establish(descriptor *d, const component *c) {
   const bool derived = category_of(c) == DERIVED;
   d->base = NULL;
   d->length = length_of_component(c);
-  d->version = c->name.version;
-  d->rank = c->rank;
   d->code = (int8_t)(!derived ? code_of(category_of(c), c->kind) : c->type.base ? STRUCT : ANY_TYPE);
-  d->attribute = c->genre == POINTS ? POINTER : ALLOCATABLE;
-  d->extra = derived ? HAS_TYPE : 0;
+  publish_head(d, c->name.version, c->rank, c->genre == POINTS ? POINTER : ALLOCATABLE,
+               derived ? HAS_TYPE : 0);
   memset(d->dim, 0, c->rank * sizeof(dimension));
   if (derived) *type_slot(d, c->rank) = c->type.base;
 }

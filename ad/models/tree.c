@@ -28,22 +28,16 @@ INLINE node *neighbour(node *n, int side) {
   return side == RIGHT && n->right == n->parent ? n : n->parent;
 }
 
-MODEL_OF("_ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base", node *, next, node *n) {
-  return neighbour(n, RIGHT);
-}
+INLINE bool is_header(const node *n) { return n->colour == RED && n->parent->parent == n; }
 
-MODEL_OF("_ZSt18_Rb_tree_decrementPSt18_Rb_tree_node_base", node *, previous, node *n) {
-  bool is_header = n->colour == RED && n->parent->parent == n;
-  return is_header ? n->right : neighbour(n, LEFT);
-}
-
-MODEL_OF("_ZSt18_Rb_tree_incrementPKSt18_Rb_tree_node_base", node *, next_const, node *n) {
-  return model_next(n);
-}
-
-MODEL_OF("_ZSt18_Rb_tree_decrementPKSt18_Rb_tree_node_base", node *, previous_const, node *n) {
-  return model_previous(n);
-}
+// For plain and for constant nodes.
+#define STEP(name, result)                                                                                   \
+  MODEL_OF("_ZSt18_Rb_tree_" #name "PSt18_Rb_tree_node_base", node *, name, node *n) { return result; }      \
+  MODEL_OF("_ZSt18_Rb_tree_" #name "PKSt18_Rb_tree_node_base", node *, name##_const, node *n) {              \
+    return result;                                                                                           \
+  }
+STEP(increment, neighbour(n, RIGHT))
+STEP(decrement, is_header(n) ? n->right : neighbour(n, LEFT))
 
 // Hangs `heir`, which may be null, where `n` hangs.
 static void succeed(node *header, node *n, node *heir) {

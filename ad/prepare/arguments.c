@@ -34,20 +34,6 @@ static void drop_byval(LLVMValueRef function_or_call, unsigned parameters) {
                 "writable", "initializes", "dead_on_return");
 }
 
-static void start_lists(preparer *p, LLVMValueRef twin) {
-  PREP_EACH (call, value_instructions(p->pool, twin)) {
-    if (!prep_calls_prefixed(call, "llvm.va_start")) continue;
-    prep_before(p, call);
-    LLVMValueRef list = LLVMGetOperand(call, 0), buffer = LLVMGetLastParam(twin);
-    LLVMBuilderRef b = p->builder;
-    LLVMBuildStore(b, LLVMConstInt(p->i32, GENERAL_END, false), prep_offset(p, list, GENERAL_OFFSET));
-    LLVMBuildStore(b, LLVMConstInt(p->i32, VECTOR_END, false), prep_offset(p, list, VECTOR_OFFSET));
-    LLVMBuildStore(b, buffer, prep_offset(p, list, OVERFLOW_AREA));
-    LLVMBuildStore(b, buffer, prep_offset(p, list, REGISTER_AREA));
-    prep_replace(call, NULL);
-  }
-}
-
 static void copy_byval_arguments(preparer *p, LLVMValueRef function, LLVMValueRef twin) {
   for (unsigned i = 0; i < LLVMCountParams(function); i++) {
     LLVMTypeRef type = attribute_byval_type(function, i);
@@ -75,10 +61,7 @@ static LLVMValueRef make_twin(preparer *p, LLVMValueRef function) {
   copy_byval_arguments(p, function, twin);
   const LLVMLinkage linkage = LLVMGetLinkage(function); // pinned for the calls that become direct later
   if (linkage == LLVMWeakAnyLinkage || linkage == LLVMExternalLinkage) prep_pin(p, twin, linkage);
-  if (is_variadic(function))
-    start_lists(p, twin);
-  else
-    prep_forward(p, function, twin);
+  if (!is_variadic(function)) prep_forward(p, function, twin);
   return twin;
 }
 
@@ -147,16 +130,20 @@ static LLVMValueRef advance_list(preparer *p, LLVMValueRef list, LLVMTypeRef typ
   return LLVMBuildSelect(b, fits, LLVMBuildGEP2(b, p->i8, registers, &used, 1, ""), stacked, "");
 }
 
-static bool lower_list_operation(preparer *p, LLVMValueRef instruction) {
-  bool takes = LLVMIsAVAArgInst(instruction), copies = prep_calls_prefixed(instruction, "llvm.va_copy");
-  if (!takes && !copies && !prep_calls_prefixed(instruction, "llvm.va_end")) return false;
-  LLVMValueRef list = LLVMGetOperand(instruction, 0), value = NULL;
-  LLVMTypeRef type = LLVMTypeOf(instruction);
-  prep_before(p, instruction);
-  if (takes) value = LLVMBuildLoad2(p->builder, type, advance_list(p, list, type), "");
-  if (copies) copy_bytes(p, list, LLVMGetOperand(instruction, 1), LIST_BYTES);
-  prep_replace(instruction, value);
-  return true;
+// Only twins are left to start lists, and their last parameter is the buffer.
+static LLVMValueRef lower_list_operation(preparer *p, LLVMValueRef inst) {
+  LLVMBuilderRef b = p->builder;
+  if (LLVMIsAVAArgInst(inst))
+    return LLVMBuildLoad2(b, LLVMTypeOf(inst), advance_list(p, LLVMGetOperand(inst, 0), LLVMTypeOf(inst)),
+                          "");
+  if (!prep_calls_prefixed(inst, "llvm.va_start llvm.va_copy llvm.va_end")) return NULL;
+  LLVMValueRef list = LLVMGetOperand(inst, 0), buffer = LLVMGetLastParam(prep_function_of(inst));
+  if (prep_calls_prefixed(inst, "llvm.va_copy")) copy_bytes(p, list, LLVMGetOperand(inst, 1), LIST_BYTES);
+  if (!prep_calls_prefixed(inst, "llvm.va_start")) return inst;
+  LLVMBuildStore(b, LLVMConstInt(p->i32, GENERAL_END, false), prep_offset(p, list, GENERAL_OFFSET));
+  LLVMBuildStore(b, LLVMConstInt(p->i32, VECTOR_END, false), prep_offset(p, list, VECTOR_OFFSET));
+  LLVMBuildStore(b, buffer, prep_offset(p, list, OVERFLOW_AREA));
+  return LLVMBuildStore(b, buffer, prep_offset(p, list, REGISTER_AREA));
 }
 
 // A variadic function is left as a declaration, so its address must be the program's.
@@ -173,8 +160,6 @@ bool prep_lower_arguments(preparer *p) {
   bool changed = false;
   for (LLVMValueRef function = LLVMGetFirstFunction(p->module); function;
        function = LLVMGetNextFunction(function)) {
-    PREP_EACH (instruction, value_instructions(p->pool, function))
-      changed |= lower_list_operation(p, instruction);
     if (!needs_twin(function)) continue;
     value_list calls = prep_calls_of(p, function);
     LLVMValueRef twin = LLVMGetNamedFunction(p->module, twin_name(p, function));
@@ -184,5 +169,5 @@ bool prep_lower_arguments(preparer *p) {
     retire(p, function);
     changed |= calls.count > 0;
   }
-  return changed;
+  return prep_rewrite(p, lower_list_operation) || changed;
 }

@@ -4,8 +4,6 @@
 #include "ad/llvm/symbolic.h"
 #include "ad/prepare/passes.h"
 
-#include <string.h>
-
 enum { MAX_BLOCKS = 200, MAX_ADDRESS_DEPTH = 6 }; // that one proof looks at
 
 // That memory at `address` holds a certain value.

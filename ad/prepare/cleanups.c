@@ -3,7 +3,6 @@
 // that only take the library's containers apart are left out.
 #include "ad/prepare/catching.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 #include <string.h>
 

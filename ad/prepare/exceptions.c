@@ -82,8 +82,8 @@ void prep_drop_idle_handlers(preparer *p) {
 value_list prep_calls_within_try(preparer *p) { return catch_calls_to_guard(p, catching(p, all_invokes(p))); }
 
 static void check_catches(preparer *p, value_list invokes) {
-  VEC_EACH (invoke, invokes)
-    if (!catch_is_cxx(invoke) && really_catches(p, invoke))
+  PREP_EACH (invoke, catching(p, invokes))
+    if (!catch_is_cxx(invoke))
       prep_refuse(p, invoke, "it catches a panic or a foreign exception",
                   "catch it outside the differentiated function");
   if (find_inspection(p))
@@ -163,9 +163,8 @@ static bool should_raise(const lowering *l, LLVMValueRef function) {
   if (LLVMGetLinkage(function) == LLVMWeakAnyLinkage ||
       attribute_find(function, LLVMAttributeFunctionIndex, "nounwind"))
     return false;
-  for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
-    for (LLVMValueRef i = LLVMGetFirstInstruction(b); i; i = LLVMGetNextInstruction(i))
-      if (may_raise(l, i)) return true;
+  PREP_EACH (i, value_instructions(l->p->pool, function))
+    if (may_raise(l, i)) return true;
   return false;
 }
 
@@ -317,11 +316,11 @@ bool prep_lower_exceptions(preparer *p) {
     if (LLVMIsDeclaration(f)) divert(&l, f);
   add_guards(&l, l.catches ? invokes : catch_with_effects(p, invokes));
   find_raisers(&l);
-  value_list bodies = prep_bodies(p);
-  VEC_EACH (function, bodies) lower_function(&l, function);
-  VEC_EACH (function, bodies)
+  PREP_EACH (function, prep_bodies(p)) {
+    lower_function(&l, function);
     if (function != p->root && (rethrows_for_callers || map_get(&l.raisers, function)))
       catch_share_state(function);
+  }
   prep_link_models(p); // while the types that were declared for it are still there
   prep_run(p, NULL, "function(simplifycfg),globaldce");
   return true;

@@ -1,7 +1,6 @@
 // Finds the calls whose exception, thrown by compiled code, may have to pass a landing pad of the module.
 #include "ad/prepare/catching.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 bool catch_may_unwind(LLVMValueRef instruction) {
   return value_is_call(instruction) && !attribute_find(instruction, LLVMAttributeFunctionIndex, "nounwind");

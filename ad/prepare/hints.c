@@ -3,7 +3,6 @@
 // flang's alias tags go too. They say that dummy arguments don't overlap, which is no longer so once two
 // calls have been inlined.
 #include "ad/prepare/passes.h"
-#include "base/llvm/attributes.h"
 
 #include <string.h>
 

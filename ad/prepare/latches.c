@@ -2,6 +2,7 @@
 // test, so that each side may leave for a place of its own. Such a loop has no trip count that we can see.
 // This joins the copies again, and chooses between the exits after the loop.
 #include "ad/prepare/passes.h"
+#include "base/llvm/versions.h"
 
 enum { MAX_DEPTH = 3 };
 
@@ -29,15 +30,11 @@ static bool are_equal(LLVMValueRef a, LLVMValueRef b, int depth) {
 // What both sides use is computed before they part, and so can be seen where they join.
 static LLVMValueRef common_copy(preparer *p, LLVMValueRef a, LLVMValueRef b, map *copies) {
   if (a == b || map_get(copies, a)) return a == b ? a : map_get(copies, a);
-  LLVMValueRef first = common_copy(p, LLVMGetOperand(a, 0), LLVMGetOperand(b, 0), copies),
-               second = common_copy(p, LLVMGetOperand(a, 1), LLVMGetOperand(b, 1), copies);
-  LLVMValueRef copy = LLVMIsAICmpInst(a)
-                          ? LLVMBuildICmp(p->builder, LLVMGetICmpPredicate(a), first, second, "")
-                          : LLVMBuildBinOp(p->builder, LLVMGetInstructionOpcode(a), first, second, "");
-  if (LLVMIsABinaryOperator(copy)) {
-    LLVMSetNSW(copy, LLVMGetNSW(a));
-    LLVMSetNUW(copy, LLVMGetNUW(a));
-  }
+  LLVMValueRef copy = LLVMInstructionClone(a);
+  for (unsigned i = 0; i < 2; i++)
+    LLVMSetOperand(copy, i, common_copy(p, LLVMGetOperand(a, i), LLVMGetOperand(b, i), copies));
+  if (LLVMIsAICmpInst(copy)) LLVMSetICmpSameSign(copy, false);
+  LLVMInsertIntoBuilder(p->builder, copy);
   map_put(p->pool, copies, a, copy);
   map_put(p->pool, copies, b, copy);
   return copy;

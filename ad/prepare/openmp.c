@@ -7,8 +7,6 @@
 #include "base/llvm/reach.h"
 #include "base/text.h"
 
-#include <string.h>
-
 static const char team_attribute[] = "adjit-team";
 
 bool ad_is_team(LLVMValueRef function) { return attribute_text(function, team_attribute) != NULL; }

@@ -26,8 +26,8 @@ typedef struct {
 } unrolled;
 
 static bool is_used_outside(const unrolled *u, LLVMValueRef instruction) {
-  for (LLVMUseRef use = LLVMGetFirstUse(instruction); use; use = LLVMGetNextUse(use))
-    if (LLVMGetInstructionParent(LLVMGetUser(use)) != u->block) return true;
+  PREP_EACH (user, value_users(u->p->pool, instruction))
+    if (!prep_is_in(user, u->block)) return true;
   return false;
 }
 
@@ -218,15 +218,13 @@ static bool is_made_of(unrolled *u, unsigned copies) {
 }
 
 // The bits that are clear in a counter on every iteration, among its lowest.
-static uint64_t clear_bits(LLVMValueRef phi, LLVMBasicBlockRef block) {
-  if (!LLVMIsAPHINode(phi) || LLVMGetInstructionParent(phi) != block || LLVMCountIncoming(phi) != 2) return 0;
-  LLVMValueRef next = prep_incoming(phi, block);
-  LLVMValueRef start = LLVMGetIncomingValue(phi, LLVMGetIncomingBlock(phi, 0) == block);
-  if (!LLVMIsAConstantInt(start) || LLVMGetIntTypeWidth(LLVMTypeOf(phi)) > 64 || !LLVMIsAInstruction(next) ||
-      LLVMGetInstructionOpcode(next) != LLVMAdd || LLVMGetOperand(next, 0) != phi ||
-      !LLVMIsAConstantInt(LLVMGetOperand(next, 1)))
+static uint64_t clear_bits(const unrolled *u, LLVMValueRef phi) {
+  cfg_induction iv;
+  if (!cfg_match_induction(u->p->layout, (cfg_edge){u->block, u->block}, phi, &iv) || iv.phi != phi ||
+      !LLVMIsAConstantInt(iv.start) || !LLVMIsAConstantInt(iv.step) ||
+      LLVMGetIntTypeWidth(LLVMTypeOf(phi)) > 64)
     return 0;
-  uint64_t set = LLVMConstIntGetZExtValue(start) | LLVMConstIntGetZExtValue(LLVMGetOperand(next, 1));
+  uint64_t set = LLVMConstIntGetZExtValue(iv.start) | LLVMConstIntGetZExtValue(iv.step);
   return (set & -set) - 1;
 }
 
@@ -235,7 +233,7 @@ static void restore_differences(unrolled *u) {
   PREP_EACH (i, prep_block_instructions(u->p, u->block)) {
     if (LLVMGetInstructionOpcode(i) != LLVMXor || !LLVMIsAConstantInt(LLVMGetOperand(i, 1))) continue;
     LLVMValueRef counter = LLVMGetOperand(i, 0), constant = LLVMGetOperand(i, 1);
-    uint64_t clear = clear_bits(counter, u->block);
+    uint64_t clear = clear_bits(u, counter);
     if (!clear || ~(uint64_t)LLVMConstIntGetSExtValue(constant) & ~clear) continue;
     prep_before(u->p, i);
     prep_replace(i, LLVMBuildSub(u->p->builder, constant, counter, ""));

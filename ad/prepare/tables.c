@@ -1,6 +1,5 @@
 // Turns tables of 32-bit offsets back into tables of pointers, whose targets an analysis can see.
 #include "ad/prepare/passes.h"
-#include "base/text.h"
 
 static bool is_expression(LLVMValueRef value, LLVMOpcode opcode) {
   return LLVMIsAConstantExpr(value) && LLVMGetConstOpcode(value) == opcode;

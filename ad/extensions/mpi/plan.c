@@ -41,15 +41,6 @@ static const char *obstacle_in(const ad_context *ad) {
                                     : NULL;
 }
 
-static void check_context(ad_context *ad, const mpi_call *call) {
-  const char *obstacle = obstacle_in(ad);
-  if (obstacle)
-    AD_REFUSE(ad, call->inst->origin,
-              "'%s' may move active values, and has no rule for %s; communicate outside the function, or "
-              "apply adjit_stop_gradient",
-              call->name, obstacle);
-}
-
 static const ir_inst *unseen_completion(const ad_context *ad) {
   AD_WALK (inst, ad)
     if (mpi_completes_unseen(inst)) return inst;
@@ -111,7 +102,11 @@ void ad_plan_messages(ad_context *ad) {
     check_call(ad, &call);
     if (mpi_may_move_bytes(&call) && !obstacle_in(ad)) handle = call.communicator->type;
     if (!mpi_may_move_floats(&call)) continue;
-    check_context(ad, &call);
+    if (obstacle_in(ad))
+      AD_REFUSE(ad, call.inst->origin,
+                "'%s' may move active values, and has no rule for %s; communicate outside the function, or "
+                "apply adjit_stop_gradient",
+                call.name, obstacle_in(ad));
     if (call.requests && call.received.start && poll)
       AD_REFUSE(ad, poll->origin,
                 "'%s' may complete a receive of active values, and has no rule; use MPI_Wait or MPI_Waitall",

@@ -1,7 +1,6 @@
 // The calls of team functions: what a replay needs of them, and how they become forks.
 #include "ad/extensions/openmp/openmp.h"
 #include "ad/llvm/build.h"
-#include "base/llvm/attributes.h"
 
 // A team's frame is an array, in which each thread leaves its own frame and the team's size.
 enum { SIZE_OFFSET = 8, SEAT_BYTES = 16 };

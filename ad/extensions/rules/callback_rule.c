@@ -1,7 +1,6 @@
 // The rule for a callback that only the run reveals. It is made for one call, in the very mode and width that
 // are wanted, and its parts pass their arguments on to the entries that adjit_rt_callback finds.
 #include "ad/extensions/rules/thunk.h"
-#include "base/llvm/attributes.h"
 
 static LLVMValueRef declare_with_pointer(ad_context *ad, LLVMValueRef call) {
   const unsigned count = LLVMGetNumArgOperands(call);
