@@ -55,7 +55,7 @@ LOOP, BRANCH = "for (long i{k} = 0; i{k} < a; i{k}++)", "if (y < 100 + x[{k}])"
 SHAPES: dict[str, tuple[Callable[[], Path], bool]] = {
     "instructions": (partial(generated, "straight", 100_000), True),
     "blocks": (partial(generated, "branches", 40_000), True),
-    "functions": (partial(calls, 1000, False), True),
+    "functions": (partial(calls, 10_000, False), True),
     "doubling": (partial(calls, 60, True), True),
     "loops": (partial(nest, 30, LOOP), True),
     "branches": (partial(nest, 990, BRANCH), True),
