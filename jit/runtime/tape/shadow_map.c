@@ -6,7 +6,10 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+
+enum { SMALLEST_PAGE = 4096, MOST_ADDRESS_BITS = 56 }; // with five levels of page tables
 
 struct shadow_map {
   shadow_map *older;
@@ -17,11 +20,41 @@ struct shadow_map {
 
 static size_t shadow_bytes(const shadow_map *m) { return (m->primal.high - m->primal.low) * m->width; }
 
-// One object may span adjacent mappings, so a run of them with the same permissions counts as one.
-adjit_status tape_mapping_of(uintptr_t address, address_range *found) {
-  *found = (address_range){0};
-  FILE *maps = fopen("/proc/self/maps", "re");
-  if (!maps) return ADJIT_OUT_OF_MEMORY;
+bool tape_is_mapped(address_range range) {
+  const uintptr_t low = range.low & -(uintptr_t)SMALLEST_PAGE;
+  const int saved = errno;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): only the kernel looks at it
+  const bool mapped = msync((void *)low, range.high - low, MS_ASYNC) == 0 || errno != ENOMEM;
+  errno = saved;
+  return mapped;
+}
+
+// The argument of PROCMAP_QUERY, which Linux has had since 6.11, and which older headers lack.
+typedef struct {
+  uint64_t size, query_flags, address, low, high, flags, others[7];
+} mapping_query;
+
+static bool query_mapping(int maps, uintptr_t address, mapping_query *answer) {
+  *answer = (mapping_query){.size = sizeof *answer, .address = address};
+  return ioctl(maps, _IOWR('f', 17, mapping_query), answer) == 0;
+}
+
+static bool same_access(const mapping_query *a, const mapping_query *b) {
+  enum { WRITABLE = 2 };
+  return !((a->flags ^ b->flags) & WRITABLE);
+}
+
+// Empty if the kernel can't say. It takes microseconds, however many mappings the process has.
+static address_range query_run(int maps, uintptr_t address) {
+  mapping_query first, next;
+  if (!query_mapping(maps, address, &first)) return (address_range){0};
+  address_range run = {first.low, first.high};
+  while (query_mapping(maps, run.low - 1, &next) && same_access(&first, &next)) run.low = next.low;
+  while (query_mapping(maps, run.high, &next) && same_access(&first, &next)) run.high = next.high;
+  return run;
+}
+
+static address_range read_run(FILE *maps, uintptr_t address) {
   address_range run = {0};
   char *line = NULL, writable = 0;
   size_t capacity = 0;
@@ -35,9 +68,25 @@ adjit_status tape_mapping_of(uintptr_t address, address_range *found) {
     writable = rest[2];
   }
   free(line);
+  return range_holds(run, address) ? run : (address_range){0};
+}
+
+// One object may span adjacent mappings, so a run of them with the same permissions counts as one.
+adjit_status tape_mapping_of(uintptr_t address, address_range *found) {
+  *found = (address_range){0};
+  FILE *maps = fopen("/proc/self/maps", "re");
+  if (!maps) return ADJIT_OUT_OF_MEMORY;
+  *found = query_run(fileno(maps), address);
+  if (!found->high) *found = read_run(maps, address);
   (void)fclose(maps);
-  if (range_holds(run, address)) *found = run;
   return ADJIT_OK;
+}
+
+// Sentinels, small integers and most hashes are ruled out without asking the kernel. Its answer for the rest
+// isn't kept, since the function may yet map memory there.
+static bool leads_somewhere(uintptr_t address) {
+  return address >= SMALLEST_PAGE && !(address >> MOST_ADDRESS_BITS) &&
+         tape_is_mapped((address_range){address, address + 1});
 }
 
 static adjit_status add_shadow_map(shadow_map **list, shadow_map m) {
@@ -58,7 +107,7 @@ adjit_status shadow_map_find(shadow_map **list, const char *primal, size_t width
   const shadow_map *m = *list;
   while (m && !range_holds(m->primal, address)) m = m->older;
   *shadow = m ? m->shadow + ((address - m->primal.low) * m->width) : NULL;
-  if (m || !primal || !width) return ADJIT_OK;
+  if (m || !width || !leads_somewhere(address)) return ADJIT_OK;
   shadow_map fresh = {.width = width};
   int saved = errno;
   if (tape_mapping_of(address, &fresh.primal) != ADJIT_OK)

@@ -11,6 +11,7 @@
 
 typedef struct shadow_map shadow_map;
 
+bool tape_is_mapped(address_range);
 // The range is empty if the address isn't mapped, or on failure, which sets no message.
 adjit_status tape_mapping_of(uintptr_t address, address_range *);
 

@@ -6,19 +6,13 @@
 
 #include <cpuid.h>
 #include <errno.h>
-#include <sys/mman.h>
-
-static bool is_mapped(address_range range) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): an address that /proc/self/maps gave
-  return msync((void *)range.low, range.high - range.low, MS_ASYNC) == 0;
-}
 
 // A coroutine's stack ends no later than its mapping does. What is remembered of either kind is asked again
 // before it fails a call. Empty if the system won't say.
 static address_range stack_around(uintptr_t here, uintptr_t wanted) {
   static _Thread_local address_range mapping;
   if (range_holds(thread_stack(), here)) return thread_stack_ask();
-  if (!range_holds(mapping, here) || wanted < limit_within(mapping) || !is_mapped(mapping))
+  if (!range_holds(mapping, here) || wanted < limit_within(mapping) || !tape_is_mapped(mapping))
     tape_mapping_of(here, &mapping);
   return mapping;
 }
