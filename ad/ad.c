@@ -30,9 +30,11 @@ typedef struct {
 static void run_request(pool *p, void *context) {
   const job *j = context;
   ad_marker *marker = j->request->marker;
-  const unsigned inner = ad_resolve_markers(p, j->module, j->request);
+  ad_request request = *j->request;
+  const unsigned solvers = ad_resolve_solvers(p, j->module, &request);
+  const unsigned inner = solvers + ad_resolve_markers(p, j->module, &request);
   if (marker) marker->levels = inner + 1;
-  ad_context fresh = ad_new_context(p, j->module, j->request);
+  ad_context fresh = ad_new_context(p, j->module, &request);
   ad_start_explanation(p, j->request->explanation, fresh.source);
   LLVMValueRef function = ad_specialise(p, fresh.source, j->request);
   for (unsigned level = 0; level < j->request->order; level++) {

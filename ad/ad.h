@@ -27,6 +27,10 @@ enum { AD_MOST_OPTIONS = 28 };
 size_t ad_list_options(ad_option[AD_MOST_OPTIONS]);
 unsigned ad_options_named(const char *list); // with commas
 
+// Implicit functions: see ad/solvers/solvers.h. This expands their markers, adds the rules that they need to
+// the request, and returns how many orders are then nested within its function.
+unsigned ad_resolve_solvers(pool *, LLVMModuleRef, ad_request *);
+
 // Enzyme's markers: see ad/enzyme/markers.h. This makes the stubs that the request's function reaches,
 // and returns how many orders are then nested within it.
 unsigned ad_resolve_markers(pool *, LLVMModuleRef, const ad_request *);

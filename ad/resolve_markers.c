@@ -4,11 +4,9 @@
 
 #include "ad/ad.h"
 #include "ad/lower/lower.h"
+#include "ad/nested.h"
 #include "base/llvm/dispose.h"
 
-#include <llvm-c/Comdat.h>
-#include <llvm-c/DebugInfo.h>
-#include <llvm-c/Linker.h>
 #include <string.h>
 
 typedef VEC(const char *) names;
@@ -53,43 +51,6 @@ static names stubs_reached(marking *m, const ad_request *request, value_list roo
   return stubs;
 }
 
-// What is shared is only declared, or the linker would put its prepared form in the original's place.
-static void make_private(preparer *p, LLVMValueRef global) {
-  LLVMSetComdat(global, NULL);
-  if (LLVMIsDeclaration(global)) return;
-  const bool shared = value_is_shared(global);
-  if (shared && LLVMIsAFunction(global))
-    prep_move_body(p, global, "unused", LLVMGlobalGetValueType(global));
-  else if (shared)
-    LLVMSetInitializer(global, NULL);
-  if (shared) LLVMGlobalClearMetadata(global);
-  LLVMSetLinkage(global, shared ? LLVMExternalLinkage : LLVMInternalLinkage);
-}
-
-// Linking the copy back must repeat nothing that the module has one of.
-static void disown(LLVMModuleRef copy) {
-  LLVMSetModuleInlineAsm2(copy, "", 0);
-  for (LLVMValueRef a = LLVMGetFirstGlobalAlias(copy); a; a = LLVMGetNextGlobalAlias(a)) {
-    LLVMReplaceAllUsesWith(a, LLVMAliasGetAliasee(a));
-    LLVMSetLinkage(a, LLVMInternalLinkage);
-  }
-  for (LLVMValueRef g = LLVMGetFirstGlobal(copy), next = NULL; g; g = next) {
-    next = LLVMGetNextGlobal(g);
-    LLVMSetComdat(g, NULL);
-    if (LLVMGetLinkage(g) == LLVMAppendingLinkage) LLVMDeleteGlobal(g);
-  }
-  for (LLVMValueRef f = LLVMGetFirstFunction(copy); f; f = LLVMGetNextFunction(f)) LLVMSetComdat(f, NULL);
-}
-
-static void keep_only_entries(pool *pool, LLVMModuleRef copy, const ad_request *request) {
-  preparer p = prep_start(pool, copy);
-  for (LLVMValueRef g = LLVMGetFirstGlobal(copy); g; g = LLVMGetNextGlobal(g)) make_private(&p, g);
-  for (LLVMValueRef f = LLVMGetFirstFunction(copy); f; f = LLVMGetNextFunction(f)) make_private(&p, f);
-  for (size_t part = 0; part < AD_RULE_PARTS; part++)
-    if (request->entries[part])
-      LLVMSetLinkage(LLVMGetNamedFunction(copy, request->entries[part]), LLVMExternalLinkage);
-}
-
 static void list_active_globals(marking *m, ad_request *request) {
   VEC(ad_active_global) globals = {0};
   for (LLVMValueRef g = LLVMGetFirstGlobal(m->p.module); g; g = LLVMGetNextGlobal(g))
@@ -105,24 +66,12 @@ static void list_active_globals(marking *m, ad_request *request) {
         request->function, globals.at[0].name);
 }
 
-static LLVMValueRef take_entry(marking *m, const char *name) {
-  LLVMValueRef entry = LLVMGetNamedFunction(m->p.module, name);
-  LLVMSetLinkage(entry, LLVMInternalLinkage);
-  return entry;
-}
-
 static void build_stub(marking *m, LLVMValueRef stub, const ad_request *request) {
   const bool split = !request->entries[ADJIT_WHOLE];
   if (split) // an rt_split starts with its replay
-    LLVMBuildStore(m->p.builder, take_entry(m, request->entries[ADJIT_REPLAY]), LLVMGetLastParam(stub));
-  LLVMValueRef entry = take_entry(m, request->entries[split ? ADJIT_RECORD : ADJIT_WHOLE]);
+    LLVMBuildStore(m->p.builder, ad_nested_entry(m->p.module, request, ADJIT_REPLAY), LLVMGetLastParam(stub));
+  LLVMValueRef entry = ad_nested_entry(m->p.module, request, split ? ADJIT_RECORD : ADJIT_WHOLE);
   value_build_return(m->p.builder, ad_call_as_declared(&m->ad, entry, value_parameters(m->p.pool, stub)));
-}
-
-static LLVMModuleRef *held_copy(pool *p, LLVMModuleRef module) {
-  LLVMModuleRef *holder = module_holder(p);
-  *holder = LLVMCloneModule(module);
-  return holder;
 }
 
 typedef struct {
@@ -139,22 +88,7 @@ static void add_entries(pool *p, void *context) {
           "cannot differentiate '%s': it reaches the marker that differentiates it, so its order has no "
           "bound; give each order a function of its own",
           j->request->function);
-  LLVMModuleRef *holder = held_copy(p, j->original), copy = *holder;
-  pool_check(p, ad_differentiate(copy, j->request));
-  keep_only_entries(p, copy, j->request);
-  LLVMStripModuleDebugInfo(copy);
-  *holder = NULL; // the linker's now
-  if (LLVMLinkModules2(j->module, copy))
-    pool_fail(p, ADJIT_INTERNAL_ERROR, "adjit can't link the derivative of '%s'; please report this",
-              j->request->function);
-}
-
-static void name_entries(marking *m, ad_request *request, bool split) {
-  static const char *const endings[AD_RULE_PARTS] = {"whole", "record", "replay"};
-  for (size_t part = 0; part < AD_RULE_PARTS; part++)
-    if ((part != ADJIT_WHOLE) == split)
-      for (unsigned n = 0; !n || LLVMGetNamedFunction(m->p.module, request->entries[part]); n++)
-        request->entries[part] = pool_format(m->p.pool, "%s.%s.%u", request->marker->stub, endings[part], n);
+  ad_link_nested(p, j->module, ad_nested_derivative(p, j->original, j->request), j->request);
 }
 
 // Returns how many orders it added. A split derivative's tape outlives the call, so it can't be an inner
@@ -176,7 +110,7 @@ static unsigned resolve(marking *m, LLVMModuleRef original, const char *name, co
                         .disabled = outer->disabled,
                         .identity = 1, // adjit_rt_split_replay has checked the tape
                         .marker = &marker};
-  name_entries(m, &request, split);
+  ad_name_nested_entries(m->p.pool, m->p.module, &request);
   list_active_globals(m, &request);
   const adjit_status status = pool_run(add_entries, &(job){m->p.module, original, &request});
   if (!stub.optional || status != ADJIT_NOT_DIFFERENTIABLE) pool_check(m->p.pool, status);
@@ -197,8 +131,7 @@ static unsigned resolve_reached(marking *m, const ad_request *request, value_lis
   const names stubs = stubs_reached(m, request, roots);
   if (!stubs.count) return 0;
   // Each starts from the module as it is now, since one may need another's stub as an inner order.
-  LLVMModuleRef original = *held_copy(m->p.pool, m->p.module);
-  disown(original);
+  LLVMModuleRef original = *module_holder(m->p.pool) = LLVMCloneModule(m->p.module);
   VEC_EACH (name, stubs) {
     const unsigned levels = resolve(m, original, name, request, nested);
     if (nested && levels > most) most = levels;

@@ -467,6 +467,27 @@ double adjit_stop_gradient(double x);
 float adjit_stop_gradientf(float x);
 long double adjit_stop_gradientl(long double x);
 
+// For the code that is differentiated: solutions that get their derivatives from their equations, and not
+// from the solver's steps. See docs/solvers.md. `tolerance` is how far `x` may be from the solution; 0 for a
+// default.
+typedef double adjit_scalar_function(double x, void *data);
+typedef void adjit_vector_function(size_t n, const double *x, double *y, void *data);
+typedef void adjit_solver(size_t n, double *x, void *data);
+typedef void adjit_substitution(size_t n, const double *factors, double *b, int transposed);
+// These return `x`, at which the residual is zero, or the objective's slope is.
+double adjit_root(double x, adjit_scalar_function *residual, void *data, double tolerance);
+double adjit_extremum(double x, adjit_scalar_function *objective, void *data, double tolerance);
+// These call `solver`, unless it is null. Then the residual must be zero at `x`, or the step must give `x`
+// again.
+void adjit_solve(size_t n, double *x, adjit_solver *solver, adjit_vector_function *residual, void *data,
+                 double tolerance);
+void adjit_fixed_point(size_t n, double *x, adjit_solver *solver, adjit_vector_function *step, void *data,
+                       double tolerance);
+// With your own linear solver. `factor` fills `size` doubles, from which `substitute` solves in place.
+void adjit_solve_with(size_t n, double *x, adjit_solver *solver, adjit_vector_function *residual, void *data,
+                      double tolerance, size_t size, adjit_vector_function *factor,
+                      adjit_substitution *substitute);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -44,8 +44,8 @@ static value_list obscure_functions(marking *m) {
   return functions;
 }
 
-static void simplify(marking *m) {
-  PREP_EACH (function, obscure_functions(m)) {
+static void simplify(marking *m, value_list functions) {
+  VEC_EACH (function, functions) {
     attribute_unmark(function, "optnone");
     prep_run(&m->p, function, "sroa,early-cse<memssa>,instsimplify,sroa");
   }
@@ -71,12 +71,14 @@ static bool open_surroundings(marking *m, LLVMValueRef function) {
   return any;
 }
 
-void mark_expose(marking *m) {
+void mark_expose_in(marking *m, value_list (*obscure)(marking *)) {
   for (unsigned round = 0; round < MAX_ROUNDS; round++) {
-    simplify(m);
+    simplify(m, obscure(m));
     bool any = false;
-    PREP_EACH (function, obscure_functions(m)) any |= open_surroundings(m, function);
+    PREP_EACH (function, obscure(m)) any |= open_surroundings(m, function);
     if (!any) return;
     prep_run(&m->p, NULL, "always-inline");
   }
 }
+
+void mark_expose(marking *m) { mark_expose_in(m, obscure_functions); }

@@ -93,6 +93,8 @@ static inline bool mark_is_forward(mark_kind kind) { return kind == MARK_FWDDIFF
 
 // expose.c: inlines and simplifies until the markers' functions and annotations are constants, where it can.
 void mark_expose(marking *);
+// The same for other markers, given a way to list the functions in which some can't be read.
+void mark_expose_in(marking *, value_list (*obscure)(marking *));
 
 // adapter.c: builds the rest of an adapter, which has a parameter for each operand of the marker's call.
 void mark_build_adapter(marking *, const mark_reading *, ad_mode, bool optional);

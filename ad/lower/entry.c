@@ -98,8 +98,9 @@ static bool only_checks_call(const ad_context *ad, LLVMValueRef function) {
   return true;
 }
 
+// An inner order runs on the current tape. If it is split, its entries take a place for their frame instead.
 static bool uses_tape(const ad_context *ad) {
-  if (ad->has_later_order) return ad_is_split(ad);
+  if (ad->has_later_order) return false;
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
     if (LLVMGetFirstUse(f) && text_starts_with(value_name(f), "adjit_rt_") &&
         strcmp(value_name(f), "adjit_rt_polygamma") != 0 && !only_checks_call(ad, f))
@@ -266,6 +267,6 @@ LLVMValueRef ad_add_entries(ad_context *ad) {
     call_source(&e);
   if (!ad_is_split(ad)) return e.function;
   e = declare(ad, ADJIT_REPLAY);
-  call_body(&e, ad_root(ad)->replay->lowered, true);
+  call_body(&e, ad_root(ad)->replay->lowered, with_tape);
   return e.function;
 }

@@ -1,6 +1,7 @@
 // What an inactive function writes has the derivative zero. So where its body may overwrite active values, it
 // is analysed and linearised as any other function is, but that no activity flows in it. Elsewhere it is only
 // called.
+#include "ad/catalogue/sealed.h"
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
 #include "base/llvm/reach.h"
@@ -82,7 +83,8 @@ const ad_external *ad_row_within_inactive(const ad_context *ad, LLVMValueRef cal
 }
 
 void ad_constrain_trusted(ad_context *ad, ir_inst *call) {
-  if (!value_has_body(ad_callee_of(call)) || !may_overwrite_activity(ad, call)) {
+  if (!value_has_body(ad_callee_of(call)) || ad_is_sealed(ad_callee_of(call)) ||
+      !may_overwrite_activity(ad, call)) {
     ad_constrain_unknown(ad, call);
     return;
   }

@@ -59,6 +59,7 @@ static const struct {
   OWN(adjit_exception_peek), OWN(adjit_exception_panic),
   OWN(adjit_rt_check_room), OWN(adjit_rt_push), OWN(adjit_rt_pop), OWN(adjit_rt_probe),
   OWN(adjit_stop_gradient), OWN(adjit_stop_gradientf), OWN(adjit_stop_gradientl),
+  OWN(adjit_root), OWN(adjit_extremum), OWN(adjit_solve), OWN(adjit_fixed_point), OWN(adjit_solve_with),
 };
 // clang-format on
 

@@ -102,6 +102,11 @@
   X(adjit_status, adjit_passes_advance, (adjit_passes *)) \
   X(adjit_status, adjit_jacobian_entries, (adjit_array_function *, void **, size_t, size_t, size_t **, size_t **, double **)) \
   X(adjit_status, adjit_hessian_entries, (adjit_array_function *, void **, size_t, size_t **, size_t **, double **)) \
+  X(double, adjit_root, (double, adjit_scalar_function *, void *, double)) \
+  X(double, adjit_extremum, (double, adjit_scalar_function *, void *, double)) \
+  X(void, adjit_solve, (size_t, double *, adjit_solver *, adjit_vector_function *, void *, double)) \
+  X(void, adjit_fixed_point, (size_t, double *, adjit_solver *, adjit_vector_function *, void *, double)) \
+  X(void, adjit_solve_with, (size_t, double *, adjit_solver *, adjit_vector_function *, void *, double, size_t, adjit_vector_function *, adjit_substitution *)) \
   X(double, adjit_stop_gradient, (double)) \
   X(float, adjit_stop_gradientf, (float)) \
   X(long double, adjit_stop_gradientl, (long double))

@@ -1,5 +1,6 @@
 // A call that has a custom rule. Tangents pass to and from its thunk in variables, so
 // transposing the stores and loads around the call is all that reverse mode needs.
+#include "ad/catalogue/sealed.h"
 #include "ad/extensions/rules/thunk.h"
 #include "ad/linearise/linearise.h"
 #include "base/abi/exceptions.h"
@@ -43,7 +44,7 @@ static void constrain(ad_context *ad, ir_inst *call) {
 // A rule covers its function's arguments and nothing else.
 static void check(ad_context *ad, ir_inst *call) {
   if (call->external->kind != AD_RULED) return;
-  reach_search s = {.pool = ad->pool};
+  reach_search s = {.pool = ad->pool, .skips = ad_is_sealed};
   LLVMValueRef function = ad_callee_of(call);
   reach_value(&s, function);
   reach_all(&s);

@@ -1,4 +1,5 @@
 // Chooses each function's rule for one differentiation, and sees both through preparation.
+#include "ad/catalogue/sealed.h"
 #include "ad/extensions/rules/thunk.h"
 #include "ad/ir/maths.h"
 #include "ad/prepare/prepare.h"
@@ -21,7 +22,7 @@ static int merit_of(const ad_context *ad, const ad_rule *rule, LLVMValueRef func
 
 static const ad_rule *rule_for(const ad_context *ad, LLVMValueRef function) {
   static const ad_rule inactive = {.kind = AD_TRUSTED, .function = AD_STAYS_INACTIVE};
-  if (attribute_text(function, AD_STAYS_INACTIVE)) return &inactive;
+  if (attribute_text(function, AD_STAYS_INACTIVE) || ad_is_sealed(function)) return &inactive;
   const ad_rule *best = NULL;
   int most = 0;
   for (size_t i = 0; i < ad->request->rule_count; i++) {
@@ -83,8 +84,14 @@ static void keep_rules(ad_context *ad) {
   LLVMBuildRetVoid(ad->builder);
 }
 
+static bool has_rules(const ad_context *ad) {
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
+    if (ad_is_sealed(f)) return true;
+  return ad->request->rule_count;
+}
+
 void ad_apply_rules(ad_context *ad) {
-  if (!ad->request->rule_count) return;
+  if (!has_rules(ad)) return;
   // In IR this is the tape's own allocation, which is inlined, and which the next order understands.
   LLVMValueRef allocate = LLVMGetNamedFunction(ad->module, "adjit_rule_allocate");
   if (allocate && LLVMIsDeclaration(allocate) && LLVMGetFirstUse(allocate))
@@ -131,8 +138,9 @@ static ad_chosen_rule *choose(ad_context *ad, const ad_rule *rule, LLVMValueRef 
 }
 
 void ad_enter_rules(ad_context *ad) {
-  if (!ad->request->rule_count) return;
-  LLVMDeleteFunction(LLVMGetNamedFunction(ad->module, keeper_name));
+  if (!has_rules(ad)) return;
+  LLVMValueRef keeper = LLVMGetNamedFunction(ad->module, keeper_name);
+  if (keeper) LLVMDeleteFunction(keeper);
   attribute_drop_text(ad->source, ad_key_attribute); // the root has its function's attributes
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f)) {
     const ad_rule *rule = rule_for(ad, f);

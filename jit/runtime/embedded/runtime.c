@@ -23,6 +23,7 @@
 #include "jit/runtime/openmp/team.c"
 #include "jit/runtime/overlaps.c"
 #include "jit/runtime/polygamma.c"
+#include "jit/runtime/solvers.c"
 #include "jit/runtime/stop_gradient.c"
 #include "jit/runtime/taint.c"
 #include "jit/runtime/taint_places.c"
