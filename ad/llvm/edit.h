@@ -109,8 +109,8 @@ LLVMValueRef prep_wrap(preparer *, LLVMValueRef function, const char *suffix);
 
 // A scalar counts as a vector with one lane, and as itself in every lane.
 unsigned prep_lane_count(LLVMTypeRef);
-LLVMValueRef prep_lane(LLVMBuilderRef, LLVMValueRef vector, unsigned lane);
-LLVMValueRef prep_with_lane(LLVMBuilderRef, LLVMValueRef vector, unsigned lane, LLVMValueRef value);
+LLVMValueRef prep_lane(LLVMBuilderRef, LLVMValueRef all, unsigned lane);
+LLVMValueRef prep_with_lane(LLVMBuilderRef, LLVMValueRef all, unsigned lane, LLVMValueRef value);
 
 // graph.c: control flow.
 
