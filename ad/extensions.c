@@ -10,6 +10,7 @@
   X(blas)      /* and LAPACK */ \
   X(mpi) \
   X(sparsity)  /* labels in place of tangents */ \
+  X(marks)     /* and beside them */ \
   X(maps)      /* shadows that a map's items share */
 // clang-format on
 

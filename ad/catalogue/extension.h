@@ -10,6 +10,9 @@ typedef struct ad_accumulator {
   bool (*takes)(ad_context *, const ir_inst *linear);            // which it may refuse instead
   LLVMValueRef (*sum)(ad_context *, LLVMValueRef, LLVMValueRef); // of two floating-point tangents
   bool ignores_partials;                                         // a product is its tangent
+  // These change some lanes of a plain sum, and of the partials that a product takes.
+  LLVMValueRef (*amend_sum)(ad_context *, LLVMValueRef sum, LLVMValueRef, LLVMValueRef);
+  LLVMValueRef (*amend_partials)(ad_context *, LLVMValueRef);
   // Names the function that makes a write of a shadow, given the address and one lane, or refuses.
   const char *(*writer)(ad_context *, const ir_inst *access, LLVMTypeRef);
 } ad_accumulator;

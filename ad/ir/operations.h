@@ -18,6 +18,7 @@ typedef enum {
   IR_INTEGER,   // of any width
   IR_SIZE,      // of 64 bits
   IR_CONDITION, // of one bit
+  IR_OPENING,   // a condition, or a constant vector that has one for each lane
   IR_POINTER,
   IR_ADDRESS,  // a pointer to the memory that the operation touches
   IR_LOCAL,    // a VARIABLE that isn't linear
@@ -110,7 +111,7 @@ typedef struct {
   /* By a partial derivative. */ \
   X(T_SCALE,   IR_TANGENT,   {IR_TANGENT, IR_VALUE}, .traits = IR_LINEAR | IR_PURE) \
   /* Zero, unless the condition is `open_when`. */ \
-  X(T_GATE,    IR_TANGENT,   {IR_TANGENT, IR_CONDITION}, .traits = IR_LINEAR | IR_PURE) \
+  X(T_GATE,    IR_TANGENT,   {IR_TANGENT, IR_OPENING}, .traits = IR_LINEAR | IR_PURE) \
   /* Between floats, or between a float and its raw bits. */ \
   X(T_CONVERT, IR_TANGENT,   {IR_TANGENT}, .traits = IR_LINEAR | IR_PURE) \
   /* Zero. The entry fails with `text` if both operands are set; with `refuses`, the compilation does. */ \

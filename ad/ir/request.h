@@ -62,6 +62,12 @@ typedef struct ad_map {
   bool on_gpu;
 } ad_map;
 
+// See ad/extensions/sparsity/marks.c.
+typedef struct {
+  unsigned lanes;  // the last ones of the last spec, whose lanes must be one vector
+  bool fit_floats; // or else a tangent that is narrower than a double is refused
+} ad_marks;
+
 typedef struct {
   const char *function;
   // The first spec applies to the function, and each later one to the entry that the one before it gives.
@@ -82,7 +88,8 @@ typedef struct {
   bool inputs_unchanged;              // the caller's memory stays as the record left it until the replay
   bool checks_finite;                 // the entry fails where a derivative first becomes infinite or NaN
   bool detects_sparsity;              // see ad/extensions/sparsity/sparsity.c
-  unsigned disabled;                  // the bits of ad_options
+  ad_marks marks;
+  unsigned disabled; // the bits of ad_options
   uint64_t identity; // not 0, and unique to this derivative: a replay accepts only tapes that carry it
   // A call through a pointer that none of the module's functions matches asks adjit_rt_callback for entries.
   bool meets_callbacks;

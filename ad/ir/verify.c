@@ -28,6 +28,9 @@ static bool has_kind(const ad_context *ad, const ir_inst *value, ir_kind kind) {
   case IR_INTEGER: return is_plain && ir_is_integer(value->type);
   case IR_SIZE: return is_plain && value->type == ad->i64;
   case IR_CONDITION: return is_plain && value->type == ad->i1;
+  case IR_OPENING:
+    return has_kind(ad, value, IR_CONDITION) ||
+           (value->op == IR_CONSTANT && value->type == LLVMVectorType(ad->i1, ad->spec->width));
   case IR_POINTER:
   case IR_ADDRESS: return is_plain && ir_is_pointer(value->type);
   case IR_LOCAL: return is_variable && !value->linear;

@@ -96,8 +96,11 @@ static LLVMValueRef is_negligible(const ad_lowerer *l, LLVMValueRef bits, LLVMTy
 static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValueRef a,
                         LLVMValueRef b) {
   if (l->accumulator->sum && ir_is_float(type)) return l->accumulator->sum(l->ad, a, b);
-  if (inst->op == IR_T_ADD && inst->flags & IR_NO_REGROUPING) return LLVMBuildFAdd(l->b, a, b, "");
-  if (ir_is_float(type)) return checked(l, inst, relaxed(LLVMBuildFAdd(l->b, a, b, "")));
+  if (ir_is_float(type)) {
+    LLVMValueRef sum = LLVMBuildFAdd(l->b, a, b, "");
+    if (inst->op != IR_T_ADD || !(inst->flags & IR_NO_REGROUPING)) checked(l, inst, relaxed(sum));
+    return l->accumulator->amend_sum ? l->accumulator->amend_sum(l->ad, sum, a, b) : sum;
+  }
   LLVMValueRef either = LLVMBuildOr(l->b, is_negligible(l, a, type), is_negligible(l, b, type), "");
   fail_if(
       l, in_any_lane(l, LLVMBuildNot(l->b, either, "")), ADJIT_NOT_DIFFERENTIABLE,
@@ -118,7 +121,9 @@ static LLVMValueRef scale(ad_lowerer *l, const ir_inst *inst, LLVMValueRef tange
           ad_call_pure(l->ad, "adjit_times", inst->type, AD_VALUES(get_lane(l, tangent, i), partial)));
     return product;
   }
-  LLVMValueRef factor = splat(l, partial), product = LLVMBuildFMul(l->b, tangent, factor, "");
+  LLVMValueRef factor = splat(l, partial);
+  if (l->accumulator->amend_partials) factor = l->accumulator->amend_partials(l->ad, factor);
+  LLVMValueRef product = LLVMBuildFMul(l->b, tangent, factor, "");
   if (!(inst->flags & IR_NO_REGROUPING))
     relaxed(product);
   else if (LLVMIsAInstruction(product))

@@ -64,6 +64,7 @@ differentiated_module differentiate_request(pool *p, const jit_frozen_program *f
                         .inputs_unchanged = options->inputs_unchanged,
                         .checks_finite = options->checks_finite,
                         .detects_sparsity = options->sparsity != NULL,
+                        .marks = options->marks,
                         .meets_callbacks = r.meets_callbacks,
                         .is_callback = r.is_callback,
                         .identity = identity};

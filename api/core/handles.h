@@ -31,6 +31,7 @@ struct adjit_options {
   const struct ad_map *map;           // only in a map's own copy
   struct ad_explanation *explanation; // only in adjit_explain's
   const jit_symbols *sparsity;        // only in a detection's: the symbols of base/abi/sparsity.h
+  ad_marks marks;                     // only in a sparse matrix's
 };
 
 // `to` starts as all zeros, and needs `options_clear` even after a failure.

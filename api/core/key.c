@@ -37,6 +37,8 @@ static void hash_options(pool *p, jit_hasher *h, const jit_frozen_program *froze
                               options->checks_finite,
                               options->map != NULL, // a map is never shared, nor taken for a plain request
                               options->sparsity != NULL,
+                              options->marks.lanes,
+                              options->marks.fit_floats,
                               options->active_globals.count,
                               options->binding_count};
   jit_hash_bytes(h, numbers, sizeof numbers);

@@ -43,6 +43,7 @@ static adjit_status fill(adjit_array_function *f, const char *function, const ad
   f->roles.parameter_count = adjit_signature_count(signature);
   f->has_effects = has_effects(signature, f->roles);
   adjit_status status = check_roles(signature, function, f->roles.input, f->roles.output);
+  f->writes_input = status == ADJIT_OK && adjit_signature_parameter(signature, f->roles.input)->written;
   adjit_signature_destroy(signature);
   return status;
 }

@@ -19,6 +19,7 @@ struct adjit_array_function {
   // function, which no one can tell, and which needs no tape in forward mode and can be checkpointed in
   // reverse.
   bool has_effects;
+  bool writes_input;
   pthread_mutex_t lock; // over all that follows
   adjit_derivative *compiled[METHODS][WIDEST_LOG2 + 1];
   adjit_derivative *split[METHODS];   // at the greatest width, as only that takes several passes

@@ -12,4 +12,11 @@ enum { DEPENDENCE_FIRST_LABEL = 0x00800000, DEPENDENCE_END_OF_LABELS = 0x7f80000
 #define SPARSITY_JOIN "adjit.dependence.join"
 #define SPARSITY_GRAPH "adjit.dependence.graph"
 
+// A mark is a set of bits that one lane of a tangent carries beside the lanes of numbers. The empty one is 0.
+// Any other is a double with a base's bits and some of those below, so that it is normal, and so is any
+// union. A narrow one's start at NARROW_MARK_SHIFT, and survive a conversion to `float`.
+#define WIDE_MARK_BASE 0x2000000000000000
+#define NARROW_MARK_BASE 0x3c00000000000000
+enum { WIDE_MARK_BITS = 61, NARROW_MARK_BITS = 29, NARROW_MARK_SHIFT = 29 };
+
 #endif

@@ -282,6 +282,7 @@ TEST(an_entry_that_hides_behind_another_of_its_colour_is_found_even_if_small) {
     assert_int_equal(check_values(all[i]), 1);
     assert_ok(evaluate_again(all[i], 2));
     assert_fails(evaluate_again(all[i], -1), ADJIT_INVALID_ARGUMENT, "outside the pattern");
+    assert_fails(evaluate_again(all[i], -1e-30), ADJIT_INVALID_ARGUMENT, "outside the pattern");
     assert_fails(evaluate_again(all[i], -1e-12), ADJIT_INVALID_ARGUMENT, i == 1 ? "column 3" : "row ");
     all[i].x[0] = -1e-30;
     assert_fails(try_evaluate(all[i]).status, ADJIT_INVALID_ARGUMENT, "outside the pattern");
@@ -312,6 +313,72 @@ TEST(rounding_and_infinities_neither_raise_an_alarm_nor_hide_an_entry) {
   for (long row = 50; row < 55; row++) {
     *(long *)variable(program, "flawed") = row;
     assert_fails(evaluate_again(a, -1), ADJIT_INVALID_ARGUMENT, format("'f': row %ld has", row));
+  }
+}
+
+// A negative x[0] gives the last row a tiny entry, by way of BY. Each row has 20 entries, which take two
+// passes.
+static const char banded[] = SOURCE(
+    volatile int taken; __attribute__((weak)) double ruled(double x) {
+      return 2 * x;
+    } double rule(double x, double dx, double *dy) {
+      return *dy = 2 * dx, 2 * x;
+    } void f(long n, const double *x, double *y) {
+      for (long i = 0; i + 20 <= n; i++) {
+        y[i] = 0;
+        for (long j = 0; j < 20; j++) y[i] += BY(x[i + j]) * x[i];
+      }
+      if (x[0] < 0) taken++, y[n - 20] += BY(1e-30 * x[19]);
+    });
+
+TEST(a_tiny_entry_is_found_in_any_pass_through_any_precision_and_through_a_rule) {
+  static const char *const ways[] = {"(float)", "(long double)", "ruled"};
+  for (size_t i = 0; i < COUNT(ways); i++) {
+    adjit_program *program = program_with(format("#define BY %s\n%s", ways[i], banded), "-O1");
+    assert_ok(adjit_program_add_rule(program, "ruled", "Forward, Dual, Dual, Pure", "rule", NULL));
+    const matrix a = detected(jacobian_of(vector(program, "f"), 41, 60));
+    assert_int_equal(try_evaluate(a).colours, 20);
+    assert_ok(evaluate_again(a, 0.3));
+    assert_fails(evaluate_again(a, -1), ADJIT_INVALID_ARGUMENT, "row 40 has");
+  }
+}
+
+// A rule that is promised to be Pure may run any number of times, which shows how many runs there are.
+TEST(a_whole_pattern_is_checked_in_the_run_that_gives_the_values) {
+  adjit_program *program = program_of(SOURCE(
+      int runs; __attribute__((weak)) double ruled(double x) {
+        return x * x;
+      } double rule(double x, double dx, double *dy) {
+        return runs += x == 7, *dy = 2 * x * dx, x * x;
+      } void f(long n, const double *x, double *y) {
+        for (long i = 0; i < n; i++) y[i] = ruled(x[i]) + floor(x[i] / 9) * x[(i + 1) % n];
+      }));
+  assert_ok(adjit_program_add_rule(program, "ruled", "Forward, Dual, Dual, Pure", "rule", NULL));
+  const matrix a = drawn(jacobian_of(vector(program, "f"), 3, 3), "x.. .x. ..x");
+  a.x[0] = 7;
+  assert_close(try_evaluate(a).values[0], 14);
+  assert_int_equal(*(int *)variable(program, "runs"), 2); // one lane of numbers, and one of marks
+}
+
+TEST(a_dependence_that_cancels_needs_no_entry) {
+  adjit_program *program = program_of(SOURCE(void f(long n, const double *x, double *y) {
+    for (long i = 0; i < n; i++) y[i] = (x[i] * x[i] + x[0]) - x[0];
+  }));
+  check_values(drawn(jacobian_of(vector(program, "f"), 3, 3), "x.. .x. ..x"));
+}
+
+TEST(seeds_are_renewed_after_a_proof_and_after_a_function_that_writes_its_input) {
+  static const char *const bodies[] = {"y[i] = (3 * x[i] + x[0]) - x[0]", "y[i] = x[i] *= 3"};
+  for (size_t i = 0; i < COUNT(bodies); i++) {
+    adjit_program *program = program_of(
+        format("void f(long n, double *x, double *y) { for (int i = 0; i < n; i++) %s; }", bodies[i]));
+    matrix a = drawn(jacobian_of(vector(program, "f"), 3, 3), "x.. .x. ..x");
+    adjit_sparse *sparse = NULL;
+    double values[3] = {0};
+    assert_ok(try_colour(a, &sparse));
+    for (int call = 0; call < 2; call++) assert_ok(adjit_sparse_evaluate(sparse, POINT(a), values));
+    adjit_sparse_destroy(sparse);
+    for (size_t k = 0; k < COUNT(values); k++) assert_close(values[k], 3);
   }
 }
 

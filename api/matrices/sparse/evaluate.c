@@ -8,14 +8,18 @@
 static void seed(const adjit_sparse *s, size_t pass) {
   enum { BLOCK = 256 };
   const packed_lanes seeds = evaluation_seeds(&s->evaluation);
-  const size_t width = s->evaluation.width, probe = sparse_lane(s, s->colours, pass);
+  const size_t width = s->evaluation.width, per_pass = s->per_pass;
+  size_t mark_lanes[WIDEST] = {0};
+  for (size_t lane = 0; s->marks.of && lane < per_pass; lane++)
+    mark_lanes[lane] = per_pass + (lane / s->marks.per_lane);
   for (size_t j = 0; j < seeds.count;) {
     const size_t end = seeds.count - j < BLOCK ? seeds.count : j + BLOCK;
     memset(seeds.at + (j * width), 0, (end - j) * width * sizeof(double));
     for (; j < end; j++) {
       const size_t lane = sparse_lane(s, s->colour_of[j], pass);
-      if (lane < width) seeds.at[(j * width) + lane] = 1;
-      if (probe < width) seeds.at[(j * width) + probe] = s->weights[j];
+      if (lane >= per_pass) continue;
+      seeds.at[(j * width) + lane] = 1;
+      if (s->marks.of) seeds.at[(j * width) + mark_lanes[lane]] = s->marks.of[j];
     }
   }
 }
@@ -39,13 +43,15 @@ static void evaluate(pool *p, void *context) {
   const evaluation_job *e = context;
   adjit_sparse *s = e->sparse;
   evaluation_begin(p, &s->evaluation, e->given);
+  bool *doubted = NULL;
   for (size_t pass = 0; pass < s->passes; pass++) {
-    seed(s, pass);
+    if (!s->is_seeded) seed(s, pass);
+    s->is_seeded = s->keeps_seeds;
     pool_check(p, evaluation_run(&s->evaluation, s->derivative));
-    sparse_check_uncovered(p, s, pass);
+    sparse_check_marks(p, s, pass, &doubted);
     gather(s, pass, e->values);
   }
-  sparse_check_probe(p, s, e->values);
+  if (doubted || !s->marks.of) sparse_prove(p, s, doubted);
 }
 
 adjit_status adjit_sparse_evaluate(adjit_sparse *sparse, void **arguments, double *values) {

@@ -2,12 +2,10 @@
 #include "api/matrices/arrays.h"
 #include "api/matrices/sparse/colour.h"
 #include "api/matrices/sparse/sparse.h"
+#include "base/abi/sparsity.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-// The widest derivative whose lanes are one vector. Wider ones loop over chunks.
-enum { WIDEST = 16 };
 
 typedef struct {
   adjit_array_function *f;
@@ -21,33 +19,38 @@ typedef struct {
   method how;
   pattern lines;
   colouring colours;
-  size_t width;
-  bool replays;
+  sparse_codes codes;
+  size_t per_pass, per_lane; // as in adjit_sparse
+  ad_marks marks;
 } plan;
 
-static size_t passes_for(size_t lanes, size_t width) { return (lanes + width - 1) / width; }
-static size_t width_for(size_t lanes) { return passes_for(lanes, passes_for(lanes, WIDEST)); }
+static size_t groups_of(size_t count, size_t size) { return (count + size - 1) / size; }
 static size_t cost_of(method how, size_t colours) {
   return how == REVERSE ? REVERSE_COST * colours : colours;
 }
 
-static adjit_status compile_as(pool *p, const sparse_job *job, plan *c, size_t width, bool replays) {
-  c->width = width;
-  c->replays = replays;
-  const array_request r = array_request_for(p, job->f, c->how, width, replays);
-  return array_compile(job->f, r, &job->f->options, &job->made->derivative);
+// A proof takes further runs, so a function with effects is recorded once.
+static adjit_status compile_with(pool *p, const sparse_job *job, plan *c, unsigned mark_bits) {
+  c->per_lane = c->codes.bits ? mark_bits / c->codes.bits : 0;
+  const size_t most = WIDEST - (c->per_lane ? groups_of(WIDEST, c->per_lane + 1) : 0);
+  c->per_pass = groups_of(c->colours.count, groups_of(c->colours.count, most));
+  c->marks = (ad_marks){c->per_lane ? (unsigned)groups_of(c->per_pass, c->per_lane) : 0,
+                        mark_bits == NARROW_MARK_BITS};
+  adjit_options options = job->f->options;
+  options.marks = c->marks;
+  const array_request r =
+      array_request_for(p, job->f, c->how, c->per_pass + c->marks.lanes, job->f->has_effects);
+  return array_compile(job->f, r, &options, &job->made->derivative);
 }
 
-// A check may take further runs, so a function with effects is recorded once. A custom rule may not serve
-// that, and then one whole run must give the values and the probe. Or it may serve only the colours' width,
-// and then the probe takes a pass of its own.
+// The derivative takes the widest marks that it can carry, or none.
 static adjit_status compile(pool *p, const sparse_job *job, plan *c) {
-  const size_t colours = c->colours.count;
-  const bool effects = job->f->has_effects;
-  adjit_status status = compile_as(p, job, c, width_for(colours + 1), effects);
-  if (status == ADJIT_NOT_DIFFERENTIABLE && effects && colours < WIDEST)
-    status = compile_as(p, job, c, colours + 1, false);
-  return status == ADJIT_NOT_DIFFERENTIABLE ? compile_as(p, job, c, width_for(colours), effects) : status;
+  static const unsigned mark_bits[] = {WIDE_MARK_BITS, NARROW_MARK_BITS, 0};
+  c->codes = sparse_codes_of(p, (sparse_colouring){c->colours.of, c->lines.columns, c->colours.count});
+  adjit_status status = ADJIT_NOT_DIFFERENTIABLE;
+  for (size_t i = 0; i < COUNT_OF(mark_bits) && status == ADJIT_NOT_DIFFERENTIABLE; i++)
+    status = compile_with(p, job, c, mark_bits[i]);
+  return status;
 }
 
 static plan coloured(pool *p, const pattern lines[2], method how) {
@@ -89,8 +92,7 @@ typedef struct {
 } place;
 
 static place place_of(const adjit_sparse *s, size_t line, size_t colour) {
-  const size_t width = s->evaluation.width;
-  return (place){colour / width, (line * width) + (colour % width)};
+  return (place){colour / s->per_pass, (line * s->evaluation.width) + (colour % s->per_pass)};
 }
 
 // An entry of a Hessian and its mirror image are read from one slot, and so are equal to the last bit.
@@ -117,39 +119,17 @@ static void list_reads(pool *p, adjit_sparse *s, pattern a) {
     }
 }
 
-static void cover(const adjit_sparse *s, place at) {
-  s->covered[(at.pass * s->words) + (at.slot / SLOTS_IN_WORD)] |= UINT64_C(1) << (at.slot % SLOTS_IN_WORD);
-}
-
-static void mark_covered(pool *p, adjit_sparse *s, pattern lines) {
-  s->words = ((lines.rows * s->evaluation.width) + SLOTS_IN_WORD - 1) / SLOTS_IN_WORD;
-  s->covered = allocate(p, s->passes, s->words * sizeof *s->covered);
-  for (size_t i = 0; i < lines.rows; i++) {
-    PATTERN_EACH (k, lines, i) cover(s, place_of(s, i, s->colour_of[lines.indices[k]]));
-    cover(s, place_of(s, i, s->colours));
-  }
-}
-
-// A Hessian's pattern may have an entry only as its mirror image.
-static size_t entry_of(method how, pattern given, size_t line, size_t seed) {
-  const size_t entry = how == REVERSE ? SIZE_MAX : pattern_find(given, line, seed);
-  return entry == SIZE_MAX ? pattern_find(given, seed, line) : entry;
-}
-
-static void list_lines(pool *p, adjit_sparse *s, pattern lines, pattern given) {
-  s->lines.starts = allocate(p, lines.rows + 1, sizeof *s->lines.starts);
-  memcpy(s->lines.starts, lines.starts, (lines.rows + 1) * sizeof *s->lines.starts);
-  s->lines.seeds = allocate(p, pattern_size(lines), sizeof *s->lines.seeds);
-  if (s->evaluation.how != FORWARD)
-    s->lines.entries = allocate(p, pattern_size(lines), sizeof *s->lines.entries);
-  for (size_t i = 0; i < lines.rows; i++)
-    PATTERN_EACH (k, lines, i) {
-      s->lines.seeds[k] = (uint32_t)lines.indices[k];
-      if (s->lines.entries)
-        s->lines.entries[k] = (uint32_t)entry_of(s->evaluation.how, given, i, lines.indices[k]);
-    }
-  s->weights = allocate(p, lines.columns, sizeof *s->weights);
-  s->tolerances = allocate(p, lines.rows, sizeof *s->tolerances);
+static void prepare_checks(pool *p, adjit_sparse *s, const plan *c) {
+  s->lines.starts = allocate(p, c->lines.rows + 1, sizeof *s->lines.starts);
+  memcpy(s->lines.starts, c->lines.starts, (c->lines.rows + 1) * sizeof *s->lines.starts);
+  s->lines.seeds = allocate(p, pattern_size(c->lines), sizeof *s->lines.seeds);
+  for (size_t k = 0; k < pattern_size(c->lines); k++) s->lines.seeds[k] = (uint32_t)c->lines.indices[k];
+  if (!c->marks.lanes) return;
+  s->marks.per_lane = c->per_lane;
+  s->marks.fit_floats = c->marks.fit_floats;
+  s->marks.of = allocate(p, c->lines.columns, sizeof *s->marks.of);
+  s->marks.allowed = allocate(p, s->passes * c->marks.lanes * c->lines.rows, sizeof *s->marks.allowed);
+  sparse_prepare_marks(s, c->codes);
 }
 
 static void check(pool *p, const sparse_job *job) {
@@ -168,19 +148,18 @@ static void make(pool *p, void *context) {
   adjit_sparse *s = job->made = allocate(p, 1, sizeof *s);
   const plan c = job->hessian ? plan_hessian(p, job) : plan_jacobian(p, job);
   s->evaluation = evaluation_of(job->f->roles, c.how, job->given.columns, job->hessian ? 1 : job->given.rows);
-  s->evaluation.width = c.width;
-  s->evaluation.replays = c.replays;
+  s->evaluation.width = c.per_pass + c.marks.lanes;
+  s->evaluation.replays = job->f->has_effects;
   s->room = allocate(p, evaluation_room(p, &s->evaluation), sizeof *s->room);
   evaluation_place(&s->evaluation, s->room);
   s->colours = c.colours.count;
-  s->passes = passes_for(s->colours + 1, c.width);
+  s->per_pass = c.per_pass;
+  s->passes = groups_of(s->colours, c.per_pass);
+  s->keeps_seeds = s->passes == 1 && c.how != REVERSE && c.marks.lanes && !job->f->writes_input;
   s->colour_of = allocate(p, c.lines.columns, sizeof *s->colour_of);
   memcpy(s->colour_of, c.colours.of, c.lines.columns * sizeof *s->colour_of);
   list_reads(p, s, job->given);
-  mark_covered(p, s, c.lines);
-  list_lines(p, s, c.lines, job->given);
-  sparse_prepare_probe(s);
-  s->wants_proof = c.replays || !job->f->has_effects; // as no one can then tell how many runs there are
+  prepare_checks(p, s, &c);
   s->name = pool_require(p, strdup(job->f->name));
 }
 
@@ -218,13 +197,11 @@ void adjit_sparse_destroy(adjit_sparse *s) {
   free(s->slots);
   free(s->entries);
   free(s->read_starts);
-  free(s->covered);
   free(s->name);
   free(s->lines.starts);
   free(s->lines.seeds);
-  free(s->lines.entries);
-  free(s->weights);
-  free(s->tolerances);
+  free(s->marks.of);
+  free(s->marks.allowed);
   free(s);
 }
 
