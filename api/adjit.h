@@ -70,7 +70,7 @@ adjit_status adjit_options_add_active_global(adjit_options *, const char *name, 
 // Promises that the caller's memory stays as the record left it until the replay, which shrinks the tape.
 adjit_status adjit_options_set_inputs_unchanged(adjit_options *, bool unchanged);
 // Bounds the bytes on the tape; 0, the default, means no bound. In Reverse mode a time-stepping loop then
-// replays stretches from snapshots. An entry that would pass the bound fails with ADJIT_LIMIT, and says why.
+// replays segments from snapshots. An entry that would pass the bound fails with ADJIT_LIMIT, and says why.
 adjit_status adjit_options_set_tape_limit(adjit_options *, size_t bytes);
 // Specialise the code for one value of a Const parameter, which counts from 0 among the function's own in a
 // derivative of any order. A call must still pass that value, or it fails with ADJIT_INVALID_ARGUMENT. A

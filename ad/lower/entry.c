@@ -5,7 +5,6 @@
 #include "base/llvm/attributes.h"
 #include "base/text.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -16,17 +15,6 @@ typedef struct {
   LLVMValueRef *parameters; // by the source's
   unsigned *companions;     // the same, and the result's last: the position of the first of each
 } entry;
-
-static void copy_attribute(LLVMValueRef from, unsigned index, LLVMValueRef to, unsigned to_index,
-                           const char *name) {
-  LLVMAttributeRef attribute = attribute_find(from, index, name);
-  if (attribute) attribute_attach(to, to_index, attribute);
-}
-
-static void copy_extension(LLVMValueRef from, unsigned index, LLVMValueRef to, unsigned to_index) {
-  copy_attribute(from, index, to, to_index, "signext");
-  copy_attribute(from, index, to, to_index, "zeroext");
-}
 
 static unsigned count_companions(const ad_context *ad, unsigned i) {
   const ad_activity activity = i < LLVMCountParams(ad->source) ? ad->spec->parameters[i] : ad->spec->result;
@@ -58,12 +46,12 @@ static entry declare(ad_context *ad, adjit_part part) {
                          : ad->request->entries[part];
   e.function =
       LLVMAddFunction(ad->module, name, LLVMFunctionType(e.result, types.at, (unsigned)types.count, false));
-  if (returns) copy_extension(ad->source, 0, e.function, 0);
+  if (returns) ad_copy_extension(ad->source, 0, e.function, 0);
   // A map has one call of it, for items whose spaces are alike.
   if (ad->spec->mode != AD_PRIMAL && !ad->has_later_order && !ad->request->map && ad_has_alias_tags(ad))
     attribute_mark(e.function, "noinline");
   for (unsigned i = 0, next = 0; i <= count; i++) {
-    if (i < count) copy_extension(ad->source, i + 1, e.function, next + 1);
+    if (i < count) ad_copy_extension(ad->source, i + 1, e.function, next + 1);
     if (i < count) e.parameters[i] = LLVMGetParam(e.function, next++);
     e.companions[i] = next;
     next += count_places(ad, i);
@@ -72,27 +60,12 @@ static entry declare(ad_context *ad, adjit_part part) {
   return e;
 }
 
-static bool has_result(const entry *e) { return LLVMGetTypeKind(e->result) != LLVMVoidTypeKind; }
-
-static void finish(const entry *e, LLVMValueRef results) {
-  const ad_scalars scalars = ad_scalars_of(e->ad, e->result);
-  LLVMValueRef *values = POOL_ARRAY(e->ad->pool, LLVMValueRef, scalars.count);
-  for (unsigned i = 0; i < scalars.count; i++) {
-    LLVMTypeRef type = scalars.at[i].type;
-    values[i] = results             ? LLVMBuildExtractValue(e->ad->builder, results, i, "")
-                : ir_is_float(type) ? LLVMConstReal(type, NAN)
-                                    : LLVMConstNull(type);
-  }
-  LLVMBuildRet(e->ad->builder, has_result(e) ? ad_pack(e->ad, e->result, &values) : NULL);
-}
-
 // The checks of the arguments come before a tape is taken.
 static bool only_checks_call(const ad_context *ad, LLVMValueRef function) {
-  for (LLVMUseRef use = LLVMGetFirstUse(function); use; use = LLVMGetNextUse(use)) {
-    LLVMValueRef user = LLVMIsAInstruction(LLVMGetUser(use));
+  PREP_EACH (user, value_users(ad->pool, function)) {
     bool in_check = false;
     VEC_EACH (check, ad->checks)
-      in_check |= user && LLVMGetBasicBlockParent(LLVMGetInstructionParent(user)) == check->lowered;
+      in_check |= LLVMIsAInstruction(user) && prep_function_of(user) == check->lowered;
     if (!in_check) return false;
   }
   return true;
@@ -117,18 +90,7 @@ static void leave(ad_context *ad, bool succeeded) {
 static void fail(const entry *e) {
   if (e->ad->request->marker)
     ad_call(e->ad, "adjit_rt_escalate", NULL, AD_VALUES(LLVMConstNull(e->ad->pointer)));
-  finish(e, NULL);
-}
-
-static LLVMValueRef room_for_watch(const ad_context *ad) {
-  if (ad_is_for_gpu(ad)) return LLVMConstNull(ad->pointer);
-  LLVMBasicBlockRef here = LLVMGetInsertBlock(ad->builder),
-                    first = LLVMGetEntryBasicBlock(LLVMGetBasicBlockParent(here));
-  LLVMPositionBuilder(ad->builder, first, LLVMGetFirstInstruction(first));
-  LLVMValueRef room =
-      LLVMBuildAlloca(ad->builder, LLVMArrayType2(ad->i64, sizeof(rt_watch) / sizeof(uint64_t)), "");
-  LLVMPositionBuilderAtEnd(ad->builder, here);
-  return room;
+  ad_return_failure(e->ad);
 }
 
 static LLVMValueRef enter(const entry *e) {
@@ -137,8 +99,10 @@ static LLVMValueRef enter(const entry *e) {
   LLVMValueRef identity = ad_word(ad, ad->request->identity);
   const char *runtime =
       ad->request->marker && e->part != ADJIT_WHOLE ? "adjit_rt_split_enter" : "adjit_rt_enter";
+  LLVMTypeRef room = LLVMArrayType2(ad->i64, sizeof(rt_watch) / sizeof(uint64_t));
+  LLVMValueRef watch = ad_is_for_gpu(ad) ? LLVMConstNull(ad->pointer) : prep_slot(ad->builder, room, 0);
   LLVMValueRef head =
-      ad_call(ad, runtime, ad->pointer, AD_VALUES(tape, number(ad, e->part), identity, room_for_watch(ad)));
+      ad_call(ad, runtime, ad->pointer, AD_VALUES(tape, number(ad, e->part), identity, watch));
   LLVMBasicBlockRef entered = ad_begin_if(ad, LLVMBuildIsNull(ad->builder, head, ""));
   fail(e);
   ad_end_if(ad, entered);
@@ -164,10 +128,10 @@ static void check_arguments(const entry *e) {
   for (unsigned i = 0; i < LLVMCountParams(e->function) - (e->part != ADJIT_WHOLE); i++)
     ad_unpack(ad, LLVMGetParam(e->function, i), &next);
   *next = number(ad, e->part);
-  LLVMValueRef rejected = ad_call_function(ad, check, arguments);
+  LLVMValueRef rejected = ad_call_as_declared(ad, check, arguments);
   if (ad->request->marker) return; // its check never returns from a rejection
   LLVMBasicBlockRef accepted = ad_begin_if(ad, LLVMBuildExtractValue(ad->builder, rejected, 0, ""));
-  finish(e, NULL);
+  ad_return_failure(e->ad);
   ad_end_if(ad, accepted);
 }
 
@@ -198,7 +162,7 @@ static void check_shadows(const entry *e, LLVMValueRef head) {
       "the replay was given other shadows than its record; pass the same ones, or record again";
   ad_call(ad, "adjit_rt_reject", NULL, AD_VALUES(LLVMBuildGlobalString(ad->builder, text, "")));
   leave(ad, true);
-  finish(e, NULL);
+  ad_return_failure(e->ad);
   ad_end_if(ad, same);
 }
 
@@ -208,6 +172,8 @@ static LLVMValueRef invoke(const entry *e, LLVMValueRef body, LLVMValueRef *argu
   LLVMBasicBlockRef returned = ad_new_block(ad), thrown = ad_new_block(ad);
   LLVMValueRef results = LLVMBuildInvoke2(ad->builder, LLVMGlobalGetValueType(body), body, arguments,
                                           LLVMCountParams(body), returned, thrown, "");
+  LLVMSetInstructionCallConv(results, LLVMGetFunctionCallConv(body));
+  ad_copy_passing(body, results, LLVMCountParams(body));
   attribute_mark(results, "noinline"); // LLVM optimises little in a function that calls `setjmp`
   LLVMPositionBuilderAtEnd(ad->builder, thrown);
   LLVMTypeRef exception = LLVMStructTypeInContext(ad->llvm, (LLVMTypeRef[]){ad->pointer, ad->i32}, 2, false);
@@ -224,16 +190,12 @@ static LLVMValueRef invoke(const entry *e, LLVMValueRef body, LLVMValueRef *argu
 static void call_source(const entry *e) {
   ad_context *ad = e->ad;
   LLVMValueRef source = ad->source;
-  const unsigned count = LLVMCountParams(source);
   const bool has_markers = !ad->has_later_order && LLVMGetNamedFunction(ad->module, "adjit_rt_escalate");
   const bool enters = (ad_check_stack(ad, source, has_markers) || has_markers) && enter(e);
-  LLVMValueRef call = enters ? invoke(e, source, e->parameters) : ad_call_function(ad, source, e->parameters);
-  LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(source));
-  const char *const binding[] = {"signext", "zeroext", "byval", "sret", "align", "inreg"};
-  for (unsigned index = 0; index <= count; index++)
-    for (size_t i = 0; i < COUNT_OF(binding); i++) copy_attribute(source, index, call, index, binding[i]);
+  LLVMValueRef call =
+      enters ? invoke(e, source, e->parameters) : ad_call_as_declared(ad, source, e->parameters);
   if (enters) leave(ad, true);
-  LLVMBuildRet(ad->builder, has_result(e) ? call : NULL);
+  value_build_return(ad->builder, call);
 }
 
 static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
@@ -250,12 +212,13 @@ static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
   for (unsigned shadow = 0; shadow < ad_shadow_count(ad); shadow++)
     for (unsigned i = 0; i <= count; i++)
       if (count_companions(ad, i)) *next++ = LLVMGetParam(e->function, e->companions[i] + shadow);
-  LLVMValueRef results = head ? invoke(e, body, arguments) : ad_call_function(ad, body, arguments);
+  LLVMValueRef results = head ? invoke(e, body, arguments) : ad_call_as_declared(ad, body, arguments);
   const unsigned last = LLVMCountStructElementTypes(LLVMTypeOf(results)) - 1;
   if (e->part == ADJIT_RECORD)
     LLVMBuildStore(ad->builder, LLVMBuildExtractValue(ad->builder, results, last, ""), frame);
   if (head) leave(ad, true);
-  finish(e, results);
+  LLVMValueRef *scalars = ad_unpacked(ad, results).at;
+  value_build_return(ad->builder, LLVMTypeIsSized(e->result) ? ad_pack(ad, e->result, &scalars) : NULL);
 }
 
 LLVMValueRef ad_add_entries(ad_context *ad) {

@@ -23,10 +23,6 @@ static LLVMTypeRef storage_of(const ad_context *ad, const ir_inst *variable) {
   return !variable->linear || in_registers ? type_of(ad, variable) : LLVMArrayType2(variable->type, width);
 }
 
-LLVMValueRef ad_call_function(const ad_context *ad, LLVMValueRef f, LLVMValueRef *arguments) {
-  return LLVMBuildCall2(ad->builder, LLVMGlobalGetValueType(f), f, arguments, LLVMCountParams(f), "");
-}
-
 static LLVMValueRef stack_slot(ad_lowerer *l, LLVMTypeRef type, bool zeroed) {
   LLVMBasicBlockRef current = LLVMGetInsertBlock(l->b);
   LLVMPositionBuilderBefore(l->b, l->entry_end);

@@ -34,7 +34,6 @@ typedef struct {
   const struct ad_accumulator *accumulator; // of the linear operation that is being lowered
 } ad_lowerer;
 
-LLVMValueRef ad_call_function(const ad_context *, LLVMValueRef function, LLVMValueRef *arguments);
 uint64_t ad_bytes_of_alloca(const ad_context *, LLVMValueRef); // UINT64_MAX if the run decides
 LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);
 LLVMTypeRef ad_lanes_of(const ad_context *, LLVMTypeRef); // all of them

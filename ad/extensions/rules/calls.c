@@ -44,10 +44,8 @@ static void constrain(ad_context *ad, ir_inst *call) {
 // A rule covers its function's arguments and nothing else.
 static void check(ad_context *ad, ir_inst *call) {
   if (call->external->kind != AD_RULED) return;
-  reach_search s = {.pool = ad->pool, .skips = ad_is_sealed};
   LLVMValueRef function = ad_callee_of(call);
-  reach_value(&s, function);
-  reach_all(&s);
+  const reach_search s = reach_from(ad->pool, function, NULL);
   VEC_EACH (global, ad->memory->globals)
     if (map_get(&s.seen, global->origin) && ad_is_active(ad, global))
       AD_REFUSE(ad, call->origin,

@@ -28,8 +28,7 @@ static const ad_rule *rule_for(const ad_context *ad, LLVMValueRef function) {
   for (size_t i = 0; i < ad->request->rule_count; i++) {
     const ad_rule *rule = &ad->request->rules[i];
     const int merit = strcmp(rule->function, ad_key_of(function)) == 0 ? merit_of(ad, rule, function) : 0;
-    if (merit > most) best = rule;
-    if (merit > most) most = merit;
+    if (merit > most) best = rule, most = merit;
   }
   return best;
 }
@@ -118,8 +117,7 @@ ad_chosen_rule *ad_choose_rule(ad_context *ad, const ad_rule *rule, LLVMValueRef
                               .is_replaced = rule->kind == AD_RULED};
   for (unsigned i = 0; rule->kind == AD_RULED && i <= LLVMCountParams(function); i++) {
     LLVMTypeRef type = ad_type_at(function, i);
-    const ad_scalars scalars = ad_scalars_of(ad, type);
-    VEC_EACH (scalar, scalars)
+    PREP_EACH (scalar, ad_scalars_of(ad, type))
       VEC_PUSH(ad->pool, chosen->covered,
                rule->parameters[i].active && (ir_is_pointer(type) || ir_is_float(scalar.type)));
   }
