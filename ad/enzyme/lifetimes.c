@@ -32,9 +32,11 @@ static void save_variable(ad_context *ad, ir_inst *replay, ir_inst **pointer) {
 
 static void keep_alive(ad_context *ad, ir_inst *inst) {
   if (inst->op == IR_STACK && may_be_read(ad, inst)) inst->op = IR_ARENA;
-  if (!ad_calls_external(inst, AD_RELEASE) || !may_be_read(ad, inst->operands[0])) return;
+  if (!ad_calls_external(inst, AD_RELEASE) || inst->next->op == IR_RESULT) return;
+  ir_inst *block = inst->operands[ad_release_of(ad, inst).block];
+  if (!may_be_read(ad, block)) return;
   ir_before(ad, inst);
-  ad_free_later(ad, inst, inst->operands[0], 1);
+  ad_free_later(ad, inst, block, 1);
   ir_remove(inst);
 }
 

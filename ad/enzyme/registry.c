@@ -98,26 +98,14 @@ static void read_function_like(registry *r) {
   make_like(r, function_at(r, 0), r->items.count > 1 ? value_text(r->m->p.pool, r->items.at[1], "") : "");
 }
 
-static bool has_plain_parameters(LLVMValueRef function) {
-  enum { MOST_PARAMETERS = 7 };
-  bool plain =
-      LLVMCountParams(function) <= MOST_PARAMETERS && !LLVMIsFunctionVarArg(LLVMGlobalGetValueType(function));
-  for (unsigned i = 0; i < LLVMCountParams(function); i++)
-    plain &= ir_is_pointer(ad_type_at(function, i)) || ir_is_integer(ad_type_at(function, i));
-  return plain;
-}
-
 // The items are the allocator, the number of its size, the deallocator's arguments and the deallocator. Where
 // a pair has another shape than adjit's allocators do, its bodies are differentiated as any others.
 static void read_allocator(registry *r) {
   LLVMValueRef allocate = function_at(r, 0);
   LLVMValueRef release = r->items.count > 3 ? LLVMIsAFunction(r->items.at[3]) : NULL;
   LLVMValueRef number = r->items.count > 1 ? LLVMIsAConstantInt(r->items.at[1]) : NULL;
-  const uint64_t size = number ? LLVMConstIntGetZExtValue(number) : 0, count = LLVMCountParams(allocate);
-  if (size >= count || ad_type_at(allocate, (unsigned)size) != r->m->p.i64 ||
-      !ir_is_pointer(ad_type_at(allocate, (unsigned)count)) || !has_plain_parameters(allocate))
-    return;
-  if (release && (LLVMCountParams(release) != 1 || !ir_is_pointer(ad_type_at(release, 0)))) return;
+  const uint64_t size = number ? LLVMConstIntGetZExtValue(number) : 0;
+  if (!ad_can_allocate(allocate, size) || (release && !ad_can_deallocate(release))) return;
   add(r, allocate, (ad_rule){.kind = AD_ALLOCATE, .size_parameter = (unsigned)size});
   if (release) add(r, release, (ad_rule){.kind = AD_RELEASE});
 }

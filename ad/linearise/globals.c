@@ -77,6 +77,14 @@ static void check_not_passed(ad_context *ad, ir_inst *global) {
           value_name(global->origin)));
 }
 
+static void shadow_scratch(ad_context *ad) {
+  VEC_EACH (parameter, ad_root(ad)->parameters) {
+    const ad_slot *slot = ad_known_slot(ad, parameter);
+    if (ad_is_scratch(ad, parameter) && ad_has_shadow(slot))
+      ad_set_shadow(ad, ad_companions(ad, parameter), slot, ad_find_shadow(ad, parameter, true));
+  }
+}
+
 void ad_shadow_globals(ad_context *ad) {
   const bool by_address = finds_by_address(&ad->memory->graph);
   VEC_EACH (global, ad->memory->globals) {
@@ -92,4 +100,5 @@ void ad_shadow_globals(ad_context *ad) {
     if (by_address && ad_active_global_of(ad, global->origin))
       ir_runtime(ad, "adjit_rt_note_shadow", NULL,
                  IR_OPERANDS(global, size_of_global(ad, global), ad_shadow(ad, global)));
+  shadow_scratch(ad);
 }

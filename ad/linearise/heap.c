@@ -62,14 +62,14 @@ ir_inst *ad_new_shadow(ad_context *ad, ir_inst *bytes, const ad_node *node, bool
 
 // The same call, for the shadow.
 static ir_inst *repeat_call(ad_context *ad, const ir_inst *call, ir_inst *block) {
-  ir_inst *operands[8] = {0};
-  const ad_external *row = call->external;
-  const ad_argument_set first_factor = row->size & -row->size;
-  for (unsigned i = 0; i < call->count && i < COUNT_OF(operands); i++) {
-    const bool grows = i + 1 < call->count && ad_has_operand(row->old_size | first_factor, i);
+  ir_inst **operands = POOL_ARRAY(ad->pool, ir_inst *, call->count);
+  const ad_release shape = ad_release_of(ad, call);
+  const ad_argument_set first_factor = call->external->size & -call->external->size;
+  for (unsigned i = 0; i < call->count; i++) {
+    const bool grows = i + 1 < call->count && ad_has_operand(shape.size | first_factor, i);
     operands[i] = grows ? widened(ad, call->operands[i]) : call->operands[i];
   }
-  if (block) operands[0] = block;
+  if (block) operands[shape.block] = block;
   ir_inst *repeated = ir_emit(ad, IR_OPAQUE, NULL, call->count, operands);
   repeated->flags = IR_DROP_ATTRIBUTES;
   return repeated;
@@ -105,7 +105,11 @@ static bool needs_zeros(const ad_context *ad, const ir_inst *call, const ad_node
 
 static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block, ir_inst *bytes) {
   const ad_node *node = ad_ref_of(ad, block).node;
-  if (!has_heap_shadow(ad, node) && !(node->flags & AD_RESIZED)) return ad_new_shadow(ad, bytes, node, false);
+  // The user's pool may be gone before the replay.
+  const bool stays_here =
+      !call->external->names && ad_has_replay(ad) && !ad_is_callback(ad) && !ad_may_reach_caller(ad, node);
+  if ((stays_here || !has_heap_shadow(ad, node)) && !(node->flags & AD_RESIZED))
+    return ad_new_shadow(ad, bytes, node, false);
   if (!has_heap_shadow(ad, node)) { // a header gives the size, for `realloc`
     ir_inst *header =
         IR_EMIT(ad, IR_ARENA, ad->pointer, ir_binary_by(ad, LLVMAdd, widened(ad, bytes), ALIGNMENT));
@@ -130,6 +134,7 @@ static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block,
 }
 
 ir_inst *ad_free_later(ad_context *ad, const ir_inst *release, ir_inst *block, int64_t scale) {
+  if (ad_has_further_arguments(ad, release)) return ad_release_later(ad, release, block, scale);
   const ad_external_kind kind = release->external->kind;
   ir_inst *function = release->operands[kind == AD_RELEASE_LATER ? 1 : release->count - 1],
           *rest[2] = {ir_i64(ad, 0), ir_i64(ad, 0)};
@@ -145,7 +150,7 @@ ir_inst *ad_free_later(ad_context *ad, const ir_inst *release, ir_inst *block, i
 
 static void release_shadow(ad_context *ad, const ir_inst *call, ad_place place) {
   if (!has_heap_shadow(ad, place.ref.node)) return;
-  ir_inst *shadow = ad_shadow_or_null(ad, call->operands[0]);
+  ir_inst *shadow = ad_shadow_or_null(ad, call->operands[ad_release_of(ad, call).block]);
   if (ad_has_replay(ad) || call->external->kind == AD_RELEASE_LATER ||
       place.ref.node->flags & AD_BEHIND_GLOBAL) {
     ad_free_later(ad, call, shadow, ad->spec->width);
@@ -186,6 +191,12 @@ static ir_inst *size_before(ad_context *ad, const ir_inst *call) {
 
 static void linearise_allocation(ad_context *ad, ir_inst *call) {
   ir_inst *block = call->next, *bytes = ad_size_of_allocation(ad, block), *old_bytes = NULL;
+  for (unsigned i = 0; i + 1 < call->count; i++)
+    if (ir_is_float(call->operands[i]->type) && ad_slot_of(ad, call->operands[i])->active)
+      AD_REFUSE(ad, call->origin,
+                "an active value is passed to the allocator '%s', whose blocks start as constants; apply "
+                "adjit_stop_gradient to it, or store it in the block afterwards",
+                value_name(ad_callee_of(call)));
   if (!ad_has_shadow(ad_slot_of(ad, block))) return;
   if (call->external->kind == AD_REALLOCATE && !ir_is(call->operands[0], 0)) {
     const ir_cursor after = ad->cursor;
@@ -204,10 +215,11 @@ static void linearise_allocation(ad_context *ad, ir_inst *call) {
 
 void ad_linearise_heap(ad_context *ad, ir_inst *call) {
   const ad_external_kind kind = call->external->kind;
-  ir_inst *const *operands = call->operands, *shadow = ad_shadow(ad, operands[0]);
+  ir_inst *const *operands = call->operands, *block = operands[ad_release_of(ad, call).block],
+                 *shadow = ad_shadow(ad, block);
   if (kind == AD_ALLOCATE || kind == AD_REALLOCATE) linearise_allocation(ad, call);
   if (shadow && (kind == AD_RELEASE || kind == AD_RELEASE_LATER))
-    release_shadow(ad, call, ad_place_of(ad, operands[0]));
+    release_shadow(ad, call, ad_place_of(ad, block));
   if (!shadow || kind != AD_NOTE_POINTERS) return;
   ir_inst *size = widened(ad, operands[1]);
   ir_runtime(ad, "adjit_rt_note_pointers", NULL, IR_OPERANDS(shadow, size, operands[2]));

@@ -73,6 +73,17 @@ ir_inst *ad_unless_in_shadow_map(ad_context *, ir_inst *shadow,
 void ad_shadow_globals(ad_context *);
 ir_inst *ad_free_later(ad_context *, const ir_inst *release, ir_inst *block, int64_t scale);
 
+// Which operands of a deallocator's call are the block and its size.
+typedef struct {
+  unsigned block;
+  ad_argument_set size;
+} ad_release;
+ad_release ad_release_of(ad_context *, const ir_inst *call);
+bool ad_has_further_arguments(const ad_context *, const ir_inst *release); // than `rt_release`, or a result
+ir_inst *ad_release_later(ad_context *, const ir_inst *call, ir_inst *block,
+                          int64_t scale);                // for such a call
+bool ad_may_reach_caller(ad_context *, const ad_node *); // a block of this node that the function makes
+
 bool ad_is_surely_float(const ad_context *, const ir_inst *bits);
 void ad_linearise_bits(ad_context *, ir_inst *);
 void ad_forbid_tangents(ad_context *, ir_inst *result, ir_inst *const *operands, unsigned count);

@@ -149,7 +149,7 @@ static void hold_in(ad_context *ad, const ir_function *function) {
     const ad_external *row = heap_row_of(ad, LLVMGetCalledValue(call));
     if (!row || row->kind == AD_RELEASE) continue;
     if (inst->op == IR_RUNTIME || inst->flags & IR_DROP_ATTRIBUTES) check_room_for(ad, call, row);
-    if (inst->origin && map_get(&ad->private_blocks, inst->origin)) hold(ad, call, row);
+    if (row->names && inst->origin && map_get(&ad->private_blocks, inst->origin)) hold(ad, call, row);
   }
 }
 
@@ -166,6 +166,7 @@ void ad_free_on_failure(ad_context *ad) {
   VEC_EACH (function, ad->functions) hold_in(ad, function);
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f && ad->private_blocks.count;
        f = LLVMGetNextFunction(f))
-    if (heap_row_of(ad, f) && heap_row_of(ad, f)->kind != AD_ALLOCATE) let_go_at_calls_of(ad, f);
+    if (heap_row_of(ad, f) && heap_row_of(ad, f)->names && heap_row_of(ad, f)->kind != AD_ALLOCATE)
+      let_go_at_calls_of(ad, f);
   LLVMSetCurrentDebugLocation2(ad->builder, NULL);
 }

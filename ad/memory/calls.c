@@ -16,7 +16,9 @@ bool ad_is_allocation(const ir_inst *inst) {
 
 ir_inst *ad_size_of_allocation(ad_context *ad, const ir_inst *block) {
   ir_inst *first = block->operands[0];
-  return block->op == IR_RESULT ? ad_product_of(ad, first, first->external->size) : first;
+  return block->op == IR_RESULT
+             ? ir_resize(ad, ad_product_of(ad, first, first->external->size), ad->i64, false)
+             : first;
 }
 
 bool ad_takes_pointers(const ir_inst *inst, unsigned count) {

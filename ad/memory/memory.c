@@ -290,8 +290,10 @@ void ad_analyse_memory(ad_context *ad) {
       m->doubts = AD_DOUBTS_ALLOWED;
       continue;
     }
-    if (m->phase == AD_GUESSING) break;
-    m->phase++;
+    if (m->phase < AD_GUESSING)
+      m->phase++;
+    else if (!ad_find_scratch(ad))
+      break;
   }
   ad_refine_values(ad);
 }

@@ -21,6 +21,7 @@ typedef struct ad_memory {
   unsigned globals_floats;       // the kinds of the active numbers that variables are seen to hold
   bool writes_behind_globals, globals_are_active, globals_are_useful;
   map inactive, writes; // see ad/memory/inactive.c
+  map scratch;          // the Const parameters that lead to scratch memory
   map extensions;       // from a call to the ad_extension that matched it
   map states;           // from an ad_extension to whatever it keeps for the later passes
 } ad_memory;
@@ -45,6 +46,7 @@ ir_inst *ad_size_of_allocation(ad_context *, const ir_inst *block);
 ad_ref ad_ref_of(ad_context *, ir_inst *pointer);
 ad_cell *ad_cell_of(ad_context *, ir_inst *pointer, LLVMTypeRef);
 ir_space ad_space_of(const ad_context *, const ad_node *, bool shadow);
+bool ad_is_scratch(const ad_context *, const ir_inst *parameter); // see ad/memory/scratch.c
 bool ad_is_read_only(LLVMValueRef variable);
 const ad_active_global *ad_active_global_of(const ad_context *, LLVMValueRef variable);
 
@@ -87,6 +89,7 @@ void ad_check_write(ad_context *, ir_inst *,
                     ir_inst *pointer); // refuses numbers that would lose their derivatives
 void ad_constrain_active_globals(ad_context *);
 void ad_constrain_caller(ad_context *);
+bool ad_find_scratch(ad_context *); // whether there is more
 void ad_note_effects(ad_context *); // for `ad_described_effects`
 bool ad_can_have_shadow(const ad_node *);
 void ad_refine_values(ad_context *); // once nothing more flows

@@ -62,7 +62,7 @@ static void note_write(planner *p, ir_inst *pointer, unsigned time, ir_inst *pla
 
 static bool can_wait(const ad_context *ad, const ir_inst *call) {
   const ad_node *node = ad_calls_external(call, AD_RELEASE) ? ad_node_of(ad, call->operands[0]) : NULL;
-  return node && !(node->flags & AD_ESCAPES);
+  return node && !(node->flags & AD_ESCAPES) && !ad_has_further_arguments(ad, call);
 }
 
 static void note_any_write(planner *p, unsigned time) {

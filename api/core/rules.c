@@ -231,36 +231,20 @@ adjit_status adjit_program_add_inactive(adjit_program *program, const char *func
   return program_change(program, add_inactive, &(registration){.program = program, .function = function});
 }
 
-static bool takes_size(LLVMValueRef function, size_t index) {
-  LLVMTypeRef type = index < LLVMCountParams(function) ? LLVMTypeOf(LLVMGetParam(function, index)) : NULL;
-  return type && type == LLVMInt64TypeInContext(LLVMGetTypeContext(type));
-}
-
 static void check_allocator(pool *p, LLVMValueRef function, size_t size) {
-  enum { MOST_PARAMETERS = 7 };
-  LLVMTypeRef type = LLVMGlobalGetValueType(function);
-  bool fits = ir_is_pointer(LLVMGetReturnType(type)) && takes_size(function, size) &&
-              LLVMCountParams(function) <= MOST_PARAMETERS && !LLVMIsFunctionVarArg(type);
-  for (unsigned i = 0; i < LLVMCountParams(function); i++) {
-    LLVMTypeRef parameter = LLVMTypeOf(LLVMGetParam(function, i));
-    fits &= ir_is_pointer(parameter) || ir_is_integer(parameter);
-  }
-  if (!fits)
+  if (!ad_can_allocate(function, size))
     pool_fail(p, ADJIT_INVALID_ARGUMENT,
-              "%s is no allocator; expected a ptr result, at most %d integers and pointers, and an i64 as "
+              "%s is no allocator; expected a ptr result, no struct or vector by value, and an integer as "
               "parameter %zu, counting from 0",
-              signature_text(p, type, value_name(function)), MOST_PARAMETERS, size);
+              signature_text(p, LLVMGlobalGetValueType(function), value_name(function)), size);
 }
 
-// A free may have to wait for the replay, and the tape keeps only a block and its size for it.
 static void check_deallocator(pool *p, LLVMValueRef function) {
-  LLVMTypeRef type = LLVMGlobalGetValueType(function);
-  const unsigned count = LLVMCountParams(function);
-  if ((count != 1 && (count != 2 || !takes_size(function, 1))) || LLVMIsFunctionVarArg(type) ||
-      !ir_is_pointer(LLVMTypeOf(LLVMGetParam(function, 0))) ||
-      LLVMGetTypeKind(LLVMGetReturnType(type)) != LLVMVoidTypeKind)
-    pool_fail(p, ADJIT_INVALID_ARGUMENT, "%s is no deallocator; expected void (ptr) or void (ptr, i64)",
-              signature_text(p, type, value_name(function)));
+  if (!ad_can_deallocate(function))
+    pool_fail(p, ADJIT_INVALID_ARGUMENT,
+              "%s is no deallocator; expected a ptr among a fixed number of parameters, and no struct or "
+              "vector by value",
+              signature_text(p, LLVMGlobalGetValueType(function), value_name(function)));
 }
 
 static void add_allocator(pool *p, void *context) {

@@ -168,15 +168,6 @@ TEST(an_active_value_passed_to_a_function_without_a_body_is_refused) {
   assert_close(dy, 6);
 }
 
-TEST(a_const_buffer_through_which_active_values_travel_is_refused) {
-  adjit_program *program = program_of(SOURCE(double f(double x, double *scratch, long i, long j) {
-    scratch[i] = x * x;
-    return scratch[j];
-  }));
-  assert_fails(try_compile(program, "f", "Reverse, Active, Const, Const, Const, Active"),
-               ADJIT_NOT_DIFFERENTIABLE, "Const");
-}
-
 TEST(a_module_that_clashes_with_the_program_changes_nothing) {
   adjit_program *program = program_of_ir(SQUARE);
   assert_fails(add_text(program, "define void @extra() {\n ret void\n}\n" SQUARE), ADJIT_INVALID_IR,

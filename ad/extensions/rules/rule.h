@@ -34,6 +34,9 @@ typedef struct ad_rule {
   const char *context;                 // which is the address of this symbol, or null
 } ad_rule;
 
+bool ad_can_allocate(LLVMValueRef function, size_t size_parameter);
+bool ad_can_deallocate(LLVMValueRef function);
+
 // Linking renames private functions, so their key is a tag that stays with them. Any other's is its name.
 void ad_set_key(LLVMValueRef function, const char *key);
 const char *ad_key_of(LLVMValueRef function);
