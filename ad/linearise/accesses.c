@@ -224,19 +224,60 @@ bool ad_is_twin(const ad_context *ad, ad_place place) {
   return ad->request->marker && !ad->has_later_order && place.ref.node->flags & AD_DUAL;
 }
 
-// Returns the place, live only where the value may still have a derivative. Bytes of no known kind are taken
-// for a count if they would be a subnormal number in any precision.
+// The bits that are clear in a subnormal float, in a pair of them, and in a subnormal double.
+#define FLOAT_TOP (-(INT64_C(1) << 23))
+#define PAIR_TOPS (FLOAT_TOP & ~(~FLOAT_TOP << 32))
+#define DOUBLE_TOP (-(INT64_C(1) << 52))
+
+static ir_inst *lacks_bits(ad_context *ad, ir_inst *word, int64_t bits) {
+  return ir_not(ad, ir_is_set(ad, ir_binary_by(ad, LLVMAnd, word, bits)));
+}
+
+// What the shadow holds where the value was loaded from, or zero if that isn't known.
+static ir_inst *twin_of(ad_context *ad, ad_value value) {
+  const ir_inst *load = value.with.tangents[0];
+  if (!load || load->op != IR_T_LOAD || load->operands[0]->op == IR_VARIABLE || value.with.tangents[1])
+    return ir_zero(ad, value.primal->type);
+  const ad_place source = {.shadow = load->operands[0], .live = load->operands[1], .space = load->space};
+  return ir_freeze(ad, load_slot(ad, source, value.primal->type));
+}
+
+// A float beside a zero has the bits of a count below 2^32, and its adjoint may happen to equal it.
+static void check_large_count(ad_context *ad, ir_inst *word, ir_inst *repeated) {
+  ir_inst *in_doubt = ir_binary(ad, LLVMAnd, lacks_bits(ad, word, -(INT64_C(1) << 32)),
+                                ir_not(ad, lacks_bits(ad, word, FLOAT_TOP)));
+  ad_fail_if(ad, ir_binary(ad, LLVMAnd, repeated, in_doubt),
+             ad_message(ad, ad->origin,
+                        "bytes are copied that may be a large count or a pair of floats, and their shadow is "
+                        "the same; copy them through their own type"));
+}
+
+// Bytes of no known kind are a count only if, as a number, both they and the derivative that is waiting for
+// them would be subnormal. A large count must also be constant, or be in the shadow that it comes from.
+static ir_inst *is_count(ad_context *ad, ad_place place, ad_value value, const ad_slot *slot) {
+  ir_inst *word = ir_freeze(ad, value.primal), *twin = twin_of(ad, value);
+  const int64_t tops = word->type == ad->i32          ? FLOAT_TOP
+                       : slot->kinds & AD_HOLDS_FLOAT ? PAIR_TOPS
+                                                      : DOUBLE_TOP;
+  ir_inst *subnormal = ir_binary(ad, LLVMAnd, ir_is_set(ad, word), lacks_bits(ad, word, tops));
+  if (!value.with.tangents[0] && !value.with.shadow) return subnormal;
+  ir_inst *repeated = ir_compare(ad, LLVMIntEQ, twin, word);
+  if (tops == PAIR_TOPS && ad_is_reverse(ad)) check_large_count(ad, word, repeated);
+  ir_inst *waiting = ad_is_reverse(ad) ? ir_freeze(ad, load_slot(ad, place, word->type)) : twin;
+  return ir_binary(ad, LLVMAnd, ir_binary(ad, LLVMAnd, subnormal, lacks_bits(ad, waiting, tops)),
+                   ir_binary(ad, LLVMOr, repeated, lacks_bits(ad, word, FLOAT_TOP)));
+}
+
+// Returns the place, live only where the value may still have a derivative.
 static ad_place store_in_twin(ad_context *ad, ad_place place, ad_value value, const ad_cell *cell) {
-  enum { SUBNORMAL_BITS = 23 };
   ir_inst *primal = value.primal;
   const bool guessed = cell->slot.kinds & AD_GUESSED;
   if (ir_is_float(primal->type) || (cell->slot.kinds & AD_FLOATS && !guessed)) return place;
   if (!guessed && !ad_has_shadow(&cell->slot)) store_slot(ad, place, ir_bool(ad, true), primal);
   if (!guessed || (primal->type != ad->i32 && primal->type != ad->i64)) return place;
-  ir_inst *is_count = ir_compare(ad, LLVMIntULT, ir_binary_by(ad, LLVMSub, ir_freeze(ad, primal), 1),
-                                 ir_integer(ad, primal->type, (1 << SUBNORMAL_BITS) - 1));
-  store_slot(ad, place, is_count, primal);
-  place.live = ir_binary(ad, LLVMAnd, place.live, ir_not(ad, is_count));
+  ir_inst *counts = is_count(ad, place, value, &cell->slot);
+  store_slot(ad, place, counts, primal);
+  place.live = ir_binary(ad, LLVMAnd, place.live, ir_not(ad, counts));
   return place;
 }
 

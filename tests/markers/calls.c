@@ -167,8 +167,30 @@ static void copied_counts(void) {
   for (int i = 0; i < 16; i++) EXPECT(dx[i], 1);
 }
 
+typedef struct {
+  size_t count;
+  double value;
+} counted;
+
+static void copy_bytes(const counted *from, counted *to) {
+  __builtin_memcpy(to, from, sizeof *to);
+  to->value *= 2;
+}
+static void copy_array(const double *from, double *to, long n) { __builtin_memcpy(to, from, n * sizeof *to); }
+
+static void large_counts_and_subnormal_numbers(int one) {
+  const size_t large = (size_t)one << 30;
+  counted shadow = {large, 0}, seed = {0, 1};
+  __enzyme_autodiff((void *)copy_bytes, &(counted){large, 3}, &shadow, &(counted){0}, &seed);
+  EXPECT((double)shadow.count, (double)large), EXPECT((double)seed.count, (double)large),
+      EXPECT(shadow.value, 2);
+  double slope = 0;
+  __enzyme_autodiff((void *)copy_array, &(double){0x1p-1074}, &slope, &(double){0}, &(double){7}, (long)one);
+  EXPECT(slope, 7);
+}
+
 int main(int argc, char **argv) {
   values(), floats(), pointers(), structs(), indirect(argc), shadow_as_next_primal(argc), hook();
-  copied_counts();
+  copied_counts(), large_counts_and_subnormal_numbers(argc);
   return 0;
 }
