@@ -1,29 +1,9 @@
 // Rewrites the x86 intrinsics that move or compute floats as generic IR with exactly their results. Most
 // rules give one lane of the result. Masked memory becomes LLVM's generic intrinsics, for vectors.c.
+#include "ad/prepare/x86.h"
+
 #include "ad/prepare/passes.h"
 #include "base/text.h"
-
-typedef struct {
-  preparer *p;
-  LLVMBuilderRef b;
-  LLVMValueRef call;
-  LLVMTypeRef type; // of one lane of the result
-  int variant;
-} site;
-
-static LLVMValueRef operand(const site *s, unsigned index) { return LLVMGetOperand(s->call, index); }
-
-static LLVMValueRef lane(const site *s, unsigned index, unsigned i) {
-  return prep_lane(s->b, operand(s, index), i);
-}
-
-static unsigned lanes(const site *s, unsigned index) {
-  return prep_lane_count(LLVMTypeOf(operand(s, index)));
-}
-
-static unsigned immediate(const site *s, unsigned index) {
-  return (unsigned)LLVMConstIntGetZExtValue(operand(s, index));
-}
 
 static unsigned bits_of(const site *s, LLVMTypeRef type) {
   return (unsigned)LLVMSizeOfTypeInBits(s->p->layout, type);
@@ -39,7 +19,7 @@ static LLVMValueRef sign_is_set(const site *s, LLVMValueRef scalar) {
 }
 
 // The second operand wins a tie, and whenever there is a NaN.
-static LLVMValueRef extreme(const site *s, unsigned i) {
+LLVMValueRef x86_extreme(const site *s, unsigned i) {
   LLVMValueRef x = lane(s, 0, i), y = lane(s, 1, i);
   return LLVMBuildSelect(s->b, LLVMBuildFCmp(s->b, (LLVMRealPredicate)s->variant, x, y, ""), x, y, "");
 }
@@ -56,7 +36,7 @@ static LLVMValueRef alternate(const site *s, unsigned i) {
   return LLVMBuildBinOp(s->b, i % 2 ? LLVMFAdd : LLVMFSub, x, lane(s, 1, i), "");
 }
 
-static LLVMValueRef fuse_alternately(const site *s, unsigned i) {
+LLVMValueRef x86_fuse_alternately(const site *s, unsigned i) {
   LLVMValueRef terms[3];
   for (unsigned k = 0; k < 3; k++) terms[k] = lane(s, k, i);
   if (i % 2 == 0) terms[2] = LLVMBuildFNeg(s->b, terms[2], "");
@@ -68,12 +48,15 @@ static LLVMValueRef blend(const site *s, unsigned i) {
   return LLVMBuildSelect(s->b, sign_is_set(s, lane(s, 2, i)), y, x, "");
 }
 
+LLVMValueRef x86_round(const site *s, LLVMValueRef x, unsigned mode) {
+  static const char *const modes[] = {"llvm.roundeven", "llvm.floor", "llvm.ceil", "llvm.trunc"};
+  return prep_call_intrinsic(s->p, mode & 4 ? "llvm.nearbyint" : modes[mode & 3], &x, 1);
+}
+
 // The last two operands are the value and the mode.
 static LLVMValueRef round_lane(const site *s, unsigned i) {
-  static const char *const modes[] = {"llvm.roundeven", "llvm.floor", "llvm.ceil", "llvm.trunc"};
-  unsigned source = LLVMGetNumArgOperands(s->call) - 2, mode = immediate(s, source + 1);
-  LLVMValueRef x = lane(s, source, i);
-  return prep_call_intrinsic(s->p, mode & 4 ? "llvm.nearbyint" : modes[mode & 3], &x, 1);
+  const unsigned source = LLVMGetNumArgOperands(s->call) - 2;
+  return x86_round(s, lane(s, source, i), immediate(s, source + 1));
 }
 
 static LLVMValueRef dot_product(const site *s, unsigned i) {
@@ -93,12 +76,16 @@ static LLVMValueRef test(const site *s, LLVMRealPredicate predicate, unsigned i)
   return LLVMBuildFCmp(s->b, predicate, x, lane(s, 1, i), "");
 }
 
-static LLVMValueRef compare_to_mask(const site *s, unsigned i) {
+LLVMValueRef x86_test(const site *s, unsigned i) {
   static const LLVMRealPredicate predicates[] = {
       LLVMRealOEQ, LLVMRealOLT, LLVMRealOLE, LLVMRealUNO,          LLVMRealUNE, LLVMRealUGE,
       LLVMRealUGT, LLVMRealORD, LLVMRealUEQ, LLVMRealULT,          LLVMRealULE, LLVMRealPredicateFalse,
       LLVMRealONE, LLVMRealOGE, LLVMRealOGT, LLVMRealPredicateTrue};
-  LLVMValueRef holds = test(s, predicates[immediate(s, 2) % COUNT_OF(predicates)], i);
+  return test(s, predicates[immediate(s, 2) % COUNT_OF(predicates)], i);
+}
+
+static LLVMValueRef compare_to_mask(const site *s, unsigned i) {
+  LLVMValueRef holds = x86_test(s, i);
   LLVMTypeRef integer = LLVMIntTypeInContext(s->p->context, bits_of(s, s->type));
   return LLVMBuildBitCast(s->b, LLVMBuildSExt(s->b, holds, integer, ""), s->type, "");
 }
@@ -108,7 +95,7 @@ static LLVMValueRef compare(const site *s, unsigned i) {
 }
 
 // The variant is the operand to convert.
-static LLVMValueRef narrow(const site *s, unsigned i) {
+LLVMValueRef x86_narrow(const site *s, unsigned i) {
   if (i >= lanes(s, (unsigned)s->variant)) return LLVMConstNull(s->type);
   return LLVMBuildFPTrunc(s->b, lane(s, (unsigned)s->variant, i), s->type, "");
 }
@@ -137,7 +124,7 @@ static LLVMValueRef collect_signs(const site *s, unsigned unused) {
 }
 
 // The variant says whether lanes stay within their 128 bits, where a double's index is in bit 1.
-static LLVMValueRef permute(const site *s, unsigned i) {
+LLVMValueRef x86_permute(const site *s, unsigned i) {
   unsigned count = s->variant ? block_lanes(s) : lanes(s, 0);
   LLVMValueRef index = lane(s, 1, i);
   if (count == 2) index = LLVMBuildLShr(s->b, index, LLVMConstInt(LLVMTypeOf(index), 1, false), "");
@@ -153,7 +140,7 @@ static LLVMValueRef insert(const site *s, unsigned i) {
 }
 
 // Shifts take exponents apart. One that is too far moves every bit out.
-static LLVMValueRef shift(const site *s, unsigned i) {
+LLVMValueRef x86_shift(const site *s, unsigned i) {
   LLVMValueRef x = lane(s, 0, i), distance = lane(s, 1, i);
   LLVMValueRef last = LLVMConstInt(LLVMTypeOf(distance), bits_of(s, s->type) - 1, false);
   LLVMValueRef near = LLVMBuildICmp(s->b, LLVMIntULE, distance, last, "");
@@ -162,21 +149,27 @@ static LLVMValueRef shift(const site *s, unsigned i) {
   return s->variant == LLVMAShr ? shifted : LLVMBuildSelect(s->b, near, shifted, LLVMConstNull(s->type), "");
 }
 
-static LLVMValueRef call_primitive(const site *s, const char *name, LLVMValueRef *arguments, unsigned count) {
+LLVMValueRef x86_call_libm(const site *s, const char *name, LLVMValueRef *arguments, unsigned count) {
+  name = pool_format(s->p->pool, "%s%s", name, prep_libm_suffix(s->type));
   return prep_pure(prep_call_named(s->p, name, s->type, arguments, count));
 }
 
-// The processor's estimate of 1/x, or with the variant of 1/sqrt(x), with the derivative of the exact one.
-static LLVMValueRef estimate(const site *s, unsigned i) {
-  LLVMValueRef x = lane(s, 0, i), stopped = call_primitive(s, "adjit_stop_gradientf", &x, 1);
-  LLVMValueRef vector = prep_with_lane(s->b, LLVMConstNull(LLVMVectorType(s->type, 4)), 0, stopped);
-  LLVMValueRef real = prep_call(
-      s->p, prep_intrinsic(s->p, s->variant ? "llvm.x86.sse.rsqrt.ss" : "llvm.x86.sse.rcp.ss", NULL, 0),
-      &vector, 1);
+// AVX-512's instructions take two more vectors, of which they return nothing in the first lane, and a mask.
+LLVMValueRef x86_estimate(const site *s, LLVMValueRef x, const char *intrinsic) {
+  LLVMValueRef stopped = x86_call_libm(s, "adjit_stop_gradient", &x, 1);
+  LLVMValueRef vector =
+      prep_with_lane(s->b, LLVMConstNull(LLVMVectorType(s->type, block_lanes(s))), 0, stopped);
+  LLVMValueRef function = prep_intrinsic(s->p, intrinsic, NULL, 0);
+  LLVMValueRef arguments[] = {vector, vector, vector, LLVMConstAllOnes(s->p->i8)};
+  LLVMValueRef real = prep_call(s->p, function, arguments, LLVMCountParams(function));
   prep_mark_real(real);
   if (s->variant) x = prep_call_intrinsic(s->p, "llvm.sqrt", &x, 1);
   LLVMValueRef pair[] = {prep_lane(s->b, real, 0), LLVMBuildFDiv(s->b, LLVMConstReal(s->type, 1), x, "")};
-  return call_primitive(s, "adjit_value_off", pair, 2);
+  return x86_call_libm(s, "adjit_value_of", pair, 2);
+}
+
+static LLVMValueRef estimate(const site *s, unsigned i) {
+  return x86_estimate(s, lane(s, 0, i), s->variant ? "llvm.x86.sse.rsqrt.ss" : "llvm.x86.sse.rcp.ss");
 }
 
 static LLVMValueRef load_unaligned(const site *s, unsigned unused) {
@@ -184,9 +177,9 @@ static LLVMValueRef load_unaligned(const site *s, unsigned unused) {
   return value_build_load(s->b, LLVMTypeOf(s->call), operand(s, 0));
 }
 
-// The first `count` signs of a mask.
-static LLVMValueRef enabled(const site *s, unsigned mask, unsigned count) {
-  LLVMValueRef result = LLVMConstNull(LLVMVectorType(LLVMInt1TypeInContext(s->p->context), lanes(s, mask)));
+// The first `count` signs of a mask, among `all` lanes.
+static LLVMValueRef enabled(const site *s, unsigned mask, unsigned count, unsigned all) {
+  LLVMValueRef result = LLVMConstNull(LLVMVectorType(LLVMInt1TypeInContext(s->p->context), all));
   for (unsigned i = 0; i < count; i++)
     result = prep_with_lane(s->b, result, i, sign_is_set(s, lane(s, mask, i)));
   return result;
@@ -200,53 +193,59 @@ static LLVMValueRef masked(const site *s, const char *name, LLVMValueRef data, L
 
 static LLVMValueRef masked_load(const site *s, unsigned unused) {
   (void)unused;
-  LLVMValueRef arguments[] = {operand(s, 0), enabled(s, 1, lanes(s, 1)), LLVMConstNull(LLVMTypeOf(s->call))};
+  LLVMValueRef arguments[] = {operand(s, 0), enabled(s, 1, lanes(s, 1), lanes(s, 1)),
+                              LLVMConstNull(LLVMTypeOf(s->call))};
   return masked(s, "llvm.masked.load", s->call, operand(s, 0), arguments);
 }
 
 static LLVMValueRef masked_store(const site *s, unsigned unused) {
   (void)unused;
-  LLVMValueRef arguments[] = {operand(s, 2), operand(s, 0), enabled(s, 1, lanes(s, 1))};
+  LLVMValueRef arguments[] = {operand(s, 2), operand(s, 0), enabled(s, 1, lanes(s, 1), lanes(s, 1))};
   return masked(s, "llvm.masked.store", operand(s, 2), operand(s, 0), arguments);
+}
+
+// Lanes that have no index are left out.
+static unsigned indexed_lanes(const site *s, unsigned data) {
+  return lanes(s, 2) < lanes(s, data) ? lanes(s, 2) : lanes(s, data);
+}
+
+// The third operand has the indices, and the fifth their scale.
+static LLVMValueRef addresses_of(const site *s, unsigned base, unsigned data) {
+  LLVMValueRef addresses = LLVMConstNull(LLVMVectorType(s->p->pointer, lanes(s, data)));
+  for (unsigned i = 0; i < indexed_lanes(s, data); i++) {
+    LLVMValueRef index = lane(s, 2, i);
+    LLVMValueRef address =
+        LLVMBuildGEP2(s->b, LLVMArrayType2(s->p->i8, immediate(s, 4)), operand(s, base), &index, 1, "");
+    addresses = prep_with_lane(s->b, addresses, i, address);
+  }
+  return addresses;
 }
 
 // The operands are the old value, the base, the indices, the mask and the scale. Lanes that have no index
 // become zero.
-static LLVMValueRef gather(const site *s, unsigned unused) {
+LLVMValueRef x86_gather(const site *s, unsigned unused) {
   (void)unused;
-  preparer *p = s->p;
-  unsigned count = lanes(s, 2) < lanes(s, 0) ? lanes(s, 2) : lanes(s, 0);
-  LLVMValueRef addresses = LLVMConstNull(LLVMVectorType(p->pointer, lanes(s, 0)));
-  LLVMValueRef old = LLVMConstNull(LLVMTypeOf(s->call));
-  for (unsigned i = 0; i < count; i++) {
-    LLVMValueRef index = lane(s, 2, i);
-    LLVMValueRef address =
-        LLVMBuildGEP2(s->b, LLVMArrayType2(p->i8, immediate(s, 4)), operand(s, 1), &index, 1, "");
-    addresses = prep_with_lane(p->builder, addresses, i, address);
-    old = prep_with_lane(p->builder, old, i, lane(s, 0, i));
-  }
-  LLVMValueRef arguments[] = {addresses, enabled(s, 3, count), old};
+  LLVMValueRef addresses = addresses_of(s, 1, 0), old = LLVMConstNull(LLVMTypeOf(s->call));
+  for (unsigned i = 0; i < indexed_lanes(s, 0); i++) old = prep_with_lane(s->b, old, i, lane(s, 0, i));
+  LLVMValueRef arguments[] = {addresses, enabled(s, 3, indexed_lanes(s, 0), lanes(s, 0)), old};
   return masked(s, "llvm.masked.gather", old, addresses, arguments);
 }
 
-// FIRST_LANE takes the other lanes from the first operand, as does EACH_LANE for a name that ends with .ss or
-// .sd. A WHOLE rule gives the entire result.
-typedef enum { EACH_LANE, FIRST_LANE, WHOLE } extent;
-
-typedef struct {
-  const char *prefixes; // after the name of the instruction set
-  LLVMValueRef (*build)(const site *, unsigned lane);
-  int variant;
-  extent extent;
-} rule;
+// The operands are the base, the mask, the indices, the value and the scale.
+LLVMValueRef x86_scatter(const site *s, unsigned unused) {
+  (void)unused;
+  LLVMValueRef addresses = addresses_of(s, 0, 3);
+  LLVMValueRef arguments[] = {operand(s, 3), addresses, enabled(s, 1, indexed_lanes(s, 3), lanes(s, 3))};
+  return masked(s, "llvm.masked.scatter", operand(s, 3), addresses, arguments);
+}
 
 static const rule rules[] = {
-    {"max.", extreme, LLVMRealOGT, EACH_LANE},
-    {"min.", extreme, LLVMRealOLT, EACH_LANE},
+    {"max.", x86_extreme, LLVMRealOGT, EACH_LANE},
+    {"min.", x86_extreme, LLVMRealOLT, EACH_LANE},
     {"hadd.p", horizontal, LLVMFAdd, EACH_LANE},
     {"hsub.p", horizontal, LLVMFSub, EACH_LANE},
     {"addsub.p", alternate, 0, EACH_LANE},
-    {"vfmaddsub.p", fuse_alternately, 0, EACH_LANE},
+    {"vfmaddsub.p", x86_fuse_alternately, 0, EACH_LANE},
     {"blendv pblendvb", blend, 0, EACH_LANE},
     {"round.", round_lane, 0, EACH_LANE},
     {"dpp dp.ps", dot_product, 0, EACH_LANE},
@@ -257,25 +256,25 @@ static const rule rules[] = {
     {"comile", compare, LLVMRealOLE, WHOLE},
     {"comigt", compare, LLVMRealOGT, WHOLE},
     {"comige", compare, LLVMRealOGE, WHOLE},
-    {"cvtpd2ps cvt.pd2.ps", narrow, 0, EACH_LANE},
-    {"cvtsd2ss", narrow, 1, FIRST_LANE},
+    {"cvtpd2ps cvt.pd2.ps", x86_narrow, 0, EACH_LANE},
+    {"cvtsd2ss", x86_narrow, 1, FIRST_LANE},
     {"cvtpd2dq cvtps2dq cvt.pd2dq cvt.ps2dq", to_integer, false, EACH_LANE},
     {"cvtsd2si cvtss2si", to_integer, false, WHOLE},
     {"cvttpd2dq cvttps2dq cvtt.p", to_integer, true, EACH_LANE},
     {"cvtts", to_integer, true, WHOLE},
     {"movmsk.p", collect_signs, 0, WHOLE},
-    {"vpermilvar.p", permute, true, EACH_LANE},
-    {"permps permd", permute, false, EACH_LANE},
+    {"vpermilvar.p", x86_permute, true, EACH_LANE},
+    {"permps permd", x86_permute, false, EACH_LANE},
     {"insertps", insert, 0, EACH_LANE},
-    {"pslli. psllv.", shift, LLVMShl, EACH_LANE},
-    {"psrli. psrlv.", shift, LLVMLShr, EACH_LANE},
-    {"psrai. psrav.", shift, LLVMAShr, EACH_LANE},
+    {"pslli. psllv.", x86_shift, LLVMShl, EACH_LANE},
+    {"psrli. psrlv.", x86_shift, LLVMLShr, EACH_LANE},
+    {"psrai. psrav.", x86_shift, LLVMAShr, EACH_LANE},
     {"rcp.", estimate, false, EACH_LANE},
     {"rsqrt.", estimate, true, EACH_LANE},
     {"ldu.dq", load_unaligned, 0, WHOLE},
     {"maskload.", masked_load, 0, WHOLE},
     {"maskstore.", masked_store, 0, WHOLE},
-    {"gather.", gather, 0, WHOLE},
+    {"gather.", x86_gather, 0, WHOLE},
 };
 
 static const rule *find_rule(const char *name) {
@@ -289,17 +288,22 @@ static const rule *find_rule(const char *name) {
   return NULL;
 }
 
-LLVMValueRef prep_lower_x86(preparer *p, LLVMValueRef call) {
-  const char *name = LLVMIsAIntrinsicInst(call) ? value_name(LLVMGetCalledValue(call)) : "";
-  const rule *r = find_rule(name);
-  if (!r || prep_is_real(call)) return NULL;
+LLVMValueRef x86_apply(preparer *p, LLVMValueRef call, const rule *r) {
   LLVMTypeRef type = LLVMTypeOf(call);
   site s = {p, p->builder, call, value_lane_type(type), r->variant};
   if (r->extent == WHOLE) return r->build(&s, 0);
-  if (r->extent == FIRST_LANE || text_list_has(".ss .sd", ' ', strrchr(name, '.')))
+  if (r->extent == FIRST_LANE || is_scalar_form(call))
     return prep_with_lane(p->builder, operand(&s, 0), 0, r->build(&s, 0));
   LLVMValueRef result = LLVMGetPoison(type);
   for (unsigned i = 0; i < prep_lane_count(type); i++)
     result = prep_with_lane(p->builder, result, i, r->build(&s, i));
   return result;
+}
+
+LLVMValueRef prep_lower_x86(preparer *p, LLVMValueRef call) {
+  const char *name = LLVMIsAIntrinsicInst(call) ? value_name(LLVMGetCalledValue(call)) : "";
+  if (prep_is_real(call)) return NULL;
+  if (text_skip(&name, "llvm.x86.avx512.")) return x86_lower_avx512(p, call, name);
+  const rule *r = find_rule(name);
+  return r ? x86_apply(p, call, r) : NULL;
 }
