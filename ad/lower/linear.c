@@ -13,18 +13,10 @@ static LLVMValueRef lane_number(const ad_lowerer *l, unsigned lane) {
   return LLVMConstInt(l->ad->i32, lane, false);
 }
 
-static LLVMValueRef get_lane(const ad_lowerer *l, LLVMValueRef all, unsigned lane) {
-  return lanes(l) == 1 ? all : LLVMBuildExtractElement(l->b, all, lane_number(l, lane), "");
-}
-
-static LLVMValueRef set_lane(const ad_lowerer *l, LLVMValueRef all, unsigned lane, LLVMValueRef value) {
-  return lanes(l) == 1 ? value : LLVMBuildInsertElement(l->b, all, value, lane_number(l, lane), "");
-}
-
 static LLVMValueRef splat(const ad_lowerer *l, LLVMValueRef scalar) {
   if (lanes(l) == 1) return scalar;
   LLVMValueRef none = LLVMGetPoison(lanes_of(l, LLVMTypeOf(scalar)));
-  return LLVMBuildShuffleVector(l->b, set_lane(l, none, 0, scalar), none,
+  return LLVMBuildShuffleVector(l->b, prep_with_lane(l->b, none, 0, scalar), none,
                                 LLVMConstNull(lanes_of(l, l->ad->i32)), "");
 }
 
@@ -56,12 +48,6 @@ LLVMValueRef ad_is_nan(const ad_lowerer *l, LLVMValueRef value) {
   return in_any_lane(l, LLVMBuildFCmp(l->b, LLVMRealUNO, value, value, ""));
 }
 
-static void fail_if(ad_lowerer *l, LLVMValueRef condition, adjit_status status, const char *message) {
-  LLVMBasicBlockRef join = ad_begin_if(l->ad, condition);
-  ad_lower_failure(l, status, message);
-  ad_end_if(l->ad, join);
-}
-
 static LLVMValueRef checked(ad_lowerer *l, const ir_inst *inst, LLVMValueRef value) {
   enum { NANS_AND_INFINITIES = 0x207 };
   ad_context *ad = l->ad;
@@ -69,11 +55,11 @@ static LLVMValueRef checked(ad_lowerer *l, const ir_inst *inst, LLVMValueRef val
   LLVMTypeRef type = LLVMTypeOf(value);
   LLVMValueRef bad = ad_call_intrinsic(ad, "llvm.is.fpclass", 1, &type,
                                        AD_VALUES(value, LLVMConstInt(ad->i32, NANS_AND_INFINITIES, false)));
-  fail_if(l, in_any_lane(l, bad), ADJIT_NOT_FINITE,
-          ad_message(ad, inst->origin,
-                     "%s is infinite or NaN here; keep the operands away from the singularity, "
-                     "or apply adjit_stop_gradient",
-                     ad_is_reverse(ad) ? "an adjoint" : "a tangent"));
+  ad_fail_when(l->ad, in_any_lane(l, bad), ADJIT_NOT_FINITE,
+               ad_message(ad, inst->origin,
+                          "%s is infinite or NaN here; keep the operands away from the singularity, "
+                          "or apply adjit_stop_gradient",
+                          ad_is_reverse(ad) ? "an adjoint" : "a tangent"));
   return value;
 }
 
@@ -102,8 +88,8 @@ static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LL
     return l->accumulator->amend_sum ? l->accumulator->amend_sum(l->ad, sum, a, b) : sum;
   }
   LLVMValueRef either = LLVMBuildOr(l->b, is_negligible(l, a, type), is_negligible(l, b, type), "");
-  fail_if(
-      l, in_any_lane(l, LLVMBuildNot(l->b, either, "")), ADJIT_NOT_DIFFERENTIABLE,
+  ad_fail_when(
+      l->ad, in_any_lane(l, LLVMBuildNot(l->b, either, "")), ADJIT_NOT_DIFFERENTIABLE,
       ad_message(l->ad, inst->origin,
                  "active bytes are copied with nothing to show which kind of number they are, so "
                  "their adjoints can't be summed; copy them through their own type, or use Forward mode"));
@@ -116,9 +102,9 @@ static LLVMValueRef scale(ad_lowerer *l, const ir_inst *inst, LLVMValueRef tange
   if (inst->flags & IR_GUARDED && l->ad->has_later_order) { // the guard would differentiate to zero
     LLVMValueRef product = tangent;
     for (unsigned i = 0; i < lanes(l); i++)
-      product = set_lane(
-          l, product, i,
-          ad_call_pure(l->ad, "adjit_times", inst->type, AD_VALUES(get_lane(l, tangent, i), partial)));
+      product = prep_with_lane(
+          l->b, product, i,
+          ad_call_pure(l->ad, "adjit_times", inst->type, AD_VALUES(prep_lane(l->b, tangent, i), partial)));
     return product;
   }
   LLVMValueRef factor = splat(l, partial);
@@ -175,7 +161,7 @@ static LLVMValueRef load(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, L
   if (!is_padded(l, type)) return described(l, inst, type, LLVMBuildLoad2(l->b, types[0], address, ""));
   for (unsigned i = 0; i < lanes(l); i++) {
     LLVMValueRef lane = LLVMBuildLoad2(l->b, type, lane_address(l, type, address, lane_number(l, i)), "");
-    all = set_lane(l, all, i, described(l, inst, type, lane));
+    all = prep_with_lane(l->b, all, i, described(l, inst, type, lane));
   }
   return all;
 }
@@ -190,17 +176,18 @@ static void store(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LLVMValu
   else if (!is_padded(l, type))
     described(l, inst, type, LLVMBuildStore(l->b, all, address));
   for (unsigned i = 0; is_padded(l, type) && i < lanes(l); i++)
-    described(l, inst, type,
-              LLVMBuildStore(l->b, get_lane(l, all, i), lane_address(l, type, address, lane_number(l, i))));
+    described(
+        l, inst, type,
+        LLVMBuildStore(l->b, prep_lane(l->b, all, i), lane_address(l, type, address, lane_number(l, i))));
 }
 
 static void write_by_calls(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, const LLVMValueRef *v) {
   const char *writer = l->accumulator->writer(l->ad, inst, type);
   LLVMValueRef mask = mask_of(l);
   for (unsigned i = 0; i < lanes(l); i++) {
-    LLVMBasicBlockRef join = mask ? ad_begin_if(l->ad, get_lane(l, mask, i)) : NULL;
+    LLVMBasicBlockRef join = mask ? ad_begin_if(l->ad, prep_lane(l->b, mask, i)) : NULL;
     ad_call(l->ad, writer, NULL,
-            AD_VALUES(lane_address(l, type, v[0], lane_number(l, i)), get_lane(l, v[2], i)));
+            AD_VALUES(lane_address(l, type, v[0], lane_number(l, i)), prep_lane(l->b, v[2], i)));
     if (join) ad_end_if(l->ad, join);
   }
 }
@@ -221,15 +208,11 @@ static LLVMValueRef access(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) 
 
 static LLVMValueRef access_if_live(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
   if (ir_is(inst->operands[1], true)) return access(l, inst, v);
-  LLVMBasicBlockRef before = LLVMGetInsertBlock(l->b), join = ad_begin_if(l->ad, v[1]);
+  LLVMBasicBlockRef join = ad_begin_if(l->ad, v[1]);
   LLVMValueRef value = access(l, inst, v);
-  LLVMBasicBlockRef inside = LLVMGetInsertBlock(l->b);
+  if (value) return ad_end_if_with(l->ad, join, value, LLVMConstNull(LLVMTypeOf(value)));
   ad_end_if(l->ad, join);
-  if (!value) return NULL;
-  LLVMValueRef either = LLVMBuildPhi(l->b, LLVMTypeOf(value), "");
-  LLVMAddIncoming(either, (LLVMValueRef[]){LLVMConstNull(LLVMTypeOf(value)), value},
-                  (LLVMBasicBlockRef[]){before, inside}, 2);
-  return either;
+  return NULL;
 }
 
 LLVMValueRef ad_lower_linear(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
@@ -248,8 +231,8 @@ LLVMValueRef ad_lower_linear(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v
                 ? LLVMBuildFPCast
                 : LLVMBuildBitCast)(l->b, v[0], LLVMTypeOf(zero), "");
   case IR_T_FORBID:
-    fail_if(l, LLVMBuildAnd(l->b, ad_is_nonzero(l, v[0], inst->operands[0]->type), v[1], ""),
-            ADJIT_NOT_DIFFERENTIABLE, inst->text);
+    ad_fail_when(l->ad, LLVMBuildAnd(l->b, ad_is_nonzero(l, v[0], inst->operands[0]->type), v[1], ""),
+                 ADJIT_NOT_DIFFERENTIABLE, inst->text);
     return zero;
   default: return access_if_live(l, inst, v);
   }

@@ -41,8 +41,7 @@ static LLVMValueRef lowered_value(ad_lowerer *l, ir_inst *inst) {
   return ad_call_intrinsic(l->ad, "llvm.threadlocal.address", 1, &inst->type, 1, &inst->origin);
 }
 
-void ad_lower_failure(ad_lowerer *l, adjit_status status, const char *message) {
-  ad_context *ad = l->ad;
+static void lower_failure(ad_context *ad, adjit_status status, const char *message) {
   if (message) {
     LLVMValueRef text = LLVMBuildGlobalString(ad->builder, message, "");
     attribute_mark(ad_call(ad, "adjit_rt_fail", NULL, AD_VALUES(LLVMConstInt(ad->i32, status, false), text)),
@@ -53,7 +52,7 @@ void ad_lower_failure(ad_lowerer *l, adjit_status status, const char *message) {
 
 void ad_fail_when(ad_context *ad, LLVMValueRef condition, adjit_status status, const char *message) {
   LLVMBasicBlockRef join = ad_begin_if(ad, condition);
-  ad_lower_failure(&(ad_lowerer){.ad = ad}, status, message);
+  lower_failure(ad, status, message);
   ad_end_if(ad, join);
 }
 
@@ -273,7 +272,7 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
   case IR_RETURN: return LLVMBuildAggregateRet(l->b, v, inst->count);
   case IR_REJECT: lower_rejection(l, inst->text); return NULL;
   case IR_FAIL:
-    ad_lower_failure(l, inst->status ? inst->status : ADJIT_NOT_DIFFERENTIABLE, inst->text);
+    lower_failure(ad, inst->status ? inst->status : ADJIT_NOT_DIFFERENTIABLE, inst->text);
     LLVMPositionBuilderAtEnd(l->b, ad_new_block(ad));
     return NULL;
   default: return inst->linear ? ad_lower_linear(l, inst, v) : with_flags(lower_pure(l, inst, v), inst);

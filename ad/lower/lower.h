@@ -45,7 +45,6 @@ LLVMValueRef ad_describe_access(ad_lowerer *, LLVMValueRef access, ir_space, uns
 void ad_describe_loop(const ad_lowerer *, const ir_inst *loop, LLVMValueRef latch);
 LLVMMetadataRef ad_new_access_group(const ad_context *);
 void ad_forget_facts(const ad_context *, LLVMValueRef copy);
-void ad_lower_failure(ad_lowerer *, adjit_status, const char *message);
 void ad_fail_when(ad_context *, LLVMValueRef condition, adjit_status, const char *message);
 
 #endif
