@@ -156,6 +156,16 @@ TEST(so_is_one_that_the_api_calls_inactive_unless_it_is_safe) {
   }
 }
 
+TEST(a_helper_beside_it_is_accepted_where_inlining_would_have_left_a_call) {
+  adjit_program *program = program_of("double snap(double x) { return round(4 * x) / 4; }"
+                                      "double square(double x) { return x * x; }"
+                                      "double snaps(double x) { return x * snap(x); }");
+  assert_ok(adjit_program_add_inactive(program, "snap"));
+  assert_close(slope_at(compile(program, "square", "Reverse, Active, Active"), 3), 6);
+  assert_fails(try_compile(program, "snaps", "Reverse, Active, Active"), ADJIT_NOT_DIFFERENTIABLE,
+               "together");
+}
+
 TEST(an_inactive_function_that_passes_no_numbers_may_have_been_inlined) {
   adjit_program *program =
       program_with(SOURCE(

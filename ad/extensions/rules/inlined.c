@@ -4,10 +4,14 @@
 #include "ad/extensions/rules/rule.h"
 #include "ad/extensions/rules/rules.h"
 #include "ad/ir/maths.h"
+#include "ad/llvm/build.h"
 #include "ad/prepare/prepare.h"
 #include "base/llvm/attributes.h"
 #include "base/llvm/inlining.h"
 #include "base/llvm/reach.h"
+#include "base/text.h"
+
+#include <string.h>
 
 // By whether the mode is reverse. The value is the cause and the remedy.
 static const char *const suspicions[] = {"adjit-may-hide-forward-rule", "adjit-may-hide-reverse-rule"};
@@ -66,19 +70,69 @@ static void suspect(LLVMValueRef body, const ad_rule *rule, const char *reason) 
       attribute_set_text(body, suspicions[reverse], reason);
 }
 
+// Other than the intrinsic that stands for a product and a sum.
+static bool calls_for_floats(LLVMValueRef inst) {
+  return value_is_call(inst) && ad_has_scalar(LLVMTypeOf(inst), ir_is_float) &&
+         !text_starts_with(value_name(LLVMGetCalledValue(inst)), "llvm.fmuladd.");
+}
+
+static bool is_computed_from(LLVMValueRef value, LLVMValueRef input, int depth) {
+  if (value == input) return true;
+  if (!depth || !(LLVMIsABinaryOperator(value) || LLVMIsAUnaryOperator(value) || LLVMIsACastInst(value) ||
+                  LLVMIsACallInst(value)))
+    return false;
+  for (int i = 0; i < LLVMGetNumOperands(value); i++)
+    if (is_computed_from(LLVMGetOperand(value, (unsigned)i), input, depth - 1)) return true;
+  return false;
+}
+
+// A compiler may turn these into arithmetic, or drop them for what it knows of their operands.
+static bool may_be_rewritten(LLVMValueRef callee) {
+  static const char *const stems[] = {"pow", "sqrt", "abs", "sign", "min", "max", "ldexp", "fma"};
+  for (size_t i = 0; i < COUNT_OF(stems); i++)
+    if (strstr(value_name(callee), stems[i])) return true;
+  return !LLVMIsAFunction(callee) || !LLVMIsDeclaration(callee);
+}
+
+// Whether its result always comes from a call that depends on all its parameters. Inlining leaves that call
+// behind, unless they are all constants.
+static bool leaves_a_call(pool *p, LLVMValueRef function) {
+  enum { DEPTH = 6 };
+  LLVMValueRef end = LLVMGetBasicBlockTerminator(LLVMGetEntryBasicBlock(function));
+  if (!LLVMIsAReturnInst(end) || !LLVMGetNumOperands(end)) return false;
+  const value_list body = value_instructions(p, function);
+  VEC_EACH (inst, body) {
+    bool stays = calls_for_floats(inst) && !may_be_rewritten(LLVMGetCalledValue(inst)) &&
+                 is_computed_from(LLVMGetOperand(end, 0), inst, DEPTH);
+    for (LLVMValueRef input = LLVMGetFirstParam(function); input; input = LLVMGetNextParam(input))
+      stays = stays && is_computed_from(inst, input, DEPTH);
+    if (stays) return true;
+  }
+  return false;
+}
+
+static bool makes_calls_for_floats(pool *p, LLVMValueRef function) {
+  const value_list body = value_instructions(p, function);
+  VEC_EACH (inst, body)
+    if (calls_for_floats(inst)) return true;
+  return false;
+}
+
 void ad_suspect_inlining(pool *p, LLVMValueRef function, const ad_rule *rule) {
   if (rule->kind == AD_ALLOCATE || rule->kind == AD_RELEASE) return; // their bodies say the same
   if (rule->kind == AD_TRUSTED && !may_pass_derivatives(p, function)) return;
   const char *name = value_name(function);
   const value_list suspects = inlining_suspects(p, function);
+  const bool would_show = suspects.count && leaves_a_call(p, function);
   VEC_EACH (body, suspects)
-    suspect(
-        body, rule,
-        pool_format(p,
-                    "'%s' has a rule or is inactive, but was optimised together with '%s', where the "
-                    "compiler may have inlined it; mark it __attribute__((weak)), put it in a file of its "
-                    "own, or give adjit the source",
-                    name, value_name(body)));
+    if (!would_show || makes_calls_for_floats(p, body))
+      suspect(
+          body, rule,
+          pool_format(p,
+                      "'%s' has a rule or is inactive, but was optimised together with '%s', where the "
+                      "compiler may have inlined it; mark it __attribute__((weak)), put it in a file of its "
+                      "own, or give adjit the source",
+                      name, value_name(body)));
   if (!ad_math_of_function(function)) return;
   for (LLVMValueRef f = LLVMGetFirstFunction(LLVMGetGlobalParent(function)); f; f = LLVMGetNextFunction(f))
     if (ad_may_have_rewritten(p, f, function, overrides_both_directions(rule)))
