@@ -137,7 +137,8 @@ const ad_external ad_libc_rows[] = {
    .to = AT(PROCESS, 0)},
   {"fork", AD_UNKNOWN, .type = "i32()", .to = AT(PROCESS, 0)},
   // The kernel copies between files as unseen as another process does.
-  {"sendfile sendfile64 copy_file_range splice", AD_UNKNOWN, .type = "i64(i32, plain*)", .to = AT(PROCESS, 0)},
+  {"sendfile sendfile64 copy_file_range splice", AD_UNKNOWN, .type = "i64(i32, plain*)",
+   .to = AT(KERNEL_COPY, 0)},
 
   // Opening and closing.
   {"fopen fopen64", .type = "ptr(ptr, ptr)", .no_numbers = true},
@@ -194,7 +195,7 @@ const ad_external ad_libc_rows[] = {
   {"send sendto", AD_UNKNOWN, .type = "i64(i32, ptr, i64, i32, plain*)", .from = SIZED(BYTES, 2, 3),
    .to = DESCRIPTOR(1)},
   {"mmap mmap64", AD_UNKNOWN, .type = "ptr(ptr, i64, i32, i32, i32, i64)", .from = DESCRIPTOR(5),
-   .to = SIZED(BYTES, AD_RESULT, 2)},
+   .to = SIZED(BYTES, AD_RESULT, 2), .opens = SIZED(MAPPING, 2, 5)},
   {.names = NULL},
 };
 // clang-format on

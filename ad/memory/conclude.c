@@ -1,7 +1,6 @@
 // Draws the conclusions of the memory analysis, and refuses what would lose a derivative.
 #include "ad/llvm/edit.h"
 #include "ad/memory/memory.h"
-#include "base/text.h"
 
 bool ad_has_tangent(const ad_slot *slot) { return slot->active && slot->useful && slot->kinds & AD_FLOATS; }
 
@@ -78,13 +77,10 @@ void ad_check_write(ad_context *ad, ir_inst *inst, ir_inst *pointer) {
 
 // The host may have been given a callback at any time. A language's own library has only those in sight.
 static bool may_call_back(const ad_context *ad, LLVMValueRef callee) {
-  static const char *const libraries[] = {"_ZNS", "_ZNKS", "_ZS", "_Fortran", "__", "llvm."};
-  bool library = false, callbacks = false;
-  for (size_t i = 0; i < COUNT_OF(libraries); i++)
-    library |= text_starts_with(value_name(callee), libraries[i]);
+  bool callbacks = false;
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
     callbacks |= !LLVMIsDeclaration(f) && ad_has_address_taken(f);
-  return !library || callbacks;
+  return !value_is_of_language_library(callee) || callbacks;
 }
 
 static void check_unknown(ad_context *ad, ir_inst *call) {

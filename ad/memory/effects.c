@@ -5,12 +5,6 @@
 
 enum { NOT_ITS_OWN = AD_FOREIGN | AD_GLOBAL | AD_BEHIND_GLOBAL };
 
-// LLVM's `memory` attribute has two bits for each kind of memory, of which the higher stands for writes.
-static bool never_writes(LLVMValueRef function) {
-  LLVMAttributeRef memory = attribute_find(function, LLVMAttributeFunctionIndex, "memory");
-  return memory && !(LLVMGetEnumAttributeValue(memory) & UINT64_C(0xAAAAAAAAAAAAAAAA));
-}
-
 // These touch only the call's own memory and threads, or end the process.
 static bool is_bookkeeping(LLVMValueRef function) {
   static const char *const prefixes[] = {
@@ -23,7 +17,8 @@ static bool is_bookkeeping(LLVMValueRef function) {
 
 // A call that never returns is made at most once, as a failure ends all the runs.
 static bool is_harmless(LLVMValueRef function) {
-  return never_writes(function) || is_bookkeeping(function) || attribute_text(function, AD_PURE_BY_RULE) ||
+  return attribute_never_writes(function) || is_bookkeeping(function) ||
+         attribute_text(function, AD_PURE_BY_RULE) ||
          attribute_find(function, LLVMAttributeFunctionIndex, "noreturn");
 }
 

@@ -82,3 +82,9 @@ unsigned attribute_byval_alignment(LLVMTargetDataRef layout, LLVMValueRef holder
   return asked ? (unsigned)LLVMGetEnumAttributeValue(asked)
                : LLVMABIAlignmentOfType(layout, attribute_byval_type(holder, parameter));
 }
+
+// LLVM's `memory` attribute has two bits for each kind of memory, of which the higher stands for writes.
+bool attribute_never_writes(LLVMValueRef holder) {
+  LLVMAttributeRef memory = attribute_find(holder, LLVMAttributeFunctionIndex, "memory");
+  return memory && !(LLVMGetEnumAttributeValue(memory) & UINT64_C(0xAAAAAAAAAAAAAAAA));
+}

@@ -18,6 +18,7 @@ void attribute_copy(pool *, LLVMValueRef from, LLVMAttributeIndex, LLVMValueRef 
 void attribute_mark(LLVMValueRef holder, const char *name);
 void attribute_unmark(LLVMValueRef holder, const char *name);
 void attribute_make_pure(LLVMValueRef holder); // it only computes its result
+bool attribute_never_writes(LLVMValueRef holder);
 
 const char *attribute_text(LLVMValueRef holder, const char *name); // null if absent
 void attribute_set_text(LLVMValueRef holder, const char *name, const char *text);

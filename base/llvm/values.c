@@ -1,5 +1,7 @@
 #include "base/llvm/values.h"
 
+#include "base/text.h"
+
 #include "base/llvm/dispose.h"
 
 #include <llvm-c/DebugInfo.h>
@@ -151,4 +153,11 @@ LLVMBasicBlockRef value_split_before(pool *p, LLVMBuilderRef builder, LLVMValueR
   }
   LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
   return head;
+}
+
+bool value_is_of_language_library(LLVMValueRef function) {
+  static const char *const prefixes[] = {"_ZNS", "_ZNKS", "_ZS", "_Fortran", "__", "llvm."};
+  for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+    if (text_starts_with(value_name(function), prefixes[i])) return true;
+  return false;
 }

@@ -14,7 +14,8 @@ bool value_is_static(LLVMValueRef global);
 bool value_is_shared(LLVMValueRef global); // its one definition is elsewhere, and this is a copy
 bool value_is_offset(LLVMValueRef);        // a getelementptr, be it an instruction or a constant
 bool value_is_callee(LLVMUseRef);
-bool value_is_call(LLVMValueRef); // or an invoke
+bool value_is_of_language_library(LLVMValueRef function); // by its name: C++'s, Fortran's or the compiler's
+bool value_is_call(LLVMValueRef);                         // or an invoke
 // A table for computed gotos belongs to one copy of its function.
 bool value_holds_labels(LLVMValueRef constant);
 // The string that a variable starts with, or `otherwise` for any other value.

@@ -8,14 +8,16 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 enum { LINE_BYTES = 64, FORMS = 2 };
 
-typedef struct {
+typedef struct taint_record {
   int64_t level;
   taint_key key;
   // For each form. A line of memory has a bit for each byte, and a file has a bit for itself.
@@ -24,7 +26,14 @@ typedef struct {
   rt_medium medium;
   const char *address;
   int64_t size;
-  char *name; // a unit's, which `address` points to
+  char *name;       // a unit's, which `address` points to
+  taint_key mapped; // the file that a mapping shows
+  // For a file that has been tainted.
+  struct taint_record *next; // such file, or mapping
+  const void *writer; // the one FILE that did so; null once that is closed, or the record for any other
+  bool is_listed, may_be_read_unseen;
+  taint_watch watch;
+  unsigned reads; // that had been seen when unseen code last started
 } taint_record;
 
 // Those of one call of an entry.
@@ -34,9 +43,11 @@ typedef struct taint_records {
   void *tree;
   int32_t in_memory;   // every taint that memory has ever had
   uintptr_t low, high; // and between which addresses
-  int32_t exported; // every taint that has gone to a file but the standard output and error, or to a command
-  bool has_spawned;
-  int64_t start; // of the call, by the clock of the file system
+  int32_t exported;    // every taint that has gone to a command, or to a file that another may read unseen
+  taint_record *files, *mappings;
+  bool has_spawned, has_copied, expects_readers;
+  int64_t bytes_read; // by the process, when that was last asked
+  int64_t start;      // of the call, by the clock of the file system
   const char *breach;
   bool incomplete; // for want of memory
 } taint_records;
@@ -54,6 +65,22 @@ static taint_records *open_records;
 // The bounds of the memory that any of those has tainted. They change under the lock and are read without it,
 // as most loads and stores are far from any taint, and may be in a hot loop.
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
+
+// What a loop that reads a file, or calls a function without IR, needs to stay away from the lock and the
+// kernel.
+static _Thread_local struct {
+  uint64_t epoch;
+  const void *file;
+  int32_t level, taint;
+  int64_t unseen_since;
+  bool unseen_was_quick;
+} lately;
+
+static int64_t nanoseconds_now(void) {
+  struct timespec now = {0};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return taint_nanoseconds(now);
+}
 
 static bool is_far_from_taints(int32_t medium, const char *address, int64_t size) {
   return (medium == RT_BYTES || medium == RT_CHARACTERS) &&
@@ -78,6 +105,7 @@ static void end_job(taint_job job) {
 }
 
 static void release_record(void *record) {
+  taint_watch_stop(&((taint_record *)record)->watch);
   free(((taint_record *)record)->name);
   free(record);
 }
@@ -88,14 +116,17 @@ static void close_records(void *records, size_t size, size_t alignment) {
   taint_records **link = &open_records;
   while (*link && *link != records) link = &(*link)->next;
   if (*link) *link = (*link)->next;
+  taint_next_epoch();
   if (!open_records) lowest = UINTPTR_MAX, highest = 0;
-  pthread_mutex_unlock(&taint_lock);
   tdestroy(((taint_records *)records)->tree, release_record);
+  pthread_mutex_unlock(&taint_lock);
   free(records);
 }
 
 // A callback, or an inner order, shares those of its caller.
 void adjit_rt_taint_open(void) {
+  taint_next_epoch();
+  lately.unseen_was_quick = false;
   taint_job job = start_job(0);
   end_job(job);
   if (job.all) return;
@@ -191,11 +222,55 @@ static taint_place follow_link(taint_job job, taint_place place) {
                                     : taint_locate(link->medium, link->address, link->size);
 }
 
+// Of the files that anyone may have read since they were tainted.
+static int32_t taint_exported(taint_job job) {
+  int32_t taint = job.all->exported;
+  taint_watch_update();
+  for (const taint_record *file = job.all->files; file; file = file->next)
+    if (file->level == job.level && file->may_be_read_unseen &&
+        (!file->watch.id || file->watch.reads || job.all->has_copied))
+      taint |= taint_within(file, 1);
+  return taint;
+}
+
+// What others have read before is dropped.
+static void start_unseen_code(int32_t level) {
+  if (!lately.unseen_was_quick) {
+    const taint_job job = start_job(level);
+    taint_watch_update();
+    for (taint_record *file = job.all->files; file; file = file->next)
+      if (file->level == level) file->reads = file->watch.reads;
+    end_job(job);
+  }
+  lately.unseen_since = nanoseconds_now();
+}
+
+// Another process may be following a log meanwhile, so this one must have read something too.
+static int32_t taint_of_unseen_code(taint_job job) {
+  int32_t taint = 0;
+  taint_watch_update();
+  for (const taint_record *file = job.all->files; file; file = file->next)
+    if (file->level == job.level && file->may_be_read_unseen && file->key.is_regular &&
+        (!file->watch.id || file->watch.reads != file->reads))
+      taint |= taint_within(file, 1);
+  if (!taint) return 0;
+  const int64_t before = job.all->bytes_read;
+  job.all->bytes_read = taint_bytes_read();
+  return before < 0 || job.all->bytes_read != before ? taint : 0;
+}
+
+// A file that is found empty has lost its numbers, unless some may still be in a buffer or another process.
+static taint_record *file_of(taint_job job, taint_key key, bool create) {
+  taint_record *file = record_of(job, key, create);
+  if (file && key.is_empty && !file->writer && !job.all->has_spawned) set_within(file, 1, 0);
+  return file;
+}
+
 // Another process may have put what it was given in any pipe, or in any file that has changed during the
 // call.
 static int32_t taint_of_files(taint_job job, taint_place place) {
   const bool may_be_output = job.all->has_spawned && place.keys[0].modified >= job.all->start;
-  return (may_be_output ? job.all->exported : 0) | taint_within(record_of(job, place.keys[0], false), 1) |
+  return (may_be_output ? taint_exported(job) : 0) | taint_within(file_of(job, place.keys[0], false), 1) |
          taint_within(record_of(job, place.keys[1], false), 1);
 }
 
@@ -210,19 +285,35 @@ static taint_place place_of_vector(const char *vectors, int64_t index) {
   return taint_locate(RT_BYTES, vector->iov_base, (int64_t)vector->iov_len);
 }
 
+// Reading a file that is watched takes longer than this.
+static bool was_quick(void) {
+  enum { NANOSECONDS = 150 };
+  return lately.unseen_was_quick = nanoseconds_now() - lately.unseen_since < NANOSECONDS;
+}
+
 int32_t adjit_rt_taint_of(int32_t level, int32_t medium, const char *address, int64_t size,
                           int32_t may_be_numbers) {
   if (!may_be_numbers && is_far_from_taints(medium, address, size)) return 0;
+  if (medium == RT_UNSEEN_CODE && was_quick()) return 0;
+  const uint64_t epoch = taint_epoch();
+  const bool is_file = medium == RT_FILE && !may_be_numbers;
+  if (is_file && lately.file == address && lately.epoch == epoch && lately.level == level)
+    return lately.taint;
   const taint_job job = start_job(level);
+  if (job.all->has_spawned) taint_next_epoch(); // it now matters when each file last changed
   int32_t taint = 0;
   if (medium == RT_ANY_MEMORY)
     taint = job.all->in_memory;
+  else if (medium == RT_UNSEEN_CODE)
+    taint = taint_of_unseen_code(job);
   else if (medium == RT_VECTORS)
     for (int64_t i = 0; i < size; i++)
       taint |= taint_of_place(job, place_of_vector(address, i), may_be_numbers);
   else if (job.all->tree || job.all->exported || may_be_numbers)
     taint =
         taint_of_place(job, follow_link(job, taint_locate((rt_medium)medium, address, size)), may_be_numbers);
+  if (is_file && address && fileno((FILE *)address) >= 0)
+    lately.epoch = epoch, lately.file = address, lately.level = level, lately.taint = taint;
   end_job(job);
   return taint;
 }
@@ -238,13 +329,34 @@ static bool is_marked(taint_job job, taint_range buffer, int32_t taint) {
          exchange_taint(job, (taint_range){buffer.start + buffer.size - 1, 1}, -1) == taint;
 }
 
+static void list_file(taint_job job, taint_record *file, taint_key key) {
+  char path[RT_NAME_BYTES + 1];
+  file->is_listed = true;
+  file->next = job.all->files;
+  job.all->files = file;
+  file->may_be_read_unseen = !is_descriptor(key, STDOUT_FILENO) && !is_descriptor(key, STDERR_FILENO);
+  if (!job.all->expects_readers || !file->may_be_read_unseen || !key.is_regular) return;
+  taint_path_of(key, path);
+  taint_watch_start(&file->watch, path);
+  if (!file->next) job.all->bytes_read = taint_bytes_read();
+}
+
+static void taint_file(taint_job job, taint_record *file, taint_key key, int32_t taint, const void *writer) {
+  const bool is_new = taint & ~taint_within(file, 1);
+  set_within(file, 1, taint | taint_within(file, 1));
+  file->writer = writer && (!file->writer || file->writer == writer) ? writer : file;
+  if (is_new) taint_next_epoch();
+  if (key.kind != TAINT_FILE || !is_new) return;
+  if (!file->is_listed) list_file(job, file, key);
+  for (const taint_record *mapping = job.all->mappings; mapping; mapping = mapping->next)
+    if (mapping->level == job.level && record_of(job, mapping->mapped, false) == file)
+      exchange_taint(job, (taint_range){mapping->address, (size_t)mapping->size}, taint_within(file, 1));
+}
+
 static void set_place(taint_job job, taint_place place, int32_t taint) {
-  if (taint & ~job.all->exported && place.keys[0].kind == TAINT_FILE &&
-      !is_descriptor(place.keys[0], STDOUT_FILENO) && !is_descriptor(place.keys[0], STDERR_FILENO))
-    job.all->exported |= taint;
-  for (int i = 0; taint && i < 2; i++) {
-    taint_record *file = record_of(job, place.keys[i], true);
-    set_within(file, 1, taint | taint_within(file, 1));
+  for (int i = 0; i < 2; i++) {
+    taint_record *file = file_of(job, place.keys[i], taint != 0);
+    if (file && taint) taint_file(job, file, place.keys[i], taint, place.is_buffer ? NULL : place.file);
   }
   if (place.is_buffer) taint = taint_of_files(job, place);
   if (!place.is_buffer || !is_marked(job, place.memory, taint)) exchange_taint(job, place.memory, taint);
@@ -262,6 +374,8 @@ static bool set_medium(taint_job job, rt_medium medium, const char *address, int
   const taint_place named = taint_locate(medium, address, size);
   if (medium == RT_FLUSHED_FILE || medium == RT_CLOSED_FILE) {
     flush_link(job, address, medium == RT_CLOSED_FILE);
+    for (taint_record *file = job.all->files; file && medium == RT_CLOSED_FILE; file = file->next)
+      if (file->writer == address) file->writer = NULL;
     return false;
   }
   if (medium == RT_CLOSED_UNIT) {
@@ -275,17 +389,33 @@ static bool set_medium(taint_job job, rt_medium medium, const char *address, int
 
 int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint) {
   if (!taint && is_far_from_taints(medium, address, size)) return 0;
+  if (medium == RT_UNSEEN_CODE) start_unseen_code(level);
+  if (medium == RT_OPENED_FILES || medium == RT_PROCESS || medium == RT_KERNEL_COPY) taint_next_epoch();
+  if (medium == RT_UNSEEN_CODE || medium == RT_OPENED_FILES) return 0;
   const taint_job job = start_job(level);
   bool lent = false;
-  job.all->has_spawned |= medium == RT_PROCESS;
-  if (medium == RT_PROCESS)
+  job.all->has_copied |= medium == RT_KERNEL_COPY;
+  job.all->has_spawned |= medium == RT_PROCESS || medium == RT_KERNEL_COPY;
+  if (medium == RT_PROCESS || medium == RT_KERNEL_COPY)
     job.all->exported |= taint;
+  else if (medium == RT_READERS)
+    job.all->expects_readers = true;
   else if (medium == RT_VECTORS)
     for (int64_t i = 0; i < size; i++) set_place(job, place_of_vector(address, i), taint);
   else if (medium != RT_ANY_MEMORY && (job.all->tree || job.all->exported || taint))
     lent = set_medium(job, (rt_medium)medium, address, size, taint);
   end_job(job);
   return lent ? taint : 0;
+}
+
+static void link_mapping(taint_job job, taint_record *link, taint_range range, int64_t descriptor) {
+  link->mapped = taint_locate(RT_DESCRIPTOR, NULL, descriptor).keys[0];
+  link->address = range.start;
+  link->size = range.start == MAP_FAILED ? 0 : (int64_t)range.size;
+  if (link->is_listed) return;
+  link->is_listed = true;
+  link->next = job.all->mappings;
+  job.all->mappings = link;
 }
 
 void adjit_rt_taint_link(int32_t level, int32_t medium, const char *address, int64_t size,
@@ -297,7 +427,14 @@ void adjit_rt_taint_link(int32_t level, int32_t medium, const char *address, int
     job.all->incomplete |= !link->name;
     address = link->name ? memcpy(link->name, address, RT_NAME_BYTES) : NULL;
   }
-  if (link) *link = (taint_record){level, link->key, {0}, (rt_medium)medium, address, size, link->name};
+  if (link && medium == RT_MAPPING) {
+    link_mapping(job, link, (taint_range){handle, (uintptr_t)address}, size);
+  } else if (link) {
+    link->medium = (rt_medium)medium;
+    link->address = address;
+    link->size = size;
+    set_within(link, 1, 0);
+  }
   end_job(job);
 }
 

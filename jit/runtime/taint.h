@@ -1,4 +1,4 @@
-// What the two files behind base/abi/taint.h share.
+// What the files behind base/abi/taint.h share.
 #ifndef JIT_RUNTIME_TAINT_H
 #define JIT_RUNTIME_TAINT_H
 
@@ -20,7 +20,11 @@ typedef struct {
     TAINT_HANDLE
   } kind;
   uint64_t numbers[3];
-  int64_t modified; // when a file last was, which isn't part of its identity
+  // The rest isn't part of a file's identity.
+  int64_t modified;
+  bool is_regular, is_empty; // the second only if the system has just been asked
+  int descriptor;            // or a Fortran unit,
+  const char *unit_name;     // if it has this
 } taint_key;
 
 typedef struct {
@@ -33,6 +37,7 @@ typedef struct {
   taint_range memory;
   taint_key keys[2];
   bool is_buffer;     // `memory` only has a copy of some of the file
+  const void *file;   // the FILE that has the key's descriptor
   const void *handle; // a FILE or a statement that stands for whatever it was linked to
 } taint_place;
 
@@ -42,5 +47,20 @@ static inline int64_t taint_nanoseconds(struct timespec time) {
 
 // Not for RT_VECTORS or RT_ANY_MEMORY, which are in many places.
 taint_place taint_locate(rt_medium, const char *address, int64_t size);
+// Which file a descriptor stands for, and that file's taint, are remembered until the epoch changes. These
+// two need no lock.
+uint64_t taint_epoch(void);
+void taint_next_epoch(void);
+void taint_path_of(taint_key file, char path[static RT_NAME_BYTES + 1]);
+
+typedef struct taint_watch {
+  struct taint_watch *next;
+  int id;         // 0 if it wasn't started
+  unsigned reads; // grows when anyone opens or reads the file
+} taint_watch;
+bool taint_watch_start(taint_watch *, const char *path);
+void taint_watch_stop(taint_watch *);
+void taint_watch_update(void);
+int64_t taint_bytes_read(void); // by this process, from any file; negative if that isn't known
 
 #endif

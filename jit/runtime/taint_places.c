@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <malloc.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -59,18 +60,41 @@ static taint_place place_described(const char *descriptor) {
 static taint_key key_of_file(const struct stat *facts, long generation) {
   return (taint_key){TAINT_FILE,
                      {facts->st_dev, facts->st_ino, (uint64_t)generation},
-                     S_ISFIFO(facts->st_mode) ? INT64_MAX : taint_nanoseconds(facts->st_mtim)};
+                     S_ISFIFO(facts->st_mode) ? INT64_MAX : taint_nanoseconds(facts->st_mtim),
+                     .is_regular = S_ISREG(facts->st_mode),
+                     .is_empty = S_ISREG(facts->st_mode) && !facts->st_size};
 }
 
 // A terminal doesn't give back what it is sent. The two ends of a connection have nothing in common to show.
 // A deleted file's number goes to the next one, which differs in its generation.
-static taint_key key_of_descriptor(int descriptor) {
+static taint_key ask_for_key(int descriptor) {
   struct stat facts;
   long generation = 0;
   if (fstat(descriptor, &facts) != 0 || S_ISCHR(facts.st_mode)) return (taint_key){.kind = TAINT_NOTHING};
   if (S_ISSOCK(facts.st_mode)) return (taint_key){.kind = TAINT_SOCKETS};
   if (S_ISREG(facts.st_mode) && ioctl(descriptor, FS_IOC_GETVERSION, &generation) != 0) generation = 0;
   return key_of_file(&facts, generation);
+}
+
+static _Atomic uint64_t descriptors_epoch = 1;
+uint64_t taint_epoch(void) { return descriptors_epoch; }
+void taint_next_epoch(void) { descriptors_epoch++; }
+
+static taint_key key_of_descriptor(int descriptor) {
+  enum { SLOTS = 16 };
+  static struct {
+    uint64_t epoch;
+    taint_key key;
+  } known[SLOTS];
+  const unsigned slot = (unsigned)descriptor % SLOTS;
+  const uint64_t epoch = descriptors_epoch;
+  known[slot].key.is_empty = false;
+  if (known[slot].epoch != epoch || known[slot].key.descriptor != descriptor) {
+    known[slot].key = ask_for_key(descriptor);
+    known[slot].key.descriptor = descriptor;
+    known[slot].epoch = epoch;
+  }
+  return known[slot].key;
 }
 
 // Opening the file would release the process's locks on it, so a file that is known by its name is taken to
@@ -84,24 +108,38 @@ static taint_key key_of_name(const char *name) {
 static taint_place place_of_file(const void *file) {
   const int descriptor = file ? fileno((FILE *)file) : -1;
   return descriptor < 0 ? (taint_place){.handle = file}
-                        : (taint_place){.keys = {key_of_descriptor(descriptor)}};
+                        : (taint_place){.keys = {key_of_descriptor(descriptor)}, .file = file};
 }
 
 // A scratch file has no name, and a unit that isn't connected gets its default one when it is first used.
-static taint_place place_of_unit(int64_t unit, const char *padded) {
-  enum { ERROR_UNIT = 0, INPUT_UNIT = 5, OUTPUT_UNIT = 6 };
-  char name[RT_NAME_BYTES + 1];
+static int name_of_unit(int unit, const char *padded, char name[static RT_NAME_BYTES + 1]) {
   int length = RT_NAME_BYTES;
   while (length && padded[length - 1] == ' ') length--;
   if (text_starts_with(padded, "UNDEFINED ")) length = 0;
-  (void)(length ? snprintf(name, sizeof name, "%.*s", length, padded)
-                : snprintf(name, sizeof name, "fort.%d", (int)unit));
+  (void)(length ? snprintf(name, RT_NAME_BYTES + 1, "%.*s", length, padded)
+                : snprintf(name, RT_NAME_BYTES + 1, "fort.%d", unit));
+  return length;
+}
+
+void taint_path_of(taint_key file, char path[static RT_NAME_BYTES + 1]) {
+  if (file.unit_name)
+    name_of_unit(file.descriptor, file.unit_name, path);
+  else
+    (void)snprintf(path, RT_NAME_BYTES + 1, "/proc/self/fd/%d", file.descriptor);
+}
+
+static taint_place place_of_unit(int64_t unit, const char *padded) {
+  enum { ERROR_UNIT = 0, INPUT_UNIT = 5, OUTPUT_UNIT = 6 };
+  char name[RT_NAME_BYTES + 1];
+  const int length = name_of_unit((int)unit, padded, name);
   const int standard = unit == INPUT_UNIT    ? STDIN_FILENO
                        : unit == OUTPUT_UNIT ? STDOUT_FILENO
                        : unit == ERROR_UNIT  ? STDERR_FILENO
                                              : -1;
-  return (taint_place){.keys = {length || standard < 0 ? key_of_name(name) : key_of_descriptor(standard),
-                                {TAINT_UNIT, .numbers = {(uint64_t)unit}}}};
+  const bool is_named = length || standard < 0;
+  taint_key file = is_named ? key_of_name(name) : key_of_descriptor(standard);
+  if (is_named) file.descriptor = (int)unit, file.unit_name = padded;
+  return (taint_place){.keys = {file, {TAINT_UNIT, .numbers = {(uint64_t)unit}}}};
 }
 
 // The names come from the C++ ABI's type_info, whose own type says whether a single base follows the name.

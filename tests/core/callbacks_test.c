@@ -61,6 +61,31 @@ TEST(a_callback_is_differentiated_on_its_first_call_and_remembered) {
   assert_null(dlopen(path, RTLD_LAZY | RTLD_NOLOAD));
 }
 
+TEST(a_number_may_not_pass_between_a_callback_and_its_caller_through_a_file) {
+  void *library =
+      library_of("#include <stdio.h>\n" SOURCE(
+                     double reads(FILE * file, double x) {
+                       double back = 0;
+                       return rewind(file), fscanf(file, "%lf", &back) * back * x;
+                     } double writes(FILE * file, double x) { return fprintf(file, "%g", x), x; }),
+                 EMBED);
+  static const char *const cases[][2] = {{"reads", "fprintf(file, \"%g\", x); y = g(file, x)"},
+                                         {"writes", "g(file, x); rewind(file); fscanf(file, \"%lf\", &y)"},
+                                         {"reads", "fputs(\"2.5\", file); y = g(file, x)"}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    adjit_program *program =
+        program_of(format("double f(double (*g)(FILE *, double), double x) {"
+                          "  FILE *file = tmpfile(); double y = 0; %s; fclose(file); return y; }",
+                          cases[i][1]));
+    double dx = 0;
+    const adjit_status status = try_slope(compile(program, "f", SLOPE), symbol(library, cases[i][0]), 3, &dx);
+    if (i < 2)
+      assert_fails(status, ADJIT_NOT_DIFFERENTIABLE, "reads back an active number");
+    else
+      assert_close(dx, 2.5);
+  }
+}
+
 TEST(a_callback_serves_every_mode_and_width) {
   void *library = library_of(host, EMBED);
   enum { W = 20 };

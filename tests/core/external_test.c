@@ -2,11 +2,13 @@
 // that comes back from text or a file is refused. Each function here is `double name(double x)`.
 #include "tests/support/support.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 static const char reverse[] = "Reverse, Active, Active", forward[] = "Forward, Dual, Dual";
-static const char posix[] = "-O2 -w -D_GNU_SOURCE -include unistd.h -include wchar.h -include sys/uio.h";
+static const char posix[] =
+    "-O2 -w -D_GNU_SOURCE -include unistd.h -include wchar.h -include sys/uio.h -include sys/mman.h";
 static const char reads_back[] = "reads back an active number";
 static const double point = 0.3;
 
@@ -131,6 +133,105 @@ TEST(so_does_a_number_that_travels_as_an_integer_or_as_single_bytes) {
           double *)(&point, &(double){0}, &(double){1});
     assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, reads_back);
   }
+}
+
+static const char hidden_trips[] = SOURCE(
+    double read_number(const char *); const char *path, *other;
+    static void print(const char *name, double x) {
+      FILE *file = fopen(name, "w");
+      fprintf(file, "%.9f", x);
+      fclose(file);
+    } static double scan(FILE *file) {
+      double back = 0;
+      fscanf(file, "%lf", &back);
+      return back;
+    } static double output_of(const char *name) {
+      char command[4096];
+      snprintf(command, sizeof command, "cat %s", name);
+      FILE *output = popen(command, "r");
+      const double back = scan(output);
+      pclose(output);
+      return back;
+    } double scanned_in_parts(double x) {
+      char text[64];
+      long whole = 0, part = 0;
+      snprintf(text, sizeof text, "%.9f", x);
+      sscanf(text, "%ld.%ld", &whole, &part);
+      return whole + 1e-9 * part;
+    } double converted_in_parts(double x) {
+      char text[64], *rest;
+      snprintf(text, sizeof text, "%.9f", x);
+      const long whole = strtol(text, &rest, 10);
+      return whole + 1e-9 * atol(rest + 1);
+    } static double through_mapping(double x, int way) {
+      double back = 2.5;
+      FILE *file = tmpfile(), *log = tmpfile();
+      pwrite(fileno(file), &(double){2.5}, sizeof x, 0);
+      double *mapped = mmap(NULL, sizeof x, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(file), 0);
+      if (way == 2)
+        *mapped = x, pread(fileno(file), &back, sizeof x, 0);
+      else
+        pwrite(fileno(way ? file : log), &x, sizeof x, 0), back = *mapped;
+      if (way != 2) munmap(mapped, sizeof x);
+      fclose(file), fclose(log);
+      return x * back;
+    } double mapped_first(double x) { return through_mapping(x, 1); } double stored_in_mapping(double x) {
+      return through_mapping(x, 2);
+    } double read_without_ir(double x) {
+      return print(path, x), x * read_number(path);
+    } double read_by_command(double x) {
+      return print(path, x), x * output_of(path);
+    } double other_mapped(double x) { return through_mapping(x, 0); } double other_without_ir(double x) {
+      return print(path, x), x * read_number(other);
+    } double other_by_command(double x) {
+      return print(path, x), x * output_of(other);
+    } double rewritten(double x) {
+      FILE *file = fopen(path, "w");
+      fprintf(file, "%g", x);
+      fclose(file);
+      file = fopen(path, "w+");
+      fputs("2.5", file);
+      rewind(file);
+      const double back = scan(file);
+      fclose(file);
+      return x * back;
+    } double descriptor_reused(double x) {
+      print(path, x);
+      FILE *file = fopen(other, "r");
+      const double back = scan(file);
+      fclose(file);
+      return x * back;
+    });
+
+static double read_number(const char *path) {
+  char text[64] = "";
+  FILE *file = fopen(path, "r");
+  const bool has_line = file && fgets(text, sizeof text, file);
+  return file && fclose(file) == 0 && has_line ? strtod(text, NULL) : NAN;
+}
+
+static adjit_program *with_hidden_trips(void) {
+  adjit_program *program = program_with(hidden_trips, posix);
+  assert_ok(adjit_program_add_symbol(program, "read_number", (void *)read_number));
+  *(const char **)variable(program, "path") = source_file("log.txt", "");
+  *(const char **)variable(program, "other") = source_file("constant.txt", "2.5");
+  return program;
+}
+
+TEST(so_does_one_that_comes_back_in_parts_by_a_mapping_or_by_code_without_ir) {
+  static const char *const functions[] = {"scanned_in_parts",  "converted_in_parts", "mapped_first",
+                                          "stored_in_mapping", "read_without_ir",    "read_by_command"};
+  adjit_program *program = with_hidden_trips();
+  for (size_t i = 0; i < COUNT(functions); i++)
+    assert_fails(status_of(program, functions[i], i % 2 ? forward : reverse), ADJIT_NOT_DIFFERENTIABLE,
+                 reads_back);
+}
+
+TEST(a_constant_may_come_those_ways_while_a_log_is_written) {
+  static const char *const functions[] = {"other_mapped", "other_without_ir", "other_by_command", "rewritten",
+                                          "descriptor_reused"};
+  adjit_program *program = with_hidden_trips();
+  for (size_t i = 0; i < COUNT(functions); i++) assert_close(slope_of(program, functions[i]), 2.5);
 }
 
 TEST(a_second_derivative_fails_for_a_round_trip_too) {

@@ -2,6 +2,7 @@
 // ignores order and offsets, as the run decides.
 #include "ad/extensions/io/round_trips.h"
 
+#include "base/llvm/attributes.h"
 #include "base/llvm/reach.h"
 #include "base/text.h"
 
@@ -163,17 +164,28 @@ static void add_use(graph *g, ad_step *step, unsigned forms) {
   VEC_PUSH(g->ad->pool, step->to, ((ad_end){.vertex = POOL_NEW(g->ad->pool, ad_vertex), .forms = forms}));
 }
 
+// What it shows changes with the file, so the loads from there are tracked too.
+static bool maps_file(const ir_inst *inst) {
+  return ad_row_of(inst) && inst->external->opens.medium == RT_MAPPING;
+}
+
+static bool stores_numbers_in_file(ad_context *ad, ir_inst *inst) {
+  return maps_file(inst) && ad_numbers_in_port(ad, inst, inst->external->to).active;
+}
+
 // A number that has been parsed is text no more, but Fortran's descriptors don't show what they describe.
 static void add_destination(graph *g, ad_step *step, ad_port port) {
   const unsigned used = forms_used(g->ad, step->inst, port);
   if (used) add_use(g, step, used);
   if (port.converts && step->from.count && step->from.at[0].port.medium != RT_VALUE &&
-      !ad_is_stream(port.medium) && port.medium != RT_DESCRIBED)
+      !ad_is_stream(port.medium) && port.medium != RT_DESCRIBED) {
+    add_edge(g, &step->vertex, vertex_of_port(g, step->inst, port), NUMERIC);
     return;
+  }
   const unsigned lent = ad_is_stream(port.medium) && g->lent.surely_useful ? RT_AS_BYTES : 0;
   const ad_end end = {.port = port, .vertex = vertex_of_port(g, step->inst, port), .forms = lent};
   end.vertex->wanted |= lent;
-  add_edge(g, &step->vertex, end.vertex, EVERYTHING & ~used);
+  add_edge(g, &step->vertex, end.vertex, maps_file(step->inst) ? EVERYTHING : EVERYTHING & ~used);
   VEC_PUSH(g->ad->pool, step->to, end);
 }
 
@@ -244,11 +256,26 @@ static bool is_own_text(const ad_node *node) {
   return text;
 }
 
+// What returns an integer or a pointer through a pointer is far more often a stream's own virtual function.
+static bool may_be_library_method(const ir_inst *call) {
+  LLVMTypeRef result = LLVMTypeOf(call->origin);
+  return call->kind == AD_CALLS_POINTER && (ir_is_integer(result) || ir_is_pointer(result));
+}
+
+// A language's own library reads no file by itself.
+static bool may_read_files(const ir_inst *call) {
+  LLVMValueRef callee = ad_callee_of(call);
+  return callee ? !value_is_of_language_library(callee) && !attribute_never_writes(callee)
+                : call->kind == AD_CALLS_POINTER;
+}
+
 // A function that nothing is known of may parse what it is given, into its result or into a variable for the
 // purpose, or may copy it to another buffer. The user's word is taken for one that is declared inactive.
 static void read_unknown(graph *g, ir_inst *call) {
   ad_step *step = new_step(g, call);
   unsigned used = 0;
+  if (may_read_files(call) && !may_be_library_method(call))
+    add_source(g, step, (ad_end){.port = {.medium = RT_UNSEEN_CODE}});
   for (int i = 1; i < (int)call->count; i++) {
     const ad_node *node =
         ir_is_pointer(call->operands[i - 1]->type) ? ad_node_of(g->ad, call->operands[i - 1]) : NULL;
@@ -324,6 +351,10 @@ static void read_library(graph *g, ir_inst *call) {
     if (g->streambufs_keep_text && is_writable_text(g, call, port))
       add_source(g, step, (ad_end){.port = {.medium = RT_OWN_STREAMBUFS}});
   VEC_EACH (port, destinations) add_destination(g, step, port);
+  if (!stores_numbers_in_file(g->ad, call)) return;
+  step = new_step(g, call);
+  add_source(g, step, (ad_end){.port = value_port(row->from.count), .forms = RT_AS_BYTES});
+  add_destination(g, step, row->from);
 }
 
 static void read_opaque(graph *g, ir_inst *inst) {
@@ -378,10 +409,18 @@ static void propagate(graph *g) {
   }
 }
 
-// A parser that is in the IR shows itself where it takes a digit's value for a useful number.
+static bool parses(const ir_inst *inst) {
+  const ad_external *row = ad_row_of(inst);
+  return row && row->from.medium && row->from.medium != RT_VALUE &&
+         (row->format || (row->converts && !ad_is_stream(row->to.medium) && row->to.medium != RT_CHARACTERS));
+}
+
+// A number may be parsed as integers, which then go into a useful float. A parser that is in the IR shows
+// itself where it takes a digit's value.
 static void add_parsers(graph *g) {
   VEC_EACH (step, g->steps)
-    if (is_digit_of(step->inst, false) && step->vertex.wanted & NUMERIC) add_use(g, step, RT_AS_TEXT);
+    if ((is_digit_of(step->inst, false) || parses(step->inst)) && step->vertex.wanted & NUMERIC)
+      add_use(g, step, RT_AS_TEXT);
 }
 
 static void note_lent(graph *g, ir_inst *call) {
@@ -396,7 +435,7 @@ static bool writes_numbers(const graph *g, ir_inst *inst) {
   const ad_ports sources = ad_sources_of(g->ad, inst);
   VEC_EACH (port, sources)
     if (source_of(g, inst, port).forms) return true;
-  return false;
+  return stores_numbers_in_file(g->ad, inst);
 }
 
 // Other integers than bytes and constants don't overwrite text, unless they were loaded from some.
@@ -414,17 +453,32 @@ static bool needs_tracking(const graph *g, const ad_step *step) {
 
 static bool has_late_model(const ir_inst *inst) { return ad_row_of(inst) && inst->external->has_late_model; }
 
+static bool may_meet_callback(ad_context *ad, ir_inst *call) {
+  return ad->request->meets_callbacks && ir_calls(call, AD_CALLS_POINTER) && !may_be_library_method(call) &&
+         ad_passes_activity(ad, call);
+}
+
+static bool uses_stream(const ir_inst *inst) {
+  const ad_external *row = ad_row_of(inst);
+  return row && (ad_is_stream(row->from.medium) || ad_is_stream(row->to.medium));
+}
+
+// A callback that arrives at run time is analysed apart from its caller. Each takes the other to write and
+// read every file, and they share their records.
 void ad_find_round_trips(ad_context *ad) {
   ad_round_trips *trips = ad->round_trips = POOL_NEW(ad->pool, ad_round_trips);
   graph *g = POOL_NEW(ad->pool, graph);
   g->ad = ad;
-  bool any = false;
+  bool any = false, has_partner = ad->request->is_callback;
   AD_WALK_RETURNING (inst, ad) {
+    has_partner = has_partner || may_meet_callback(ad, inst);
+    trips->uses_files |= uses_stream(inst);
     if (ad_row_of(inst)) note_lent(g, inst);
     any = any || writes_numbers(g, inst);
     if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
   }
-  if (!any && !g->lent.active) return;
+  if (has_partner && trips->uses_files) g->files = (ad_vertex){EITHER, EITHER};
+  if (!any && !g->lent.active && !g->files.holds) return;
   g->streambufs_keep_text = streambufs_keep_text(ad);
   VEC_EACH (function, ad->functions) {
     g->function = function;

@@ -32,6 +32,7 @@ typedef struct {
 typedef struct ad_round_trips {
   VEC(ad_step *) steps; // those that must be tracked, in program order
   ir_inst *unmodelled;  // a call that needs its late model
+  bool uses_files;
 } ad_round_trips;
 
 static inline bool ad_is_live(const ad_vertex *vertex) { return vertex->holds & vertex->wanted; }

@@ -1,6 +1,8 @@
 // Emits the calls of base/abi/taint.h around the steps of round trips. They belong to the primal's side.
 #include "ad/extensions/io/round_trips.h"
 
+#include <string.h>
+
 typedef struct {
   ad_context *ad;
   map taints; // from a value to its taint, and from a variable to one that holds its taint
@@ -15,6 +17,7 @@ static ir_inst *either(ad_context *ad, ir_inst *a, ir_inst *b) {
 static ir_inst *call_on(ad_context *ad, const char *name, LLVMTypeRef result, ir_inst *inst, ad_port port,
                         ir_inst *last) {
   ir_inst *address = port.at ? ad_numbered(inst, port.at) : ir_zero(ad, ad->pointer);
+  if (port.medium == RT_MAPPING) address = ir_cast(ad, LLVMIntToPtr, address, ad->pointer);
   ir_inst *size = ad_size_of_port(ad, inst, port);
   return ir_runtime(ad, name, result,
                     IR_OPERANDS(small(ad, ad->level), small(ad, port.medium), address, size, last));
@@ -22,6 +25,10 @@ static ir_inst *call_on(ad_context *ad, const char *name, LLVMTypeRef result, ir
 
 static ir_inst *ask(ad_context *ad, ir_inst *inst, ad_port port, bool may_be_numbers) {
   return call_on(ad, "adjit_rt_taint_of", ad->i32, inst, port, small(ad, may_be_numbers));
+}
+
+static void announce(ad_context *ad, rt_medium event) {
+  call_on(ad, "adjit_rt_taint_set", ad->i32, NULL, (ad_port){.medium = event}, small(ad, 0));
 }
 
 static ir_inst *variable_for(tracker *t, const ir_inst *variable) {
@@ -106,19 +113,42 @@ static void track_link(ad_context *ad, ir_inst *call) {
   if (name) link->operands[2] = name;
 }
 
+// Another process may read a file while the call waits for its answer.
+static bool is_known_afterwards(ad_end source) {
+  return source.port.medium == RT_UNSEEN_CODE || source.port.medium == RT_FILE ||
+         source.port.medium == RT_DESCRIPTOR;
+}
+
 // A C++ stream may move its buffer as it grows, so what it held is asked for first.
 static void track_step(tracker *t, const ad_step *step) {
   ad_context *ad = t->ad;
   ir_inst *inst = step->inst, *taint = small(ad, 0), *held = taint;
+  bool is_unseen = false;
   ad->origin = inst->origin;
   ir_before(ad, inst);
-  VEC_EACH (source, step->from) taint = either(ad, taint, taint_of_source(t, step, source));
+  VEC_EACH (source, step->from) {
+    if (!is_known_afterwards(source)) taint = either(ad, taint, taint_of_source(t, step, source));
+    is_unseen |= source.port.medium == RT_UNSEEN_CODE && source.vertex->holds;
+  }
+  if (is_unseen) announce(ad, RT_UNSEEN_CODE);
   VEC_EACH (end, step->to)
     if (ad_is_cxx_stream(end.port.medium) && ad_is_live(end.vertex) && !inst->external->replaces)
       held = ask(ad, inst, end.port, false);
   ir_after_results(ad, inst);
+  VEC_EACH (source, step->from)
+    if (is_known_afterwards(source)) taint = either(ad, taint, taint_of_source(t, step, source));
   VEC_EACH (end, step->to) track_destination(t, step, end, either(ad, taint, held));
   if (ad_row_of(inst) && returns_handle(inst)) track_link(ad, inst);
+}
+
+static bool expects_readers(const ad_round_trips *trips) {
+  VEC_EACH (step, trips->steps) {
+    VEC_EACH (end, step->from)
+      if (end.port.medium == RT_UNSEEN_CODE) return true;
+    VEC_EACH (end, step->to)
+      if (end.port.medium == RT_PROCESS) return true;
+  }
+  return false;
 }
 
 void ad_track_round_trips(ad_context *ad) {
@@ -128,8 +158,30 @@ void ad_track_round_trips(ad_context *ad) {
   VEC_EACH (step, trips->steps) track_step(&t, step);
   ir_at_start(ad, ad_root(ad));
   ir_runtime(ad, "adjit_rt_taint_open", NULL, 0, NULL);
+  if (expects_readers(trips)) announce(ad, RT_READERS);
   ir_before(ad, ad_root(ad)->body.last);
   ir_runtime(ad, "adjit_rt_taint_check", NULL, 0, NULL);
+}
+
+// The catalogue's functions that do so say it in their names.
+static bool may_open_files(const ir_inst *call) {
+  if (call->op != IR_OPAQUE || call->flags & IR_NO_RETURN) return false;
+  if (call->kind != AD_CALLS_EXTERNAL)
+    return call->kind == AD_CALLS_UNKNOWN || call->kind == AD_CALLS_POINTER;
+  if (call->external->kind != AD_INACTIVE) return call->external->writes_anywhere;
+  const char *name = value_name(ad_callee_of(call));
+  return strstr(name, "open") || strstr(name, "Open") || strstr(name, "tmpfile") || strstr(name, "fstream") ||
+         strstr(name, "syscall");
+}
+
+// It is done before the linearisation, which replaces some calls.
+static void announce_openings(ad_context *ad, ir_function *function) {
+  IR_WALK (call, &function->body) {
+    if (!may_open_files(call)) continue;
+    function->is_active = true;
+    ir_after_results(ad, call);
+    announce(ad, RT_OPENED_FILES);
+  }
 }
 
 void ad_plan_round_trips(ad_context *ad) {
@@ -141,4 +193,6 @@ void ad_plan_round_trips(ad_context *ad) {
         "C++20, where std::string has bodies",
         value_name(ad_callee_of(trips->unmodelled)));
   VEC_EACH (step, trips->steps) step->function->is_active = true;
+  VEC_EACH (function, ad->functions)
+    if (trips->steps.count && trips->uses_files) announce_openings(ad, function);
 }
