@@ -2,8 +2,8 @@
 // the ranges that they span meet. If so, the runtime decides whether the call's accesses do.
 #include "ad/checks/arguments.h"
 
-#include "ad/checks/footprint.h"
 #include "ad/lift/lift.h"
+#include "ad/memory/footprint.h"
 #include "ad/memory/memory.h"
 #include "ad/optimise/simplify.h"
 
@@ -21,7 +21,7 @@ typedef struct {
   const ad_array *array;
   int32_t flags;
   int64_t first, last; // offsets, unless some address varies
-  ir_inst *low, *high, *shadow_low, *shadow_high;
+  ad_span primal, shadow;
 } hull;
 typedef VEC(hull) hull_list;
 
@@ -110,28 +110,10 @@ static void reject_null_companions(ad_context *ad, const ad_footprint *f, bool o
   }
 }
 
-static ir_inst *extreme(ad_context *ad, LLVMIntPredicate better, ir_inst *a, ir_inst *b) {
-  return a == b ? a : ir_select(ad, ir_compare(ad, (int)better, a, b), a, b);
-}
-
 static void extend_hull(ad_context *ad, hull *h, const ad_sweep *s) {
-  ir_inst *zero = ir_i64(ad, 0), *start = ir_bits(ad, s->start);
-  ir_inst *low = ir_binary_by(ad, LLVMAdd, start, s->row.low),
-          *high = ir_binary_by(ad, LLVMAdd, start, s->row.high);
   bool varies = s->start != h->array->base;
-  for (int i = 0; i < s->row.depth; i++) {
-    int64_t step = 0;
-    const bool is_constant = ir_is_number(s->steps[i], &step);
-    if (is_constant && !step) continue;
-    ir_inst *span = ir_binary(ad, LLVMMul, ir_binary_by(ad, LLVMSub, s->counts[i], 1), s->steps[i]);
-    if (step <= 0)
-      low = ir_binary(ad, LLVMAdd, low, is_constant ? span : extreme(ad, LLVMIntSLT, span, zero));
-    if (step >= 0)
-      high = ir_binary(ad, LLVMAdd, high, is_constant ? span : extreme(ad, LLVMIntSGT, span, zero));
-    varies = true;
-  }
-  h->low = extreme(ad, LLVMIntSLT, h->low, low);
-  h->high = extreme(ad, LLVMIntSGT, h->high, high);
+  for (int i = 0; i < s->row.depth; i++) varies |= !ir_is(s->steps[i], 0);
+  h->primal = ad_join_spans(ad, h->primal, ad_emit_span(ad, s));
   h->first = varies ? INT64_MIN : s->row.low < h->first ? s->row.low : h->first;
   h->last = varies ? INT64_MAX : s->row.high > h->last ? s->row.high : h->last;
   h->flags |= s->row.flags;
@@ -148,13 +130,11 @@ static hull_list list_hulls(ad_context *ad, const ad_footprint *f) {
   hull_list hulls = {0};
   VEC_EACH (array, f->arrays) {
     ir_inst *base = ir_bits(ad, array->base);
-    hull h = {array, 0, INT64_MAX, INT64_MIN, base, ir_binary_by(ad, LLVMAdd, base, 1), NULL, NULL};
+    hull h = {array, 0, INT64_MAX, INT64_MIN, .primal = {base, ir_binary_by(ad, LLVMAdd, base, 1)}};
     VEC_EACH (s, f->sweeps)
       if (s->array == array) extend_hull(ad, &h, s);
-    if (array->shadow && h.flags & RT_IN_SHADOW) {
-      h.shadow_low = in_shadow(ad, array, h.low);
-      h.shadow_high = in_shadow(ad, array, h.high);
-    }
+    if (array->shadow && h.flags & RT_IN_SHADOW)
+      h.shadow = (ad_span){in_shadow(ad, array, h.primal.low), in_shadow(ad, array, h.primal.high)};
     if (h.flags) VEC_PUSH(ad->pool, hulls, h);
   }
   return hulls;
@@ -170,11 +150,11 @@ static bool order_matters(const hull *a, const hull *b) {
 }
 
 static bool shadow_matters(const ad_context *ad, const hull *a, const hull *b) {
-  return a->shadow_low && rt_shadow_matters(a->flags, b->flags, ad_is_reverse(ad));
+  return a->shadow.low && rt_shadow_matters(a->flags, b->flags, ad_is_reverse(ad));
 }
 
-static ir_inst *meet(ad_context *ad, ir_inst *low, ir_inst *high, ir_inst *other_low, ir_inst *other_high) {
-  return both(ad, ir_compare(ad, LLVMIntSLT, low, other_high), ir_compare(ad, LLVMIntSLT, other_low, high));
+static ir_inst *meet(ad_context *ad, ad_span a, ad_span b) {
+  return both(ad, ir_compare(ad, LLVMIntSLT, a.low, b.high), ir_compare(ad, LLVMIntSLT, b.low, a.high));
 }
 
 // A function with many arrays or loops leaves even this to the runtime, to be quick to compile.
@@ -183,12 +163,10 @@ static ir_inst *any_hulls_meet(ad_context *ad, const ad_footprint *f, hull_list 
   ir_list tests = {0};
   for (const hull *a = hulls.at; a && a < hulls.at + hulls.count && tests.count <= MOST_TESTS; a++)
     for (const hull *b = hulls.at; b < hulls.at + hulls.count; b++) {
-      if (shadow_matters(ad, a, b))
-        VEC_PUSH(ad->pool, tests, meet(ad, a->shadow_low, a->shadow_high, b->low, b->high));
+      if (shadow_matters(ad, a, b)) VEC_PUSH(ad->pool, tests, meet(ad, a->shadow, b->primal));
       if (b <= a || !order_matters(a, b)) continue;
-      VEC_PUSH(ad->pool, tests, meet(ad, a->low, a->high, b->low, b->high));
-      if (a->shadow_low && b->shadow_low)
-        VEC_PUSH(ad->pool, tests, meet(ad, a->shadow_low, a->shadow_high, b->shadow_low, b->shadow_high));
+      VEC_PUSH(ad->pool, tests, meet(ad, a->primal, b->primal));
+      if (a->shadow.low && b->shadow.low) VEC_PUSH(ad->pool, tests, meet(ad, a->shadow, b->shadow));
     }
   if (tests.count > MOST_TESTS || (tests.count && f->sweeps.count > MOST_SWEEPS)) return ir_bool(ad, true);
   ir_inst *any = ir_bool(ad, false);

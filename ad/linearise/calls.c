@@ -3,7 +3,7 @@
 // pointers.
 #include "ad/lift/lift.h"
 #include "ad/linearise/linearise.h"
-#include "base/llvm/attributes.h"
+#include "ad/linearise/overwrites.h"
 
 static void add_companions(ad_context *ad, ir_inst *user, const ir_inst *formal, ir_companions actual) {
   const ad_form form = ad_form_of(ad, ad_known_slot(ad, formal), formal->type);
@@ -94,18 +94,10 @@ static void linearise_inactive(ad_context *ad, ir_inst *call) {
   }
 }
 
-// A result that is returned in memory is the one write that a function's type shows.
-static void clear_returned(ad_context *ad, ir_inst *call) {
-  LLVMAttributeRef returned = attribute_find(call->origin, 1, "sret");
-  if (returned)
-    ad_clear_companions(ad, ad_place_of(ad, call->operands[0]),
-                        ir_i64(ad, ir_size(ad, LLVMGetTypeAttributeValue(returned))));
-}
-
 void ad_linearise_opaque(ad_context *ad, ir_inst *inst) {
   ir_after_results(ad, inst);
   if (inst->kind == AD_CALLS_DEFINED && inst->callee->is_active) linearise_call(ad, inst);
-  if (inst->kind == AD_CALLS_EXTERNAL && inst->external->kind == AD_TRUSTED) clear_returned(ad, inst);
+  if (inst->kind == AD_CALLS_EXTERNAL && inst->external->kind == AD_TRUSTED) ad_clear_overwritten(ad, inst);
   if (inst->kind == AD_ATOMIC_UPDATE) ad_linearise_atomic(ad, inst);
   if (inst->kind == AD_COMPUTES) linearise_computation(ad, inst);
   if (inst->kind == AD_CALLS_EXTERNAL)

@@ -4,6 +4,7 @@
 #include "ad/catalogue/sealed.h"
 #include "ad/lift/lift.h"
 #include "ad/memory/memory.h"
+#include "base/llvm/attributes.h"
 #include "base/llvm/reach.h"
 
 bool ad_is_inactive(const ad_context *ad, const ir_function *function) {
@@ -27,6 +28,25 @@ typedef struct {
   bool through_pointers;
 } writes;
 
+static void note_place(ad_context *ad, writes *w, LLVMValueRef place) {
+  while (place && value_is_offset(place)) place = LLVMGetOperand(place, 0);
+  if (LLVMIsAGlobalVariable(place))
+    map_put(ad->pool, &w->variables, place, place);
+  else
+    w->through_pointers |= place && !LLVMIsAAllocaInst(place) && !LLVMIsAConstantPointerNull(place);
+}
+
+// The arguments of a function that has no IR and no row, such as one of BLAS. C++'s library writes no
+// numbers.
+static unsigned count_unseen_writes(const ad_context *ad, LLVMValueRef inst) {
+  LLVMValueRef callee = value_is_call(inst) ? LLVMIsAFunction(LLVMGetCalledValue(inst)) : NULL;
+  if (!callee || !LLVMIsDeclaration(callee) || LLVMGetIntrinsicID(callee) || attribute_never_writes(callee) ||
+      value_is_of_language_library(callee))
+    return 0;
+  const ad_external *row = ad_external_of(ad, callee);
+  return !row || row->writes_anywhere ? LLVMGetNumArgOperands(inst) : 0;
+}
+
 static const writes *writes_of(ad_context *ad, LLVMValueRef function) {
   writes *w = map_get(&ad->memory->writes, function);
   if (w) return w;
@@ -37,12 +57,9 @@ static const writes *writes_of(ad_context *ad, LLVMValueRef function) {
   VEC_EACH (value, w->reached.found) {
     const value_list body = value_has_body(value) ? value_instructions(ad->pool, value) : (value_list){0};
     VEC_EACH (inst, body) {
-      LLVMValueRef place = place_written(ad, inst);
-      while (place && value_is_offset(place)) place = LLVMGetOperand(place, 0);
-      if (LLVMIsAGlobalVariable(place))
-        map_put(ad->pool, &w->variables, place, place);
-      else
-        w->through_pointers |= place && !LLVMIsAAllocaInst(place);
+      note_place(ad, w, place_written(ad, inst));
+      for (unsigned i = 0, count = count_unseen_writes(ad, inst); i < count; i++)
+        if (ir_is_pointer(LLVMTypeOf(LLVMGetOperand(inst, i)))) note_place(ad, w, LLVMGetOperand(inst, i));
     }
   }
   return w;

@@ -4,6 +4,7 @@
 #include "base/abi/exceptions.h"
 #include "base/abi/mpi.h"
 #include "base/abi/overlaps.h"
+#include "base/abi/overwrites.h"
 #include "base/abi/runtime.h"
 #include "base/abi/taint.h"
 #include "base/abi/team.h"
@@ -54,6 +55,7 @@ static const struct {
   OWN(adjit_rt_split_replay), OWN(adjit_rt_split_close), OWN(adjit_rt_callback),
   OWN(adjit_rt_taint_open), OWN(adjit_rt_taint_of), OWN(adjit_rt_taint_set), OWN(adjit_rt_taint_link),
   OWN(adjit_rt_taint_use), OWN(adjit_rt_taint_check), OWN(adjit_rt_reject_overlaps),
+  OWN(adjit_rt_copy_take), OWN(adjit_rt_copy_find), OWN(adjit_rt_copy_drop),
   OWN(adjit_rt_blas_before), OWN(adjit_rt_blas_after), OWN(adjit_rt_blas_replay),
   OWN(adjit_exception_keep), OWN(adjit_exception_take), OWN(adjit_exception_match), OWN(adjit_exception_rethrow),
   OWN(adjit_exception_peek), OWN(adjit_exception_panic),

@@ -660,6 +660,60 @@ TEST(nor_has_what_one_without_ir_returns_in_memory) {
   check_all_modes(program, 2, 4 + 1 + 2 + 2, 2 + 1);
 }
 
+// Leaves 3 in every other element.
+static void stripe(double *at, long n) {
+  for (long i = 0; i < n; i += 2) at[i] = 3;
+}
+
+static adjit_program *striping(const char *source) {
+  adjit_program *program = program_with(format(OPAQUE "void stripe(double *, long); %s", source), "-O0");
+  assert_ok(adjit_program_add_symbol(program, "stripe", (void *)stripe));
+  assert_ok(adjit_program_add_inactive(program, strstr(source, "void g(") ? "g" : "stripe"));
+  return program;
+}
+
+// Each array starts as x, x², x³ and x⁴, so f is 3 + x² + 3 + x⁴.
+TEST(nor_has_what_one_without_ir_overwrites) {
+  static const char *const arrays[][2] = {
+      {"double a[4]; long n = 4;", "stripe(a, n)"},
+      {"long n = 2 * (long)x; double *a = alloca(n * sizeof x);", "stripe(a, 1), stripe(a + 2, 2)"},
+      {"static double a[4]; long n = 4;", "for (long i = 0; i < 2 * (long)x; i += 2) stripe(a + i, 1)"},
+      {"static double a[4]; long n = 4;", "g(a)"}};
+  for (size_t i = 0; i < COUNT(arrays); i++) {
+    adjit_program *program = striping(
+        format("%s double f(double x) { %s double sum = 0; for (long i = 0; i < n; i++) a[i] = pow(x, i + 1);"
+               "  %s; for (long i = 0; i < n; i++) sum += a[i]; return sum; }",
+               i == 3 ? "OPAQUE void g(double *a) { stripe(a, 4); }" : "", arrays[i][0], arrays[i][1]));
+    for (size_t k = 0; k < COUNT(modes); k++) check_slope(program, modes[k], 1 + (int)(k % 2), 2, 26, 36);
+    if (i) continue;
+    double dx = 0, ddx = 0, one = 1;
+    WHOLE(
+        differentiate(compile(program, "f", "Reverse, Active, Active"), "Forward, Dual, Dual, Const, Const"),
+        double, double, double *, double *, double *, double *)(2, &one, &dx, &ddx, &one);
+    assert_close(ddx, 50);
+  }
+}
+
+TEST(it_may_overwrite_an_argument_as_far_as_the_function_is_known_to_go) {
+  adjit_program *program = striping(SOURCE(
+      double f(long n, double *x) {
+        double sum = 0;
+        stripe(x, n);
+        for (long i = 0; i < n; i++) sum += x[i] * x[i];
+        return sum;
+      } double gathers(long n, double *x) {
+        stripe(x, n);
+        return x[(long)x[1]];
+      }));
+  static const char spec[] = "Reverse, Const, Duplicated, Active";
+  double x[] = {1, 2, 4}, dx[3] = {0}, seed = 1;
+  WHOLE(compile(program, "f", spec), double, long, double *, double *, double *)(3, x, dx, &seed);
+  assert_true(dx[0] == 0 && dx[1] == 4 && dx[2] == 0);
+  x[0] = 1;
+  WHOLE(compile(program, "gathers", spec), double, long, double *, double *, double *)(3, x, dx, &seed);
+  assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "unknown length");
+}
+
 TEST(an_inactive_function_may_round_a_number_through_text) {
   adjit_program *program = program_of(OPAQUE SOURCE(
       OPAQUE void snap(double *x) {

@@ -1,8 +1,7 @@
 // Walks the root once. A branch that the arguments decide narrows `reached`, and any other is taken both
 // ways.
-#include "ad/checks/footprint.h"
+#include "ad/memory/footprint.h"
 
-#include "ad/loops/access.h"
 #include "ad/memory/memory.h"
 
 // A value of the root that moves by a fixed step in each loop around it.
@@ -251,7 +250,7 @@ static bool may_be_end(const walker *w, const ad_array *array) {
 }
 
 // An address that isn't known stands for the same member of its array's first element.
-static void add_guess(walker *w, const ad_array *array, ad_ref at, int64_t size, int32_t flags) {
+static void add_guess(walker *w, ad_array *array, ad_ref at, int64_t size, int32_t flags) {
   const ad_ref base = ad_resolve(ad_known_slot(w->ad, array->pointer)->target);
   const int64_t stride = base.node->stride, offset = at.offset - base.offset;
   const ad_sweep like = {.row = {.depth = 1, .is_guess = true},
@@ -260,6 +259,7 @@ static void add_guess(walker *w, const ad_array *array, ad_ref at, int64_t size,
                          .reached = w->reached,
                          .counts = {ir_i64(w->ad, 1)},
                          .steps = {ir_i64(w->ad, stride)}};
+  array->may_go_further = true;
   if (at.node == base.node && !may_be_end(w, array))
     add_access(w, like, stride ? ((offset % stride) + stride) % stride : offset, size, flags | RT_ANY_ORDER);
 }
@@ -276,7 +276,7 @@ static int32_t flags_of_cell(const ad_cell *cell, bool writes) {
 }
 
 // The pointer goes where it isn't followed, so what the analysis has seen of its memory must do.
-static void add_escape(walker *w, const ad_array *array) {
+static void add_escape(walker *w, ad_array *array) {
   ad_node *node = ad_node_of(w->ad, array->pointer);
   VEC_EACH (cell, node->cells)
     for (int writes = 0; writes < 2; writes++)
@@ -301,18 +301,19 @@ static int32_t flags_of_access(const walker *w, const ir_inst *inst, unsigned op
          ((is_repeated && !writes) || w->lacks_counts || !(node->flags & AD_SHARED) ? RT_ANY_ORDER : 0);
 }
 
-static void add_sweep(walker *w, const ad_array *array, ir_inst *inst, unsigned operand) {
+static void add_sweep(walker *w, ad_array *array, ir_inst *inst, unsigned operand) {
   const progression *address = progression_of(w, inst->operands[operand]);
   const int32_t flags = flags_of_access(w, inst, operand);
   const bool is_bulk = ir_effects(inst) & IR_BULK;
   ir_inst *bytes = is_bulk ? fixed(w, inst->operands[2]) : NULL;
-  const int64_t size = is_bulk ? 1 : ad_bytes_accessed(w->ad, inst);
+  const int64_t size = is_bulk ? 1 : ir_size(w->ad, inst->type ? inst->type : inst->operands[1]->type);
   if (!address || w->may_be_guarded || (is_bulk && !bytes)) {
     add_guess(w, array, ad_resolve(ad_known_slot(w->ad, inst->operands[operand])->target), size, flags);
     return;
   }
   ad_sweep like = w->nest;
   int64_t offset = 0;
+  array->may_go_further |= w->lacks_counts;
   like.array = array;
   like.start = without_constant_offsets(address->first, &offset);
   like.reached = bytes ? ir_binary(w->ad, LLVMAnd, w->reached, ir_is_set(w->ad, bytes)) : w->reached;
@@ -324,6 +325,12 @@ static void add_sweep(walker *w, const ad_array *array, ir_inst *inst, unsigned 
     like.steps[like.row.depth++] = ir_i64(w->ad, 1);
   }
   add_access(w, like, offset, size, flags);
+}
+
+// It takes no derivative through the primal memory that it is given.
+static bool is_left_out(const ir_inst *inst) {
+  return inst->linear || inst->op == IR_RETURN || ad_calls_external(inst, AD_TRUSTED) ||
+         ad_calls_external(inst, AD_RELEASE) || (inst->op == IR_RUNTIME && !(inst->flags & IR_MAY_THROW));
 }
 
 // From the last operand, as a copy reads before it writes.
@@ -339,7 +346,7 @@ static void note_uses(walker *w, ir_inst *inst, map *seen) {
     if (map_get(seen, array) != w->reached)
       array->touched = ir_binary(w->ad, LLVMOr, array->touched, w->reached);
     map_put(w->ad->pool, seen, array, w->reached);
-    if (array->id < 0 || inst->linear || inst->op == IR_RETURN) continue;
+    if (array->id < 0 || is_left_out(inst)) continue;
     if (i < ir_count_addresses(inst) && ad_node_of(w->ad, inst->operands[i])) {
       add_sweep(w, array, inst, i);
     } else if (map_get(seen, array->pointer) != w->reached) {
@@ -486,4 +493,29 @@ void ad_find_footprint(ad_context *ad, ad_footprint *found) {
   walker w = {.ad = ad, .found = found, .reached = ir_bool(ad, true)};
   VEC_EACH (array, found->arrays) map_put(ad->pool, &w.arrays, array->pointer, array);
   follow(&w, &ad_root(ad)->body, &(map){0});
+}
+
+static ir_inst *extreme(ad_context *ad, LLVMIntPredicate better, ir_inst *a, ir_inst *b) {
+  return a == b ? a : ir_select(ad, ir_compare(ad, (int)better, a, b), a, b);
+}
+
+ad_span ad_join_spans(ad_context *ad, ad_span a, ad_span b) {
+  return (ad_span){extreme(ad, LLVMIntSLT, a.low, b.low), extreme(ad, LLVMIntSGT, a.high, b.high)};
+}
+
+ad_span ad_emit_span(ad_context *ad, const ad_sweep *s) {
+  ir_inst *zero = ir_i64(ad, 0), *start = ir_bits(ad, s->start);
+  ad_span span = {ir_binary_by(ad, LLVMAdd, start, s->row.low),
+                  ir_binary_by(ad, LLVMAdd, start, s->row.high)};
+  for (int i = 0; i < s->row.depth; i++) {
+    int64_t step = 0;
+    const bool is_constant = ir_is_number(s->steps[i], &step);
+    if (is_constant && !step) continue;
+    ir_inst *way = ir_binary(ad, LLVMMul, ir_binary_by(ad, LLVMSub, s->counts[i], 1), s->steps[i]);
+    if (step <= 0)
+      span.low = ir_binary(ad, LLVMAdd, span.low, is_constant ? way : extreme(ad, LLVMIntSLT, way, zero));
+    if (step >= 0)
+      span.high = ir_binary(ad, LLVMAdd, span.high, is_constant ? way : extreme(ad, LLVMIntSGT, way, zero));
+  }
+  return span;
 }
