@@ -2,7 +2,6 @@
 // test, so that each side may leave for a place of its own. Such a loop has no trip count that we can see.
 // This joins the copies again, and chooses between the exits after the loop.
 #include "ad/prepare/passes.h"
-#include "base/llvm/versions.h"
 
 enum { MAX_DEPTH = 3 };
 
