@@ -17,17 +17,11 @@ typedef struct {
   reach_search reached; // which has also seen the types of calls through pointers
 } search;
 
-static void reach_callbacks(search *s, LLVMValueRef call) {
-  LLVMTypeRef type = LLVMGetCalledFunctionType(call);
-  if (prep_callee(call) || !reach_is_new(&s->reached, type)) return;
-  for (LLVMValueRef f = LLVMGetFirstFunction(s->m->p.module); f; f = LLVMGetNextFunction(f))
-    if (value_is_shared(f) && LLVMGlobalGetValueType(f) == type) reach_value(&s->reached, f);
-}
-
 static void reach_from_function(search *s, LLVMValueRef function) {
   PREP_EACH (instruction, value_instructions(s->m->p.pool, function)) {
     reach_operands(&s->reached, instruction);
-    if (value_is_call(instruction)) reach_callbacks(s, instruction);
+    PREP_EACH (callback, prep_new_targets(&s->m->p, &s->reached.seen, instruction))
+      if (value_is_shared(callback)) reach_value(&s->reached, callback);
   }
   for (const ad_rule *rule = s->request->rules; rule && rule < s->request->rules + s->request->rule_count;
        rule++)

@@ -79,6 +79,15 @@ value_list prep_calls_of(preparer *p, LLVMValueRef function) {
   return calls;
 }
 
+value_list prep_new_targets(preparer *p, map *seen, LLVMValueRef call) {
+  value_list targets = {0};
+  if (!value_is_call(call) || prep_callee(call) || !prep_is_new(p, seen, LLVMGetCalledFunctionType(call)))
+    return targets;
+  for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
+    if (LLVMGlobalGetValueType(f) == LLVMGetCalledFunctionType(call)) VEC_PUSH(p->pool, targets, f);
+  return targets;
+}
+
 LLVMValueRef prep_callee(LLVMValueRef instruction) {
   if (!value_is_call(instruction)) return NULL;
   LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));

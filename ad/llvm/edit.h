@@ -52,6 +52,10 @@ value_list prep_instructions(preparer *); // of the whole module
 value_list prep_block_instructions(preparer *, LLVMBasicBlockRef);
 value_list prep_calls_of(preparer *, LLVMValueRef function); // which may be null
 
+// For a call through a pointer, the functions of its type, unless `seen` already has that type. Otherwise
+// none.
+value_list prep_new_targets(preparer *, map *seen, LLVMValueRef call);
+
 // The function that a call or an invoke names, if their types agree. Null for anything else.
 LLVMValueRef prep_callee(LLVMValueRef instruction);
 // Lists of names and of prefixes are separated by spaces.

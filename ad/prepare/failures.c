@@ -12,11 +12,8 @@ typedef struct {
 // The host or a constructor may have left any shared function's address in memory. That isn't assumed of one
 // that is here for the sake of a failure, or any formatting of text would bring in that of backtraces.
 static void need_targets(search *s, LLVMValueRef call) {
-  LLVMTypeRef type = LLVMGetCalledFunctionType(call);
-  if (prep_callee(call) || !reach_is_new(&s->needed, type)) return;
-  for (LLVMValueRef f = LLVMGetFirstFunction(s->p->module); f; f = LLVMGetNextFunction(f))
-    if (value_is_shared(f) && LLVMGlobalGetValueType(f) == type && !map_get(&s->in_sight.seen, f))
-      reach_value(&s->needed, f);
+  PREP_EACH (f, prep_new_targets(s->p, &s->needed.seen, call))
+    if (value_is_shared(f) && !map_get(&s->in_sight.seen, f)) reach_value(&s->needed, f);
 }
 
 static void search_returning_blocks(search *s, LLVMValueRef function) {
@@ -27,7 +24,7 @@ static void search_returning_blocks(search *s, LLVMValueRef function) {
     if (!reach_is_new(&s->needed, block)) continue;
     for (LLVMValueRef i = LLVMGetFirstInstruction(block); i; i = LLVMGetNextInstruction(i)) {
       reach_operands(&s->needed, i);
-      if (value_is_call(i)) need_targets(s, i);
+      need_targets(s, i);
     }
     PREP_EACH (predecessor, prep_predecessors(s->p, block)) VEC_PUSH(s->p->pool, blocks, predecessor);
   }

@@ -29,21 +29,15 @@ static void enter(search *s, LLVMValueRef function) {
     if (catch_may_unwind(i) && prep_is_new(s->p, &s->seen, i)) VEC_PUSH(s->p->pool, s->calls, i);
 }
 
-static void enter_targets(search *s, LLVMValueRef call) {
-  LLVMTypeRef type = LLVMGetCalledFunctionType(call);
-  if (prep_callee(call)) enter(s, prep_callee(call));
-  if (prep_callee(call) || !prep_is_new(s->p, &s->seen, type)) return;
-  for (LLVMValueRef f = LLVMGetFirstFunction(s->p->module); f; f = LLVMGetNextFunction(f))
-    if (f != s->p->root && LLVMGlobalGetValueType(f) == type) enter(s, f);
-}
-
 value_list catch_calls_to_guard(preparer *p, value_list invokes) {
   search s = {.p = p};
   VEC_EACH (invoke, invokes)
     if (prep_is_new(p, &s.seen, invoke)) VEC_PUSH(p->pool, s.calls, invoke);
   value_list found = {0};
   VEC_EACH (call, s.calls) {
-    enter_targets(&s, call);
+    if (prep_callee(call)) enter(&s, prep_callee(call));
+    PREP_EACH (target, prep_new_targets(p, &s.seen, call))
+      if (target != p->root) enter(&s, target);
     if (may_throw_for_real(call)) VEC_PUSH(p->pool, found, call);
   }
   return found;
