@@ -14,6 +14,7 @@
 #include "ad/linearise/formula.h"
 #include "ad/linearise/linearise.h"
 #include "ad/lower/lower.h"
+#include "ad/nests/nests.h"
 #include "ad/optimise/optimise.h"
 #include "ad/optimise/simplify.h"
 #include "ad/prepare/prepare.h"
@@ -42,7 +43,7 @@ typedef struct {
   bool last_order;    // it would lose a later order's terms, or hide memory from that order's analysis
   bool not_in_maps;   // it only serves the host's code generator
   const char *option; // that turns it off; passes may share one
-  ad_option parts[2]; // those that turn off a part of it
+  ad_option parts[3]; // those that turn off a part of it
 } pass;
 
 static void prepare(ad_context *ad) {
@@ -121,13 +122,14 @@ static const pass passes[] = {
   {"simplify", .run = ad_simplify, .modes = WITH_REPLAY, .does = "as above"},
   {"gather", .run = ad_gather_scatters, .modes = REVERSE, .option = "reorder",
    .does = "turns the scatter that is a stencil's adjoint into a gather"},
-  {"strip-mine", .run = ad_find_strips, .modes = REVERSE, .last_order = true, .option = "reorder",
-   .does = "cuts a replay's loops into strips of independent iterations"},
   {"place-tape", .run = ad_place_tape, .does = "lays the tape out for a GPU"},
   {"fork-replays", .run = ad_fork_replays, .modes = WITH_REPLAY, .does = "gives each thread of a team its own frame"},
   {"guard-additions", .run = ad_guard_additions, .does = "keeps the threads' additions to shadows from racing"},
   {"speculate", .run = ad_speculate, .modes = FORWARD, .last_order = true, .not_in_maps = true, .option = "speculate",
    .does = "runs a loop without the guards against 0 x infinity, and again if need be"},
+  {"optimise-nests", .run = ad_optimise_nests, .last_order = true, .not_in_maps = true,
+   .parts = {{"vectorise", AD_VECTORISE}, {"jam", AD_JAM}, {"weigh-nests", AD_WEIGH_NESTS}},
+   .does = "runs independent iterations side by side, as SIMD lanes or as tiles in registers"},
   {"shorten-sums", .run = ad_shorten_recurrences, .last_order = true, .not_in_maps = true, .option = "regroup",
    .does = "leaves a scalar sum one addition in each iteration"},
   {"split-calls", .run = ad_split_calls, .modes = FORWARD, .last_order = true, .not_in_maps = true, .option = "batch",
@@ -193,7 +195,7 @@ static void print_pass(const pass *p) {
                                [COMBINED_REVERSE] = "Reverse",
                                [REVERSE] = "Reverse, ReverseSplit",
                                [WITH_REPLAY] = "all but Forward"};
-  const char *const options[] = {p->option, p->parts[0].name, p->parts[1].name};
+  const char *const options[] = {p->option, p->parts[0].name, p->parts[1].name, p->parts[2].name};
   if (p->starts || p == passes) (void)fprintf(stderr, "%s:\n", stages[p->starts]);
   (void)fprintf(stderr, "  %-19s %s", p->name, p->does);
   if (p->modes) (void)fprintf(stderr, " (%s)", modes[p->modes]);

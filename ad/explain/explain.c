@@ -225,3 +225,14 @@ void ad_explain_replays(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     if (ad->request->explanation && ir_is_differentiated(function)) explain_replay(ad, function);
 }
+
+void ad_explain_nest(ad_context *ad, const ir_inst *loop, const char *fate) {
+  const ir_region *primal = loop->region_flags & IR_REPLAYED ? loop->regions[0]->counterpart : NULL;
+  const ir_inst *source = primal ? primal->owner : loop;
+  if (map_get(&ad->request->explanation->loops, source) || source->fusion)
+    ad_remark(ad, origin_of_loop(ad, source), ADJIT_TOPIC_LOOP,
+              primal         ? "in the replay"
+              : loop->fusion ? "with its replay"
+                             : "in the function",
+              fate, 0);
+}

@@ -18,6 +18,8 @@ void ad_start_explanation(pool *, ad_explanation *, LLVMValueRef function);
 void ad_explain_activity(ad_context *);
 // Once the residuals are planned, and before the tape is built.
 void ad_explain_replays(ad_context *);
+// What has become of a loop, or of its replay. Nothing is said of one that is not the source's.
+void ad_explain_nest(ad_context *, const ir_inst *loop, const char *fate);
 void ad_finish_explanation(pool *, ad_explanation *);
 
 // Remarks that differ only in their `subject` become one, which lists the subjects and then gives the

@@ -81,9 +81,11 @@ static int compare(const void *first, const void *second) {
   return order ? order : order_of(a->serial, b->serial);
 }
 
+static bool is_nest(const remark *r) { return strncmp(r->subject, "in the ", strlen("in the ")) == 0; }
+
 static adjit_remark merge(pool *p, const remark *group, size_t count) {
   adjit_remark merged = {group->place.file, group->place.line, group->topic, 0, "", count};
-  const char *separator = group->topic == ADJIT_TOPIC_LOOP ? "; another is " : ", ";
+  const char *separator = group->topic == ADJIT_TOPIC_LOOP && !is_nest(group) ? "; another is " : ", ";
   VEC(const char *) subjects = {0};
   for (size_t i = 0; i < count; i++) {
     merged.bytes += group[i].bytes;

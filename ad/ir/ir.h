@@ -48,6 +48,21 @@ typedef enum {
   AD_COMPUTES, // touches no memory
 } ad_opaque_kind;
 
+// What an IF is for.
+typedef enum {
+  IR_BRANCHES,
+  IR_ONLY_SAVES_TIME, // its first side would change nothing if it ran when the condition is false
+  IR_LANE_BY_LANE,    // in a SIMD loop, the lanes run it one after another; its condition is true
+} ir_role;
+
+// What becomes of a VARIABLE that a SIMD loop writes.
+typedef enum {
+  IR_PER_LANE, // each lane has one, which is dead after the loop
+  IR_SUMMED,   // the first lane's starts with its value, the others' with zero, and it ends as their sum
+  IR_IN_TURN,  // it stays one, and is used only lane by lane
+  IR_DELAYED,  // a T_DELAY passes it from lane to lane; it starts as zero, and ends as the last lane's
+} ir_sharing;
+
 struct ir_inst {
   ir_op op;
   unsigned id; // its place in ir_notes
@@ -67,6 +82,9 @@ struct ir_inst {
     unsigned index;
     ad_opaque_kind kind;
     adjit_status status;
+    ir_role role;
+    ir_sharing sharing;
+    unsigned lanes;
     bool may_overlap, open_when, refuses;
     uint64_t immediate; // any of those, to copy or compare
   };

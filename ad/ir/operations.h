@@ -61,7 +61,7 @@ typedef struct {
   X(PARAMETER, IR_ANYTHING, .traits = IR_EFFECT) \
   /* The iteration, from 0, of the loop whose body it opens. */ \
   X(INDEX,     IR_SIZE) \
-  /* Holds a `type`, and belongs to no region. A linear one starts as zero. */ \
+  /* Holds a `type`, has a `sharing`, and belongs to no region. A linear one starts as zero. */ \
   X(VARIABLE,  IR_ANYTHING) \
   X(GET,       IR_VALUE,     {IR_LOCAL}) \
   X(SET,       IR_NOTHING,   {IR_LOCAL, IR_VALUE}) \
@@ -93,8 +93,10 @@ typedef struct {
   X(RESULT,    IR_ANYTHING,  {IR_CALLED}, .traits = IR_PURE) \
   /* A call of the C function `text`. */ \
   X(RUNTIME,   IR_ANYTHING,  .more = IR_ANYTHING, .traits = IR_EFFECT, .effects = IR_CALLS) \
+  /* It has a `role`. */ \
   X(IF,        IR_NOTHING,   {IR_CONDITION}) \
   /* It may have a count, which is never 0. Its value is the number of iterations that it made. */ \
+  /* With `lanes` it is a SIMD loop: that many iterations run in step, and its count is a multiple. */ \
   X(LOOP,      IR_SIZE,      .more = IR_SIZE) \
   /* Ends the body of a loop that has no count. */ \
   X(CONTINUE,  IR_NOTHING,   {IR_CONDITION}) \
@@ -124,6 +126,8 @@ typedef struct {
                              .effects = IR_ADDS_TO_SHADOW) \
   X(T_CLEAR,   IR_NOTHING,   {IR_SHADOW, IR_CONDITION, IR_SIZE}, .traits = IR_LINEAR | IR_EFFECT, \
                              .effects = IR_WRITES_SHADOW | IR_BULK) \
+  /* In a SIMD loop: stores the tangent in the variable, and gives what the iteration before stored. */ \
+  X(T_DELAY,   IR_TANGENT,   {IR_SHADOW, IR_TANGENT}, .traits = IR_LINEAR | IR_EFFECT, .from = IR_TAPED) \
   /* A rule's replay `text`, on values and linear variables. */ \
   X(T_CALL,    IR_NOTHING,   .more = IR_ANYTHING, .traits = IR_LINEAR | IR_EFFECT, .effects = IR_CALLS) \
   /* The replay undoes a primal store, by storing the old value. */ \

@@ -102,6 +102,7 @@ static const char *predicate_name(int predicate) {
 static void print_immediate(const printer *p, const ir_inst *inst) {
   static const char *const kinds[] = {"unclassified", "defined", "external", "unknown",
                                       "pointer",      "atomic",  "computes"};
+  static const char *const roles[] = {"", " only_saves_time", " lane_by_lane"};
   switch (inst->op) {
   case IR_BINARY:
   case IR_CAST: print_word(opcode_name(inst->opcode)); break;
@@ -116,7 +117,11 @@ static void print_immediate(const printer *p, const ir_inst *inst) {
   case IR_T_CALL: PRINT(" @%s", inst->text); break;
   case IR_T_GATE: PRINT(" open_when=%d", inst->open_when); break;
   case IR_T_FORBID: PRINT("%s", inst->refuses ? " refuses" : ""); break;
-  case IR_LOOP: PRINT("%s", inst->fusion ? " fused" : ""); break;
+  case IR_IF: PRINT("%s", roles[inst->role]); break;
+  case IR_LOOP:
+    PRINT("%s", inst->fusion ? " fused" : "");
+    if (inst->lanes) PRINT(" lanes=%u", inst->lanes);
+    break;
   default: break;
   }
 }

@@ -43,7 +43,10 @@ typedef enum {
   AD_RESTORE = 1 << 3,     // store a buffer once for each overwrite, not once for each load
   AD_PREFETCH = 1 << 4,    // fetch the tape into the cache ahead of its use
   AD_ALIAS_FACTS = 1 << 5, // tell LLVM which memory is disjoint
-  AD_FIRST_PASS_OPTION = 1 << 6,
+  AD_VECTORISE = 1 << 6,   // run a loop's iterations as the lanes of vectors
+  AD_JAM = 1 << 7,         // have several of a loop's iterations share its inner loops
+  AD_WEIGH_NESTS = 1 << 8, // do those two only where they pay; without it, wherever they are possible
+  AD_FIRST_PASS_OPTION = 1 << 9,
 } ad_optimisation;
 
 // What sets apart a derivative that one of Enzyme's markers asks for: see ad/enzyme/.
@@ -85,6 +88,7 @@ typedef struct {
   const ad_map *map;                  // see ad/extensions/maps/maps.h; null for a plain call
   struct ad_explanation *explanation; // see ad/explain/explain.h; may be null
   size_t tape_limit;                  // in bytes; 0 for none
+  unsigned vector_bytes;              // of the processor's registers; 0 if it isn't known
   bool inputs_unchanged;              // the caller's memory stays as the record left it until the replay
   bool checks_finite;                 // the entry fails where a derivative first becomes infinite or NaN
   bool detects_sparsity;              // see ad/extensions/sparsity/sparsity.c

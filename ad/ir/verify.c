@@ -164,7 +164,7 @@ static void verify_region(verifier *v, const ir_region *region, bool may_be_line
 // A primal comes before its replay among the functions.
 void ir_verify(const ad_context *ad, const char *pass) {
   verifier v = {.ad = ad, .pass = pass, .functions = {.pool = ad->pool}};
-  const bool are_mixed = ad->stage == IR_LINEARISED || (ad->stage > IR_LINEARISED && !ad_has_replay(ad));
+  const bool are_mixed = ad->stage != IR_LIFTED && (ad->stage != IR_TRANSPOSED || !ad_has_replay(ad));
   VEC_EACH (function, ad->functions) {
     v.function = function;
     verify_region(&v, &function->body, function->is_replay || (function->is_active && are_mixed));

@@ -6,11 +6,39 @@ static bool is_invariant(const ad_lifter *l, const cfg_block *header, LLVMValueR
          !cfg_in_loop(map_get(&l->cfg.of_llvm, LLVMGetInstructionParent(value)), header);
 }
 
-static bool match_induction(const ad_lifter *l, const cfg_block *header, LLVMValueRef value,
-                            cfg_induction *iv) {
+static bool match_stepped(const ad_lifter *l, const cfg_block *header, LLVMValueRef value,
+                          cfg_induction *iv) {
   return header->latch &&
          cfg_match_induction(l->ad->layout, (cfg_edge){header->latch->llvm, header->llvm}, value, iv) &&
          is_invariant(l, header, iv->step);
+}
+
+// Returns what is left of an integer without its constant term, or null if that is all of it.
+static LLVMValueRef split_constant(LLVMValueRef value, uint64_t *constant) {
+  const bool adds = LLVMIsABinaryOperator(value) && LLVMGetInstructionOpcode(value) == LLVMAdd;
+  LLVMValueRef term = LLVMIsAConstantInt(adds ? LLVMGetOperand(value, 1) : value);
+  *constant = term ? (uint64_t)LLVMConstIntGetSExtValue(term) : 0;
+  return !term ? value : adds ? LLVMGetOperand(value, 0) : NULL;
+}
+
+static bool is_step_before(LLVMValueRef start, const cfg_induction *iv) {
+  uint64_t own = 0, other = 0;
+  return LLVMIsAConstantInt(iv->step) && ir_is_integer(LLVMTypeOf(start)) &&
+         split_constant(start, &own) == split_constant(iv->start, &other) &&
+         other - own == (uint64_t)LLVMConstIntGetSExtValue(iv->step) * (uint64_t)iv->scale;
+}
+
+// Also one that is a step behind another, as `i` is where the compiler counts with `i + 1`.
+static bool match_induction(const ad_lifter *l, const cfg_block *header, LLVMValueRef phi,
+                            cfg_induction *iv) {
+  if (match_stepped(l, header, phi, iv)) return true;
+  if (!header->latch || LLVMCountIncoming(phi) != 2) return false;
+  const unsigned back = LLVMGetIncomingBlock(phi, 1) == header->latch->llvm;
+  LLVMValueRef start = LLVMGetIncomingValue(phi, !back), ahead = LLVMGetIncomingValue(phi, back);
+  if (!LLVMIsAPHINode(ahead) || !match_stepped(l, header, ahead, iv) || !is_step_before(start, iv))
+    return false;
+  iv->start = start;
+  return true;
 }
 
 bool ad_is_induction(ad_lifter *l, const cfg_block *header, LLVMValueRef phi) {
@@ -36,7 +64,8 @@ ir_inst *ad_lift_induction(ad_lifter *l, const cfg_block *header, LLVMValueRef p
   }
   // The distance covered may overflow where the variable doesn't, unless that takes 2^63 steps.
   bool small = ir_is(step, 1) || ir_is(step, -1) || ir_is(start, 0);
-  unsigned flags = start->type == ad->i64 && small && LLVMGetNSW(iv.next) ? IR_NO_SIGNED_WRAP : 0;
+  unsigned flags =
+      start->type == ad->i64 && small && iv.phi == phi && LLVMGetNSW(iv.next) ? IR_NO_SIGNED_WRAP : 0;
   ir_inst *distance = flagged(ad, LLVMMul, ir_resize(ad, index, start->type, false), step, flags);
   return flagged(ad, iv.scale < 0 ? LLVMSub : LLVMAdd, start, distance, flags);
 }

@@ -6,20 +6,29 @@ bool ad_is_innermost(const ir_inst *loop) {
   return true;
 }
 
-static void copy_region(ad_context *ad, const ir_region *region, map *copies, bool with_linear) {
-  IR_EACH (inst, region) {
-    if ((inst->linear && !with_linear) || inst->op == IR_INDEX) continue;
-    ir_inst *first = inst->count ? inst->operands[0] : NULL;
-    ir_inst *copy = inst->regions[0] ? (inst->op == IR_IF ? ir_if : ir_loop)(ad, first) : ir_clone(ad, inst);
-    for (unsigned i = 0; i < inst->count; i++)
-      if (map_get(copies, inst->operands[i])) copy->operands[i] = map_get(copies, inst->operands[i]);
-    map_put(ad->pool, copies, inst, copy);
-    if (inst->op == IR_LOOP) map_put(ad->pool, copies, ir_index(inst), ir_index(copy));
-    for (int i = 0; i < 2 && inst->regions[i]; i++) {
-      ir_at_end(ad, copy->regions[i]);
-      copy_region(ad, inst->regions[i], copies, with_linear);
-      ir_after(ad, copy);
-    }
+static ir_inst *copy_of(const map *copies, ir_inst *value) {
+  ir_inst *copy = map_get(copies, value);
+  return copy ? copy : value;
+}
+
+ir_inst *ad_copy_outline(ad_context *ad, const ir_inst *inst, map *copies) {
+  ir_inst *first = inst->count ? inst->operands[0] : NULL;
+  ir_inst *copy = inst->regions[0] ? (inst->op == IR_IF ? ir_if : ir_loop)(ad, first) : ir_clone(ad, inst);
+  for (unsigned i = 0; i < inst->count; i++) copy->operands[i] = copy_of(copies, inst->operands[i]);
+  copy->immediate = inst->immediate;
+  copy->region_flags = inst->region_flags & (IR_DESCENDING | IR_LEAVE_SCALAR | IR_REPLAYED);
+  map_put(ad->pool, copies, inst, copy);
+  if (inst->op == IR_LOOP) map_put(ad->pool, copies, ir_index(inst), ir_index(copy));
+  return copy;
+}
+
+void ad_copy_whole(ad_context *ad, const ir_inst *inst, map *copies, bool with_linear) {
+  if ((inst->linear && !with_linear) || inst->op == IR_INDEX) return;
+  ir_inst *copy = ad_copy_outline(ad, inst, copies);
+  for (int i = 0; i < 2 && inst->regions[i]; i++) {
+    ir_at_end(ad, copy->regions[i]);
+    IR_EACH (inner, inst->regions[i]) ad_copy_whole(ad, inner, copies, with_linear);
+    ir_after(ad, copy);
   }
 }
 
@@ -27,7 +36,7 @@ ir_inst *ad_copy_loop(ad_context *ad, const ir_inst *loop, ir_inst *first, ir_in
   map copies = {0};
   ir_inst *copy = ir_loop(ad, count);
   map_put(ad->pool, &copies, ir_index(loop), ir_binary(ad, LLVMAdd, first, ir_index(copy)));
-  copy_region(ad, loop->regions[0], &copies, with_linear);
+  IR_EACH (inst, loop->regions[0]) ad_copy_whole(ad, inst, &copies, with_linear);
   ir_after(ad, copy);
   return copy;
 }

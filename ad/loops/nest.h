@@ -6,6 +6,10 @@
 
 bool ad_is_innermost(const ir_inst *loop); // it holds no loop, nor a call of a differentiated function
 
+// These emit a copy whose operands are what `copies` has for the original's, if anything, and add it there.
+// The first leaves the regions empty, with the cursor in the first of them.
+ir_inst *ad_copy_outline(ad_context *, const ir_inst *, map *copies);
+void ad_copy_whole(ad_context *, const ir_inst *, map *copies, bool with_linear);
 // Emits a loop that makes `count` of its iterations from `first`, upwards, and leaves the cursor after that.
 ir_inst *ad_copy_loop(ad_context *, const ir_inst *loop, ir_inst *first, ir_inst *count, bool with_linear);
 

@@ -23,6 +23,11 @@ static inline ir_inst *ad_emit_bytes(ad_context *ad, const ad_range *r) {
   return ir_binary(ad, LLVMSub, r->high, r->low);
 }
 ir_inst *ad_test_apart(ad_context *, ad_ahead *, const ad_range *, const ad_range *);
+// True only if neither touches, in one iteration of the nest's outermost loop, what the other does in
+// another.
+ir_inst *ad_test_iterations_apart(ad_context *, ad_ahead *, const ad_access *, const ad_access *);
+// True only if the access touches no byte in two of those iterations; or else, no byte twice within one.
+ir_inst *ad_test_distinct(ad_context *, ad_ahead *, const ad_access *, bool within_iteration);
 // For two strided accesses of one innermost loop that has a count: a number of consecutive iterations among
 // which neither touches what the other does in another iteration. At least 1.
 ir_inst *ad_independent_run(ad_context *, const ad_access *, const ad_access *);

@@ -97,7 +97,7 @@ void ad_describe_loop(const ad_lowerer *l, const ir_inst *loop, LLVMValueRef lat
   LLVMMetadataRef one = LLVMValueAsMetadata(LLVMConstInt(ad->i32, 1, false));
   size_t count = 1;
   if (l->in_parallel_loop) items[count++] = named_node(ad, "llvm.loop.parallel_accesses", l->independent);
-  if (loop->region_flags & IR_LEAVE_SCALAR) {
+  if (loop->region_flags & IR_LEAVE_SCALAR || loop->lanes) {
     items[count++] = named_node(ad, "llvm.loop.unroll.disable", NULL);
     items[count++] = named_node(ad, "llvm.loop.isvectorized", one);
   } else { // copies of a loop whose count is unknown cost more time to compile than they save

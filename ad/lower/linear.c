@@ -6,7 +6,10 @@ static LLVMTypeRef vector_of(LLVMTypeRef type, unsigned count) {
   return count == 1 ? type : LLVMVectorType(type, count);
 }
 LLVMTypeRef ad_lanes_of(const ad_context *ad, LLVMTypeRef type) { return vector_of(type, ad->spec->width); }
-static unsigned lanes(const ad_lowerer *l) { return l->chunk ? l->ad->chunk : l->ad->spec->width; }
+static unsigned lanes(const ad_lowerer *l) {
+  if (l->simd_lanes) return l->simd_lanes;
+  return l->chunk ? l->ad->chunk : l->ad->spec->width;
+}
 static LLVMTypeRef lanes_of(const ad_lowerer *l, LLVMTypeRef type) { return vector_of(type, lanes(l)); }
 
 static LLVMValueRef lane_number(const ad_lowerer *l, unsigned lane) {
@@ -14,14 +17,14 @@ static LLVMValueRef lane_number(const ad_lowerer *l, unsigned lane) {
 }
 
 static LLVMValueRef splat(const ad_lowerer *l, LLVMValueRef scalar) {
-  if (lanes(l) == 1) return scalar;
+  if (lanes(l) == 1 || l->simd_lanes) return scalar;
   LLVMValueRef none = LLVMGetPoison(lanes_of(l, LLVMTypeOf(scalar)));
   return LLVMBuildShuffleVector(l->b, prep_with_lane(l->b, none, 0, scalar), none,
                                 LLVMConstNull(lanes_of(l, l->ad->i32)), "");
 }
 
 // Sums of derivatives may be regrouped and fused, but infinities and NaNs keep their meaning.
-static LLVMValueRef relaxed(LLVMValueRef value) {
+LLVMValueRef ad_relaxed(LLVMValueRef value) {
   if (LLVMIsAInstruction(value) && LLVMCanValueUseFastMathFlags(value))
     LLVMSetFastMathFlags(value,
                          LLVMFastMathAllowReassoc | LLVMFastMathNoSignedZeros | LLVMFastMathAllowContract);
@@ -84,7 +87,7 @@ static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LL
   if (l->accumulator->sum && ir_is_float(type)) return l->accumulator->sum(l->ad, a, b);
   if (ir_is_float(type)) {
     LLVMValueRef sum = LLVMBuildFAdd(l->b, a, b, "");
-    if (inst->op != IR_T_ADD || !(inst->flags & IR_NO_REGROUPING)) checked(l, inst, relaxed(sum));
+    if (inst->op != IR_T_ADD || !(inst->flags & IR_NO_REGROUPING)) checked(l, inst, ad_relaxed(sum));
     return l->accumulator->amend_sum ? l->accumulator->amend_sum(l->ad, sum, a, b) : sum;
   }
   LLVMValueRef either = LLVMBuildOr(l->b, is_negligible(l, a, type), is_negligible(l, b, type), "");
@@ -111,14 +114,14 @@ static LLVMValueRef scale(ad_lowerer *l, const ir_inst *inst, LLVMValueRef tange
   if (l->accumulator->amend_partials) factor = l->accumulator->amend_partials(l->ad, factor);
   LLVMValueRef product = LLVMBuildFMul(l->b, tangent, factor, "");
   if (!(inst->flags & IR_NO_REGROUPING))
-    relaxed(product);
+    ad_relaxed(product);
   else if (LLVMIsAInstruction(product))
     LLVMSetFastMathFlags(product, LLVMFastMathAllowContract);
   if (!(inst->flags & IR_GUARDED)) return product;
   LLVMValueRef silent = is_zero(l, tangent, inst->type);
   if (inst->flags & IR_GUARDED_TANGENT)
     silent = LLVMBuildOr(l->b, silent, is_zero(l, factor, inst->type), "");
-  return relaxed(LLVMBuildSelect(l->b, silent, LLVMConstNull(LLVMTypeOf(tangent)), product, ""));
+  return ad_relaxed(LLVMBuildSelect(l->b, silent, LLVMConstNull(LLVMTypeOf(tangent)), product, ""));
 }
 
 // A vector of `long double`s has no padding, and an array of them does.
@@ -224,7 +227,7 @@ LLVMValueRef ad_lower_linear(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v
   case IR_T_SCALE:
     return l->accumulator->ignores_partials ? v[0] : checked(l, inst, scale(l, inst, v[0], v[1]));
   case IR_T_GATE:
-    return relaxed(
+    return ad_relaxed(
         LLVMBuildSelect(l->b, v[1], inst->open_when ? v[0] : zero, inst->open_when ? zero : v[0], ""));
   case IR_T_CONVERT:
     return (ir_is_float(inst->type) && ir_is_float(inst->operands[0]->type)

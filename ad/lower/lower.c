@@ -4,6 +4,7 @@
 
 #include "ad/ir/maths.h"
 #include "ad/lift/lift.h"
+#include "ad/lower/simd.h"
 #include "ad/memory/memory.h"
 #include "ad/prepare/prepare.h"
 #include "base/abi/exceptions.h"
@@ -23,7 +24,7 @@ static LLVMTypeRef storage_of(const ad_context *ad, const ir_inst *variable) {
   return !variable->linear || in_registers ? type_of(ad, variable) : LLVMArrayType2(variable->type, width);
 }
 
-static LLVMValueRef stack_slot(ad_lowerer *l, LLVMTypeRef type, bool zeroed) {
+LLVMValueRef ad_stack_slot(ad_lowerer *l, LLVMTypeRef type, bool zeroed) {
   LLVMBasicBlockRef current = LLVMGetInsertBlock(l->b);
   LLVMPositionBuilderBefore(l->b, l->entry_end);
   LLVMValueRef slot = LLVMBuildAlloca(l->b, type, "");
@@ -33,9 +34,9 @@ static LLVMValueRef stack_slot(ad_lowerer *l, LLVMTypeRef type, bool zeroed) {
   return slot;
 }
 
-static LLVMValueRef lowered_value(ad_lowerer *l, ir_inst *inst) {
+LLVMValueRef ad_lowered(ad_lowerer *l, ir_inst *inst) {
   if (inst->op == IR_VARIABLE && !ir_note(l->ad->lowered, inst))
-    ir_set_note(l->ad->lowered, inst, stack_slot(l, storage_of(l->ad, inst), inst->linear));
+    ir_set_note(l->ad->lowered, inst, ad_stack_slot(l, storage_of(l->ad, inst), inst->linear));
   if (inst->op != IR_CONSTANT) return ir_note(l->ad->lowered, inst);
   if (!LLVMIsAGlobalVariable(inst->origin) || !LLVMIsThreadLocal(inst->origin)) return inst->origin;
   return ad_call_intrinsic(l->ad, "llvm.threadlocal.address", 1, &inst->type, 1, &inst->origin);
@@ -84,12 +85,23 @@ static LLVMValueRef with_flags(LLVMValueRef value, const ir_inst *inst) {
   return value;
 }
 
+// Null if there is none. An older LLVM lacks some, such as atan2's.
+static const char *intrinsic_for(const ad_context *ad, const ad_math *row) {
+  const char *name = pool_format(ad->pool, "llvm.%s", row->name);
+  return row->traits & AD_INTRINSIC && LLVMLookupIntrinsicID(name, strlen(name)) ? name : NULL;
+}
+
+bool ad_has_vector_form(const ad_context *ad, const ir_inst *math) {
+  const ad_math *row = math->math;
+  return row->opcode || (intrinsic_for(ad, row) && !strchr(row->operands, 'i') &&
+                         !(ad->reads_errno && row->cost >= AD_LIBRARY_COST));
+}
+
 static LLVMValueRef call_libm(ad_context *ad, const ir_inst *inst, LLVMValueRef *operands, bool sets_errno) {
   const ad_math *row = inst->math;
-  const char *name = pool_format(ad->pool, "llvm.%s", row->name);
-  // An older LLVM lacks some, such as atan2's.
-  if (row->traits & AD_INTRINSIC && !sets_errno && LLVMLookupIntrinsicID(name, strlen(name))) {
-    LLVMTypeRef types[] = {inst->type, inst->count > 1 ? inst->operands[1]->type : NULL};
+  const char *name = sets_errno ? NULL : intrinsic_for(ad, row);
+  if (name) {
+    LLVMTypeRef types[] = {LLVMTypeOf(operands[0]), inst->count > 1 ? inst->operands[1]->type : NULL};
     return ad_call_intrinsic(ad, name, row->operands[1] == 'i' ? 2 : 1, types, inst->count, operands);
   }
   const char *stem = pool_format(ad->pool, "%s%s", row->traits & AD_ABSTRACT ? "adjit_" : "", row->name);
@@ -123,12 +135,12 @@ static LLVMValueRef lower_offset(ad_lowerer *l, const ir_inst *inst, LLVMValueRe
                        "");
 }
 
-static LLVMValueRef lower_pure(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
+static LLVMValueRef lower_pure(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef result, LLVMValueRef *v) {
   switch (inst->op) {
   case IR_BINARY: return LLVMBuildBinOp(l->b, inst->opcode, v[0], v[1], "");
   case IR_CAST:
     return inst->opcode == LLVMFreeze ? LLVMBuildFreeze(l->b, v[0], "")
-                                      : LLVMBuildCast(l->b, inst->opcode, v[0], inst->type, "");
+                                      : LLVMBuildCast(l->b, inst->opcode, v[0], result, "");
   case IR_COMPARE:
     return ir_is_float(inst->operands[0]->type)
                ? LLVMBuildFCmp(l->b, (LLVMRealPredicate)inst->predicate, v[0], v[1], "")
@@ -137,6 +149,10 @@ static LLVMValueRef lower_pure(ad_lowerer *l, const ir_inst *inst, LLVMValueRef 
   case IR_OFFSET: return lower_offset(l, inst, v);
   default: return lower_math(l, inst, v);
   }
+}
+
+LLVMValueRef ad_lower_pure(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef result, LLVMValueRef *operands) {
+  return with_flags(lower_pure(l, inst, result, operands), inst);
 }
 
 static LLVMValueRef lower_access(ad_lowerer *l, const ir_inst *inst, LLVMValueRef access) {
@@ -151,7 +167,7 @@ static LLVMValueRef lower_stack(ad_lowerer *l, const ir_inst *inst, LLVMValueRef
   int64_t size = 0;
   LLVMValueRef block =
       (!inst->parent->loops || inst->flags & IR_REUSABLE_SLOT) && ir_is_number(inst->operands[0], &size)
-          ? stack_slot(l, LLVMArrayType2(l->ad->i8, (uint64_t)size), false)
+          ? ad_stack_slot(l, LLVMArrayType2(l->ad->i8, (uint64_t)size), false)
           : LLVMBuildArrayAlloca(l->b, l->ad->i8, bytes, "");
   LLVMSetAlignment(block, inst->alignment);
   return block;
@@ -203,35 +219,34 @@ static LLVMValueRef lower_result(ad_lowerer *l, const ir_inst *inst) {
   return ((LLVMValueRef *)map_get(&l->results, call))[inst->index];
 }
 
-static void lower_region(ad_lowerer *, ir_region *);
-
 static void lower_if(ad_lowerer *l, const ir_inst *inst, LLVMValueRef condition) {
   LLVMBasicBlockRef sides[] = {ad_new_block(l->ad), ad_new_block(l->ad)}, join = ad_new_block(l->ad);
   LLVMBuildCondBr(l->b, condition, sides[0], sides[1]);
   for (int i = 0; i < 2; i++) {
     LLVMPositionBuilderAtEnd(l->b, sides[i]);
-    lower_region(l, inst->regions[i]);
+    ad_lower_region(l, inst->regions[i]);
     ad_end_if(l->ad, join);
   }
 }
 
 static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef count) {
-  LLVMValueRef zero = ad_word(l->ad, 0), one = ad_word(l->ad, 1);
+  LLVMValueRef zero = ad_word(l->ad, 0), step = ad_word(l->ad, loop->lanes ? loop->lanes : 1);
+  if (loop->lanes) ad_enter_simd(l, loop);
   const bool descending = loop->region_flags & IR_DESCENDING;
   LLVMBasicBlockRef before = LLVMGetInsertBlock(l->b), body = ad_new_block(l->ad);
   LLVMBuildBr(l->b, body);
   LLVMPositionBuilderAtEnd(l->b, body);
   LLVMValueRef counter = LLVMBuildPhi(l->b, l->ad->i64, "");
   LLVMValueRef next =
-      descending ? LLVMBuildNSWSub(l->b, counter, one, "") : LLVMBuildNSWAdd(l->b, counter, one, "");
+      descending ? LLVMBuildNSWSub(l->b, counter, step, "") : LLVMBuildNSWAdd(l->b, counter, step, "");
   if (!descending) LLVMSetNUW(next, true);
   ir_set_note(l->ad->lowered, ir_index(loop), descending ? next : counter);
   if (loop->region_flags & IR_OVER_LANES) l->chunk = counter;
   l->in_parallel_loop = ad_can_mark_parallel(l->ad, loop);
-  lower_region(l, loop->regions[0]);
+  ad_lower_region(l, loop->regions[0]);
   l->chunk = NULL;
   LLVMValueRef again = count ? LLVMBuildICmp(l->b, LLVMIntNE, next, descending ? zero : count, "")
-                             : lowered_value(l, loop->regions[0]->last->operands[0]);
+                             : ad_lowered(l, loop->regions[0]->last->operands[0]);
   LLVMBasicBlockRef latch = LLVMGetInsertBlock(l->b), after = ad_new_block(l->ad);
   LLVMValueRef branch = LLVMBuildCondBr(l->b, again, body, after);
   ad_describe_loop(l, loop, branch);
@@ -239,10 +254,11 @@ static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef 
   LLVMAddIncoming(counter, (LLVMValueRef[]){descending ? count : zero, next},
                   (LLVMBasicBlockRef[]){before, latch}, 2);
   LLVMPositionBuilderAtEnd(l->b, after);
+  if (loop->lanes) ad_leave_simd(l);
   return count ? count : next;
 }
 
-static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
+LLVMValueRef ad_lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
   ad_context *ad = l->ad;
   switch (inst->op) {
   case IR_PARAMETER:
@@ -275,16 +291,16 @@ static LLVMValueRef lower_instruction(ad_lowerer *l, ir_inst *inst, LLVMValueRef
     lower_failure(ad, inst->status ? inst->status : ADJIT_NOT_DIFFERENTIABLE, inst->text);
     LLVMPositionBuilderAtEnd(l->b, ad_new_block(ad));
     return NULL;
-  default: return inst->linear ? ad_lower_linear(l, inst, v) : with_flags(lower_pure(l, inst, v), inst);
+  default: return inst->linear ? ad_lower_linear(l, inst, v) : ad_lower_pure(l, inst, inst->type, v);
   }
 }
 
-static void lower_region(ad_lowerer *l, ir_region *region) {
+void ad_lower_region(ad_lowerer *l, ir_region *region) {
   IR_EACH (inst, region) {
     LLVMValueRef few[3] = {0}, *operands = few;
     if (inst->count > COUNT_OF(few)) operands = POOL_ARRAY(l->ad->pool, LLVMValueRef, inst->count);
-    for (unsigned i = 0; i < inst->count; i++) operands[i] = lowered_value(l, inst->operands[i]);
-    ir_set_note(l->ad->lowered, inst, lower_instruction(l, inst, operands));
+    for (unsigned i = 0; i < inst->count; i++) operands[i] = ad_lowered(l, inst->operands[i]);
+    ir_set_note(l->ad->lowered, inst, (l->simd ? ad_lower_in_simd : ad_lower_instruction)(l, inst, operands));
   }
 }
 
@@ -320,6 +336,6 @@ void ad_lower(ad_context *ad) {
     LLVMBasicBlockRef body = ad_new_block(ad);
     l.entry_end = LLVMBuildBr(l.b, body);
     LLVMPositionBuilderAtEnd(l.b, body);
-    lower_region(&l, &function->body);
+    ad_lower_region(&l, &function->body);
   }
 }

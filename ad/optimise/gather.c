@@ -140,9 +140,16 @@ static void emit_gather(const ad_stencil *s) {
   VEC_EACH (other, s->others) ad_emit_ahead(ad, &iteration, other.inst);
 }
 
+// A SIMD loop merges such additions without computing anything twice. But the locks of a team come before
+// that.
+static bool will_be_vectorised(const ad_context *ad) {
+  return ad_may(ad, AD_VECTORISE) && ad->spec->width == 1 && !ad->has_later_order && !ad->request->map &&
+         !ad->teams;
+}
+
 static void gather(ad_context *ad, ir_inst *loop) {
   ad_stencil s;
-  if (!ad_match_stencil(ad, loop, &s)) return;
+  if (!ad_match_stencil(ad, loop, &s) || (!s.lag && will_be_vectorised(ad))) return;
   ir_before(ad, loop);
   ir_inst *disjoint = test_disjoint(&s), *choice = ir_is(disjoint, true) ? NULL : ir_if(ad, disjoint);
   emit_gather(&s);

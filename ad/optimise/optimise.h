@@ -7,7 +7,6 @@
 void ad_hoist_reciprocals(ad_context *);
 void ad_skip_zeros(ad_context *);
 void ad_gather_scatters(ad_context *);
-void ad_find_strips(ad_context *);
 void ad_speculate(ad_context *);
 void ad_shorten_recurrences(ad_context *);
 void ad_split_calls(ad_context *);

@@ -90,8 +90,10 @@ static void share(ad_context *ad, ir_region *region, map *values, map *replaced)
   }
 }
 
+void ad_simplify_within(ad_context *ad, ir_region *region) { share(ad, region, &(map){0}, &(map){0}); }
+
 void ad_simplify(ad_context *ad) {
   VEC_EACH (function, ad->functions)
-    if (function->is_active) share(ad, &function->body, &(map){0}, &(map){0});
+    if (function->is_active) ad_simplify_within(ad, &function->body);
   ad_prune(ad);
 }

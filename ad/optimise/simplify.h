@@ -8,5 +8,6 @@
 void ad_prune(ad_context *);
 // Shares equal values, lifts invariant ones out of loops, and prunes.
 void ad_simplify(ad_context *);
+void ad_simplify_within(ad_context *, ir_region *); // which leaves what has become needless
 
 #endif

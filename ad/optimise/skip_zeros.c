@@ -35,7 +35,7 @@ static void guard(ad_context *ad, ir_inst *loop) {
   VEC_EACH (input, inputs)
     any = ir_binary(ad, LLVMOr, any,
                     IR_EMIT(ad, IR_NONZERO, ad->i1, input->op == IR_VARIABLE ? ir_t_get(ad, input) : input));
-  ir_if(ad, any);
+  ir_if(ad, any)->role = IR_ONLY_SAVES_TIME;
   ir_remove(loop);
   ir_insert(ad, loop);
 }

@@ -121,6 +121,18 @@ static bool is_worth_deferring(ad_context *ad, const ir_inst *loop) {
   return ad_may(ad, AD_RECOMPUTE) && ad_has_residuals(ad, loop) && ad_can_checkpoint(ad, loop);
 }
 
+// One of the two loops makes a single iteration, so the sum of their indices is the old one.
+static ir_inst *take_one_or_all(ad_context *ad, ir_inst *loop, ir_inst *all, ad_fusion *fusion) {
+  ir_inst *count = loop->operands[0], *one = ir_i64(ad, 1);
+  loop->operands[0] = fusion->length = ir_select(ad, all, count, one);
+  ir_inst *outer = ir_loop(ad, ir_select(ad, all, one, count));
+  outer->region_flags = IR_LEAVE_SCALAR;
+  ir_remove(loop);
+  ir_insert(ad, loop);
+  ir_shift_index(ad, loop, ir_index(outer));
+  return outer;
+}
+
 // Returns the loop that was fused, if any.
 static ir_inst *try_to_fuse(ad_context *ad, ir_inst *loop, const goal *g, ir_list *deferred) {
   ad_fusion *fusion = POOL_NEW(ad->pool, ad_fusion);
@@ -136,8 +148,9 @@ static ir_inst *try_to_fuse(ad_context *ad, ir_inst *loop, const goal *g, ir_lis
     return NULL;
   // If the iterations turned out to depend on each other, the tape would hold them all.
   if (written.count && (ad_is_innermost(loop) || (limited && ad_can_checkpoint(ad, loop)))) return NULL;
+  if (written.count && !ad_can_inspect(ad, loop, &written)) return NULL;
   ir_inst *dependent = written.count ? ad_inspect_scratch(ad, loop, &written) : NULL;
-  if (written.count && !dependent) return NULL;
+  fusion->scratch = written;
   VEC_EACH_INDEXED (sum, i, fusion->sums)
     VEC_PUSH(ad->pool, fusion->seeds,
              in_place ? predict_seed(ad, loop, g, sum, &steps[i]) : ir_t_variable(ad, sum->type));
@@ -146,8 +159,7 @@ static ir_inst *try_to_fuse(ad_context *ad, ir_inst *loop, const goal *g, ir_lis
     VEC_PUSH(ad->pool, *deferred, loop);
   }
   ir_before(ad, loop);
-  if (dependent) // a strip is one iteration, or all if they depend on each other
-    loop = ad_strip_mine(ad, loop, ir_select(ad, dependent, loop->operands[0], ir_i64(ad, 1))).loop;
+  if (dependent) loop = take_one_or_all(ad, loop, dependent, fusion);
   loop->fusion = fusion;
   return loop;
 }

@@ -6,13 +6,19 @@
 
 #include "ad/ir/ir.h"
 
+typedef VEC(ir_space) ad_spaces;
+
 typedef struct ad_fusion {
   ir_list sums, seeds; // linear variables: those that the loop carries, and their adjoints
+  // If the source's loop writes to shadows, this one is around it, and has it make `length` iterations at a
+  // time. That is 1, or all of them if the run finds that they hand something on through the `scratch`.
+  ad_spaces scratch;
+  ir_inst *length;
 } ad_fusion;
 
-typedef VEC(ir_space) ad_spaces;
-// Emits, before the loop, a test of whether an iteration may read what another left in these spaces. Null if
-// that can't be told.
+// Whether the run can tell if an iteration may read what another left in these spaces.
+bool ad_can_inspect(ad_context *, const ir_inst *loop, const ad_spaces *);
+// Emits that test before the loop.
 ir_inst *ad_inspect_scratch(ad_context *, ir_inst *loop, const ad_spaces *);
 
 // Gives such loops of the root a `fusion`, and computes their seeds ahead of them or defers them.

@@ -139,11 +139,15 @@ static void visit(inspector *s, const ir_region *region, bool certain) {
   }
 }
 
-ir_inst *ad_inspect_scratch(ad_context *ad, ir_inst *loop, const ad_spaces *scratch) {
+bool ad_can_inspect(ad_context *ad, const ir_inst *loop, const ad_spaces *scratch) {
   inspector s = {.ad = ad, .loop = loop, .scratch = scratch, .possible = true};
   VEC_EACH (space, *scratch) s.possible &= space.owner != ad; // memory that others can see
   visit(&s, loop->regions[0], true);
-  if (!s.possible) return NULL;
+  return s.possible;
+}
+
+ir_inst *ad_inspect_scratch(ad_context *ad, ir_inst *loop, const ad_spaces *scratch) {
+  inspector s = {.ad = ad, .loop = loop, .scratch = scratch, .possible = true};
   ir_before(ad, loop);
   s.seen = ir_scratch(ad, sizeof(rt_inspection), _Alignof(rt_inspection));
   IR_EMIT(ad, IR_FILL, NULL, s.seen, ir_zero(ad, ad->i8), ir_i64(ad, offsetof(rt_inspection, written)));

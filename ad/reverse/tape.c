@@ -6,7 +6,7 @@
 
 // With more residuals than this, or with loops inside, an iteration's residuals are kept together. Otherwise
 // each has an array of its own, which vectorises.
-enum { MAX_ARRAYS = 8, LINK_BYTES = 8, MAX_JOINS = 24 };
+enum { MAX_ARRAYS = 32, LINK_BYTES = 8, MAX_JOINS = 24 };
 
 typedef struct {
   ir_list values;

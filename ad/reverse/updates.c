@@ -1,6 +1,7 @@
 // Rewrites `t[p] = t[p] + r` as an addition to t[p]. Its transpose only reads the adjoint there, where that
 // of a load and a store would take it out and put it back.
 #include "ad/loops/access.h"
+#include "ad/loops/sums.h"
 #include "ad/reverse/reverse.h"
 
 enum { MAX_DISTANCE = 256, MAX_DEPTH = 8 };
@@ -34,7 +35,25 @@ static bool take_term(ad_context *ad, ir_inst *sum, const ir_inst *term, ir_inst
   return sum == term;
 }
 
+// The loop reads a sum once, at its start, and writes it once. Its terms may as well start from zero.
+static void add_to_sum(ad_context *ad, const ir_inst *loop, const ir_inst *sum) {
+  ir_list accesses = {0};
+  IR_WALK (inst, loop->regions[0])
+    if (inst->count && inst->operands[0] == sum) VEC_PUSH(ad->pool, accesses, inst);
+  if (accesses.count != 2 || accesses.at[0]->op != IR_T_LOAD || accesses.at[1]->op != IR_T_STORE ||
+      accesses.at[0]->parent != loop->regions[0] || accesses.at[1]->parent != loop->regions[0])
+    return;
+  accesses.at[0]->op = IR_T_ZERO;
+  accesses.at[0]->count = 0;
+  accesses.at[1]->op = IR_T_ADD_TO;
+}
+
 void ad_find_updates(ad_context *ad) {
+  AD_WALK (loop, ad) {
+    ir_list sums = {0};
+    if (loop->op == IR_LOOP && ir_has_linear(loop) && ad_find_sums(ad, loop, &sums))
+      VEC_EACH (sum, sums) add_to_sum(ad, loop, sum);
+  }
   AD_WALK (store, ad) {
     const ir_inst *load =
         store->op == IR_T_STORE && store->operands[2]->op == IR_T_ADD ? load_before(store) : NULL;

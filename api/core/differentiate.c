@@ -2,6 +2,7 @@
 
 #include "api/core/rules.h"
 #include "api/spec/spec.h"
+#include "jit/llvm/host.h"
 #include "jit/passes/emit.h"
 #include "jit/passes/passes.h"
 
@@ -61,6 +62,7 @@ differentiated_module differentiate_request(pool *p, const jit_frozen_program *f
                         .map = options->map,
                         .explanation = options->explanation,
                         .tape_limit = options->tape_limit,
+                        .vector_bytes = jit_host_register_bits(jit_host_features()) / 8,
                         .inputs_unchanged = options->inputs_unchanged,
                         .checks_finite = options->checks_finite,
                         .detects_sparsity = options->sparsity != NULL,

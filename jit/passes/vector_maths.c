@@ -1,5 +1,6 @@
 // glibc's vector functions err by up to 4 ulp, so only calls with the `afn` flag get them.
 #include "base/llvm/attributes.h"
+#include "base/llvm/dispose.h"
 #include "base/text.h"
 #include "jit/llvm/host.h"
 #include "jit/passes/passes.h"
@@ -107,14 +108,45 @@ void jit_offer_vector_maths(pool *p, LLVMModuleRef module) {
   keep_variants(p, module);
 }
 
+static LLVMValueRef lanes_from(pool *p, LLVMContextRef llvm, unsigned first, unsigned count) {
+  LLVMValueRef *numbers = POOL_ARRAY(p, LLVMValueRef, count);
+  for (unsigned i = 0; i < count; i++)
+    numbers[i] = LLVMConstInt(LLVMInt32TypeInContext(llvm), first + i, false);
+  return LLVMConstVector(numbers, count);
+}
+
+// Of `count` lanes from `first`, which `function` takes all at once or in halves.
+static LLVMValueRef call_in_parts(pool *p, LLVMBuilderRef b, LLVMValueRef call, LLVMValueRef function,
+                                  unsigned first, unsigned count) {
+  LLVMTypeRef type = LLVMGlobalGetValueType(function);
+  LLVMContextRef llvm = LLVMGetTypeContext(type);
+  LLVMValueRef parts[2];
+  if (LLVMGetVectorSize(LLVMGetReturnType(type)) < count) {
+    for (unsigned i = 0; i < 2; i++)
+      parts[i] = call_in_parts(p, b, call, function, first + (i * count / 2), count / 2);
+    return LLVMBuildShuffleVector(b, parts[0], parts[1], lanes_from(p, llvm, 0, count), "");
+  }
+  for (unsigned i = 0; i < LLVMCountParamTypes(type); i++)
+    parts[i] = LLVMBuildShuffleVector(b, LLVMGetOperand(call, i), LLVMGetPoison(LLVMTypeOf(call)),
+                                      lanes_from(p, llvm, first, count), "");
+  return LLVMBuildCall2(b, type, function, parts, LLVMCountParamTypes(type), "");
+}
+
 // The code generator would make a scalar call for each lane of a vector intrinsic.
 void jit_finish_vector_maths(pool *p, LLVMModuleRef module) {
   jit_delete_global(LLVMGetNamedGlobal(module, keeper));
+  LLVMBuilderRef b = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
+  pool_defer(p, dispose_builder, b);
   value_list calls = jit_calls(p, module);
   VEC_EACH (call, calls) {
     maths_call maths = recognise_approximate(p, call);
     if (!maths.name || LLVMTypeOf(call) == maths.scalar) continue;
-    LLVMValueRef function = variant(p, module, maths, LLVMGetVectorSize(LLVMTypeOf(call)));
-    if (function) LLVMSetOperand(call, maths.arity, function);
+    const unsigned all = LLVMGetVectorSize(LLVMTypeOf(call));
+    LLVMValueRef function = variant(p, module, maths, all);
+    for (unsigned lanes = all; !function && lanes % 2 == 0;) function = variant(p, module, maths, lanes /= 2);
+    if (!function) continue;
+    LLVMPositionBuilderBefore(b, call);
+    LLVMReplaceAllUsesWith(call, call_in_parts(p, b, call, function, 0, all));
+    LLVMInstructionEraseFromParent(call);
   }
 }

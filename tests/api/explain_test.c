@@ -96,7 +96,9 @@ TEST(a_loop_says_how_it_is_replayed) {
                                               "    x = sin(x);\n"
                                               "  return x;\n}");
   adjit_options *limited = limited_to(4096);
-  assert_string_equal(about(program, spec, NULL, ADJIT_TOPIC_LOOP, 2).text, "replayed backwards\n");
+  assert_contains(about(program, spec, NULL, ADJIT_TOPIC_LOOP, 2).text, "replayed backwards\n");
+  assert_contains(about(program, spec, NULL, ADJIT_TOPIC_LOOP, 2).text,
+                  "in the replay: not vectorised, as each iteration needs a value from the one before\n");
   assert_contains(about(program, spec, limited, ADJIT_TOPIC_LOOP, 2).text, "from snapshots");
 }
 

@@ -1,5 +1,5 @@
 // The adjoint would add to x[i] and x[i + 1]. Instead each element gets both of its terms in one addition.
-// RUN: adjit explain %s f 'Reverse, Duplicated, Duplicated, Const, None'
+// RUN: adjit explain %s f 'Reverse, 2, Duplicated, Duplicated, Const, None'
 // NEEDS: reorder
 void f(const double *restrict x, double *restrict y, long n) {
   for (long i = 0; i < n; i++) y[i] = x[i] - (2 * x[i + 1]);

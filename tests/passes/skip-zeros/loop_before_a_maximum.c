@@ -9,5 +9,5 @@ double f(const double *x, long n) {
 
 // CHECK: function @f.root.replay(
 // CHECK: [[ANY:%[0-9]+]]: i1 = NONZERO
-// CHECK-NEXT: = IF [[ANY]]
+// CHECK-NEXT: = IF only_saves_time [[ANY]]
 // CHECK-NEXT: = LOOP

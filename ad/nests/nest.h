@@ -1,0 +1,83 @@
+// What the optimiser's files share. It examines a loop, estimates what each way of running it would cost, and
+// then transforms a copy. The loop itself stays, for the iterations that are left over or fail a test.
+#ifndef AD_NESTS_NEST_H
+#define AD_NESTS_NEST_H
+
+#include "ad/loops/divergence.h"
+#include "ad/loops/independence.h"
+
+// The variables that a loop writes.
+typedef struct {
+  ir_list all;
+  ir_list summed;  // it only adds to them, in any order
+  ir_list cleared; // each iteration sets them first, and leaves them zero
+  // The others that outlive an iteration. The iterations must take turns at these, either before all else
+  // that they do, or after it.
+  ir_list leading, trailing;
+} ad_variables;
+
+// A block that every iteration writes before it reads it, and of which each lane therefore gets its own.
+typedef struct {
+  ir_inst *block;
+  const void *owner;
+  LLVMTypeRef element;
+  bool is_inspected; // the loop's fusion has asked the run whether that is so
+} ad_scratch;
+
+// One way to run a loop's iterations side by side. It is possible unless there is an obstacle.
+typedef struct {
+  const char *obstacle;
+  ad_divergence divergence;
+  ad_independence independence;
+  VEC(ad_scratch) scratch;
+  unsigned factor; // how many at a time
+  double cost;     // in cycles, for each iteration
+} ad_option_for_loop;
+
+typedef struct {
+  ad_context *ad;
+  ir_inst *loop;
+  ad_variables variables;
+  ad_option_for_loop simd, jam, *chosen; // null to leave it to LLVM
+  // In cycles for each iteration: as scalar code, for its longest recurrence, and as it will be.
+  double scalar_cost, latency, cost;
+  bool is_vectorised; // by us or by LLVM
+} ad_nest;
+
+// variables.c
+
+// `uses` has, for each variable, the list of its accesses in the function. Returns an obstacle, or null.
+const char *ad_sort_variables(ad_nest *, const map *uses);
+// Emitted before a copy of the loop and after it, these give it variables of its own.
+void ad_lend_variables(const ad_nest *, map *copies);
+void ad_take_back_variables(const ad_nest *, const map *copies);
+// Moves the copy's work on the leading and trailing variables into regions that run lane by lane.
+void ad_isolate_turns(const ad_nest *, ir_inst *copy, const map *copies);
+// Whether the region runs exactly once in each iteration, if several run side by side.
+bool ad_runs_once(const ad_nest *, const ir_region *);
+
+// scratch.c
+
+// Fills in `simd.scratch`, and makes it vary. Returns an obstacle, or null.
+const char *ad_find_private_memory(ad_nest *, const ir_function *);
+ir_inst *ad_test_scratch(const ad_nest *); // emitted before the loop
+// Emits the lanes' blocks, and adds them to `copies`.
+void ad_allocate_scratch(const ad_nest *, map *blocks);
+// Makes the copy's accesses of its scratch and its tape those of blocks in which the lanes are interleaved.
+void ad_interleave(const ad_nest *, ir_inst *copy, const map *blocks);
+
+// neighbours.c
+
+void ad_merge_neighbours(ad_context *, ir_inst *simd_loop);
+
+// cost.c
+
+// The nests within it are done, and `nests` has them by their loops. Fills in the costs, and chooses.
+void ad_choose(ad_nest *, const map *nests, bool is_tile);
+
+// jam.c
+
+// Emits at the cursor a loop that does the work of `copy`, which it removes, several iterations at a time.
+ir_inst *ad_jam(const ad_nest *, ir_inst *copy, const map *copies);
+
+#endif
