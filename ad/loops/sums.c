@@ -135,7 +135,7 @@ static bool contains(const ir_list *list, const ir_inst *inst) {
 }
 
 // Every variable that the loop writes starts unset. Those that it reads first are the candidates.
-static state survey(tracer *t, const ir_inst *loop, ir_list *carried) {
+static state initial_state(tracer *t, const ir_inst *loop, ir_list *carried) {
   state s = {0};
   ir_list read = {0};
   IR_WALK (inst, loop->regions[0]) {
@@ -169,7 +169,7 @@ static bool is_read_later(const ir_inst *loop, const state *written, const ir_li
 
 bool ad_find_sums(ad_context *ad, ir_inst *loop, ir_list *sums) {
   tracer t = {.ad = ad};
-  const state written = survey(&t, loop, sums);
+  const state written = initial_state(&t, loop, sums);
 
   for (size_t i = 0; i < sums->count && !t.failed; i++) {
     state s = copy(&t, &written);

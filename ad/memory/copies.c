@@ -44,7 +44,8 @@ static void fill_gaps(ad_context *ad, ad_ref ref, int64_t size, unsigned alignme
   }
 }
 
-static void mirror(ad_context *ad, ad_ref to, ad_ref from, int64_t size, ad_ref guide, unsigned alignment) {
+static void copy_cells(ad_context *ad, ad_ref to, ad_ref from, int64_t size, ad_ref guide,
+                       unsigned alignment) {
   ad_graph *g = &ad->memory->graph;
   ad_list_pieces(g, &ad->memory->pieces, guide, size);
   VEC_EACH (piece, ad->memory->pieces) {
@@ -64,8 +65,8 @@ void ad_constrain_copy(ad_context *ad, ad_ref to, ad_ref from, ir_inst *bytes, u
   ad_set_flags(&ad->memory->graph, to, AD_WRITTEN);
   ad_set_flags(&ad->memory->graph, from, AD_READ);
   const int64_t size = extent_of(ad, to, from, bytes);
-  mirror(ad, to, from, size, from, alignment);
-  mirror(ad, to, from, size, to, alignment);
+  copy_cells(ad, to, from, size, from, alignment);
+  copy_cells(ad, to, from, size, to, alignment);
   fill_gaps(ad, from, size, alignment);
   fill_gaps(ad, to, size, alignment);
 }

@@ -19,7 +19,7 @@ typedef struct {
   ir_inst *reached, *dummy;
   ad_sweep nest; // the loops around the instruction
   int32_t position;
-  bool is_doubtful;     // a branch that only the run decides may keep it from here
+  bool is_conditional;  // a branch that only the run decides may keep it from here
   bool may_be_guarded;  // and that branch may be what keeps an index within its array
   bool lacks_counts;    // the nest's loops may go on for longer than they are known to
   bool numbers_changed; // the caller's may no longer be as they were on entry
@@ -180,7 +180,7 @@ static void add_loaded_array(walker *w, ir_inst *load, const ad_array *holder) {
 static void load_if_known(walker *w, ir_inst *load) {
   ir_inst *address = fixed(w, load->operands[0]);
   const ad_node *node = ad_node_of(w->ad, load->operands[0]);
-  if (!address || !node || node->flags & AD_UNSTABLE || load->flags & IR_SIDE_EFFECT || w->is_doubtful ||
+  if (!address || !node || node->flags & AD_UNSTABLE || load->flags & IR_SIDE_EFFECT || w->is_conditional ||
       w->anything_changed || ir_size(w->ad, load->type) > 8 ||
       (ir_is_float(load->type) && w->numbers_changed))
     return;
@@ -424,7 +424,7 @@ static void follow_branch(walker *w, const ir_inst *branch, map *seen) {
   ir_inst *condition = fixed(w, branch->operands[0]), *after = ir_bool(ad, false);
   const change_list changes = list_changes(w, branch);
   bool stops = false;
-  w->is_doubtful |= !condition;
+  w->is_conditional |= !condition;
   w->may_be_guarded |= !condition && !(branch->parent->loops && is_about_data(branch->operands[0], DEPTH));
   for (int i = 0; i < 2; i++) {
     ir_inst *side = !condition
@@ -442,7 +442,7 @@ static void follow_branch(walker *w, const ir_inst *branch, map *seen) {
   VEC_EACH (c, changes) merge_sides(w, c, condition);
   w->reached = condition && stops ? after : before.reached;
   w->anything_changed |= !condition && stops; // what follows may be unsafe to load
-  w->is_doubtful = before.is_doubtful;
+  w->is_conditional = before.is_conditional;
   w->may_be_guarded = before.may_be_guarded;
 }
 
@@ -454,7 +454,7 @@ static void follow_loop(walker *w, const ir_inst *loop, map *seen) {
   progression index = {.first = ir_i64(w->ad, 0)};
   if (!loop->parent->loops)
     IR_WALK (inst, loop->regions[0]) note_changes(w, inst);
-  w->may_be_guarded |= w->is_doubtful;
+  w->may_be_guarded |= w->is_conditional;
   w->lacks_counts |= !count;
   if (depth + 1 < RT_MAX_LOOPS) {
     index.steps[depth] = ir_i64(w->ad, 1);

@@ -46,15 +46,15 @@ static void form_runs(ad_context *ad, ir_region *region) {
   close_run(ad, &run, NULL);
 }
 
-static ir_inst *fetch(ad_context *ad, ir_inst *value, ir_inst *user, map *homes) {
-  ir_inst *home = map_get(homes, value);
-  if (!home && value->op != IR_T_ZERO) {
-    map_put(ad->pool, homes, value, home = ir_t_variable(ad, value->type));
+static ir_inst *fetch(ad_context *ad, ir_inst *value, ir_inst *user, map *variables) {
+  ir_inst *variable = map_get(variables, value);
+  if (!variable && value->op != IR_T_ZERO) {
+    map_put(ad->pool, variables, value, variable = ir_t_variable(ad, value->type));
     ir_after(ad, value);
-    ir_t_put(ad, IR_T_STORE, home, value);
+    ir_t_put(ad, IR_T_STORE, variable, value);
   }
   ir_before(ad, user);
-  return home ? ir_t_get(ad, home) : ir_t_or_zero(ad, NULL, value->type);
+  return variable ? ir_t_get(ad, variable) : ir_t_or_zero(ad, NULL, value->type);
 }
 
 // Masks can't skip a `long double`'s padding, and the next differentiation is better off without them.
@@ -71,12 +71,12 @@ void ad_chunk_lanes(ad_context *ad) {
   if (ad->spec->width <= WIDEST_VECTOR) return;
   ad->chunk = choose_chunk(ad);
   VEC_EACH (function, ad->functions) {
-    map homes = {0};
+    map variables = {0};
     if (function->is_active) form_runs(ad, &function->body);
     IR_WALK (inst, &function->body)
       for (unsigned i = 0; i < inst->count; i++)
         if (inst->operands[i]->linear && inst->operands[i]->parent &&
             inst->operands[i]->parent != inst->parent)
-          inst->operands[i] = fetch(ad, inst->operands[i], inst, &homes);
+          inst->operands[i] = fetch(ad, inst->operands[i], inst, &variables);
   }
 }

@@ -16,8 +16,8 @@ typedef struct {
 
 typedef struct {
   ad_context *ad;
-  ir_notes homes;  // for a stored value: its address on the tape, or its variable
-  ir_notes copies; // the replay's own copy of a value
+  ir_notes locations; // for a stored value: its address on the tape, or its variable
+  ir_notes copies;    // the replay's own copy of a value
 } taper;
 
 static void lay_out_loop(taper *, ir_inst *loop);
@@ -76,7 +76,7 @@ static void store_at(taper *t, ir_inst *value, ir_inst *base, ir_inst *index, in
   ir_after(ad, value);
   ir_inst *address =
       in_bounds(ir_offset_by(ad, index ? in_bounds(ir_offset(ad, base, index, stride)) : base, offset));
-  store_residual(ad, ir_set_note(&t->homes, value, address), value, space_of(value));
+  store_residual(ad, ir_set_note(&t->locations, value, address), value, space_of(value));
 }
 
 static void store_together(taper *t, const scope *s, ir_inst *base, ir_inst *index) {
@@ -184,7 +184,7 @@ static void keep_in_variables(taper *t, ir_region *region) {
       deep.bytes += ir_size(ad, value->type);
     } else if (value->parent != region) {
       ir_after(ad, value);
-      ir_set(ad, ir_set_note(&t->homes, value, ir_variable(ad, value->type)), value);
+      ir_set(ad, ir_set_note(&t->locations, value, ir_variable(ad, value->type)), value);
     }
   }
   if (!deep.bytes) return;
@@ -220,7 +220,7 @@ static void lay_out_frame(taper *t, ir_function *function) {
 // What the replay makes its copy of a value from: the place where it is stored, or else its operands.
 static unsigned count_sources(const ir_inst *value) { return value->flags & IR_STORED ? 1 : value->count; }
 static ir_inst *source_of(const taper *t, const ir_inst *value, unsigned i) {
-  return value->flags & IR_STORED ? ir_note(&t->homes, value) : value->operands[i];
+  return value->flags & IR_STORED ? ir_note(&t->locations, value) : value->operands[i];
 }
 
 // Null if the replay has yet to make its copy.
@@ -238,11 +238,12 @@ static ir_inst *missing_source(const taper *t, const ir_inst *value) {
 static ir_inst *copy_for_replay(taper *t, const ir_inst *value, ir_inst *user) {
   ad_context *ad = t->ad;
   const ir_region *region = value->parent->counterpart;
-  ir_inst *home = ir_note(&t->homes, value);
+  ir_inst *location = ir_note(&t->locations, value);
   ir_before(ad, ir_ancestor_in(user, region));
-  if (home && home->op == IR_VARIABLE) return ir_get(ad, home);
-  if (home)
-    return aligned(ad, ir_load(ad, value->type, as_seen_in(t, home, region), space_of(value)), value->type);
+  if (location && location->op == IR_VARIABLE) return ir_get(ad, location);
+  if (location)
+    return aligned(ad, ir_load(ad, value->type, as_seen_in(t, location, region), space_of(value)),
+                   value->type);
   ir_inst *copy = ir_clone(ad, value);
   for (unsigned i = 0; i < value->count; i++) copy->operands[i] = as_seen_in(t, value->operands[i], region);
   return copy;
