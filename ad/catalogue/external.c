@@ -18,6 +18,13 @@ static const ad_external table[] = {
    "llvm.is.constant.* llvm.objectsize.* llvm.invariant.start.* llvm.lround.* llvm.llround.* llvm.lrint.* "
    "llvm.llrint.* llvm.fptosi.sat.* llvm.fptoui.sat.* llvm.x86.*.movmsk.* llvm.x86.*.vtest* llvm.x86.*.cvt*2si* "
    "llvm.x86.*.cvt*2dq* llvm.x86.*comi* llvm.x86.*.cmp.* llvm.eh.typeid.for*", .kind = AD_INACTIVE},
+  {"llvm.x86.avx512.*fpclass.* llvm.x86.avx512.*cvt*2si* llvm.x86.avx512.*cvt*2usi* llvm.x86.avx512.*cvt*2udq* "
+   "llvm.x86.avx512.*cvt*2qq* llvm.x86.avx512.*cvt*2uqq*", .kind = AD_INACTIVE},
+  // The processor's state, clocks and fences.
+  {"llvm.x86.sse.stmxcsr", .writes = ARG(1), .to = FIXED(BYTES, 1, 4)},
+  {"llvm.x86.sse.ldmxcsr llvm.?et.rounding llvm.?et.fpenv.* llvm.?et.fpmode.* llvm.reset.fp* llvm.read*counter "
+   "llvm.x86.rd* llvm.x86.xgetbv llvm.x86.sse*.?fence llvm.x86.sse2.pause llvm.x86.sse2.clflush llvm.x86.avx.vzero*",
+   .kind = AD_INACTIVE},
 
   {"adjit_rt_allocate", LIFTED(ARENA)},
   {"adjit_rt_free_later", AD_RELEASE_LATER, .old_size = ARG(3), .alignment = ARG(4)},

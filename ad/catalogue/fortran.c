@@ -82,6 +82,12 @@ const ad_external ad_fortran_rows[] = {
   {F "MapException " F "fe*except " F "SupportHalting " F "SystemClockCount " F "SystemClockCountMax "
    F "SystemClockCountRate " F "ArgumentCount " F "RandomInit " F "RandomSeedDefaultPut " F "RandomSeedPut",
    .type = "plain(plain*)", .no_numbers = true},
+  {F "?etUnderflowMode " F "Get?ID " F "Get*TypeSize " F "Sleep", .type = "plain(plain*)"},
+  {F "GetEnvVariable", .type = "i32(ptr, ptr, ptr, plain*)", .owns_text = ARG(2) | ARG(3) | ARG(5)},
+  {F "GetCommand", .type = "i32(ptr, ptr, ptr, plain*)", .owns_text = ARG(1) | ARG(2) | ARG(3)},
+  {F "GetCommandArgument", .type = "i32(i32, ptr, ptr, ptr, plain*)", .owns_text = ARG(2) | ARG(3) | ARG(4)},
+  {F "GetCwd " F "Hostnm", .type = "i32(ptr, plain*)", .owns_text = ARG(1)},
+  {F "DateAndTime", .type = "void(ptr, i64, plain*)", .writes = ARG(1) | ARG(3) | ARG(5), .owns_text = ARG(9)},
   {F "RandomSeedSize " F "RandomSeedGet", .type = "void(ptr, plain*)", .owns_text = ARG(1)},
 
   {"fortran.length_parameters",

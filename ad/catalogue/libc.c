@@ -27,8 +27,11 @@ const ad_external ad_libc_rows[] = {
    "__issignaling __issignaling? __isnanf128 __isinff128 __finitef128 __fpclassifyf128 __signbitf128 "
    "__issignalingf128", .type = "i32(real)"},
   {"nan nanf nanl", .type = "real(ptr)", .no_numbers = true},
-  {"fegetround", .type = "i32()"},
-  {"fesetround fetestexcept feclearexcept feraiseexcept", .type = "i32(i32)"},
+  {"fegetround fegetexcept", .type = "i32()"},
+  {"fesetround fetestexcept feclearexcept feraiseexcept feenableexcept fedisableexcept", .type = "i32(i32)"},
+  {"fegetenv feholdexcept fegetmode fegetexceptflag", .type = "i32(ptr) | i32(ptr, i32)", .writes = ARG(1),
+   .no_numbers = true},
+  {"fesetenv feupdateenv fesetmode fesetexceptflag", .type = "i32(ptr) | i32(ptr, i32)", .no_numbers = true},
 
   // Integers, characters, time and the process.
   {"abs ffs isalpha isdigit isalnum isspace isupper islower ispunct isprint isxdigit isatty sleep usleep close",
@@ -38,7 +41,7 @@ const ad_external ad_libc_rows[] = {
   {"ffsl", .type = "i32(i64)"},
   {"div", .type = "i64(i32, i32)"},
   {"ldiv lldiv", .type = "struct(i64, i64)"},
-  {"rand getpid gettid getpagesize sched_yield", .type = "i32()"},
+  {"rand getpid getppid gettid getuid geteuid getgid getpagesize get_nprocs sched_yield sched_getcpu", .type = "i32()"},
   {"random lrand48 mrand48 clock pthread_self", .type = "i64()"},
   {"drand48", .type = "real()"},
   {"srand srandom", .type = "void(i32)"},
@@ -48,7 +51,10 @@ const ad_external ad_libc_rows[] = {
   {"__ctype_b_loc __ctype_tolower_loc __ctype_toupper_loc __errno_location", .type = "ptr()"},
   {"strerror", .type = "ptr(i32)"},
   {"strerror_r __xpg_strerror_r", .type = "any(i32, ptr, i64)", RETURNS_CHANGED(2), .to = SIZED(TEXT, 2, 3)},
-  {"getenv", .type = "ptr(ptr)", .no_numbers = true},
+  {"getenv secure_getenv", .type = "ptr(ptr)", .no_numbers = true},
+  {"getauxval", .type = "i64(i64)"},
+  {"getcwd", .type = "ptr(ptr, i64)", RETURNS_CHANGED(1), .no_numbers = true},
+  {"gethostname uname", .type = "i32(ptr, i64) | i32(ptr)", .writes = ARG(1), .no_numbers = true},
   {"setenv", AD_UNKNOWN, .type = "i32(ptr, ptr, i32)", .from = AT(TEXT, 2), .to = AT(ENVIRONMENT, 1)},
   {"putenv", AD_UNKNOWN, .type = "i32(ptr)", .keeps = AT(TEXT, 1)},
   {"setlocale", .type = "ptr(i32, ptr)", .no_numbers = true},
@@ -57,7 +63,7 @@ const ad_external ad_libc_rows[] = {
   {"rand_r", .type = "i32(ptr)", .writes = ARG(1), .no_numbers = true},
   {"erand48", .type = "real(ptr)", .writes = ARG(1), .no_numbers = true},
   {"nrand48 jrand48 time", .type = "i64(ptr)", .writes = ARG(1), .no_numbers = true},
-  {"clock_gettime", .type = "i32(i32, ptr)", .writes = ARG(2), .no_numbers = true},
+  {"clock_gettime clock_getres getrusage getrlimit", .type = "i32(i32, ptr)", .writes = ARG(2), .no_numbers = true},
   {"gettimeofday", .type = "i32(ptr, ptr)", .writes = ARG(1) | ARG(2), .no_numbers = true},
   {"pthread_mutex_init pthread_mutex_destroy pthread_mutex_*lock pthread_mutex_consistent pthread_mutex_?etprioceiling "
    "pthread_rwlock_init pthread_rwlock_destroy pthread_rwlock_*lock", .type = "i32(ptr, plain*)", .writes = FROM(1),
