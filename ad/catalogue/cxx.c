@@ -1,4 +1,4 @@
-// The C++ ABI and libstdc++. A mangled name spells out its parameters, so these rows need no types.
+// The C++ ABI, libstdc++ and libc++. A mangled name spells out its parameters, so these rows need no types.
 #include "ad/catalogue/catalogue.h"
 
 #define STRING "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE"
@@ -11,6 +11,7 @@
 #define SYNCHRONISED "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEE"
 #define FSTREAM "_ZNSt1?basic_*fstreamIcSt11char_traitsIcEE"
 #define IOS "_ZNSt9basic_iosIcSt11char_traitsIcEE"
+#define LIBCXX_OSTREAM "_ZNSt3__113basic_ostreamIcNS_11char_traitsIcEEE"
 #define A_STRING "NS_12basic_stringI* " // as a parameter
 #define INSERTER "_ZStlsI*St13basic_ostreamI*"
 #define EXTRACTOR "_ZStrsI*St13basic_istreamI*"
@@ -33,6 +34,16 @@ const ad_external ad_cxx_rows[] = {
   {"__cxa_guard_acquire __cxa_guard_release __cxa_guard_abort", .type = "any(ptr)", .writes = ARG(1)},
   {"_ZSt11_Hash_bytesPKvmm _ZNSt6chrono*3nowEv _ZNSaIcE*", .kind = AD_INACTIVE},
   {"_ZNKSt8__detail20_Prime_rehash_policy*", .writes = FROM(1)},
+
+  // libc++, but for what ad/models/libcxx*.c have. What becomes of a stream's text isn't followed.
+  {"_ZNSt3__112__next_primeEm _ZNSt3__113__hash_memoryEPKvm _ZNSt3__16chrono*3nowEv _ZNSt3__119__shared_weak_countD?Ev "
+   "_ZNSt3__114__shared_countD?Ev _ZNKSt3__112basic_stringIc*find* _ZNKSt3__112basic_stringIc*7compareE*", .kind = AD_INACTIVE},
+  {"_ZNSt3__15mutex* _ZNSt3__115recursive_mutex* _ZNSt3__119__shared_mutex_base* _ZNSt3__113random_device* "
+   "_ZNSt3__16__sortIRNS_6__lessI*", .writes = ARG(1)},
+  {"_ZNSt3__119__shared_weak_count4lockEv", RETURNS_CHANGED(1)},
+  {"_ZNSt3__1?sto*basic_stringIc*", .writes = ARG(2), .from = AT(ANY_MEMORY, 1), .to = AT(VALUE, AD_RESULT),
+   .converts = true},
+  {LIBCXX_OSTREAM "lsE?", RETURNS_CHANGED(1), .from = AT(VALUE, 2), .to = AT(OWN_STREAMBUFS, 0), .converts = true},
 
   // What ad/models/exceptions.c does with the exceptions of compiled code.
   {"adjit_exception_* __cxa_begin_catch __cxa_end_catch __cxa_get_globals _Unwind_Resume_or_Rethrow",

@@ -423,6 +423,45 @@ static void add_parsers(graph *g) {
       add_use(g, step, RT_AS_TEXT);
 }
 
+static bool is_of_libcxx_stream(LLVMValueRef function) {
+  const char *name = function ? value_name(function) : "";
+  return text_starts_with(name, "_ZNSt3__1") && (strstr(name, "stream") || strstr(name, "ios_base"));
+}
+
+static bool uses_libcxx_streams(const ad_context *ad) {
+  for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
+    if (LLVMGetFirstUse(f) && is_of_libcxx_stream(f)) return true;
+  return false;
+}
+
+static unsigned forms_of_uses(const ad_step *step) {
+  unsigned forms = 0;
+  VEC_EACH (end, step->to) forms |= end.port.medium ? 0 : end.forms;
+  return forms;
+}
+
+// Nothing here knows where libc++'s streams keep their text. So once an active number has become text,
+// whatever is parsed may be that.
+static void suspect_all_text(graph *g) {
+  static const rt_medium media[] = {RT_ANY_MEMORY, RT_OWN_STREAMBUFS};
+  ad_vertex *anywhere = POOL_NEW(g->ad->pool, ad_vertex);
+  VEC_EACH (step, g->steps) {
+    VEC_EACH (source, step->from)
+      for (size_t i = 0; source.forms & RT_AS_TEXT && i < step->to.count; i++)
+        add_edge(g, step->to.at[i].vertex, anywhere, RT_AS_TEXT);
+    const bool extracts =
+        ir_calls(step->inst, AD_CALLS_UNKNOWN) && is_of_libcxx_stream(ad_callee_of(step->inst));
+    if (extracts && forms_of_uses(step)) {
+      add_use(g, step, RT_AS_TEXT);
+      add_source(g, step, (ad_end){.port = {.medium = RT_UNSEEN_CODE}});
+    }
+    if (!(forms_of_uses(step) & RT_AS_TEXT)) continue;
+    add_edge(g, anywhere, &step->vertex, RT_AS_TEXT);
+    for (size_t i = 0; i < COUNT_OF(media); i++)
+      VEC_PUSH(g->ad->pool, step->from, ((ad_end){.port = {.medium = media[i]}, .vertex = anywhere}));
+  }
+}
+
 static void note_lent(graph *g, ir_inst *call) {
   if (call->external->opens.medium == RT_CHARACTERS || call->external->opens.medium == RT_DESCRIBED) return;
   const ad_numbers numbers = ad_numbers_in_port(g->ad, call, call->external->opens);
@@ -487,6 +526,7 @@ void ad_find_round_trips(ad_context *ad) {
   }
   propagate(g);
   add_parsers(g);
+  if (uses_libcxx_streams(ad)) suspect_all_text(g);
   propagate(g);
   VEC_EACH (step, g->steps) {
     if (!needs_tracking(g, step)) continue;
