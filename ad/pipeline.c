@@ -17,6 +17,7 @@
 #include "ad/nests/nests.h"
 #include "ad/optimise/optimise.h"
 #include "ad/optimise/simplify.h"
+#include "ad/points/points.h"
 #include "ad/prepare/prepare.h"
 #include "ad/reverse/checkpoint.h"
 #include "ad/reverse/fuse.h"
@@ -76,6 +77,9 @@ static const pass passes[] = {
   {"conclude-memory", .run = ad_conclude_memory,
    .does = "gives memory its shadows, and refuses what would lose a derivative"},
   {"explain-activity", .run = ad_explain_activity, .does = "remarks on what is active"},
+  {"follow-nearby", .run = ad_follow_nearby,
+   .does = "at ties and shortcuts, gives the results the derivatives of the points nearby"},
+  {"square-norms", .run = ad_square_norms, .does = "gives the square of a norm its higher derivatives at the origin"},
   {"plan-messages", .run = ad_plan_messages, .does = "gives a function that uses MPI a session"},
   {"order-teams", .run = ad_order_teams, .does = "has a replay keep the order in which OpenMP's threads met"},
   {"mark-contended", .run = ad_mark_contended, .does = "finds the shadows that a map's items share"},
@@ -89,6 +93,8 @@ static const pass passes[] = {
    .does = "makes the entry fail if an active number does come back"},
   {"check-aliases", .run = ad_check_aliases,
    .does = "makes the entry fail if a variable points into an active argument"},
+  {"drop-formulas", .run = ad_drop_formulas, .last_order = true,
+   .does = "bypasses the formulas that were there only for their derivatives"},
   {"prune", .run = ad_prune, .does = "removes what has no effect"},
   {"refuse-forbidden", .run = ad_refuse_forbidden,
    .does = "refuses what has no derivative, if anything still depends on it"},

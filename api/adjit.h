@@ -256,11 +256,13 @@ adjit_status adjit_export(adjit_program *, const char *function, const char *spe
 adjit_status adjit_program_lower(adjit_program *, adjit_format, void **bytes, size_t *size);
 
 typedef enum {
-  ADJIT_TOPIC_ACTIVE,    // operations that have a derivative
-  ADJIT_TOPIC_CONSTANT,  // operations on floats that have none, and why
-  ADJIT_TOPIC_LOOP,      // how a loop is replayed
-  ADJIT_TOPIC_TAPE,      // what is stored, how often and why
-  ADJIT_TOPIC_RECOMPUTED // what the replay computes or loads again instead
+  ADJIT_TOPIC_ACTIVE,     // operations that have a derivative
+  ADJIT_TOPIC_CONSTANT,   // operations on floats that have none, and why
+  ADJIT_TOPIC_LOOP,       // how a loop is replayed
+  ADJIT_TOPIC_TAPE,       // what is stored, how often and why
+  ADJIT_TOPIC_RECOMPUTED, // what the replay computes or loads again instead
+  ADJIT_TOPIC_TIE,        // a kink, and the side that the derivative takes there
+  ADJIT_TOPIC_SHORTCUT    // a test for equality, and the arm that the derivative follows there
 } adjit_topic;
 
 typedef struct {

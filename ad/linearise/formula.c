@@ -149,6 +149,16 @@ static bool may_use_reciprocal(const ad_context *ad, const ir_inst *quotient) {
          __builtin_fabs(LLVMConstRealGetDouble(numerator->origin, &(LLVMBool){0})) >= FLT_MIN;
 }
 
+ir_inst *ad_partial(ad_context *ad, ir_inst *math, unsigned operand) {
+  parser p = {ad, math, math->math->partials[operand], NULL};
+  if (!text_skip(&p.at, "[")) return parse_formula(&p);
+  const bool open_when = !text_skip(&p.at, "!");
+  ir_inst *condition = parse_condition(&p), *zero = ir_zero(ad, math->type);
+  text_skip(&p.at, "] ");
+  ir_inst *partial = parse_sum(&p);
+  return ir_select(ad, condition, open_when ? partial : zero, open_when ? zero : partial);
+}
+
 ir_inst *ad_apply_partial(ad_context *ad, ir_inst *math, unsigned operand, ir_inst *tangent) {
   parser p = {ad, math, math->math->partials[operand], NULL};
   if (!tangent || !p.at) return NULL;

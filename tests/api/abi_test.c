@@ -130,7 +130,8 @@ _Static_assert(ADJIT_KIND_VOID == 0 && ADJIT_KIND_INTEGER == 1 && ADJIT_KIND_FLO
 _Static_assert(ADJIT_FORMAT_IR == 0 && ADJIT_FORMAT_OBJECT == 1 && ADJIT_FORMAT_HEADER == 2,
                "the values of an enum");
 _Static_assert(ADJIT_TOPIC_ACTIVE == 0 && ADJIT_TOPIC_CONSTANT == 1 && ADJIT_TOPIC_LOOP == 2 &&
-                   ADJIT_TOPIC_TAPE == 3 && ADJIT_TOPIC_RECOMPUTED == 4,
+                   ADJIT_TOPIC_TAPE == 3 && ADJIT_TOPIC_RECOMPUTED == 4 && ADJIT_TOPIC_TIE == 5 &&
+                   ADJIT_TOPIC_SHORTCUT == 6,
                "the values of an enum");
 _Static_assert(ADJIT_MAP_CODE == 0 && ADJIT_MAP_REPORT == 1 && ADJIT_MAP_DISASSEMBLY == 2,
                "the values of an enum");

@@ -7,11 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const topics[] = {[ADJIT_TOPIC_ACTIVE] = "active",
-                                     [ADJIT_TOPIC_CONSTANT] = "constant",
-                                     [ADJIT_TOPIC_LOOP] = "loop",
-                                     [ADJIT_TOPIC_TAPE] = "tape",
-                                     [ADJIT_TOPIC_RECOMPUTED] = "recomputed"};
+static const char *const topics[] = {
+    [ADJIT_TOPIC_ACTIVE] = "active",    [ADJIT_TOPIC_CONSTANT] = "constant",     [ADJIT_TOPIC_LOOP] = "loop",
+    [ADJIT_TOPIC_TAPE] = "tape",        [ADJIT_TOPIC_RECOMPUTED] = "recomputed", [ADJIT_TOPIC_TIE] = "tie",
+    [ADJIT_TOPIC_SHORTCUT] = "shortcut"};
 
 enum { FLOATS = 1 << ADJIT_KIND_FLOAT | 1 << ADJIT_KIND_DOUBLE | 1 << ADJIT_KIND_LONG_DOUBLE };
 

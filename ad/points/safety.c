@@ -1,0 +1,90 @@
+// Keeps a trial's accesses within the program's memory.
+//
+// The nearby points run this very code, so an address that doesn't depend on active numbers is one that they
+// use. It is only tested for null, which callers pass for an array whose coefficient is zero. Any other
+// address may be out of range at this one point, as the entry after a table's last knot is.
+#include "ad/points/trial.h"
+
+enum { MAX_DEPTH = 6 };
+
+// 0 if unknown.
+static int64_t size_of_object(const ad_context *ad, const ir_inst *base) {
+  int64_t bytes = 0;
+  if (base->op == IR_STACK) ir_is_number(base->operands[0], &bytes);
+  if (base->op == IR_CONSTANT && LLVMIsAGlobalVariable(base->origin) && !LLVMIsDeclaration(base->origin))
+    bytes = ir_size(ad, LLVMGlobalGetValueType(base->origin));
+  return bytes;
+}
+
+static void check_pointer(ad_trial *t, ir_inst *base) {
+  ad_context *ad = t->p->ad;
+  const ir_region *known = map_get(&t->checked, base);
+  if (base->op == IR_CONSTANT || ad_is_allocation(base) || (known && ir_encloses(known, ad->cursor.region)))
+    return;
+  pt_require(t, ir_is_set(ad, base));
+  map_put(ad->pool, &t->checked, base, ad->cursor.region);
+}
+
+static bool is_within(const ir_inst *value, const ir_inst *loop) {
+  return value->parent && ir_encloses(loop->regions[0], value->parent);
+}
+
+static void check_pointers_in(ad_trial *t, const ir_region *region, const ir_inst *loop) {
+  IR_EACH (inst, region) {
+    if (inst->op == IR_LOOP) check_pointers_in(t, inst->regions[0], loop);
+    if (ir_count_addresses(inst) && !is_within(ir_base(inst->operands[0]), loop))
+      check_pointer(t, ir_base(pt_copy_of(t, ir_base(inst->operands[0]))));
+  }
+}
+
+void pt_check_pointers(ad_trial *t, const ir_inst *loop) { check_pointers_in(t, loop->regions[0], loop); }
+
+static bool is_clamp(const ir_inst *value) {
+  return value->op == IR_SELECT && value->operands[0]->op == IR_COMPARE &&
+         !pt_is_float_test(value->operands[0]);
+}
+
+// An index that the program has found or clamped before the branch, and that the trial uses as it is. A
+// member of the element there is fine too.
+static bool is_programs_own(ad_trial *t, const ir_inst *value, int depth) {
+  int64_t step = 0;
+  if (!pt_is_steered(t->p, value) || is_clamp(value)) return true;
+  if (!depth || (value->op == IR_CAST && ir_is_float(value->operands[0]->type))) return false;
+  if (value->op != IR_OFFSET && value->op != IR_BINARY && value->op != IR_CAST)
+    return !map_get(&t->copies, value);
+  const ir_inst *from = value->operands[0];
+  const bool moves = value->op == IR_OFFSET || ir_is_binary(value, LLVMAdd) || ir_is_binary(value, LLVMSub) ||
+                     ir_is_binary(value, LLVMOr);
+  if (moves && ir_is_number(value->operands[1], &step)) {
+    const bool is_member =
+        value->op == IR_OFFSET && from->op == IR_OFFSET && step > 0 && step * value->scale < from->scale;
+    while (from->op == IR_CAST || from->op == IR_OFFSET) from = from->operands[from->count - 1];
+    if (!is_member && !is_clamp(from)) return false;
+  }
+  for (unsigned i = 0; i < value->count; i++)
+    if (!is_programs_own(t, value->operands[i], depth - 1)) return false;
+  return true;
+}
+
+void pt_check_address(ad_trial *t, const ir_inst *access, unsigned operand) {
+  ad_context *ad = t->p->ad;
+  ir_inst *original = access->operands[operand], *address = pt_copy_of(t, original), *base = ir_base(address);
+  const bool wanders = t->steered_loop && (t->calls || is_within(original, t->steered_loop));
+  const bool is_bulk = ir_effects(access) & IR_BULK;
+  const int64_t size = size_of_object(ad, base);
+  check_pointer(t, base);
+  if (is_bulk && pt_is_steered(t->p, access->operands[2]))
+    pt_refuse(t, "it copies a length that depends on an active number");
+  if (!wanders && !pt_is_steered(t->p, original)) return;
+  if (size) {
+    ir_inst *bytes = is_bulk
+                         ? pt_copy_of(t, access->operands[2])
+                         : ir_i64(ad, ir_size(ad, access->type ? access->type : access->operands[1]->type));
+    ir_inst *offset = ir_binary(ad, LLVMSub, ir_bits(ad, address), ir_bits(ad, base)),
+            *end = ir_i64(ad, size);
+    pt_require(t, pt_and(ad, ir_compare(ad, LLVMIntULT, offset, end),
+                         ir_compare(ad, LLVMIntULE, ir_binary(ad, LLVMAdd, offset, bytes), end)));
+  } else if (wanders || access->op != IR_LOAD || !is_programs_own(t, original, MAX_DEPTH)) {
+    pt_refuse(t, "it indexes memory of unknown length by an active number");
+  }
+}

@@ -1,0 +1,142 @@
+#include "ad/points/samples.h"
+
+#include "ad/points/nearby.h"
+
+#include <math.h>
+
+#define PRIME UINT64_C(4294967291)
+
+static uint64_t power(uint64_t base, uint64_t exponent) {
+  uint64_t result = 1;
+  for (; exponent; exponent >>= 1, base = base * base % PRIME)
+    if (exponent & 1) result = result * base % PRIME;
+  return result;
+}
+
+static uint64_t inverse(uint64_t x) { return power(x, PRIME - 2); }
+static uint64_t residue(int64_t x) { return (uint64_t)((x % (int64_t)PRIME) + (int64_t)PRIME) % PRIME; }
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word ^ hash >> 31) * UINT64_C(0x9e3779b97f4a7c15);
+  return (hash ^ hash >> 29) + 1;
+}
+
+static ad_sample unknown(uint64_t hash) {
+  return (ad_sample){{mix(hash, 1) % PRIME, mix(hash, 2) % PRIME},
+                     1 + ((double)(mix(hash, 3) >> 11) * 0x1p-53)};
+}
+
+static ad_sample whole(int64_t x) { return (ad_sample){{residue(x), residue(x)}, (double)x}; }
+
+static ad_sample sum(ad_sample a, ad_sample b) {
+  return (ad_sample){{(a.at[0] + b.at[0]) % PRIME, (a.at[1] + b.at[1]) % PRIME}, a.real + b.real};
+}
+
+static ad_sample product(ad_sample a, ad_sample b) {
+  return (ad_sample){{a.at[0] * b.at[0] % PRIME, a.at[1] * b.at[1] % PRIME}, a.real * b.real};
+}
+
+static ad_sample difference(ad_sample a, ad_sample b) { return sum(a, product(b, whole(-1))); }
+static ad_sample reciprocal(ad_sample a) {
+  return (ad_sample){{inverse(a.at[0]), inverse(a.at[1])}, 1 / a.real};
+}
+
+// A float is a whole number times a power of two.
+static ad_sample of_real(double x) {
+  enum { DIGITS = 53 };
+  int exponent = 0;
+  const uint64_t digits = residue((int64_t)ldexp(frexp(x, &exponent), DIGITS));
+  const uint64_t exact = digits * power(2, (uint64_t)((int64_t)PRIME - 1 + exponent - DIGITS)) % PRIME;
+  return (ad_sample){{exact, exact}, x};
+}
+
+static ad_sample sample_of(const map *samples, const ir_inst *value) {
+  const ad_sample *known = map_get(samples, value);
+  int64_t number = 0;
+  if (known) return *known;
+  if (ir_is_number(value, &number)) return whole(number);
+  if (value->op != IR_CONSTANT || !LLVMIsAConstantFP(value->origin)) return unknown(value->id);
+  const double real = LLVMConstRealGetDouble(value->origin, &(LLVMBool){0});
+  return isfinite(real) ? of_real(real) : unknown(value->id);
+}
+
+typedef struct {
+  map *samples;
+  map stored; // from an address to the last value that was stored there
+  map sets;   // from a variable to its one value, or to itself if it has several
+} sampler;
+
+static void *key_of(uint64_t word) {
+  return (void *)(uintptr_t)(word + 1); // NOLINT(performance-no-int-to-ptr): only a key
+}
+
+// The same operation on the same operands is the same unknown.
+static ad_sample opaque(const sampler *s, const ir_inst *inst) {
+  uint64_t hash =
+      mix(inst->op, inst->op == IR_MATH ? (uint64_t)(inst->math - ad_math_at(0)) : inst->immediate);
+  for (unsigned i = 0; i < inst->count; i++) hash = mix(hash, sample_of(s->samples, inst->operands[i]).at[0]);
+  return unknown(hash);
+}
+
+static ad_sample of_arithmetic(const sampler *s, const ir_inst *inst, LLVMOpcode opcode) {
+  const ad_sample a = sample_of(s->samples, inst->operands[0]),
+                  b = sample_of(s->samples, inst->operands[inst->count > 1]);
+  if (pt_is_math(inst, "fmuladd fma")) return sum(product(a, b), sample_of(s->samples, inst->operands[2]));
+  if (opcode == LLVMFAdd || opcode == LLVMAdd) return sum(a, b);
+  if (opcode == LLVMFSub || opcode == LLVMSub) return difference(a, b);
+  if (opcode == LLVMFMul || opcode == LLVMMul) return product(a, b);
+  if (opcode == LLVMFDiv) return product(a, reciprocal(b));
+  return opcode == LLVMFNeg ? difference(whole(0), a) : opaque(s, inst);
+}
+
+// Loops at one depth share an index, so what one stores in an array another finds there.
+static const void *address_of(const sampler *s, const ir_inst *access) {
+  return key_of(sample_of(s->samples, access->operands[0]).at[0]);
+}
+
+static ad_sample of_load(const sampler *s, const ir_inst *load) {
+  const ir_inst *value = map_get(&s->stored, address_of(s, load));
+  return value ? sample_of(s->samples, value) : opaque(s, load);
+}
+
+static ad_sample evaluate(const sampler *s, const ir_inst *inst) {
+  ir_inst *const *operands = inst->operands;
+  switch (inst->op) {
+  case IR_MATH: return of_arithmetic(s, inst, inst->math->opcode);
+  case IR_BINARY: return of_arithmetic(s, inst, inst->opcode);
+  case IR_OFFSET:
+    return sum(sample_of(s->samples, operands[0]),
+               product(sample_of(s->samples, operands[1]), whole(inst->scale)));
+  case IR_CAST:
+    return ir_is_float(inst->type) == ir_is_float(operands[0]->type) ? sample_of(s->samples, operands[0])
+                                                                     : opaque(s, inst);
+  case IR_INDEX: return unknown(~(uint64_t)inst->parent->loops);
+  case IR_GET: {
+    const ir_inst *value = map_get(&s->sets, operands[0]);
+    return sample_of(s->samples, value ? value : operands[0]);
+  }
+  case IR_LOAD: return of_load(s, inst);
+  default: return ir_traits(inst) == IR_PURE ? opaque(s, inst) : unknown(inst->id);
+  }
+}
+
+void pt_take_samples(ad_context *ad, ir_function *function, map *samples) {
+  sampler s = {.samples = samples};
+  IR_WALK (inst, &function->body)
+    if (inst->op == IR_SET)
+      map_put(ad->pool, &s.sets, inst->operands[0], inst->operands[!map_get(&s.sets, inst->operands[0])]);
+  IR_WALK (inst, &function->body) {
+    if (inst->op == IR_STORE) map_put(ad->pool, &s.stored, address_of(&s, inst), inst->operands[1]);
+    if (!inst->type) continue;
+    ad_sample *sample = POOL_NEW(ad->pool, ad_sample);
+    *sample = evaluate(&s, inst);
+    if (!(fabs(sample->real) < 1e100)) *sample = unknown(sample->at[0]);
+    map_put(ad->pool, samples, inst, sample);
+  }
+}
+
+ad_sample pt_sample_difference(const map *samples, const ir_inst *a, const ir_inst *b) {
+  return difference(sample_of(samples, a), b ? sample_of(samples, b) : whole(0));
+}
+
+const void *pt_zero_set(ad_sample sample) { return key_of(sample.at[0] * inverse(sample.at[1]) % PRIME); }

@@ -1,0 +1,148 @@
+// Follows values back through variables and memory, without regard to order.
+#include "ad/points/nearby.h"
+
+enum { MAX_DEPTH = 3, MAX_WRITES = 32 };
+
+// The variable or the cell that a GET, SET, LOAD or STORE touches; otherwise null.
+static const void *place_of(const ad_points *p, const ir_inst *inst) {
+  if (inst->op == IR_GET || inst->op == IR_SET) return inst->operands[0];
+  if ((inst->op != IR_LOAD && inst->op != IR_STORE) || inst->flags & IR_NO_RETURN ||
+      !ad_node_of(p->ad, inst->operands[0]))
+    return NULL;
+  return ad_cell_of(p->ad, inst->operands[0], inst->type ? inst->type : inst->operands[1]->type);
+}
+
+static void file_under(pool *pool, map *lists, const void *key, ir_inst *inst) {
+  ir_list *list = map_get(lists, key);
+  if (!list) map_put(pool, lists, key, list = POOL_NEW(pool, ir_list));
+  VEC_PUSH(pool, *list, inst);
+}
+
+static void note_decision(ad_points *p, ir_inst *branch, const ir_inst *value, int depth) {
+  if (ir_is_float(value->type)) return;
+  if (value->op == IR_GET) map_put(p->ad->pool, &p->decisions, value->operands[0], branch);
+  for (unsigned i = 0; depth && ir_can_move(value) && i < value->count; i++)
+    note_decision(p, branch, value->operands[i], depth - 1);
+}
+
+void pt_survey(ad_points *p) {
+  pool *pool = p->ad->pool;
+  AD_WALK_RETURNING (inst, p->ad) {
+    if (inst->op == IR_IF) note_decision(p, inst, inst->operands[0], MAX_DEPTH);
+    if (inst->op == IR_GET) file_under(pool, &p->reads, inst->operands[0], inst);
+    if (!inst->type && place_of(p, inst)) file_under(pool, &p->writes, place_of(p, inst), inst);
+    if (pt_is_float_test(inst)) ir_set_note(&p->uses, inst, POOL_NEW(pool, ir_list));
+    for (unsigned i = 0; i < inst->count; i++) {
+      ir_list *uses = ir_note(&p->uses, inst->operands[i]);
+      if (uses) VEC_PUSH(pool, *uses, inst);
+    }
+  }
+}
+
+static ir_list writes_behind(const ad_points *p, const ir_inst *read) {
+  const ir_list *writes = place_of(p, read) ? map_get(&p->writes, place_of(p, read)) : NULL;
+  return writes && writes->count <= MAX_WRITES ? *writes : (ir_list){0};
+}
+
+// Whether `value` may be a copy of `other` all over a neighbourhood, as a maximum is of one of its operands.
+static bool may_copy(const ad_points *p, const ir_inst *value, const ir_inst *other, int depth) {
+  ir_inst *pair[2] = {0};
+  if (value->op == IR_SELECT) pair[0] = value->operands[1], pair[1] = value->operands[2];
+  if (pair[0] || pt_is_extremum(value, pair)) {
+    if (other->op != IR_CONSTANT) return true;
+    for (int i = 0; i < 2; i++)
+      if (pair[i]->op == IR_CONSTANT ? pair[i] == other : !pt_varies(p, pair[i])) return true;
+    return depth && (may_copy(p, pair[0], other, depth - 1) || may_copy(p, pair[1], other, depth - 1));
+  }
+  const ir_list writes = writes_behind(p, value);
+  VEC_EACH (write, writes)
+    if (depth && may_copy(p, write->operands[1], other, depth - 1)) return true;
+  return false;
+}
+
+bool pt_is_shortcut(const ad_points *p, const ir_inst *test) {
+  if (!pt_is_float_test(test)) return false;
+  const int predicate = test->predicate;
+  if (predicate != LLVMRealOEQ && predicate != LLVMRealUEQ && predicate != LLVMRealONE &&
+      predicate != LLVMRealUNE)
+    return false;
+  const ir_inst *a = test->operands[0], *b = test->operands[1];
+  if (a == b || pt_is_real(b, __builtin_inf()) || pt_is_real(b, -__builtin_inf())) return false;
+  return (pt_varies(p, a) || pt_varies(p, b)) && !may_copy(p, a, b, MAX_DEPTH) &&
+         !may_copy(p, b, a, MAX_DEPTH);
+}
+
+bool pt_is_stored_root(const ad_points *p, const ir_inst *read) {
+  const ir_list writes = writes_behind(p, read);
+  bool any = false;
+  VEC_EACH (write, writes) {
+    const bool is_root = pt_is_math(write->operands[1], "sqrt cbrt acos");
+    if (!is_root && pt_varies(p, write->operands[1])) return false;
+    any |= is_root;
+  }
+  return any;
+}
+
+// Steering
+
+typedef struct {
+  ad_points *p;
+  // From a place to the region outside which its contents are steered, or to `everywhere`.
+  map scopes;
+  bool changed;
+} steering;
+
+static const ir_region everywhere;
+
+static bool is_marked(const ad_points *p, const ir_inst *inst) { return ir_note(&p->steered, inst) != NULL; }
+
+static void mark(steering *s, ir_inst *inst) {
+  s->changed |= !is_marked(s->p, inst);
+  ir_set_note(&s->p->steered, inst, inst);
+}
+
+// Compilers compute one value in both arms of a branch.
+static bool is_always_same(const ad_points *p, const ir_inst *write) {
+  const ir_list writes = write->op == IR_SET ? writes_behind(p, write) : (ir_list){0};
+  VEC_EACH (other, writes)
+    if (!pt_is_same(other->operands[1], write->operands[1])) return false;
+  return writes.count;
+}
+
+static void note_write(steering *s, const ir_inst *write) {
+  const ir_region *scope = write->parent, *known = map_get(&s->scopes, place_of(s->p, write));
+  // Outside loops, a branch only chooses among values that are each in range, unless it is a search.
+  const bool ignores_branches =
+      is_always_same(s->p, write) ||
+      (write->op == IR_SET && !write->parent->loops && !ir_is_number(write->operands[1], NULL));
+  while (scope->owner && (!is_marked(s->p, scope->owner) || (ignores_branches && scope->owner->op == IR_IF)))
+    scope = scope->owner->parent;
+  if (is_marked(s->p, write->operands[1]))
+    scope = &everywhere;
+  else if (!scope->owner)
+    return;
+  if (known == &everywhere || (known && ir_encloses(scope, known))) return;
+  if (known && !ir_encloses(known, scope)) scope = &everywhere;
+  map_put(s->p->ad->pool, &s->scopes, place_of(s->p, write), (void *)scope);
+  s->changed = true;
+}
+
+static void steer(steering *s, ir_inst *inst) {
+  const void *place = place_of(s->p, inst);
+  const ir_region *scope = place && inst->type ? map_get(&s->scopes, place) : NULL;
+  bool steered = pt_varies(s->p, inst) || (scope && !ir_encloses(scope, inst->parent));
+  for (unsigned i = 0; i < inst->count; i++) steered |= is_marked(s->p, inst->operands[i]);
+  if (steered) mark(s, inst->op == IR_CONTINUE ? inst->parent->owner : inst);
+  if (place && !inst->type) note_write(s, inst);
+  for (size_t i = 0; ir_calls(inst, AD_CALLS_DEFINED) && i < inst->callee->parameters.count; i++)
+    if (is_marked(s->p, inst->operands[i])) mark(s, inst->callee->parameters.at[i]);
+}
+
+bool pt_is_steered(ad_points *p, const ir_inst *value) {
+  for (steering s = {p, .changed = !p->has_steering}; s.changed;) {
+    s.changed = false;
+    AD_WALK_RETURNING (inst, p->ad) steer(&s, inst);
+  }
+  p->has_steering = true;
+  return is_marked(p, value);
+}
