@@ -5,6 +5,7 @@
 #include "ad/ir/request.h"
 #include "ad/prepare/fortran.h"
 #include "ad/prepare/passes.h"
+#include "ad/prepare/special/special.h"
 
 #define COMBINE "instcombine<no-verify-fixpoint>"
 // Partial redundancy elimination would carry loads from one iteration to the next, and so chain the adjoints.
@@ -70,6 +71,7 @@ LLVMValueRef ad_prepare(pool *pool, LLVMModuleRef module, LLVMValueRef function,
     prep_reload_carried_values(p);
   }
   prep_drop_idle_handlers(p);
+  prep_give_formulas(p);
   optimise(p, disabled);
   if (prep_lower_trampolines(p)) optimise(p, disabled);
   if (prep_link_string_models(p, prep_calls_within_try(p))) optimise(p, disabled);
