@@ -30,7 +30,24 @@ typedef enum {
   RT_ARG_NEW_PIVOTS = 'P', // or written
   RT_ARG_INFO = 'i',       // which the C interfaces return
   RT_ARG_RESULT = '=',     // a function's
+  // The rest are for routines on views.
+  RT_ARG_DOWNA = '4', // from one row to the next, where the leading dimension is from one column to the next
+  RT_ARG_DOWNB = '5',
+  RT_ARG_DOWNC = '6',
+  RT_ARG_PARTA = '7', // rt_blas_part bits
+  RT_ARG_PARTB = '8',
+  RT_ARG_PARTC = '9',
+  RT_ARG_COUNT = '#', // an integer that is written, and that the rule doesn't need
 } rt_blas_parameter;
+
+// The elements of a view that a routine touches, and what stands for the others if that isn't zero.
+typedef enum {
+  RT_PART_ABOVE = 1,
+  RT_PART_DIAGONAL = 2,
+  RT_PART_BELOW = 4,
+  RT_PART_SYMMETRIC = 8,
+  RT_PART_UNIT = 16, // ones, on the diagonal
+} rt_blas_part;
 
 // Each routine, with its parameters in order.
 // clang-format off
@@ -55,12 +72,21 @@ typedef enum {
   X(potrf, P(LAYOUT) P(UPLO) P(N) P(FACTORS) P(LDA) P(INFO)) \
   X(potrs, P(LAYOUT) P(UPLO) P(N) P(K) P(A) P(LDA) P(C) P(LDC) P(INFO)) \
   X(posv,  P(LAYOUT) P(UPLO) P(N) P(K) P(FACTORS) P(LDA) P(C) P(LDC) P(INFO))
+// Routines on views, which describe the kernels of other libraries. Their pivots count from 0, and their `info`
+// is the first pivot that failed, or -1. `product` adds alpha A B to C, and `solve` multiplies C by A⁻¹.
+// `cholesky` makes a lower factor, and updates the rest of the matrix after every K columns.
+#define RT_VIEW_ROUTINES(X, P) \
+  X(product,  P(M) P(N) P(K) P(ALPHA) P(A) P(DOWNA) P(LDA) P(PARTA) P(B) P(DOWNB) P(LDB) P(PARTB) \
+              P(C) P(DOWNC) P(LDC) P(PARTC)) \
+  X(solve,    P(M) P(N) P(A) P(DOWNA) P(LDA) P(PARTA) P(C) P(DOWNC) P(LDC) P(PARTC)) \
+  X(cholesky, P(N) P(K) P(FACTORS) P(DOWNA) P(LDA) P(PARTA) P(INFO)) \
+  X(lu,       P(M) P(N) P(FACTORS) P(DOWNA) P(LDA) P(PARTA) P(NEW_PIVOTS) P(COUNT) P(INFO))
 // The routines that derivatives are made of.
-#define RT_BLAS_KERNELS(X) X(axpy) X(scal) X(copy) X(dot) X(gemv) X(ger) X(gemm) X(symm) X(trsm) X(trmm)
+#define RT_BLAS_KERNELS(X) X(axpy) X(dot) X(gemv) X(ger) X(gemm) X(symm) X(trsm) X(trmm)
 // clang-format on
 
 #define X(name, parameters) RT_BLAS_##name,
-enum { RT_BLAS_ROUTINES(X, ) };
+enum { RT_BLAS_ROUTINES(X, ) RT_VIEW_ROUTINES(X, ) };
 #undef X
 #define X(name) RT_KERNEL_##name,
 enum { RT_BLAS_KERNELS(X) RT_KERNELS };
@@ -74,11 +100,14 @@ typedef struct {
   adjit_fn kernels[RT_KERNELS];
   const char *parameters; // an rt_blas_parameter for each of this interface's, and then 0
   const char *message;    // for an output that turns out to have no shadow
+  const char *singular;   // for factors that have no derivative
   int32_t routine, single, width, reverse;
   int32_t cblas;        // the kernels are CBLAS's, and options are its numbers
   int32_t by_reference; // the arguments are Fortran's
   int32_t wanted;       // a bit for each output whose derivative something uses
   int32_t once;         // one replay follows at once, and gives the recording's memory back
+  int32_t own;          // it is a routine on views, and has adjit's own kernels
+  int32_t checked;      // the program reads `info`
 } rt_blas_site;
 
 // `words` has a word for each parameter: an address, an integer, or a scalar as a `double`. The result's is

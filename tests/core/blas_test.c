@@ -216,6 +216,62 @@ TEST(nor_does_one_in_a_triangle_that_is_solved_with) {
   for (long n = 0; n < 2; n++) assert_right_in_all_modes(source, n, 0, 8);
 }
 
+TEST(large_factorisations_go_in_blocks_whether_tall_wide_or_square) {
+  const char *source = SOURCE(double f(long n, long m, const double *x) {
+    double a[3600], sum = 0;
+    int pivots[60];
+    for (long i = 0; i < n * m; i++) a[i] = x[i % 3] * sin(i * i % 101) / 10;
+    for (long i = 0; i < n && i < m; i++) a[i * m + (n == m ? i : i ^ 1)] += 4;
+    if (n == m)
+      LAPACKE_dpotrf(LAPACK_ROW_MAJOR, 'U', n, a, m);
+    else
+      LAPACKE_dgetrf(LAPACK_ROW_MAJOR, n, m, a, m, pivots);
+    for (long i = 0; i < n * m; i++) sum += a[i] * cos(i);
+    return sum;
+  });
+  adjit_program *program = algebra(source);
+  static const long sizes[][2] = {{54, 60}, {60, 26}, {53, 53}};
+  for (size_t i = 0; i < COUNT(sizes); i++) {
+    assert_agrees_with_differences(program, reverse, sizes[i][0], sizes[i][1], 3);
+    assert_agrees_with_differences(program, "Forward, 2, Const, Const, Dual, Dual", sizes[i][0], sizes[i][1],
+                                   3);
+  }
+}
+
+// The matrix is x, or with `m` its Cholesky factor, whose failure is checked if `n` is set.
+static const char determinant[] = SOURCE(double f(long n, long m, const double *x) {
+  double a[9], product = 1;
+  int pivots[3] = {1, 2, 3};
+  for (int i = 0; i < 9; i++) a[i] = x[i];
+  if (m && n && LAPACKE_dpotrf(LAPACK_ROW_MAJOR, 'L', 3, a, 3)) return x[0];
+  if (m && !n) LAPACKE_dpotrf(LAPACK_COL_MAJOR, 'L', 3, a, 3);
+  if (!m) LAPACKE_dgetrf(LAPACK_ROW_MAJOR, 3, 3, a, 3, pivots);
+  for (int i = 0; i < 3; i++) product *= pivots[i] == i + 1 ? a[4 * i] : -a[4 * i];
+  return product;
+});
+
+static adjit_status slopes_at(const adjit_derivative *d, long n, long m, const double *x, double *slopes) {
+  memset(slopes, 0, sizeof(double[9]));
+  return adjit_call(d, ADJIT_WHOLE, &(double){0},
+                    ARGUMENTS(&n, &m, POINTER(x), POINTER(slopes), POINTER(&(double){1})));
+}
+
+TEST(a_singular_matrix_has_its_cofactors_or_fails_and_says_why) {
+  static const double last_pivot[] = {4, 2, 1, 2, 1, 0.5, 1, 3, 2},
+                      cofactors[] = {0.5, -3.5, 5, -1, 7, -10, 0, 0, 0},
+                      first_pivot[] = {0, 1, 0, 0, 0, 1, 0, 0, 0};
+  const adjit_derivative *d = compile(algebra(determinant), "f", reverse);
+  double slopes[9];
+  assert_ok(slopes_at(d, 0, 0, last_pivot, slopes));
+  for (int i = 0; i < 9; i++) assert_within(slopes[i], cofactors[i], 1e-14);
+  assert_fails(slopes_at(d, 0, 0, first_pivot, slopes), ADJIT_NOT_DIFFERENTIABLE,
+               "'LAPACKE_dgetrf' met a pivot");
+  assert_fails(slopes_at(d, 0, 1, first_pivot, slopes), ADJIT_NOT_DIFFERENTIABLE,
+               "'LAPACKE_dpotrf' met a pivot");
+  assert_ok(slopes_at(d, 1, 1, first_pivot, slopes));
+  for (int i = 0; i < 9; i++) assert_within(slopes[i], i == 0, 0);
+}
+
 TEST(the_callers_unchanged_matrix_is_not_copied) {
   enum { N = 64 };
   adjit_options *options = new_options();

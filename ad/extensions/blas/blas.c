@@ -1,7 +1,10 @@
-// Calls of BLAS and LAPACK. Each stays as it is. The rules of jit/blas/ record linear steps around it, and
-// one linear call takes them.
-#include "base/abi/blas.h"
+// Calls of BLAS and LAPACK. Each stays as it is. The rules of jit/runtime/blas/ record linear steps around
+// it, and one linear call takes them.
+#include "ad/extensions/blas/blas.h"
+
 #include "ad/linearise/linearise.h"
+#include "base/abi/blas.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 // What one call's name and operands say.
@@ -9,7 +12,7 @@ typedef struct {
   ad_external row; // comes first, as it is all that the core hands back
   int routine;
   char precision; // 's' or 'd'
-  bool cblas, by_reference;
+  bool cblas, by_reference, on_views;
   LLVMTypeRef real;
   const char *parameters; // an rt_blas_parameter for each operand that counts, and then for the result
   unsigned count;         // of those operands
@@ -20,8 +23,9 @@ typedef struct {
 #define X(name, parameters) {#name, (const char[]){parameters 0}},
 static const struct {
   const char *name, *parameters;
-} routines[] = {RT_BLAS_ROUTINES(X, P)};
+} routines[] = {RT_BLAS_ROUTINES(X, P) RT_VIEW_ROUTINES(X, P)};
 #undef X
+enum { FIRST_ON_VIEWS = RT_BLAS_product };
 
 static const struct {
   const char *prefix, *suffix;
@@ -37,29 +41,42 @@ static int operand_of(char parameter) {
 
 static bool is_output(char parameter) { return parameter == RT_ARG_C || parameter == RT_ARG_FACTORS; }
 static bool is_integer_output(char parameter) {
-  return parameter == RT_ARG_NEW_PIVOTS || parameter == RT_ARG_INFO;
+  return parameter == RT_ARG_NEW_PIVOTS || parameter == RT_ARG_INFO || parameter == RT_ARG_COUNT;
 }
 static bool returns_number(const ad_blas *b) { return b->parameters[b->count] == RT_ARG_RESULT; }
 static bool is_array(char parameter) {
   return strchr((const char[]){P(A) P(B) P(C) P(FACTORS) P(PIVOTS) P(NEW_PIVOTS) 0}, parameter);
 }
 
+static void choose_routine(ad_context *ad, ad_blas *b, int routine, char precision) {
+  b->routine = routine, b->precision = precision;
+  b->real = precision == 's' ? ad->f32 : ad->f64;
+  b->parameters = routines[routine].parameters;
+  b->parameters += b->by_reference && *b->parameters == RT_ARG_LAYOUT;
+  b->count =
+      (unsigned)strcspn(b->parameters, (const char[]){RT_ARG_RESULT, b->by_reference ? 0 : RT_ARG_INFO, 0});
+}
+
 static bool read_name(ad_context *ad, const char *whole, ad_blas *b) {
   for (size_t face = 0; face < COUNT_OF(interfaces); face++)
-    for (int i = 0; i < (int)COUNT_OF(routines); i++) {
+    for (int i = 0; i < FIRST_ON_VIEWS; i++) {
       const char *name = whole;
       if (!text_skip(&name, interfaces[face].prefix) || (*name != 's' && *name != 'd')) break;
       const char precision = *name++;
       if (!text_skip(&name, routines[i].name) || strcmp(name, interfaces[face].suffix) != 0) continue;
-      *b = (ad_blas){
-          .routine = i, .precision = precision, .cblas = face == CBLAS, .by_reference = face == FORTRAN};
-      b->real = precision == 's' ? ad->f32 : ad->f64;
-      b->parameters = routines[i].parameters + (b->by_reference && *routines[i].parameters == RT_ARG_LAYOUT);
-      b->count = (unsigned)strcspn(b->parameters,
-                                   (const char[]){RT_ARG_RESULT, b->by_reference ? 0 : RT_ARG_INFO, 0});
+      *b = (ad_blas){.cblas = face == CBLAS, .by_reference = face == FORTRAN};
+      choose_routine(ad, b, i, precision);
       return true;
     }
   return false;
+}
+
+static bool read_attribute(ad_context *ad, LLVMValueRef callee, ad_blas *b) {
+  const char *name = attribute_text(callee, AD_VIEW_ROUTINE);
+  *b = (ad_blas){0};
+  for (int i = FIRST_ON_VIEWS; name && !b->on_views && i < (int)COUNT_OF(routines); i++)
+    if ((b->on_views = strcmp(name + 1, routines[i].name) == 0)) choose_routine(ad, b, i, *name);
+  return b->on_views;
 }
 
 static bool fits(const ad_blas *b, char parameter, LLVMTypeRef type) {
@@ -82,8 +99,9 @@ static bool has_operands(const ad_blas *b, const ir_inst *call) {
 
 static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
   ad_blas found;
-  if (!callee || !LLVMIsDeclaration(callee) || !read_name(ad, value_name(callee), &found) ||
-      !has_operands(&found, call))
+  if (!callee || !LLVMIsDeclaration(callee)) return NULL;
+  if (!read_attribute(ad, callee, &found) &&
+      !(read_name(ad, value_name(callee), &found) && has_operands(&found, call)))
     return NULL;
   ad_blas *b = POOL_NEW(ad->pool, ad_blas);
   *b = found;
@@ -129,6 +147,9 @@ static void constrain(ad_context *ad, ir_inst *call) {
     ad_depend(g, input, output);
     if (b->parameters[i] == RT_ARG_FACTORS) ad_depend(g, input, ad_slot_of(ad, b->written[operand]));
   }
+  for (unsigned i = b->count; i + 1 < call->count; i++)
+    if (ir_is_pointer(call->operands[i]->type) && !ir_is(call->operands[i], 0))
+      ad_set_flags(g, ad_ref_of(ad, call->operands[i]), AD_READ);
 }
 
 static void check(ad_context *ad, ir_inst *call) {
@@ -146,11 +167,18 @@ typedef struct {
 
 // LAPACKE's derivatives are made of the Fortran BLAS that lies beneath it.
 static LLVMValueRef kernel_of(ad_context *ad, const ad_blas *b, const char *kernel) {
+  if (b->on_views) return LLVMConstNull(ad->pointer);
   const char *name = pool_format(ad->pool, b->cblas ? "cblas_%c%s" : "%c%s_", b->precision, kernel);
   if (LLVMGetNamedGlobal(ad->module, name))
     AD_REFUSE(ad, ad->origin, "its derivative needs the routine '%s', which is a variable here; rename that",
               name);
   return ad_declare(ad, name, NULL, 0, NULL);
+}
+
+static bool is_info_read(ad_context *ad, const ad_blas *b, const ir_inst *call) {
+  const char *info = strchr(b->parameters, RT_ARG_INFO);
+  if (!info || !b->by_reference) return LLVMGetFirstUse(call->origin) != NULL;
+  return ad_cell_of(ad, call->operands[info - b->parameters], ad->i32)->read;
 }
 
 // An rt_blas_site.
@@ -159,9 +187,16 @@ static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
   static const char *const kernels[] = {RT_BLAS_KERNELS(X)};
 #undef X
   const ad_blas *b = (const ad_blas *)call->external;
-  const int numbers[] = {
-      b->routine, b->real == ad->f32, (int)ad->spec->width, ad_is_reverse(ad), b->cblas, b->by_reference,
-      wanted,     !ad_has_replay(ad)};
+  const int numbers[] = {b->routine,
+                         b->real == ad->f32,
+                         (int)ad->spec->width,
+                         ad_is_reverse(ad),
+                         b->cblas,
+                         b->by_reference,
+                         wanted,
+                         !ad_has_replay(ad),
+                         b->on_views,
+                         is_info_read(ad, b, call)};
   const char *message =
       ad_message(ad, call->origin,
                  "'%s' stores active values in constant memory, which may be read back; give that "
@@ -171,6 +206,8 @@ static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
   for (size_t i = 0; i < RT_KERNELS; i++) VEC_PUSH(ad->pool, fields, kernel_of(ad, b, kernels[i]));
   VEC_PUSH(ad->pool, fields, value_add_text(ad->module, b->parameters, ""));
   VEC_PUSH(ad->pool, fields, value_add_text(ad->module, message, ""));
+  const char *singular = ad_message(ad, call->origin, "'%s' " AD_NO_FACTORS, value_name(ad_callee_of(call)));
+  VEC_PUSH(ad->pool, fields, value_add_text(ad->module, singular, ""));
   for (size_t i = 0; i < COUNT_OF(numbers); i++)
     VEC_PUSH(ad->pool, fields, LLVMConstInt(ad->i32, numbers[i], false));
   return ir_constant(

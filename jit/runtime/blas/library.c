@@ -11,8 +11,6 @@ typedef int64_t wide;
 #define CBLAS_KERNELS(real)                                                                                  \
   struct {                                                                                                   \
     void (*axpy)(wide, real, void *, wide, void *, wide);                                                    \
-    void (*scal)(wide, real, void *, wide);                                                                  \
-    void (*copy)(wide, void *, wide, void *, wide);                                                          \
     real (*dot)(wide, void *, wide, void *, wide);                                                           \
     void (*gemv)(wide, wide, wide, wide, real, void *, wide, void *, wide, real, void *, wide);              \
     void (*ger)(wide, wide, wide, real, void *, wide, void *, wide, void *, wide);                           \
@@ -24,8 +22,6 @@ typedef const void *ref;
 #define FORTRAN_KERNELS(real)                                                                                \
   struct {                                                                                                   \
     void (*axpy)(ref, ref, ref, ref, ref, ref);                                                              \
-    void (*scal)(ref, ref, ref, ref);                                                                        \
-    void (*copy)(ref, ref, ref, ref, ref);                                                                   \
     real (*dot)(ref, ref, ref, ref, ref);                                                                    \
     void (*gemv)(ref, ref, ref, ref, ref, ref, ref, ref, ref, ref, ref, size_t);                             \
     void (*ger)(ref, ref, ref, ref, ref, ref, ref, ref, ref);                                                \
@@ -66,14 +62,6 @@ static kernel_table kernels_of(const rt_blas_site *c) {
 void library_axpy(const rt_blas_site *c, int n, double alpha, blas_array x, blas_array y) {
   KERNEL(axpy, (n, alpha, BY_VALUE(x), BY_VALUE(y)),
          (INT(n), SCALAR(alpha), BY_REFERENCE(x), BY_REFERENCE(y)));
-}
-
-void library_scal(const rt_blas_site *c, int n, double alpha, blas_array x) {
-  KERNEL(scal, (n, alpha, BY_VALUE(x)), (INT(n), SCALAR(alpha), BY_REFERENCE(x)));
-}
-
-void library_copy(const rt_blas_site *c, int n, blas_array x, blas_array y) {
-  KERNEL(copy, (n, BY_VALUE(x), BY_VALUE(y)), (INT(n), BY_REFERENCE(x), BY_REFERENCE(y)));
 }
 
 double library_dot(const rt_blas_site *c, int n, blas_array x, blas_array y) {

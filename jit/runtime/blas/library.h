@@ -12,8 +12,6 @@ typedef struct {
 } blas_array;
 
 void library_axpy(const rt_blas_site *, int n, double alpha, blas_array x, blas_array y);
-void library_scal(const rt_blas_site *, int n, double alpha, blas_array x);
-void library_copy(const rt_blas_site *, int n, blas_array x, blas_array y);
 double library_dot(const rt_blas_site *, int n, blas_array x, blas_array y);
 
 // These add to their last array, of m by n, which isn't transposed. The sizes of gemv are those of its

@@ -2,6 +2,7 @@
 #include "jit/runtime/blas/matrix.h"
 
 #include "base/abi/runtime.h"
+#include "jit/runtime/blas/dense.h"
 #include "jit/runtime/blas/library.h"
 
 #include <limits.h>
@@ -32,87 +33,18 @@ matrix blas_zeros(const rt_blas_site *c, matrix like) {
   return zeros;
 }
 
-// What `elementwise` does to each pair of elements. The last two are summed.
-typedef enum {
-  ELEMENTWISE_ADD,
-  ELEMENTWISE_SCALE,
-  ELEMENTWISE_COPY,
-  ELEMENTWISE_MULTIPLY,
-  ELEMENTWISE_FIND_NONZERO
-} elementwise_kind;
-
 static blas_array column_array(const rt_blas_site *c, matrix x) {
   return (blas_array){element_at(c, x, x.down < 0 ? x.rows - 1 : 0, 0), (int)x.down, false};
 }
 
-// Libraries disagree about an increment of 0.
-static bool is_increment(int64_t step) { return step && llabs(step) <= INT_MAX; }
-
-// Unlike the library, it keeps a zero derivative zero beside a factor that isn't finite.
-static double elementwise_by_hand(const rt_blas_site *c, elementwise_kind kind, matrix to, double factor,
-                                  matrix from) {
-  char *y = element_at(c, to, 0, 0), *x = element_at(c, from, 0, 0);
-  const int64_t size = element_size(c);
-  double sum = 0;
-  for (int64_t i = 0; i < to.rows; i++) {
-    char *target = y + (i * to.down * size);
-    const double value = read_real(c, x + (i * from.down * size));
-    if (kind == ELEMENTWISE_FIND_NONZERO && value != 0) return 1;
-    if (kind == ELEMENTWISE_MULTIPLY && read_real(c, target) != 0) sum += read_real(c, target) * value;
-    if (kind == ELEMENTWISE_ADD && value != 0) write_real(c, target, read_real(c, target) + (factor * value));
-    if (kind == ELEMENTWISE_SCALE || kind == ELEMENTWISE_COPY)
-      write_real(c, target, factor == 0 || value == 0 ? 0 : factor * value);
-  }
-  return sum;
-}
-
-static double elementwise_column(const rt_blas_site *c, elementwise_kind kind, matrix to, double factor,
-                                 matrix from) {
-  const int n = (int)to.rows;
-  const int64_t size = element_size(c);
-  const blas_array x = column_array(c, from), y = column_array(c, to);
-  const bool clears = kind == ELEMENTWISE_SCALE && factor == 0, packed = to.down == 1 && from.down == 1;
-  double sum = 0;
-  if (packed && kind == ELEMENTWISE_FIND_NONZERO && read_real(c, x.at) == 0 &&
-      memcmp(x.at, (char *)x.at + size, (n - 1) * size) == 0)
-    return 0;
-  if (packed && clears)
-    memset(y.at, 0, n * size);
-  else if (packed && kind == ELEMENTWISE_COPY)
-    memcpy(y.at, x.at, n * size);
-  else if (clears || kind == ELEMENTWISE_FIND_NONZERO || !isfinite(factor) || !is_increment(to.down) ||
-           !is_increment(from.down))
-    return elementwise_by_hand(c, kind, to, factor, from);
-  else if (kind == ELEMENTWISE_ADD)
-    library_axpy(c, n, factor, x, y);
-  else if (kind == ELEMENTWISE_SCALE)
-    library_scal(c, n, factor, (blas_array){y.at, abs(y.stride), false});
-  else if (kind == ELEMENTWISE_COPY)
-    library_copy(c, n, x, y);
-  else
-    sum = library_dot(c, n, x, y);
-  return isnan(sum) ? elementwise_by_hand(c, kind, to, factor, from) : sum;
-}
-
-static bool is_one_column(matrix x) {
-  return x.part == FULL && x.across == x.rows * x.down && x.rows * x.columns <= INT_MAX;
-}
+static bool is_one_column(matrix x) { return x.part == FULL && x.across == x.rows * x.down; }
 
 // Goes over the part that the two have in common.
 static double elementwise(const rt_blas_site *c, elementwise_kind kind, matrix to, double factor,
                           matrix from) {
   if (runs_across(to)) to = transposed(to), from = transposed(from);
   if (is_one_column(to) && is_one_column(from)) to.rows *= to.columns, to.columns = 1;
-  const unsigned part = to.part & from.part;
-  double sum = 0;
-  for (int64_t j = 0; j < to.columns && !(kind == ELEMENTWISE_FIND_NONZERO && sum != 0); j++) {
-    const int64_t first = part & ABOVE ? 0 : j + !(part & DIAGONAL),
-                  end = part & BELOW || j >= to.rows ? to.rows : j + !!(part & DIAGONAL);
-    if (first < end)
-      sum += elementwise_column(c, kind, block_of(to, first, j, end - first, 1), factor,
-                                block_of(from, first, j, end - first, 1));
-  }
-  return sum;
+  return dense_kernels_for(c)->elementwise(kind, &to, factor, &from);
 }
 
 matrix blas_copy(const rt_blas_site *c, matrix x) {
@@ -185,9 +117,24 @@ static void add_column_product(const rt_blas_site *c, matrix to, double factor, 
     library_gemv(c, a.transposed ? k : m, a.transposed ? m : k, factor, a, x, y);
 }
 
+static void add_own_product(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
+  const dense_kernels *kernels = dense_kernels_for(c);
+  if (to.rows == 1 ? to.columns > 1 && to.across == 1 : to.down != 1 && to.across == 1 && to.columns > 1) {
+    add_own_product(c, transposed(to), factor, transposed(right), transposed(left));
+  } else if (to.rows > 1 && to.down != 1) {
+    const matrix sum = blas_zeros(c, to);
+    add_own_product(c, sum, factor, left, right);
+    blas_add(c, to, 1, sum);
+  } else {
+    kernels->product(&to, factor, &left, &right);
+  }
+}
+
 static void add_plain_product(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
   const int m = (int)to.rows, n = (int)to.columns, k = (int)left.columns;
-  if (n == 1)
+  if (c->own)
+    add_own_product(c, to, factor, left, right);
+  else if (n == 1)
     add_column_product(c, to, factor, left, right);
   else if (m == 1 || !is_by_columns(to))
     add_plain_product(c, transposed(to), factor, transposed(right), transposed(left));
@@ -211,7 +158,7 @@ static bool add_symmetric_product(const rt_blas_site *c, matrix to, double facto
 void blas_add_product(const rt_blas_site *c, matrix to, double factor, matrix left, matrix right) {
   const matrix sum = is_plain(to) ? to : blas_zeros(c, to);
   right = made_plain(c, right);
-  if (!left.mirrored || !add_symmetric_product(c, sum, factor, left, right))
+  if (!left.mirrored || c->own || !add_symmetric_product(c, sum, factor, left, right))
     add_plain_product(c, sum, factor, made_plain(c, left), right);
   if (!is_plain(to)) blas_add(c, to, 1, sum);
 }
@@ -261,14 +208,59 @@ static void apply_triangle_by_hand(const rt_blas_site *c, matrix x, matrix trian
   }
 }
 
-// The library may meet 0 × ∞ or 0 / 0, so it works on a copy.
-void blas_apply_triangle(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {
-  const matrix staged = x.part == FULL ? blas_copy(c, x) : made_plain(c, x);
+// Halving leaves most of the work to products. The elements of a row of `x` are adjacent.
+static void apply_own_triangle(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {
+  enum { SMALL = 24, WHOLE_TILES = 12 };
+  const int64_t n = x.rows, half = ((n / 2) + WHOLE_TILES - 1) / WHOLE_TILES * WHOLE_TILES;
+  const bool lower = triangle.part & BELOW;
+  if (n <= SMALL) {
+    if (!lower) { // with its rows and columns in the opposite order, it is a lower one
+      x = block_of(x, n - 1, 0, n, x.columns), triangle = block_of(triangle, n - 1, n - 1, n, n);
+      x.down = -x.down, triangle.down = -triangle.down, triangle.across = -triangle.across;
+    }
+    dense_kernels_for(c)->triangle(&x, &triangle, inverse);
+    return;
+  }
+  // The rows of the source take part in the target's.
+  const int64_t source = lower ? 0 : half, sources = lower ? half : n - half, target = half - source,
+                targets = n - sources, starts[] = {source, target}, counts[] = {sources, targets};
+  for (int step = 0; step < 2; step++) {
+    const int i = step == inverse;
+    apply_own_triangle(c, block_of(x, starts[i], 0, counts[i], x.columns),
+                       block_of(triangle, starts[i], starts[i], counts[i], counts[i]), inverse);
+    if (step == 0)
+      add_own_product(c, block_of(x, target, 0, targets, x.columns), inverse ? -1 : 1,
+                      part_of(block_of(triangle, target, source, targets, sources), FULL),
+                      block_of(x, source, 0, sources, x.columns));
+  }
+}
+
+static matrix staged_by_rows(const rt_blas_site *c, matrix x) {
+  const matrix by_rows = {.down = x.columns, .across = 1, .rows = x.rows, .columns = x.columns},
+               staged = x.part == FULL ? room_like(c, by_rows) : blas_zeros(c, by_rows);
+  if (x.part == FULL)
+    elementwise(c, ELEMENTWISE_COPY, staged, 1, x);
+  else
+    blas_add(c, staged, 1, x);
+  return staged;
+}
+
+static matrix with_triangle_applied(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {
+  const matrix staged = c->own ? staged_by_rows(c, x) : x.part == FULL ? blas_copy(c, x) : made_plain(c, x);
   const bool turned = !is_by_columns(staged);
   const matrix b = turned ? transposed(staged) : staged;
-  library_triangle(c, (int)b.rows, (int)b.columns,
-                   triangle_array(c, turned ? transposed(triangle) : triangle, turned), matrix_array(c, b),
-                   inverse);
+  if (c->own)
+    apply_own_triangle(c, staged, triangle, inverse);
+  else
+    library_triangle(c, (int)b.rows, (int)b.columns,
+                     triangle_array(c, turned ? transposed(triangle) : triangle, turned), matrix_array(c, b),
+                     inverse);
+  return staged;
+}
+
+// The kernel may meet 0 × ∞ or 0 / 0, so it works on a copy.
+void blas_apply_triangle(const rt_blas_site *c, matrix x, matrix triangle, bool inverse) {
+  const matrix staged = with_triangle_applied(c, x, triangle, inverse);
   const bool safe = is_finite(c, staged);
   const matrix result = safe ? staged : made_plain(c, x);
   for (int64_t j = 0; !safe && j < x.columns; j++)

@@ -1,5 +1,5 @@
-// Views of matrices, and arithmetic on them through the user's BLAS. A view's two strides stand for every
-// layout, transpose and increment, so nothing that is written in views has such cases.
+// Views of matrices, and arithmetic on them through the user's BLAS or our own kernels. A view's two strides
+// stand for every layout, transpose and increment, so nothing that is written in views has such cases.
 #ifndef JIT_RUNTIME_BLAS_MATRIX_H
 #define JIT_RUNTIME_BLAS_MATRIX_H
 
@@ -10,9 +10,9 @@
 
 // Parts of a matrix.
 enum {
-  ABOVE = 1,
-  DIAGONAL = 2,
-  BELOW = 4,
+  ABOVE = RT_PART_ABOVE,
+  DIAGONAL = RT_PART_DIAGONAL,
+  BELOW = RT_PART_BELOW,
   UPPER = ABOVE | DIAGONAL,
   LOWER = BELOW | DIAGONAL,
   FULL = UPPER | LOWER

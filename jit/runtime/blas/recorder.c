@@ -4,11 +4,12 @@
 
 #include <string.h>
 
-static int32_t integer_in(const rt_blas_site *site, rt_blas_word word) {
+static int64_t integer_in(const rt_blas_site *site, rt_blas_word word) {
+  if (site->own) return word.integer;
   if (site->by_reference) return *(const int32_t *)word.address; // or the low half of a wider one
   if (word.integer != (int32_t)word.integer)
     adjit_rt_fail(ADJIT_LIMIT, "a size that is given to BLAS or LAPACK must be below 2^31; split the call");
-  return (int32_t)word.integer;
+  return word.integer;
 }
 
 static int32_t option_in(const rt_blas_site *site, rt_blas_word word) {
@@ -42,8 +43,15 @@ static void read_word(blas_call *c, rt_blas_parameter parameter, rt_blas_word wo
   case RT_ARG_C: c->arrays[RT_BLAS_C] = word.address; break;
   case RT_ARG_NEW_PIVOTS:
   case RT_ARG_PIVOTS: c->pivots = word.address; break;
-  case RT_ARG_INFO: c->info = after ? integer_in(site, word) : 0; break;
+  case RT_ARG_INFO: c->info = after ? integer_in(site, word) + site->own : 0; break;
   case RT_ARG_RESULT: c->scalars[RT_BLAS_RESULT] = after ? word.scalar : 0; break;
+  case RT_ARG_DOWNA:
+  case RT_ARG_DOWNB:
+  case RT_ARG_DOWNC: c->downs[parameter - RT_ARG_DOWNA] = word.integer; break;
+  case RT_ARG_PARTA:
+  case RT_ARG_PARTB:
+  case RT_ARG_PARTC: c->parts[parameter - RT_ARG_PARTA] = word.integer; break;
+  case RT_ARG_COUNT: break;
   }
 }
 
@@ -111,6 +119,14 @@ matrix strict_vector_of(recorder *r, int operand, int64_t length) {
   return vector_of(r, operand, length);
 }
 
+matrix view_of(const recorder *r, int operand, int64_t rows, int64_t columns) {
+  const blas_call *c = r->call;
+  matrix x = part_of(column_of(r, operand, rows), c->parts[operand] & FULL);
+  x.columns = columns, x.down = c->downs[operand], x.across = c->strides[operand];
+  x.mirrored = c->parts[operand] & RT_PART_SYMMETRIC ? x.part & ~DIAGONAL : 0;
+  return x;
+}
+
 matrix scalar_of(const recorder *r, int operand) { return column_of(r, operand, 1); }
 
 matrix symmetric_of(recorder *r, int operand, int64_t order) {
@@ -128,7 +144,7 @@ matrix triangle_of(recorder *r, int64_t order) {
 matrix pivots_of(const recorder *r, int64_t count, int64_t rows) {
   int32_t *pivots = adjit_rt_grow(count * sizeof *pivots);
   for (int64_t i = 0; i < count; i++)
-    if ((pivots[i] = r->call->pivots[i]) < 1 || pivots[i] > rows)
+    if ((pivots[i] = r->call->pivots[i] + r->call->site->own) < 1 || pivots[i] > rows)
       adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE,
                     "a pivot of LAPACK's is out of range; use a library whose integers have 32 bits");
   return (matrix){.base = (char *)pivots, .rows = count, .columns = 1, .lasting = true};
@@ -157,9 +173,12 @@ void record_step(recorder *r, step_kind kind, matrix to, double factor, matrix p
       adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE, r->call->site->message);
     return;
   }
-  blas_step *step = adjit_rt_grow(sizeof *step), *last = r->last ? r->last : step;
-  *step = (blas_step){r->last ? last->next : step, last, kind, factor, to, from, kept(r, primal)};
-  r->last = last->next = step->next->previous = step;
+  rt_blas_recording *recording = r->recording;
+  if (to.operand == SPARE_MATRIX && to.rows * to.columns > recording->spare)
+    recording->spare = to.rows * to.columns;
+  blas_step *step = adjit_rt_grow(sizeof *step), *last = recording->last ? recording->last : step;
+  *step = (blas_step){recording->last ? last->next : step, last, kind, factor, to, from, kept(r, primal)};
+  recording->last = last->next = step->next->previous = step;
 }
 
 void record_scale(recorder *r, matrix x, double factor) {

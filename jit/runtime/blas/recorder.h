@@ -10,7 +10,7 @@ typedef struct {
   const rt_blas_site *site;
   int32_t varied, lasting;
   int32_t layout, side, triangle, diagonal, transposes[2]; // as the interface spells them, or 0
-  int32_t m, n, k, strides[RT_BLAS_OPERANDS], info;
+  int64_t m, n, k, info, strides[RT_BLAS_OPERANDS], downs[RT_BLAS_OPERANDS], parts[RT_BLAS_OPERANDS];
   double scalars[RT_BLAS_OPERANDS];
   void *arrays[ALL_OPERANDS]; // null for any but A, B and C
   const int32_t *pivots;
@@ -19,7 +19,7 @@ blas_call read_blas_call(const rt_blas_recording *, const rt_blas_word *, bool a
 
 typedef struct {
   const blas_call *call;
-  blas_step *last;
+  rt_blas_recording *recording;
   bool invalid; // the routine will reject the arguments that have been read, and do nothing
 } recorder;
 
@@ -35,9 +35,10 @@ typedef enum {
 bool option_of(recorder *, blas_option);
 
 matrix matrix_of(recorder *, int operand, int64_t rows, int64_t columns);
-matrix operated(recorder *, int operand, int64_t rows, int64_t columns); // that size after its transpose
-matrix vector_of(const recorder *, int operand, int64_t length);         // as a column
-matrix strict_vector_of(recorder *, int operand, int64_t length);        // whose increment mustn't be 0
+matrix operated(recorder *, int operand, int64_t rows, int64_t columns);      // that size after its transpose
+matrix vector_of(const recorder *, int operand, int64_t length);              // as a column
+matrix strict_vector_of(recorder *, int operand, int64_t length);             // whose increment mustn't be 0
+matrix view_of(const recorder *, int operand, int64_t rows, int64_t columns); // for a routine on views
 matrix scalar_of(const recorder *, int operand);
 matrix symmetric_of(recorder *, int operand, int64_t order);
 matrix triangle_of(recorder *, int64_t order); // A, after its transpose

@@ -2,8 +2,11 @@
 #include "base/abi/runtime.h"
 #include "jit/runtime/blas/steps.h"
 
+#include <math.h>
+
 typedef struct {
   const rt_blas_site *site;
+  int64_t spare;
   char *companions[ALL_OPERANDS];
 } replayer;
 
@@ -11,7 +14,8 @@ typedef struct {
 static matrix locate(replayer *r, matrix x) {
   const int64_t width = r->site->width;
   if (x.operand >= RT_BLAS_OPERANDS && !r->companions[x.operand])
-    r->companions[x.operand] = blas_zeros(r->site, block_of(x, 0, 0, x.rows * width, x.columns)).base;
+    r->companions[x.operand] =
+        blas_zeros(r->site, block_of(x, 0, 0, x.operand == SPARE_MATRIX ? r->spare : 1, width)).base;
   x.base = r->companions[x.operand];
   x.start *= width, x.down *= width, x.across *= width;
   return x;
@@ -52,6 +56,10 @@ static void take_step(const rt_blas_site *c, const blas_step *step, matrix to, m
   }
   case STEP_SOLVE:
   case STEP_TRIANGLE: blas_apply_triangle(c, to, primal, step->kind == STEP_SOLVE); break;
+  case STEP_UNDEFINED: // going forwards, it isn't known yet whether anything will use it
+    if (c->reverse) adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE, c->singular);
+    blas_scale(c, to, NAN);
+    break;
   case STEP_BRACKET: break;
   case STEP_SWAP:
     blas_swap_rows(c, to, (const int32_t *)primal.base, step->primal.rows,
@@ -97,10 +105,18 @@ static void take_steps(replayer *r, const blas_step *last) {
   } while (step != first);
 }
 
+// The steps of a small routine lie among their matrices, and are read in an order that no processor foresees.
+static void prefetch_steps(const blas_step *last) {
+  enum { LINE = 64, SPAN = 4096 };
+  for (uintptr_t back = 0; back < SPAN; back += LINE)
+    __builtin_prefetch((const void *)((uintptr_t)(last + 1) - back)); // NOLINT(performance-no-int-to-ptr)
+}
+
 void adjit_rt_blas_replay(const rt_blas_recording *recording, void *a, void *b, void *c, void *alpha,
                           void *beta, void *result) {
-  replayer r = {recording->site, {a, b, c, alpha, beta, result}};
+  replayer r = {recording->site, recording->spare, {a, b, c, alpha, beta, result}};
   char *mark = r.site->once ? recording->mark : adjit_rt_tape()->top;
+  if (recording->last && !r.site->once) prefetch_steps(recording->last);
   if (recording->last) take_steps(&r, recording->last);
   adjit_rt_rewind(mark);
 }

@@ -42,10 +42,14 @@ static void vary_blend(recorder *r, matrix to, matrix left, matrix right) {
   vary_update(r, to, left, right);
 }
 
-// Of `x = triangle⁻¹ x`, given its result.
-static void vary_solve(recorder *r, matrix x, matrix triangle, matrix solution) {
+// Of `x = triangle⁻¹ x`, given its result and the triangle's `values`.
+static void vary_solve_with(recorder *r, matrix x, matrix triangle, matrix values, matrix solution) {
   record_step(r, STEP_PRODUCT, transposed(x), -1, transposed(solution), transposed(triangle));
-  record_in_place(r, STEP_SOLVE, x, triangle);
+  record_in_place(r, STEP_SOLVE, x, values);
+}
+
+static void vary_solve(recorder *r, matrix x, matrix triangle, matrix solution) {
+  vary_solve_with(r, x, triangle, triangle, solution);
 }
 
 // A derivative that stays as it is while `to`'s changes.
@@ -176,41 +180,74 @@ static void vary_trsm(recorder *r, const blas_call *c) {
 
 // LAPACK. An `info` below 0 says that the routine has done nothing.
 
-// The factors of a factorisation that failed have no derivative.
-static bool has_factors(recorder *r, matrix a) {
-  if (r->call->info > 0) record_scale(r, a, NAN);
-  return !r->call->info && is_varied(r, a);
+static void fail_if_varied(const recorder *r, matrix a) {
+  if (is_varied(r, a) && (r->call->site->wanted >> a.operand) & 1)
+    adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE, r->call->site->singular);
 }
+
+// The factors of a factorisation that failed have no derivative. A program that checks may do without them.
+static bool has_factors(recorder *r, matrix a, bool failed) {
+  if (failed && !r->call->site->checked) fail_if_varied(r, a);
+  if (failed) record_in_place(r, STEP_UNDEFINED, a, (matrix){.lasting = true});
+  return !failed && r->call->info >= 0 && is_varied(r, a);
+}
+
+// Nothing is divided by the last pivot, unless there are rows below it.
+static bool has_early_zero_pivot(const blas_call *c, int64_t rows) { return c->info > 0 && c->info < rows; }
+
+// A factorisation is halved down to this order. The formulas for a whole one take several times its work.
+enum { SMALL_FACTORS = 24 };
 
 // After a solve, nothing usually depends on the factors themselves.
 static void bracket(recorder *r, matrix a) { record_in_place(r, STEP_BRACKET, a, (matrix){.lasting = true}); }
 
-// With G = L⁻¹ P dA U⁻¹, dL is L times what is below G's diagonal, and dU is the rest of G times U. The rows
-// or columns beyond a square were solved for.
+// With G = L⁻¹ dA U⁻¹, dL is L times what is below G's diagonal, and dU is the rest of G times U.
+static void vary_small_lu(recorder *r, matrix a, matrix factors) {
+  const matrix below = spare_like(a), l = part_of(factors, BELOW), u = transposed(part_of(factors, UPPER));
+  record_in_place(r, STEP_SOLVE, a, l);
+  record_in_place(r, STEP_SOLVE, transposed(a), u);
+  record_scale(r, below, 0);
+  record_add(r, below, 1, part_of(a, BELOW));
+  record_scale(r, part_of(a, BELOW), 0);
+  record_in_place(r, STEP_TRIANGLE, transposed(a), u);
+  record_in_place(r, STEP_TRIANGLE, below, l);
+  record_add(r, a, 1, part_of(below, BELOW));
+}
+
+// Of eliminating with the first `count` pivots, none of which is zero, once the rows have been interchanged.
+static void vary_elimination(recorder *r, matrix a, matrix factors, int64_t count) {
+  if (count <= 0) return;
+  const int64_t n = count > SMALL_FACTORS ? count / 2 : count, rows = a.rows - n, columns = a.columns - n;
+  const matrix square = block_of(a, 0, 0, n, n), l = block_of(factors, n, 0, rows, n),
+               u = block_of(factors, 0, n, n, columns), corner = block_of(factors, 0, 0, n, n),
+               rest = block_of(a, n, n, rows, columns);
+  if (n > SMALL_FACTORS)
+    vary_elimination(r, square, corner, n);
+  else
+    vary_small_lu(r, square, corner);
+  vary_solve_with(r, block_of(a, 0, n, n, columns), part_of(square, BELOW), part_of(corner, BELOW), u);
+  vary_solve_with(r, transposed(block_of(a, n, 0, rows, n)), transposed(part_of(square, UPPER)),
+                  transposed(part_of(corner, UPPER)), transposed(l));
+  record_step(r, STEP_PRODUCT, rest, -1, l, block_of(a, 0, n, n, columns));
+  record_step(r, STEP_PRODUCT, transposed(rest), -1, transposed(u), transposed(block_of(a, n, 0, rows, n)));
+  vary_elimination(r, rest, block_of(factors, n, n, rows, columns), count - n);
+}
+
 static void vary_lu(recorder *r, matrix a, matrix factors, matrix pivots) {
-  const int64_t n = pivots.rows;
-  const matrix square = block_of(a, 0, 0, n, n), below = spare_like(square),
-               l = part_of(block_of(factors, 0, 0, n, n), BELOW), u = transposed(part_of(l, UPPER));
   bracket(r, a);
   record_in_place(r, STEP_SWAP, a, pivots);
-  record_in_place(r, STEP_SOLVE, square, l);
-  record_in_place(r, STEP_SOLVE, transposed(square), u);
-  record_add(r, below, 1, part_of(square, BELOW));
-  record_scale(r, part_of(square, BELOW), 0);
-  record_in_place(r, STEP_TRIANGLE, transposed(square), u);
-  record_in_place(r, STEP_TRIANGLE, below, l);
-  record_add(r, square, 1, part_of(below, BELOW));
-  const bool tall = a.rows > n;
-  if (tall) a = transposed(a), factors = transposed(factors);
-  vary_solve(r, block_of(a, 0, n, n, a.columns - n), part_of(block_of(a, 0, 0, n, n), tall ? LOWER : BELOW),
-             block_of(factors, 0, n, n, a.columns - n));
+  vary_elimination(r, a, factors, pivots.rows - (r->call->info > 0));
   bracket(r, a);
 }
 
-static void vary_getrf(recorder *r, const blas_call *c) {
-  const matrix a = matrix_of(r, A, c->m, c->n);
-  if (has_factors(r, a)) vary_lu(r, a, kept(r, a), pivots_of(r, c->m < c->n ? c->m : c->n, c->m));
+// A determinant is smooth where these factors aren't, and may send them no adjoint to show that it was taken.
+static void vary_factors(recorder *r, matrix a) {
+  if (has_early_zero_pivot(r->call, a.rows)) fail_if_varied(r, a);
+  if (has_factors(r, a, has_early_zero_pivot(r->call, a.rows)))
+    vary_lu(r, a, kept(r, a), pivots_of(r, a.rows < a.columns ? a.rows : a.columns, a.rows));
 }
+
+static void vary_getrf(recorder *r, const blas_call *c) { vary_factors(r, matrix_of(r, A, c->m, c->n)); }
 
 // Of solving with one triangle and then with another, given the result.
 static void vary_solves(recorder *r, matrix x, matrix first, matrix second, matrix solution) {
@@ -255,7 +292,7 @@ static void vary_gesv(recorder *r, const blas_call *c) {
     record_in_place(r, STEP_SOLVE, x, part_of(factors, BELOW));
     record_in_place(r, STEP_SOLVE, x, part_of(factors, UPPER));
   }
-  if (has_factors(r, a)) vary_lu(r, a, factors, pivots);
+  if (has_factors(r, a, has_early_zero_pivot(c, c->n))) vary_lu(r, a, factors, pivots);
 }
 
 // The stored triangle, as a lower one.
@@ -265,9 +302,9 @@ static matrix lower_of(recorder *r) {
 }
 
 // With G = L⁻¹ dA L⁻ᵀ, dL is L times the lower triangle of G, with its diagonal halved.
-static void vary_cholesky(recorder *r, matrix a, matrix l) {
+static void vary_small_cholesky(recorder *r, matrix a, matrix l) {
   const matrix g = spare_like(a);
-  bracket(r, a);
+  record_scale(r, g, 0);
   record_add(r, g, 1, a);
   record_in_place(r, STEP_SOLVE, g, l);
   record_in_place(r, STEP_SOLVE, transposed(g), l);
@@ -276,12 +313,36 @@ static void vary_cholesky(recorder *r, matrix a, matrix l) {
   record_in_place(r, STEP_TRIANGLE, g, l);
   record_scale(r, part_of(a, LOWER), 0);
   record_add(r, part_of(a, LOWER), 1, g);
+}
+
+// Of making the first `n` columns of the factor, and then of taking them from the rest if it `updates`.
+static void vary_columns(recorder *r, matrix a, matrix l, int64_t n, bool updates) {
+  const int64_t rows = a.rows - n, half = n / 2;
+  const matrix square = block_of(a, 0, 0, n, n), corner = block_of(l, 0, 0, n, n),
+               below = part_of(block_of(a, n, 0, rows, n), FULL),
+               solved = part_of(block_of(l, n, 0, rows, n), FULL);
+  if (n > SMALL_FACTORS) {
+    vary_columns(r, square, corner, half, true);
+    vary_columns(r, block_of(square, half, half, n - half, n - half),
+                 block_of(corner, half, half, n - half, n - half), n - half, false);
+  } else {
+    vary_small_cholesky(r, square, corner);
+  }
+  vary_solve_with(r, transposed(below), part_of(square, LOWER), corner, transposed(solved));
+  matrix both = block_of(a, n, n, rows, rows);
+  both.mirrored = both.part; // as in syrk
+  if (updates) record_step(r, STEP_PRODUCT, both, -1, solved, transposed(below));
+}
+
+static void vary_cholesky(recorder *r, matrix a, matrix l) {
+  bracket(r, a);
+  vary_columns(r, a, l, a.rows, false);
   bracket(r, a);
 }
 
 static void vary_potrf(recorder *r, const blas_call *c) {
   const matrix a = lower_of(r);
-  if (has_factors(r, a)) vary_cholesky(r, a, blas_copy(c->site, part_of(a, LOWER)));
+  if (has_factors(r, a, c->info > 0)) vary_cholesky(r, a, kept(r, part_of(a, LOWER)));
 }
 
 static void vary_potrs(recorder *r, const blas_call *c) {
@@ -298,37 +359,86 @@ static void vary_posv(recorder *r, const blas_call *c) {
     record_in_place(r, STEP_SOLVE, x, l);
     record_in_place(r, STEP_SOLVE, x, transposed(l));
   }
-  if (has_factors(r, a)) vary_cholesky(r, a, l);
+  if (has_factors(r, a, c->info > 0)) vary_cholesky(r, a, l);
 }
+
+// Routines on views
+
+// The ones on a triangle's diagonal pass the other factor on.
+static void vary_ones(recorder *r, matrix to, matrix other) {
+  const int64_t rows = to.rows < other.rows ? to.rows : other.rows;
+  to = block_of(to, 0, 0, rows, to.columns), other = block_of(other, 0, 0, rows, to.columns);
+  record_add(r, to, r->call->scalars[ALPHA], other);
+  record_step(r, STEP_ALONG, to, 1, other, scalar_of(r, ALPHA));
+}
+
+static void vary_view_product(recorder *r, const blas_call *c) {
+  const matrix to = view_of(r, C, c->m, c->n), a = view_of(r, A, c->m, c->k), b = view_of(r, B, c->k, c->n);
+  vary_update(r, to, a, b);
+  if (c->parts[A] & RT_PART_UNIT) vary_ones(r, to, b);
+  if (c->parts[B] & RT_PART_UNIT) vary_ones(r, transposed(to), transposed(a));
+}
+
+static void vary_view_solve(recorder *r, const blas_call *c) {
+  const matrix x = view_of(r, C, c->m, c->n);
+  vary_solve(r, x, view_of(r, A, c->m, c->m), x);
+}
+
+// One that stops early has done its whole blocks, and some columns of the next block on the diagonal.
+static void vary_view_cholesky(recorder *r, const blas_call *c) {
+  const matrix a = view_of(r, A, c->n, c->n);
+  if (!is_varied(r, a)) return;
+  const matrix l = kept(r, part_of(a, LOWER));
+  if (!c->info) {
+    vary_cholesky(r, a, l);
+    return;
+  }
+  const int64_t done = c->info - 1, whole = done / c->k * c->k, n = c->n - whole < c->k ? c->n - whole : c->k;
+  vary_columns(r, a, l, whole, true);
+  vary_columns(r, block_of(a, whole, whole, n, n), block_of(l, whole, whole, n, n), done - whole, false);
+}
+
+static void vary_view_lu(recorder *r, const blas_call *c) { vary_factors(r, view_of(r, A, c->m, c->n)); }
 
 // Each rule runs while memory holds the values that it needs: before the routine, or after it.
 typedef void (*blas_rule)(recorder *, const blas_call *);
-static const blas_rule blas_rules[][2] = {
-    [RT_BLAS_dot] = {vary_dot},           [RT_BLAS_axpy] = {vary_axpy},
-    [RT_BLAS_scal] = {vary_scal},         [RT_BLAS_copy] = {vary_copy},
-    [RT_BLAS_nrm2] = {NULL, vary_nrm2},   [RT_BLAS_asum] = {NULL, vary_asum},
-    [RT_BLAS_gemv] = {vary_gemv},         [RT_BLAS_ger] = {vary_ger},
-    [RT_BLAS_symv] = {vary_symv},         [RT_BLAS_trsv] = {NULL, vary_trsv},
-    [RT_BLAS_gemm] = {vary_gemm},         [RT_BLAS_symm] = {vary_symm},
-    [RT_BLAS_syrk] = {vary_syrk},         [RT_BLAS_trsm] = {vary_trsm_scaling, vary_trsm},
-    [RT_BLAS_getrf] = {NULL, vary_getrf}, [RT_BLAS_getrs] = {NULL, vary_getrs},
-    [RT_BLAS_gesv] = {NULL, vary_gesv},   [RT_BLAS_potrf] = {NULL, vary_potrf},
-    [RT_BLAS_potrs] = {NULL, vary_potrs}, [RT_BLAS_posv] = {NULL, vary_posv}};
+static const blas_rule blas_rules[][2] = {[RT_BLAS_dot] = {vary_dot},
+                                          [RT_BLAS_axpy] = {vary_axpy},
+                                          [RT_BLAS_scal] = {vary_scal},
+                                          [RT_BLAS_copy] = {vary_copy},
+                                          [RT_BLAS_nrm2] = {NULL, vary_nrm2},
+                                          [RT_BLAS_asum] = {NULL, vary_asum},
+                                          [RT_BLAS_gemv] = {vary_gemv},
+                                          [RT_BLAS_ger] = {vary_ger},
+                                          [RT_BLAS_symv] = {vary_symv},
+                                          [RT_BLAS_trsv] = {NULL, vary_trsv},
+                                          [RT_BLAS_gemm] = {vary_gemm},
+                                          [RT_BLAS_symm] = {vary_symm},
+                                          [RT_BLAS_syrk] = {vary_syrk},
+                                          [RT_BLAS_trsm] = {vary_trsm_scaling, vary_trsm},
+                                          [RT_BLAS_getrf] = {NULL, vary_getrf},
+                                          [RT_BLAS_getrs] = {NULL, vary_getrs},
+                                          [RT_BLAS_gesv] = {NULL, vary_gesv},
+                                          [RT_BLAS_potrf] = {NULL, vary_potrf},
+                                          [RT_BLAS_potrs] = {NULL, vary_potrs},
+                                          [RT_BLAS_posv] = {NULL, vary_posv},
+                                          [RT_BLAS_product] = {vary_view_product},
+                                          [RT_BLAS_solve] = {NULL, vary_view_solve},
+                                          [RT_BLAS_cholesky] = {NULL, vary_view_cholesky},
+                                          [RT_BLAS_lu] = {NULL, vary_view_lu}};
 
 static void apply_rule(rt_blas_recording *recording, const rt_blas_word *words, bool after) {
   const blas_rule rule = blas_rules[recording->site->routine][after];
   if (!rule) return;
   const blas_call call = read_blas_call(recording, words, after);
-  recorder r = {.call = &call, .last = recording->last};
-  rule(&r, &call);
-  recording->last = r.last;
+  rule(&(recorder){.call = &call, .recording = recording}, &call);
 }
 
 rt_blas_recording *adjit_rt_blas_before(const rt_blas_site *site, const rt_blas_word *words, int32_t varied,
                                         int32_t lasting) {
   char *mark = adjit_rt_tape()->top;
   rt_blas_recording *recording = adjit_rt_grow(sizeof *recording);
-  *recording = (rt_blas_recording){site, mark, NULL, varied, lasting};
+  *recording = (rt_blas_recording){.site = site, .mark = mark, .varied = varied, .lasting = lasting};
   apply_rule(recording, words, false);
   return recording;
 }

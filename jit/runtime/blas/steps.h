@@ -5,7 +5,7 @@
 
 #include "jit/runtime/blas/matrix.h"
 
-// Derivatives that are no operand's. They start as zeros, in the shape of the first step that uses them.
+// Derivatives that are no operand's. They start as zeros.
 enum { SPARE_MATRIX = RT_BLAS_OPERANDS, SPARE_SCALAR, ALL_OPERANDS };
 
 typedef enum {
@@ -16,7 +16,8 @@ typedef enum {
   STEP_SOLVE,    // to = primal⁻¹ to, for a triangle
   STEP_TRIANGLE, // to = primal to
   STEP_SWAP, // the rows of `to` are interchanged by the pivots in `primal`, or back if `factor` is negative
-  STEP_BRACKET, // a pair of these encloses steps that map `to` to itself, and are skipped if it is zero
+  STEP_UNDEFINED, // `to` has no derivative
+  STEP_BRACKET,   // a pair of these encloses steps that map `to` to itself, and are skipped if it is zero
 } step_kind;
 
 // `to` and `from` name derivatives, by their operand and their shape. The list is a ring, known by its last.
@@ -31,6 +32,7 @@ struct rt_blas_recording {
   const rt_blas_site *site;
   char *mark; // the top of the tape before it
   blas_step *last;
+  int64_t spare; // the elements of SPARE_MATRIX
   int32_t varied, lasting;
 };
 
