@@ -5,6 +5,7 @@
 #include "ad/checks/arguments.h"
 #include "ad/enzyme/markers.h"
 #include "ad/explain/explain.h"
+#include "ad/extensions/eigen/eigen.h"
 #include "ad/extensions/io/round_trips.h"
 #include "ad/extensions/maps/maps.h"
 #include "ad/extensions/mpi/mpi.h"
@@ -57,9 +58,15 @@ static void link_late_models(ad_context *);
 static const pass passes[] = {
 
   {"note-precisions", .run = ad_note_precisions, .does = "sees whether any struct mixes floats with wider members"},
+  {"rule-decompositions", .run = ad_rule_decompositions,
+   .does = "gives Eigen's eigensolver and SVD the derivatives of their equations"},
   {"apply-rules", .run = ad_apply_rules, .does = "keeps the functions that have custom rules from being inlined"},
   {"check-rules", .run = ad_refuse_inlined_rules, .does = "refuses code into which a compiler may have inlined one"},
   {"raise-order", .run = ad_raise_order, .does = "makes __enzyme_iter count this order"},
+  {"rule-kernels", .run = ad_set_kernels_aside, .option = "matrix-rules",
+   .does = "gives Eigen's products, solves and factorisations rules, and sets their code aside"},
+  {"check-factors", .run = ad_check_factors,
+   .does = "makes the entry fail where Eigen's other factorisations have no derivative"},
   {"prepare", .run = prepare, .parts = {{"inline", AD_INLINE}, {"reroll", AD_REROLL}},
    .does = "inlines, simplifies, and takes loops back to their scalar form"},
   {"enter-rules", .run = ad_enter_rules, .does = "makes the functions that have rules external ones"},
@@ -151,6 +158,7 @@ static const pass passes[] = {
   {"free-on-failure", .run = ad_free_on_failure, .does = "tells the runtime of the blocks that a failure must free"},
   {"spill-stack", .run = ad_spill_stack, .does = "moves large blocks to the runtime's second stack"},
   {"mark-teams", .run = ad_mark_teams, .does = "marks the functions that a team of threads will run"},
+  {"restore-kernels", .run = ad_restore_kernels, .does = "brings Eigen's code back"},
 };
 // clang-format on
 

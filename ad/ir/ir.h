@@ -157,6 +157,7 @@ struct ad_context {
   ir_notes *slots, *companions, *lowered;
   struct ad_round_trips *round_trips;
   struct ad_teams *teams; // null if there is no team
+  LLVMModuleRef *kernels; // a library's, which no pass is to see; null if there are none
   map private_blocks;     // the calls that allocate what nothing can reach once the entry has failed
   ir_cursor cursor;       // where instructions are emitted
   LLVMValueRef origin;    // and what they are attributed to

@@ -3,7 +3,9 @@
 // effort goes to the functions with the most arithmetic in the deepest loops, and the rest are only tidied.
 #include "jit/passes/passes.h"
 
+#include "base/llvm/attributes.h"
 #include "base/llvm/cfg.h"
+#include "base/llvm/marks.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdlib.h>
@@ -66,7 +68,8 @@ void jit_apply_budget(pool *p, LLVMModuleRef module) {
   size_t total = 0;
   for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
     const size_t size = value_instructions(p, f).count;
-    if (size <= SMALL || jit_is_unoptimised(f) || LLVMGetLinkage(f) == LLVMAvailableExternallyLinkage)
+    if (size <= SMALL || jit_is_unoptimised(f) || LLVMGetLinkage(f) == LLVMAvailableExternallyLinkage ||
+        attribute_text(f, MARK_LIBRARY_KERNEL))
       continue;
     candidate *c = POOL_NEW(p, candidate);
     *c = (candidate){.function = f, .size = size, .position = all.count, .calls = 1};

@@ -85,7 +85,7 @@ static void keep_rules(ad_context *ad) {
 
 static bool has_rules(const ad_context *ad) {
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
-    if (ad_is_sealed(f)) return true;
+    if (ad_is_sealed(f) || attribute_text(f, AD_STAYS_INACTIVE)) return true;
   return ad->request->rule_count;
 }
 
