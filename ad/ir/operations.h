@@ -100,6 +100,8 @@ typedef struct {
   X(LOOP,      IR_SIZE,      .more = IR_SIZE) \
   /* Ends the body of a loop that has no count. */ \
   X(CONTINUE,  IR_NOTHING,   {IR_CONDITION}) \
+  /* Ends a SIMD loop at once. Its value is then the number of iterations before the group at hand. */ \
+  X(LEAVE,     IR_NOTHING,   .traits = IR_EFFECT, .from = IR_TAPED) \
   X(RETURN,    IR_NOTHING,   .more = IR_ANYTHING, .traits = IR_EFFECT) \
   /* Ends the entry with `status` and the message `text`. Without a message it is never reached. */ \
   X(FAIL,      IR_NOTHING,   .traits = IR_EFFECT) \

@@ -9,18 +9,22 @@ enum { MAX_TESTS = 160, MAX_PAIRS = 40000 };
 typedef enum { READS, ADDS, WRITES } manner;
 
 // Accesses that are a constant apart, and so are tested as one wider access.
-typedef struct {
+typedef struct group {
   ad_access whole;
   manner does;
   ir_list members;
+  // Groups that do the same through one pointer are a family. Against other pointers they are tested as one.
+  struct group *leader, *next;
 } group;
 
 typedef struct ad_overlap_test {
   const group *a, *b;
-  bool in_turn;
+  bool in_turn, of_families;
 } overlap_test;
 
 typedef VEC(group *) groups;
+
+static const ir_inst *base_of(const group *g) { return ir_base(g->whole.inst->operands[0]); }
 
 static manner manner_of(const ir_inst *access) {
   if (access->op == IR_T_ADD_TO) return ADDS;
@@ -92,24 +96,62 @@ static bool can_take_turns(const ad_independence *in, const group *g) {
   return can;
 }
 
+static bool start_together(const ad_affine *a, const ad_affine *b) {
+  for (int side = 0; side < 2; side++)
+    for (const ad_term *t = (side ? b : a)->terms; t < (side ? b : a)->terms + (side ? b : a)->count; t++)
+      if (!t->loop && ad_factor_of(side ? a : b, t) != t->factor) return false;
+  return true;
+}
+
+// Where no value decides whether they meet, a test would be no wiser than the analysis. And two that start a
+// constant apart, and stay there, are parts of one array.
+static bool is_hopeless(const ad_independence *in, const group *a, const group *b) {
+  if (a == b)
+    return ir_enclosing_loop(a->whole.inst) == in->loop && ad_has_constant_strides(&a->whole.address);
+  return start_together(&a->whole.address, &b->whole.address) && !moves_with(&a->whole.address, in->loop) &&
+         !moves_with(&b->whole.address, in->loop);
+}
+
 static bool add_test(ad_context *ad, ad_independence *in, const group *a, const group *b) {
   const ad_ahead ahead = {.loop = in->loop};
   if (!a->whole.size || !b->whole.size) return false;
   if (!may_meet(ad, in->loop, a, b)) return true;
   const bool in_turn = a == b && !moves_with(&a->whole.address, in->loop);
-  const bool is_hopeless =
-      a == b && ir_enclosing_loop(a->whole.inst) == in->loop && ad_has_constant_strides(&a->whole.address);
-  if (is_hopeless || (in_turn && !can_take_turns(in, a)) || !ad_has_range(&ahead, &a->whole) ||
+  if (is_hopeless(in, a, b) || (in_turn && !can_take_turns(in, a)) || !ad_has_range(&ahead, &a->whole) ||
       !ad_has_range(&ahead, &b->whole))
     return false;
   for (size_t i = 0; in_turn && i < a->members.count; i++)
     map_put(ad->pool, &in->in_turn, a->members.at[i], in);
-  VEC_PUSH(ad->pool, in->tests, ((overlap_test){a, b, in_turn}));
+  if (a->leader != b->leader && base_of(a) != base_of(b)) {
+    VEC_EACH (known, in->tests)
+      if (known.of_families &&
+          ((known.a == a->leader && known.b == b->leader) || (known.a == b->leader && known.b == a->leader)))
+        return true;
+    VEC_PUSH(ad->pool, in->tests, ((overlap_test){a->leader, b->leader, .of_families = true}));
+  } else {
+    VEC_PUSH(ad->pool, in->tests, ((overlap_test){a, b, .in_turn = in_turn}));
+  }
   return in->tests.count <= MAX_TESTS;
+}
+
+static void find_families(const ad_independence *in, const groups *all) {
+  const ad_ahead ahead = {.loop = in->loop};
+  VEC_EACH (g, *all) {
+    VEC_EACH (other, *all)
+      if (!g->leader && other->leader == other && other->does == g->does && base_of(other) == base_of(g) &&
+          g->whole.size && other->whole.size && ad_has_range(&ahead, &g->whole) &&
+          ad_has_range(&ahead, &other->whole)) {
+        g->leader = other;
+        g->next = other->next;
+        other->next = g;
+      }
+    if (!g->leader) g->leader = g;
+  }
 }
 
 bool ad_may_be_independent(ad_context *ad, ad_independence *in) {
   const groups all = list_groups(ad, in);
+  find_families(in, &all);
   VEC_EACH_INDEXED (a, i, all)
     for (size_t k = 0; k <= i; k++)
       if (conflict(a->does, all.at[k]->does) &&
@@ -119,13 +161,26 @@ bool ad_may_be_independent(ad_context *ad, ad_independence *in) {
   return true;
 }
 
+static ad_range range_of_family(ad_context *ad, ad_ahead *ahead, const group *g) {
+  ad_range hull = ad_emit_range(ad, ahead, &g->whole);
+  while ((g = g->next)) {
+    const ad_range own = ad_emit_range(ad, ahead, &g->whole);
+    ad_widen_range(ad, ahead, &hull, &own);
+  }
+  return hull;
+}
+
+static ir_inst *emit_test(ad_context *ad, ad_ahead *ahead, const overlap_test *t) {
+  if (t->a == t->b) return ad_test_distinct(ad, ahead, &t->a->whole, t->in_turn);
+  if (!t->of_families || (!t->a->next && !t->b->next))
+    return ad_test_iterations_apart(ad, ahead, &t->a->whole, &t->b->whole);
+  const ad_range first = range_of_family(ad, ahead, t->a), second = range_of_family(ad, ahead, t->b);
+  return ad_test_apart(ad, ahead, &first, &second);
+}
+
 ir_inst *ad_test_independence(ad_context *ad, const ad_independence *in) {
   ad_ahead ahead = {.loop = in->loop};
   ir_inst *all = ir_bool(ad, true);
-  VEC_EACH (test, in->tests) {
-    ir_inst *passed = test.a == test.b ? ad_test_distinct(ad, &ahead, &test.a->whole, test.in_turn)
-                                       : ad_test_iterations_apart(ad, &ahead, &test.a->whole, &test.b->whole);
-    all = ir_binary(ad, LLVMAnd, all, passed);
-  }
+  VEC_EACH (test, in->tests) all = ir_binary(ad, LLVMAnd, all, emit_test(ad, &ahead, &test));
   return all;
 }

@@ -93,6 +93,13 @@ static ir_inst *distance(ad_context *ad, ad_ahead *ahead, const ad_affine *a, co
   return sum;
 }
 
+void ad_widen_range(ad_context *ad, ad_ahead *ahead, ad_range *r, const ad_range *other) {
+  ir_inst *gap = distance(ad, ahead, &r->address, &other->address),
+          *low = ir_binary(ad, LLVMAdd, gap, other->low), *high = ir_binary(ad, LLVMAdd, gap, other->high);
+  r->low = ir_select(ad, ir_compare(ad, LLVMIntSLT, low, r->low), low, r->low);
+  r->high = ir_select(ad, ir_compare(ad, LLVMIntSGT, high, r->high), high, r->high);
+}
+
 ir_inst *ad_test_apart(ad_context *ad, ad_ahead *ahead, const ad_range *a, const ad_range *b) {
   ir_inst *gap = distance(ad, ahead, &a->address, &b->address);
   ir_inst *is_above = ir_compare(ad, LLVMIntSGE, gap, ir_binary(ad, LLVMSub, a->high, b->low));

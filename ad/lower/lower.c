@@ -254,7 +254,7 @@ static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef 
   LLVMAddIncoming(counter, (LLVMValueRef[]){descending ? count : zero, next},
                   (LLVMBasicBlockRef[]){before, latch}, 2);
   LLVMPositionBuilderAtEnd(l->b, after);
-  if (loop->lanes) ad_leave_simd(l);
+  if (loop->lanes) return ad_leave_simd(l, count);
   return count ? count : next;
 }
 

@@ -24,14 +24,33 @@ static LLVMValueRef splat(const ad_lowerer *l, LLVMValueRef scalar) {
   return LLVMBuildShuffleVector(l->b, first, first, LLVMConstNull(vector_type(l, l->ad->i32)), "");
 }
 
+// `distance` is a number or a vector of them.
+static LLVMValueRef further(const ad_lowerer *l, const ir_inst *value, LLVMValueRef first,
+                            LLVMValueRef distance) {
+  return ir_is_pointer(value->type) ? LLVMBuildGEP2(l->b, l->ad->i8, first, &distance, 1, "")
+                                    : LLVMBuildAdd(l->b, first, distance, "");
+}
+
+static LLVMValueRef distance_to(const ad_lowerer *l, const ir_inst *value, unsigned lane) {
+  return LLVMConstInt(ir_is_pointer(value->type) ? l->ad->i64 : value->type,
+                      (uint64_t)(*(const int64_t *)map_get(&l->simd->steps, value) * lane), true);
+}
+
 LLVMValueRef ad_vector_of(ad_lowerer *l, ir_inst *value) {
-  return varies(l, value) ? ad_lowered(l, value) : splat(l, ad_lowered(l, value));
+  if (!varies(l, value)) return splat(l, ad_lowered(l, value));
+  if (!map_get(&l->simd->steps, value)) return ad_lowered(l, value);
+  LLVMValueRef distances = NULL;
+  for (unsigned lane = 0; lane < l->simd->lanes; lane++)
+    distances = ad_set_lane(l, distances, lane, distance_to(l, value, lane));
+  return further(l, value, splat(l, ad_lowered(l, value)), distances);
 }
 
 LLVMValueRef ad_lane_of(ad_lowerer *l, ir_inst *value, unsigned lane) {
   const LLVMValueRef *scalars = (const LLVMValueRef *)map_get(&l->simd->scalars, value);
   if (scalars) return scalars[lane];
-  return varies(l, value) ? ad_get_lane(l, ad_lowered(l, value), lane) : ad_lowered(l, value);
+  if (!varies(l, value)) return ad_lowered(l, value);
+  if (!map_get(&l->simd->steps, value)) return ad_get_lane(l, ad_lowered(l, value), lane);
+  return lane ? further(l, value, ad_lowered(l, value), distance_to(l, value, lane)) : ad_lowered(l, value);
 }
 
 // The sum starts from minus zero, so that its own addition disappears.
@@ -52,13 +71,26 @@ static LLVMValueRef *new_scalars(const ad_lowerer *l, const ir_inst *value) {
   return scalars;
 }
 
-static LLVMValueRef lower_index(ad_lowerer *l, ir_inst *index) {
-  LLVMValueRef first = ad_lowered(l, index), *scalars = new_scalars(l, index), numbers = NULL;
-  for (unsigned lane = 0; lane < l->simd->lanes; lane++) {
-    numbers = ad_set_lane(l, numbers, lane, ad_word(l->ad, lane));
-    scalars[lane] = LLVMBuildNSWAdd(l->b, first, ad_word(l->ad, lane), "");
-  }
-  return LLVMBuildNSWAdd(l->b, splat(l, first), numbers, "");
+static bool note_step(const ad_lowerer *l, const ir_inst *inst) {
+  int64_t step = 0;
+  if ((inst->type != l->ad->i64 && inst->type != l->ad->pointer) || !varies(l, inst) ||
+      !ad_match_step(&l->simd->divergence, inst, &step))
+    return false;
+  int64_t *note = POOL_NEW(l->ad->pool, int64_t);
+  *note = step;
+  map_put(l->ad->pool, &l->simd->steps, inst, note);
+  return true;
+}
+
+// That lane may be masked off, and then its flags needn't hold.
+static LLVMValueRef lower_first_lane(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
+  if (inst->op == IR_INDEX) return ad_lowered(l, inst);
+  if (ad_is_lane(inst, l->simd->divergence.loop)) return ad_word(l->ad, 0);
+  ir_inst plain = *inst;
+  plain.flags = 0;
+  if (ir_is_binary(inst, LLVMOr)) plain.opcode = LLVMAdd;
+  for (unsigned i = 0; i < inst->count; i++) v[i] = ad_lane_of(l, inst->operands[i], 0);
+  return ad_lower_pure(l, &plain, inst->type, v);
 }
 
 // Returns the lanes as a vector too.
@@ -66,8 +98,7 @@ static LLVMValueRef lower_each_lane(ad_lowerer *l, const ir_inst *inst) {
   LLVMValueRef *scalars = new_scalars(l, inst), all = NULL, operands[3];
   for (unsigned lane = 0; lane < l->simd->lanes; lane++) {
     for (unsigned i = 0; i < inst->count; i++) operands[i] = ad_lane_of(l, inst->operands[i], lane);
-    scalars[lane] = ad_is_lane(inst, l->simd->divergence.loop) ? ad_word(l->ad, lane)
-                                                               : ad_lower_pure(l, inst, inst->type, operands);
+    scalars[lane] = ad_lower_pure(l, inst, inst->type, operands);
     all = ad_set_lane(l, all, lane, scalars[lane]);
   }
   return all;
@@ -77,16 +108,24 @@ static LLVMValueRef lower_each_lane(ad_lowerer *l, const ir_inst *inst) {
 static LLVMValueRef lower_varying(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
   if (inst->op == IR_MATH ? !ad_has_vector_form(l->ad, inst) : !inst->linear && !ir_can_move(inst))
     return lower_each_lane(l, inst);
-  if (inst->op == IR_OFFSET || ad_is_lane(inst, l->simd->divergence.loop)) return lower_each_lane(l, inst);
+  if (inst->op == IR_OFFSET) return lower_each_lane(l, inst);
   bool from_scalars = !ir_is_float(inst->type);
   for (unsigned i = 0; i < inst->count; i++) {
-    from_scalars &= !varies(l, inst->operands[i]) || map_get(&l->simd->scalars, inst->operands[i]);
+    from_scalars &= !varies(l, inst->operands[i]) || map_get(&l->simd->scalars, inst->operands[i]) ||
+                    map_get(&l->simd->steps, inst->operands[i]);
     v[i] = ad_vector_of(l, inst->operands[i]);
   }
   if (from_scalars) lower_each_lane(l, inst);
   if (!inst->linear) return ad_lower_pure(l, inst, vector_type(l, inst->type), v);
+  ir_inst plain = *inst;
+  if (inst->op == IR_T_SCALE && (inst->flags & (IR_GUARDED | IR_GUARDED_TANGENT)) == IR_GUARDED) {
+    // With the guard on the partial, the product can still be fused with its sum.
+    LLVMValueRef zero = LLVMConstNull(LLVMTypeOf(v[0]));
+    v[1] = LLVMBuildSelect(l->b, LLVMBuildFCmp(l->b, LLVMRealOEQ, v[0], zero, ""), zero, v[1], "");
+    plain.flags = IR_NO_REGROUPING;
+  }
   l->simd_lanes = l->simd->lanes;
-  LLVMValueRef value = ad_lower_linear(l, inst, v);
+  LLVMValueRef value = ad_lower_linear(l, &plain, v);
   l->simd_lanes = 0;
   return value;
 }
@@ -172,8 +211,20 @@ static LLVMValueRef lower_delay(ad_lowerer *l, const ir_inst *delay, LLVMValueRe
   return LLVMBuildShuffleVector(l->b, before, now, picks, "");
 }
 
+static void leave(const ad_lowerer *l, LLVMValueRef made) {
+  LLVMAddIncoming(l->simd->made, &made, (LLVMBasicBlockRef[]){LLVMGetInsertBlock(l->b)}, 1);
+  LLVMBuildBr(l->b, l->simd->end);
+}
+
+static LLVMValueRef lower_leave(ad_lowerer *l) {
+  leave(l, ad_lowered(l, ir_index(l->simd->divergence.loop)));
+  LLVMPositionBuilderAtEnd(l->b, ad_new_block(l->ad));
+  return NULL;
+}
+
 LLVMValueRef ad_lower_in_simd(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
-  if (inst == ir_index(l->simd->divergence.loop)) return lower_index(l, inst);
+  if (inst->op == IR_LEAVE) return lower_leave(l);
+  if (note_step(l, inst)) return lower_first_lane(l, inst, v);
   if (inst->op == IR_IF) return lower_branch(l, inst, v);
   if (inst->op == IR_T_DELAY) return lower_delay(l, inst, v[0]);
   if (ad_variable_of(inst) || (ir_effects(inst) && !(ir_effects(inst) & IR_CALLS)))
@@ -200,6 +251,10 @@ void ad_enter_simd(ad_lowerer *l, const ir_inst *loop) {
   ad_simd *s = l->simd = POOL_NEW(l->ad->pool, ad_simd);
   *s = (ad_simd){.divergence = {.loop = loop, .shares_tape = true}, .lanes = loop->lanes};
   ad_find_divergence(l->ad, &s->divergence);
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(l->b);
+  LLVMPositionBuilderAtEnd(l->b, s->end = ad_new_block(l->ad));
+  s->made = LLVMBuildPhi(l->b, l->ad->i64, "");
+  LLVMPositionBuilderAtEnd(l->b, before);
   IR_WALK (inst, loop->regions[0]) {
     ir_inst *variable = ad_variable_of(inst);
     if (variable && varies(l, variable) && variable->sharing != IR_IN_TURN &&
@@ -208,7 +263,11 @@ void ad_enter_simd(ad_lowerer *l, const ir_inst *loop) {
   }
 }
 
-void ad_leave_simd(ad_lowerer *l) {
+LLVMValueRef ad_leave_simd(ad_lowerer *l, LLVMValueRef count) {
+  LLVMValueRef made = l->simd->made;
+  leave(l, count);
+  LLVMMoveBasicBlockAfter(l->simd->end, LLVMGetInsertBlock(l->b));
+  LLVMPositionBuilderAtEnd(l->b, l->simd->end);
   VEC_EACH (variable, l->simd->variables) {
     LLVMValueRef outer = map_get(&l->simd->outer_slots, variable);
     if (variable->sharing != IR_PER_LANE) {
@@ -221,4 +280,5 @@ void ad_leave_simd(ad_lowerer *l) {
     ir_set_note(l->ad->lowered, variable, outer);
   }
   l->simd = NULL;
+  return made;
 }

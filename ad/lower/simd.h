@@ -6,9 +6,9 @@
 #include "ad/loops/divergence.h"
 #include "ad/lower/lower.h"
 
-// These come before and after the loop.
+// These come before and after the loop. The second gives the loop's value.
 void ad_enter_simd(ad_lowerer *, const ir_inst *loop);
-void ad_leave_simd(ad_lowerer *);
+LLVMValueRef ad_leave_simd(ad_lowerer *, LLVMValueRef count);
 LLVMValueRef ad_lower_in_simd(ad_lowerer *, ir_inst *, LLVMValueRef *operands);
 
 // The rest is shared by simd.c and simd_memory.c.
@@ -18,9 +18,12 @@ typedef struct ad_simd {
   unsigned lanes;
   LLVMValueRef mask; // the lanes that run the code at hand, of which there is at least one; null for all
   map scalars;       // for a varying integer or pointer, an array of its lanes, from which addresses are made
-  ir_list variables; // those that have lanes
-  map outer_slots;   // where each of them is outside the loop
-  LLVMValueRef spare; // memory for the accesses of lanes that are masked off
+  map steps;         // or else what it grows by from lane to lane; it is then lowered as its first lane
+  LLVMBasicBlockRef end; // where a LEAVE goes
+  LLVMValueRef made;     // the phi there of the loop's value
+  ir_list variables;     // those that have lanes
+  map outer_slots;       // where each of them is outside the loop
+  LLVMValueRef spare;    // memory for the accesses of lanes that are masked off
 } ad_simd;
 
 LLVMValueRef ad_vector_of(ad_lowerer *, ir_inst *value);

@@ -68,7 +68,7 @@ static double simd_cost(const ad_nest *n, const ir_inst *inst, unsigned in_regis
   return is_vector_call ? 2 * scalar / in_register : scalar + (2 * LANE_MOVE);
 }
 
-static double trips_of(const ad_nest *n, const ir_inst *loop) {
+double ad_usual_trips(const ad_nest *n, const ir_inst *loop) {
   int64_t count = 0;
   if (ad_runs_once(n, loop->regions[0])) return 1;
   if (loop->count && ir_is_number(loop->operands[0], &count)) return (double)count;
@@ -80,7 +80,8 @@ static double region_cost(const estimate *, const ir_region *, unsigned in_regis
 
 static double inner_loop_cost(const estimate *e, const ir_inst *loop, unsigned in_register) {
   const ad_nest *inner = map_get(e->nests, loop);
-  const double trips = trips_of(e->nest, loop), entry = inner->is_vectorised ? VECTOR_LOOP_ENTRY : LOOP_ENTRY;
+  const double trips = ad_usual_trips(e->nest, loop),
+               entry = inner->is_vectorised ? VECTOR_LOOP_ENTRY : LOOP_ENTRY;
   if (!e->way) return entry + (trips * inner->cost);
   const double body = region_cost(e, loop->regions[0], in_register), factor = e->way->factor;
   if (e->way == &e->nest->simd) return (LOOP_ENTRY / factor) + (trips * most(body, inner->latency / factor));
@@ -188,12 +189,16 @@ static unsigned at_most_count(const ad_nest *n, unsigned factor) {
   return factor;
 }
 
-// Inner loops have recurrences, which take several registers' worth of lanes to hide.
+// Inner loops have recurrences, which take several registers' worth of lanes to hide. But a loop within
+// another is often too short for many.
 static unsigned choose_lanes(const ad_nest *n, unsigned in_register) {
   enum { SHORT_BODY = 6, MOST_LANES = 32 };
   unsigned registers = n->scalar_cost < SHORT_BODY ? 2 : 1;
   if (!ad_is_innermost(n->loop))
-    registers = 4 * demand_of(n, &n->simd.divergence).registers <= free_registers(n->ad) ? 4 : 2;
+    registers =
+        !n->loop->parent->loops && 4 * demand_of(n, &n->simd.divergence).registers <= free_registers(n->ad)
+            ? 4
+            : 2;
   return at_most_count(n, registers * in_register < MOST_LANES ? registers * in_register : MOST_LANES);
 }
 
@@ -228,8 +233,8 @@ static void consider(ad_nest *n, const map *nests, ad_option_for_loop *way, unsi
   if (way->factor < 2) way->obstacle = "that would be no faster";
   if (way->obstacle) return;
   way->cost = region_cost(&(estimate){n, nests, way}, n->loop->regions[0], in_register);
-  if (n->variables.leading.count || n->variables.trailing.count)
-    way->cost = most(way->cost + 1, FLOAT_LATENCY);
+  if (n->variables.turns)
+    way->cost = most(way->cost + n->variables.turns, n->variables.turns * FLOAT_LATENCY);
   if (way->cost >= WORTHWHILE * n->cost) {
     way->obstacle = "that would be no faster";
     return;

@@ -22,14 +22,14 @@ static bool is_ahead(const ad_access *a, const ad_access *b, int64_t *iterations
   return gap % a->stride == 0 && llabs(*iterations) <= MAX_DELAY && llabs(*iterations) <= a->nest->lanes;
 }
 
-static ir_inst *delay(ad_context *ad, ir_inst *loop, ir_inst *tangent, const ir_inst *addition,
-                      int64_t overhang) {
+static ir_inst *delay(ad_context *ad, ir_inst *loop, ir_region *afterwards, ir_inst *tangent,
+                      const ir_inst *addition, int64_t overhang) {
   ir_inst *held = ir_t_variable(ad, tangent->type);
   held->sharing = IR_DELAYED;
   ir_inst *delayed = IR_EMIT(ad, IR_T_DELAY, tangent->type, held, tangent);
   const ir_cursor saved = ad->cursor;
-  ir_after(ad, loop); // what is still held then belongs to an element beyond the last
-  ad_ahead beyond = ad_at_iteration(ad, loop, ir_binary_by(ad, LLVMAdd, loop->operands[0], overhang));
+  ir_at_end(ad, afterwards); // what is still held then belongs to an element beyond the last
+  ad_ahead beyond = ad_at_iteration(ad, loop, ir_binary_by(ad, LLVMAdd, loop, overhang));
   ir_inst *address = ad_emit_ahead(ad, &beyond, addition->operands[0]), *rest = ir_t_get(ad, held),
           *last = ir_clone(ad, addition);
   last->operands[0] = address;
@@ -38,7 +38,8 @@ static ir_inst *delay(ad_context *ad, ir_inst *loop, ir_inst *tangent, const ir_
   return delayed;
 }
 
-static void merge(ad_context *ad, ir_inst *loop, accesses *all, const ad_access *lowest) {
+static void merge(ad_context *ad, ir_inst *loop, ir_region *afterwards, accesses *all,
+                  const ad_access *lowest) {
   ir_inst *terms[MAX_DELAY + 1] = {0}, *addition = lowest->inst, *sum = NULL;
   const ad_access own = *lowest;
   int64_t ahead = 0;
@@ -50,7 +51,7 @@ static void merge(ad_context *ad, ir_inst *loop, accesses *all, const ad_access 
     a->inst = NULL;
   }
   for (ahead = MAX_DELAY; ahead >= 0; ahead--)
-    sum = ir_t_add(ad, terms[ahead], sum ? delay(ad, loop, sum, addition, ahead) : NULL);
+    sum = ir_t_add(ad, terms[ahead], sum ? delay(ad, loop, afterwards, sum, addition, ahead) : NULL);
   addition->operands[2] = sum;
   ir_insert(ad, addition);
 }
@@ -72,7 +73,7 @@ static bool always_runs(const ir_inst *inst, const ir_inst *loop) {
                            ir_is(owner->operands[0], true) && always_runs(owner, loop));
 }
 
-void ad_merge_neighbours(ad_context *ad, ir_inst *loop) {
+void ad_merge_neighbours(ad_context *ad, ir_inst *loop, ir_region *afterwards) {
   accesses all = {0};
   IR_WALK (inst, loop->regions[0]) {
     ad_access a;
@@ -81,5 +82,5 @@ void ad_merge_neighbours(ad_context *ad, ir_inst *loop) {
       VEC_PUSH(ad->pool, all, a);
   }
   for (size_t i = 0; i < all.count; i++)
-    if (is_lowest_of_several(&all, &all.at[i])) merge(ad, loop, &all, &all.at[i]);
+    if (is_lowest_of_several(&all, &all.at[i])) merge(ad, loop, afterwards, &all, &all.at[i]);
 }

@@ -14,6 +14,8 @@ typedef struct {
   // The others that outlive an iteration. The iterations must take turns at these, either before all else
   // that they do, or after it.
   ir_list leading, trailing;
+  double turns;        // roughly how many operations of an iteration wait for each other in that way
+  bool trail_in_loops; // some of that later work is in inner loops
 } ad_variables;
 
 // A block that every iteration writes before it reads it, and of which each lane therefore gets its own.
@@ -38,16 +40,34 @@ typedef struct {
   ad_context *ad;
   ir_inst *loop;
   ad_variables variables;
+  const ir_inst *last_dead_end; // the last instruction from which the function never returns, or null
   ad_option_for_loop simd, jam, *chosen; // null to leave it to LLVM
   // In cycles for each iteration: as scalar code, for its longest recurrence, and as it will be.
   double scalar_cost, latency, cost;
   bool is_vectorised; // by us or by LLVM
 } ad_nest;
 
+static inline bool ad_is_dead_end(const ir_region *region) {
+  return region->last && region->last->op == IR_FAIL;
+}
+
+// legality.c
+
+// Fills in all but the costs. `uses` has, for each variable, the list of its accesses in the function. That
+// function is null for a copy, whose memory the analysis hasn't seen.
+void ad_examine(ad_nest *, const map *uses, const ir_function *);
+bool ad_is_own_rewind(const ir_inst *, const ir_inst *loop); // of the tape, at the end of each iteration
+
+// transform.c
+
+// Returns the new loop. The old one is left with the iterations that fill no group, or with all if a test
+// fails.
+ir_inst *ad_transform(const ad_nest *);
+
 // variables.c
 
-// `uses` has, for each variable, the list of its accesses in the function. Returns an obstacle, or null.
-const char *ad_sort_variables(ad_nest *, const map *uses);
+const char *ad_sort_variables(ad_nest *, const map *uses); // returns an obstacle, or null
+bool ad_is_sum(const ad_nest *, const ir_inst *variable);
 // Emitted before a copy of the loop and after it, these give it variables of its own.
 void ad_lend_variables(const ad_nest *, map *copies);
 void ad_take_back_variables(const ad_nest *, const map *copies);
@@ -68,10 +88,12 @@ void ad_interleave(const ad_nest *, ir_inst *copy, const map *blocks);
 
 // neighbours.c
 
-void ad_merge_neighbours(ad_context *, ir_inst *simd_loop);
+// `afterwards` runs after the loop if that has made any iterations.
+void ad_merge_neighbours(ad_context *, ir_inst *simd_loop, ir_region *afterwards);
 
 // cost.c
 
+double ad_usual_trips(const ad_nest *, const ir_inst *inner_loop);
 // The nests within it are done, and `nests` has them by their loops. Fills in the costs, and chooses.
 void ad_choose(ad_nest *, const map *nests, bool is_tile);
 

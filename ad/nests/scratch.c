@@ -98,6 +98,15 @@ static void list_candidates(ad_nest *n) {
   }
 }
 
+// Then the run would surely find that the iterations depend on each other.
+static bool is_read_first(const ad_nest *n, const ad_scratch *s) {
+  IR_WALK (inst, n->loop->regions[0])
+    for (unsigned i = count_places(inst); i-- > 0;)
+      if (!inst->linear && !(inst->flags & IR_NO_COMPANIONS) && owner_of(n->ad, inst, i) == s->owner)
+        return inst->op == IR_LOAD || i;
+  return false;
+}
+
 static ad_spaces yet_to_inspect(const ad_nest *n) {
   ad_spaces spaces = {0};
   VEC_EACH (s, n->simd.scratch)
@@ -123,7 +132,7 @@ const char *ad_find_private_memory(ad_nest *n, const ir_function *function) {
   if (n->simd.scratch.count && (!function || (ad_has_replay(n->ad) && !n->loop->fusion)))
     return shared_memory;
   for (ad_scratch *s = n->simd.scratch.at; s && s < n->simd.scratch.at + n->simd.scratch.count; s++) {
-    if (!find_block(n, function, s)) return shared_memory;
+    if (is_read_first(n, s) || !find_block(n, function, s)) return shared_memory;
     map_put(n->ad->pool, &n->simd.divergence.varying, s->owner, s);
   }
   if (n->simd.scratch.count) ad_find_divergence(n->ad, &n->simd.divergence);
@@ -195,7 +204,9 @@ void ad_interleave(const ad_nest *n, ir_inst *copy, const map *blocks) {
   ir_list bulks = {0};
   IR_WALK (inst, copy->regions[0]) {
     if (ir_effects(inst) & IR_BULK) VEC_PUSH(ad->pool, bulks, inst);
-    if (inst->flags & IR_TO_TAPE && n->loop->fusion) map_put(ad->pool, &spread_out, inst->space.owner, inst);
+    const ir_inst *block = inst->flags & IR_TO_TAPE ? ir_base(inst->operands[0]) : NULL;
+    if (block && block->op == IR_ARENA && ad_is_in_loop(block, copy))
+      map_put(ad->pool, &spread_out, inst->space.owner, inst);
   }
   VEC_EACH (bulk, bulks) expand(n, bulk);
   VEC_EACH (s, n->simd.scratch) {

@@ -17,6 +17,8 @@ static bool contains(const ir_list *list, const ir_inst *inst) {
   return false;
 }
 
+bool ad_is_sum(const ad_nest *n, const ir_inst *variable) { return contains(&n->variables.summed, variable); }
+
 bool ad_runs_once(const ad_nest *n, const ir_region *region) {
   const ir_inst *owner = region->owner;
   if (owner == n->loop) return true;
@@ -72,11 +74,24 @@ static bool is_sum(const ad_nest *n, const ir_inst *variable, const map *slice, 
   return ir_is_float(variable->type);
 }
 
-static bool can_trail(const ad_nest *n, const map *slice) {
-  IR_WALK (inst, n->loop->regions[0])
-    if (map_get(slice, inst) && (!(ir_traits(inst) == IR_PURE || ad_variable_of(inst)) || inst->linear ||
-                                 !ad_runs_once(n, ir_enclosing_loop(inst)->regions[0])))
-      return false;
+// An inner loop is then made again, so it must have a count.
+static bool can_trail(ad_nest *n, const map *slice) {
+  bool in_loops = false;
+  double turns = 0;
+  IR_WALK (inst, n->loop->regions[0]) {
+    if (!map_get(slice, inst)) continue;
+    if (!(ir_traits(inst) == IR_PURE || ad_variable_of(inst)) || inst->linear) return false;
+    double cost = inst->op == IR_MATH ? inst->math->cost : inst->op == IR_SELECT;
+    for (const ir_inst *loop = ir_enclosing_loop(inst); !ad_runs_once(n, loop->regions[0]);
+         loop = ir_enclosing_loop(loop)) {
+      if (!loop->count) return false;
+      in_loops = true;
+      cost *= ad_usual_trips(n, loop);
+    }
+    turns += cost;
+  }
+  if (turns > n->variables.turns) n->variables.turns = turns;
+  n->variables.trail_in_loops |= in_loops;
   return true;
 }
 
@@ -208,15 +223,28 @@ static void lead(ad_context *ad, ir_inst *loop, const ir_list *variables) {
   }
 }
 
-// A value from a region that the cursor isn't in comes through a variable.
-static ir_inst *fetch(ad_context *ad, ir_inst *value) {
+// A value from a region that the cursor isn't in comes through a variable, or from an inner loop through the
+// tape. `twins` has the index of each such loop's twin.
+static ir_inst *fetch(ad_context *ad, ir_inst *value, const map *twins) {
   if (ir_encloses(value->parent, ad->cursor.region)) return value;
+  ir_inst *loop = ir_enclosing_loop(value), *index = map_get(twins, loop);
+  if (value->op == IR_INDEX) return index;
   const ir_cursor saved = ad->cursor;
-  ir_inst *variable = ir_variable(ad, value->type);
+  if (!index) {
+    ir_inst *variable = ir_variable(ad, value->type);
+    ir_after(ad, value);
+    ir_set(ad, variable, value);
+    ad->cursor = saved;
+    return ir_get(ad, variable);
+  }
+  const int64_t size = ir_size(ad, value->type);
+  const ir_space space = {POOL_NEW(ad->pool, char), false};
+  ir_before(ad, loop);
+  ir_inst *block = IR_EMIT(ad, IR_ARENA, ad->pointer, ir_binary_by(ad, LLVMMul, loop->operands[0], size));
   ir_after(ad, value);
-  ir_set(ad, variable, value);
+  ir_store(ad, ir_offset(ad, block, ir_index(loop), size), value, space)->flags = IR_TO_TAPE;
   ad->cursor = saved;
-  return ir_get(ad, variable);
+  return ir_load(ad, value->type, ir_offset(ad, fetch(ad, block, twins), index, size), space);
 }
 
 static bool holds_any(const ir_inst *inst, const map *slice) {
@@ -226,19 +254,20 @@ static bool holds_any(const ir_inst *inst, const map *slice) {
   return false;
 }
 
-// Moves the slice to the cursor, within copies of the branches that it was in.
-static void trail(ad_context *ad, const ir_region *region, const ir_inst *end, const map *slice) {
+// Moves the slice to the cursor, within twins of the branches and loops that it was in.
+static void trail(ad_context *ad, const ir_region *region, const ir_inst *end, const map *slice, map *twins) {
   for (ir_inst *inst = region->first, *next = NULL; inst != end; inst = next) {
     next = inst->next;
     if (map_get(slice, inst)) {
-      for (unsigned i = 0; i < inst->count; i++) inst->operands[i] = fetch(ad, inst->operands[i]);
+      for (unsigned i = 0; i < inst->count; i++) inst->operands[i] = fetch(ad, inst->operands[i], twins);
       ir_remove(inst);
       ir_insert(ad, inst);
     } else if (holds_any(inst, slice)) {
-      ir_inst *twin = ir_if(ad, fetch(ad, inst->operands[0]));
-      for (int i = 0; i < 2; i++) {
+      ir_inst *twin = (inst->op == IR_IF ? ir_if : ir_loop)(ad, fetch(ad, inst->operands[0], twins));
+      if (inst->op == IR_LOOP) map_put(ad->pool, twins, inst, ir_index(twin));
+      for (int i = 0; i < 2 && inst->regions[i]; i++) {
         ir_at_end(ad, twin->regions[i]);
-        trail(ad, inst->regions[i], NULL, slice);
+        trail(ad, inst->regions[i], NULL, slice, twins);
       }
       ir_after(ad, twin);
     }
@@ -253,5 +282,5 @@ void ad_isolate_turns(const ad_nest *n, ir_inst *copy, const map *copies) {
   if (!trailing.count) return;
   const map slice = slice_of(ad, copy, &trailing);
   ir_at_end(ad, copy->regions[0]);
-  trail(ad, copy->regions[0], open_turns(ad), &slice);
+  trail(ad, copy->regions[0], open_turns(ad), &slice, &(map){0});
 }

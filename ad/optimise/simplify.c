@@ -59,10 +59,12 @@ static bool is_same(const ir_inst *a, const ir_inst *b) {
   return same;
 }
 
-// Its operands have left the loop already, if they can.
-static bool can_leave_loop(ir_inst *inst) {
-  const ir_inst *loop = inst->parent->owner;
-  return loop && loop->op == IR_LOOP && ad_is_invariant(&(ad_ahead){.loop = loop, .most = 1}, inst);
+// The loop that it can leave, or null. Its operands have left already, if they can.
+static ir_inst *loop_to_leave(ir_inst *inst) {
+  ir_inst *loop = inst->parent->loops ? ir_enclosing_loop(inst) : NULL;
+  if (loop && inst->parent->owner != loop && ir_is_float(inst->type))
+    return NULL; // a branch may save its cost
+  return loop && ad_is_invariant(&(ad_ahead){.loop = loop, .most = 1}, inst) ? loop : NULL;
 }
 
 static void share(ad_context *ad, ir_region *region, map *values, map *replaced) {
@@ -73,9 +75,9 @@ static void share(ad_context *ad, ir_region *region, map *values, map *replaced)
     }
     for (int i = 0; i < 2 && inst->regions[i]; i++) share(ad, inst->regions[i], values, replaced);
     if (ir_traits(inst) != IR_PURE || inst->op == IR_RESULT) continue;
-    while (can_leave_loop(inst)) {
+    for (ir_inst *loop = NULL; (loop = loop_to_leave(inst));) {
       ir_remove(inst);
-      ir_before(ad, inst->parent->owner);
+      ir_before(ad, loop);
       ir_insert(ad, inst);
     }
     ir_inst *twin = map_get(values, hash_of(inst));

@@ -38,7 +38,8 @@ static ir_list variables_written(ad_context *ad, const ir_inst *loop) {
 }
 
 static void copy_without_guards(ad_context *ad, const ir_inst *loop) {
-  const ir_inst *copy = ad_copy_loop(ad, loop, ir_i64(ad, 0), loop->operands[0], true);
+  ir_inst *copy = ad_copy_loop(ad, loop, ir_i64(ad, 0), loop->operands[0], true);
+  copy->lanes = loop->lanes;
   IR_WALK (inst, copy->regions[0])
     if (inst->op == IR_T_SCALE && inst->flags & IR_GUARDED)
       inst->flags = (inst->flags ^ IR_GUARDED) | IR_NO_REGROUPING;
@@ -76,6 +77,9 @@ static void speculate(ad_context *ad, ir_inst *loop) {
 
 static void speculate_within(ad_context *ad, const ir_region *region) {
   IR_EACH (inst, region) {
+    if (inst->region_flags & IR_LEAVE_SCALAR ||
+        (inst->op == IR_LOOP && inst->lanes && !ad_is_innermost(inst)))
+      continue;
     if (inst->op == IR_LOOP && is_worth_trying(inst))
       speculate(ad, inst);
     else

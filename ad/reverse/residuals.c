@@ -100,7 +100,9 @@ static void add_choice(planner *p, ir_inst *value, size_t recomputed) {
   const int64_t times = ad_frequency(value->parent), cost = cost_to_recompute(p->ad, &p->inexact, value);
   int64_t storage = ir_size(p->ad, value->type) == 1 ? BYTE_COST : WORD_COST;
   if (ad_is_for_gpu(p->ad)) storage *= GPU_STORAGE_FACTOR;
-  if (ad_stays_in_register(p->function, value)) storage = INTEGER_COST;
+  // But an address that has been through a variable hides its form from the analysis of loops.
+  if (ad_stays_in_register(p->function, value))
+    storage = ir_is_float(value->type) ? INTEGER_COST : LOAD_COST - 1;
   cut_add_edge(&p->graph, CUT_SOURCE, recomputed, cost < 0 ? CUT_INFINITE : times * cost);
   cut_add_edge(&p->graph, recomputed, recomputed + 1,
                follows_the_replay(value) ? CUT_INFINITE : times * storage);
