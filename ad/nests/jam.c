@@ -123,9 +123,11 @@ ir_inst *ad_jam(const ad_nest *n, ir_inst *copy, const map *copies) {
   jammer j = {ad, n->jam.factor, {.loop = copy}, .copies = POOL_ARRAY(ad->pool, map, n->jam.factor)};
   ir_list variables = {0};
   map seen = {0};
-  IR_WALK (inst, n->loop->regions[0])
-    if (map_get(&n->jam.independence.in_turn, inst))
-      map_put(ad->pool, &j.in_turn, map_get(copies, inst), inst);
+  IR_WALK (inst, n->loop->regions[0]) {
+    if (!map_get(&n->jam.independence.in_turn, inst)) continue;
+    map_put(ad->pool, &j.in_turn, map_get(copies, inst), inst);
+    map_put(ad->pool, &j.divergence.varying, map_get(copies, inst), inst);
+  }
   IR_WALK (inst, copy->regions[0]) {
     ir_inst *variable = inst->type ? NULL : ad_variable_of(inst);
     if (variable && !map_get(&seen, variable)) VEC_PUSH(ad->pool, variables, variable);

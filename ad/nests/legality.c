@@ -121,6 +121,11 @@ static const char *examine_for_jam(ad_nest *n) {
   if (ad_is_innermost(n->loop)) return "it has no inner loop";
   if (n->last_dead_end) return "it may fail";
   if (n->variables.trail_in_loops) return "its inner loops continue a sum that must be taken in order";
+  way->independence =
+      (ad_independence){.loop = n->loop, .allows_turns = !(n->loop->region_flags & IR_DESCENDING)};
+  const bool is_independent = ad_may_be_independent(n->ad, &way->independence);
+  IR_WALK (inst, n->loop->regions[0]) // each turn finds another value at the same address
+    if (map_get(&way->independence.in_turn, inst)) map_put(n->ad->pool, &way->divergence.varying, inst, inst);
   diverge(n, &way->divergence);
   IR_WALK (inst, n->loop->regions[0]) {
     if (goes_its_own_way(&way->divergence, inst) ||
@@ -128,9 +133,7 @@ static const char *examine_for_jam(ad_nest *n) {
       return uneven;
     if (ir_effects(inst) & IR_BULK) return "it copies or fills a block of memory";
   }
-  way->independence =
-      (ad_independence){.loop = n->loop, .allows_turns = !(n->loop->region_flags & IR_DESCENDING)};
-  return ad_may_be_independent(n->ad, &way->independence) ? NULL : overlapping;
+  return is_independent ? NULL : overlapping;
 }
 
 void ad_examine(ad_nest *n, const map *uses, const ir_function *function) {

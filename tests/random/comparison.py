@@ -52,6 +52,7 @@ class Configuration:
     inputs_unchanged: bool
     tape_limit: int
     bound_m: int | None
+    for_nests: bool = False
 
     @staticmethod
     def choose(random: Random, optimisations: list[str]) -> Configuration:
@@ -66,10 +67,26 @@ class Configuration:
             random.choice([None] * 24 + [0, 1, 3, 8]),
         )
 
+    @staticmethod
+    def choose_for_nests(random: Random, optimisations: list[str]) -> Configuration:
+        """Mostly one that the optimiser works in. Contraction would keep results from being compared by their bits."""
+        usual = Configuration.choose(random, optimisations)
+        return replace(
+            usual,
+            flags=random.choice(LEVELS) + random.choice([" -ffp-contract=off"] * 2 + [" -ffast-math"]),
+            width=random.choice([1] * 9 + [3]),
+            disabled=random.choice(["", "", "weigh-nests", "weigh-nests", "weigh-nests,vectorise", usual.disabled]),
+            tape_limit=random.choice([0, 0, usual.tape_limit]),
+            for_nests=True,
+        )
+
     def others(self, random: Random) -> list[Configuration]:
         """The other modes, and this one unoptimised. They skip LLVM's optimiser, which takes most of the time."""
         kinds = [(mode, "llvm") for mode in MODES if mode != self.mode] + [(self.mode, "all,llvm")]
-        return [replace(self, mode=mode, width=random.choice([1, 1, 2, 3]), disabled=off) for mode, off in kinds]
+        if self.for_nests:
+            kinds = [(mode, "llvm" + random.choice(["", ",weigh-nests", ",weigh-nests"])) for mode in MODES]
+        widths = [1] if self.for_nests else [1, 1, 2, 3]
+        return [replace(self, mode=mode, width=random.choice(widths), disabled=off) for mode, off in kinds]
 
 
 @dataclass(frozen=True)
@@ -81,6 +98,7 @@ class Point:
     outputs: list[float]
     jacobian: list[tuple[int, int, float]]  # outputs, inputs and slopes, without the zeros
     tolerance: float
+    exact: float | None = None  # the result of the compiled function, where IEEE semantics fix its bits
 
 
 class Entry(C.Structure):
@@ -215,6 +233,8 @@ def compare(derivative: Derivative, point: Point, random: Random) -> None:
     def run(part: int) -> None:
         result = derivative.call(part, arguments)
         expect(point, "output", memory[:] if derivative.is_map else [result], point.outputs)
+        if point.exact is not None and result != point.exact:
+            raise Failure("rounded", f"n={point.n} m={point.m}: the result is {result!r}, not {point.exact!r}")
 
     if derivative.split:
         run(RECORD)
@@ -248,14 +268,29 @@ def compare_all(derivative: Derivative, points: list[Point], random: Random) -> 
     return compared
 
 
-def sizes(is_map: bool, bound_m: int | None, random: Random) -> list[tuple[int, int]]:
+def with_exact_results(points: list[Point], ir: Path) -> list[Point]:
+    code, library = ir.with_name("plain.o"), ir.with_name("plain.so")
+    tool(*CLANG, ir, "-o", code)
+    tool("ld", "-shared", code, "-o", library)
+    function = C.CDLL(str(library)).f
+    function.restype = C.c_double
+    return [
+        replace(p, exact=function(C.c_long(p.n), C.c_long(p.m), doubles(p.inputs), doubles(p.inputs[p.second :])))
+        for p in points
+    ]
+
+
+def sizes(is_map: bool, configuration: Configuration, random: Random) -> list[tuple[int, int]]:
     """A map has its own, of at most 5. The long ones enter the vector loops, and the short ones skip them."""
     if is_map:
         return [(5, 5)] * 3
     short, long = (lambda: random.randint(0, 3)), (lambda: random.randint(17, 35))
-    if bound_m is not None:
-        return [(n, bound_m) for n in (0, short(), short(), 7, 18)]
+    if configuration.bound_m is not None:
+        return [(n, configuration.bound_m) for n in (0, short(), short(), 7, 18)]
     middling = random.randint(4, 9), random.randint(4, 9)
+    if configuration.for_nests:
+        wide = random.randint(33, 40), random.randint(1, 5)
+        return [(short(), short()), (3, 2), middling, wide, wide[::-1], (random.randint(16, 19), random.randint(9, 18))]
     return [(short(), short()), (0, short()), (short(), 0), (3, 2), middling, (long(), short()), (short(), long())]
 
 
@@ -269,8 +304,10 @@ def examine(adjit: C.CDLL, source: Path, configuration: Configuration, seed: int
     tool(*CLANG, "-xc++", "-nostdinc++", "-U_GNU_SOURCE", f'-DPROGRAM="{source}"', ORACLE, "-o", duals)
     tool("ld", "-shared", duals, "-o", library)
     oracle = C.CDLL(str(library))
-    tried = [consult(oracle, is_map, is_single, n, m, random) for n, m in sizes(is_map, configuration.bound_m, random)]
+    tried = [consult(oracle, is_map, is_single, n, m, random) for n, m in sizes(is_map, configuration, random)]
     points, program = [point for point in tried if point], Program(adjit, ir, is_map)
+    if "-ffp-contract=off" in configuration.flags:
+        points = with_exact_results(points, ir)
     derivative = Derivative(program, configuration)
     compared = compare_all(derivative, points, random)
     for other in configuration.others(random):

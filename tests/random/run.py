@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from random import Random
 
+import nests
 import programs
 import windows
 from comparison import Configuration, Failure, examine, list_optimisations
@@ -54,10 +55,11 @@ def judge(adjit: C.CDLL, text: str, configuration: Configuration, seed: int) -> 
 
 
 def try_seed(adjit: C.CDLL, seed: int, options: argparse.Namespace) -> tuple[str, str | int]:
-    generate = windows.generate if options.windows else programs.generate
+    generate = (windows if options.windows else nests if options.nests else programs).generate
     marked = options.source.read_text() if options.source else generate(Random(seed))
     overrides = {key: getattr(options, key) for key in OVERRIDES}
-    configuration = Configuration.choose(Random(f"configuration {seed}"), list_optimisations(adjit))
+    choose = Configuration.choose_for_nests if options.nests else Configuration.choose
+    configuration = choose(Random(f"configuration {seed}"), list_optimisations(adjit))
     configuration = replace(configuration, **{key: value for key, value in overrides.items() if value is not None})
     verdict, details = judge(adjit, render(marked), configuration, seed)
     if verdict not in PASSED:
@@ -75,6 +77,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1, help="how many seeds to try")
     parser.add_argument("--windows", action="store_true", help="small programs whose pointers move by constants")
+    parser.add_argument("--nests", action="store_true", help="small kernels for the loop-nest optimiser")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the only source, or the failing ones, here")
     parser.add_argument("--reduce", action="store_true", help="shrink a failing program before it is kept")

@@ -1,0 +1,113 @@
+// Nests that the optimiser transforms, and their twins that it must leave alone. Each kernel is compiled into
+// this program too, which gives the bits of its result, and its slopes by central differences.
+#include "tests/support/support.h"
+
+#pragma STDC FP_CONTRACT OFF
+
+enum { MOST = 400 };
+
+typedef double kernel(long n, long m, const double *x, double *work);
+
+// Defines the kernel `name`, and `name##_source`. It has MOST inputs, and as many zeros to work in.
+#define KERNEL(name, ...)                                                                                    \
+  static double name(long n, long m, const double *x, double *work) { __VA_ARGS__ }                          \
+  static const char name##_source[] =                                                                        \
+      "#include <stdlib.h>\n"                                                                                \
+      "static double g(long n, long m, const double *x, double *work) {" #__VA_ARGS__ "}"                    \
+      "double f(long n, long m, const double *x) {"                                                          \
+      "  double *work = calloc(400, 8), result = g(n, m, x, work); free(work); return result; }";
+
+static double value_at(kernel *f, const long size[2], const double *x) {
+  return f(size[0], size[1], x, (double[MOST]){0});
+}
+
+static double difference(kernel *f, const long size[2], const double *x, const double *direction) {
+  const double step = 1e-6;
+  double above[MOST], below[MOST];
+  for (int i = 0; i < MOST; i++)
+    above[i] = x[i] + (step * direction[i]), below[i] = x[i] - (step * direction[i]);
+  return (value_at(f, size, above) - value_at(f, size, below)) / (2 * step);
+}
+
+static void check_size(kernel *f, const adjit_derivative *derivative, bool is_reverse, const long size[2]) {
+  double x[MOST], direction[MOST], gradient[MOST] = {0}, slope = is_reverse;
+  for (int i = 0; i < MOST; i++) x[i] = sin((1.7 * i * i) + 0.3), direction[i] = cos(2.3 * i * i);
+  const double result = WHOLE(derivative, double, long, long, const double *, double *,
+                              double *)(size[0], size[1], x, is_reverse ? gradient : direction, &slope);
+  assert_ok(adjit_take_status());
+  assert_within(result, value_at(f, size, x), 0);
+  if (is_reverse) slope = 0;
+  for (int i = 0; i < MOST; i++) slope += gradient[i] * direction[i];
+  assert_within(slope, difference(f, size, x, direction), 1e-6);
+}
+
+// The sizes leave groups of lanes empty, fill them, and leave some iterations over.
+static void check_kernel(kernel *f, const char *source) {
+  static const long sizes[][2] = {{0, 1}, {1, 1}, {2, 3}, {3, 2}, {37, 5}, {5, 37}, {18, 17}};
+  adjit_program *program = program_with(source, "-O2 -ffp-contract=off");
+  for (int i = 0; i < 4; i++) {
+    const bool is_reverse = i % 2;
+    const adjit_derivative *derivative = compile_with(program, "f",
+                                                      is_reverse ? "Reverse, Const, Const, Duplicated, Active"
+                                                                 : "Forward, Const, Const, Dual, Dual",
+                                                      without(i < 2 ? "llvm" : "llvm,weigh-nests"));
+    for (size_t k = 0; k < COUNT(sizes); k++) check_size(f, derivative, is_reverse, sizes[k]);
+  }
+}
+
+#define TEST_KERNEL(name, ...)                                                                               \
+  KERNEL(name##_kernel, __VA_ARGS__)                                                                         \
+  TEST(name) { check_kernel(name##_kernel, name##_kernel_source); }
+
+// clang-format off
+TEST_KERNEL(a_sum_over_samples_with_branches_and_scratch_keeps_its_bits,
+  double sum = 0;
+  for (long i = 0; i < n; i++) {
+    double u = x[i];
+    for (long j = 0; j < m; j++) work[j] = u = (0.5 * u) + (x[j] > u ? x[(i * m) + j] * u : x[j]);
+    for (long j = 0; j < m; j++) u += work[j] * work[m - 1 - j];
+    if (u > 0.3) sum += u;
+  }
+  return sum;)
+
+TEST_KERNEL(scratch_that_a_sample_leaves_to_the_next_is_not_made_private,
+  double sum = 0;
+  for (long i = 0; i < n; i++) {
+    double u = 0;
+    for (long j = 0; j < m - (m % 2); j++) work[j] = x[(i * m) + j];
+    for (long j = 0; j < m; j++) u += work[j] = (0.5 * work[j]) + x[i];
+    sum += u * u;
+  }
+  return sum;)
+
+TEST_KERNEL(a_product_of_matrices_may_overlap_its_factor,
+  double sum = 0, *c = work + (n % 2 ? 3 * m : m);
+  for (long i = 0; i < 3 * m; i++) work[i] = x[i + 7];
+  for (long i = 0; i < n; i++)
+    for (long k = 0; k < 3; k++)
+      for (long j = 0; j < m; j++) c[(i * m) + j] += x[(i * 3) + k] * work[(k * m) + j];
+  for (long i = 0; i < n * m; i++) sum += c[i] * x[i];
+  return sum;)
+
+TEST_KERNEL(a_turn_at_an_element_is_not_cut_in_two_by_a_loop,
+  double sum = 0;
+  for (long i = 0; i < n; i++)
+    for (long j = 0; j < m; j++) {
+      double t = work[j];
+      for (long k = 0; k < m; k++) t = (0.9 * t) + (x[i + k] * x[j + k]);
+      work[j] = t;
+    }
+  for (long j = 0; j < m; j++) sum += work[j] * x[j];
+  return sum;)
+
+TEST_KERNEL(each_turn_at_an_element_branches_on_its_own_value,
+  double sum = 0;
+  for (long i = 0; i < n; i++)
+    for (long j = 0; j < m; j++) {
+      const double t = work[j];
+      work[j] = (0.5 * t) + x[(i * m) + j];
+      if (t > 0.1) work[m + (i * m) + j] = t * x[j];
+    }
+  for (long j = 0; j < (n + 1) * m; j++) sum += work[j] * x[j];
+  return sum;)
+// clang-format on
