@@ -104,3 +104,19 @@ bool ad_differ_by_constant(const ad_affine *a, const ad_affine *b) {
   for (size_t i = 0; same && i < b->count; i++) same = ad_factor_of(a, &b->terms[i]) == b->terms[i].factor;
   return same;
 }
+
+bool ad_have_same_stride(const ad_affine *a, const ad_affine *b, const ir_inst *loop) {
+  for (int side = 0; side < 2; side++)
+    for (const ad_term *t = (side ? b : a)->terms; t < (side ? b : a)->terms + (side ? b : a)->count; t++)
+      if (t->loop == loop && ad_factor_of(side ? a : b, t) != t->factor) return false;
+  return true;
+}
+
+int64_t ad_gcd(int64_t a, int64_t b) {
+  while (b) {
+    const int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a < 0 ? -a : a;
+}

@@ -26,9 +26,12 @@ bool ad_match_affine(ir_inst *value, const ir_inst *nest, ad_affine *);
 // The factor of the form's term that has the same loop and values, or 0.
 int64_t ad_factor_of(const ad_affine *, const ad_term *);
 bool ad_has_constant_strides(const ad_affine *); // no index is multiplied by a value
+bool ad_have_same_stride(const ad_affine *, const ad_affine *, const ir_inst *loop);
 bool ad_differ_by_constant(const ad_affine *, const ad_affine *);
 static inline bool ad_are_equal(const ad_affine *a, const ad_affine *b) {
   return a->constant == b->constant && ad_differ_by_constant(a, b);
 }
+
+int64_t ad_gcd(int64_t, int64_t);
 
 #endif

@@ -107,17 +107,10 @@ ir_inst *ad_test_apart(ad_context *ad, ad_ahead *ahead, const ad_range *a, const
   return ir_binary(ad, LLVMOr, is_above, is_below);
 }
 
-static bool have_same_stride(const ad_affine *a, const ad_affine *b, const ir_inst *loop) {
-  for (int side = 0; side < 2; side++)
-    for (const ad_term *t = (side ? b : a)->terms; t < (side ? b : a)->terms + (side ? b : a)->count; t++)
-      if (t->loop == loop && ad_factor_of(side ? a : b, t) != t->factor) return false;
-  return true;
-}
-
 ir_inst *ad_test_iterations_apart(ad_context *ad, ad_ahead *ahead, const ad_access *a, const ad_access *b) {
   const ad_range whole_a = ad_emit_range(ad, ahead, a), whole_b = ad_emit_range(ad, ahead, b);
   ir_inst *apart = ad_test_apart(ad, ahead, &whole_a, &whole_b);
-  if (!have_same_stride(&a->address, &b->address, a->nest)) return apart;
+  if (!ad_have_same_stride(&a->address, &b->address, a->nest)) return apart;
   // Or the first iteration's ranges are so near each other that one stride takes either past the other.
   const ad_range own = range_of_first_iteration(ad, ahead, a), other = range_of_first_iteration(ad, ahead, b);
   ir_inst *gap = distance(ad, ahead, &a->address, &b->address),

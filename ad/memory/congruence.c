@@ -6,15 +6,6 @@ enum { MAX_DEPTH = 8, MAX_SHIFT = 30, WRAPPED = 256 }; // what survives wrapping
 
 static const ad_congruence any = {1, 0};
 
-int64_t ad_gcd(int64_t a, int64_t b) {
-  while (b) {
-    const int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a < 0 ? -a : a;
-}
-
 static ad_congruence sum(ad_congruence a, ad_congruence b, int64_t sign) {
   return (ad_congruence){ad_gcd(a.stride, b.stride), a.remainder + (sign * b.remainder)};
 }

@@ -2,7 +2,7 @@
 #ifndef AD_MEMORY_CONGRUENCE_H
 #define AD_MEMORY_CONGRUENCE_H
 
-#include "ad/ir/ir.h"
+#include "ad/loops/affine.h"
 
 // Some multiple of `stride`, plus `remainder`.
 typedef struct {
@@ -11,7 +11,5 @@ typedef struct {
 ad_congruence ad_congruence_of(const ir_inst *integer); // or of an address
 // What the integer grows by when only the bits of `mask` are kept.
 ad_congruence ad_change_by_mask(const ir_inst *integer, const ir_inst *mask);
-
-int64_t ad_gcd(int64_t, int64_t);
 
 #endif

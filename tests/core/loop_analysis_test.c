@@ -20,6 +20,8 @@ typedef struct {
   ad_context *ad;
   uint64_t random;
   int deepest;
+  bool has_rows; // it goes through an array with run-time dimensions
+  ir_inst *dimensions[DEEPEST];
   bool is_plain;                                   // it has one array, and only constants besides the indices
   ir_inst *arrays[2], *integers[2], *count, *nest; // all but the last are parameters
   ir_inst *indices[DEEPEST];                       // of the loops that are being built
@@ -78,10 +80,29 @@ static ir_inst *random_integer(trial *t, int depth, int size) {
   }
 }
 
+// Mostly an element near that of the indices, now and then transposed or with an index left out.
+static ir_inst *random_element(trial *t, int depth) {
+  ad_context *ad = t->ad;
+  ir_inst *element = ir_i64(ad, 0);
+  for (int axis = 0; axis < t->deepest; axis++) {
+    ir_inst *index = t->indices[between(t, 0, 7) && axis < depth ? axis : between(t, 0, depth - 1)];
+    if (between(t, 0, 1)) index = ir_binary_by(ad, LLVMAdd, index, between(t, -1, 2));
+    element =
+        axis ? ir_binary(ad, LLVMAdd, ir_binary(ad, LLVMMul, element, t->dimensions[axis]), index) : index;
+  }
+  return element;
+}
+
 // A store is often the neighbour of the one before it, as in a stencil.
 static void add_store(trial *t, int depth) {
   ad_context *ad = t->ad;
   const LLVMTypeRef types[] = {ad->i8, ad->i32, ad->i64};
+  if (t->has_rows) {
+    ir_inst *address = ir_offset(ad, t->arrays[0], random_element(t, depth), 4);
+    VEC_PUSH(ad->pool, t->stores,
+             ir_store(ad, address, ir_zero(ad, types[1 + !between(t, 0, 7)]), (ir_space){0}));
+    return;
+  }
   const ir_inst *last = t->stores.count ? t->stores.at[t->stores.count - 1] : NULL;
   const bool is_near = last && ir_encloses(last->parent, ad->cursor.region) && between(t, 0, 1);
   ir_inst *base = is_near ? last->operands[0] : t->arrays[!t->is_plain && between(t, 0, 1)];
@@ -92,6 +113,8 @@ static void add_store(trial *t, int depth) {
 }
 
 static ir_inst *random_count(trial *t, int depth) {
+  if (t->has_rows)
+    return ir_binary_by(t->ad, LLVMSub, t->dimensions[depth], between(t, 0, 9) ? between(t, 0, 2) : -1);
   const int kind = between(t, 0, depth ? 4 : 3);
   if (kind == 4) return ir_binary_by(t->ad, LLVMAdd, t->indices[depth - 1], 1);
   return kind ? ir_i64(t->ad, between(t, 1, t->deepest == 1 ? 12 : 4)) : t->count;
@@ -103,7 +126,7 @@ static void add_loop(trial *t, int depth) {
   VEC_PUSH(t->ad->pool, t->loops, loop);
   t->indices[depth] = ir_index(loop);
   for (int i = 0; i < 2; i++)
-    (depth + 1 < t->deepest && between(t, 0, 1) ? add_loop : add_store)(t, depth + 1);
+    (depth + 1 < t->deepest && between(t, 0, t->has_rows ? 9 : 1) ? add_loop : add_store)(t, depth + 1);
   ir_after(t->ad, loop);
 }
 
@@ -124,6 +147,8 @@ static void build(trial *t) {
     t->integers[i] = add_parameter(t, ad->i64, between(t, -4, 4));
   }
   t->count = add_parameter(t, ad->i64, between(t, 1, 5));
+  for (int i = 0; t->has_rows && i < DEEPEST; i++)
+    t->dimensions[i] = add_parameter(t, ad->i64, between(t, 3, 5));
   ir_at_end(ad, &function->body);
   add_loop(t, 0);
   ir_emit(ad, IR_RETURN, NULL, 0, NULL);
@@ -144,6 +169,7 @@ static uint64_t compute_binary(LLVMOpcode opcode, uint64_t a, uint64_t b) {
   case LLVMSub: return a - b;
   case LLVMMul: return a * b;
   case LLVMShl: return a << (b & 63);
+  case LLVMAnd: return a & b;
   case LLVMOr: return a | b;
   case LLVMXor: return a ^ b;
   default: assert_true(opcode == LLVMUDiv && b); return b ? a / b : 0;
@@ -153,6 +179,8 @@ static uint64_t compute_binary(LLVMOpcode opcode, uint64_t a, uint64_t b) {
 static bool compare(int predicate, int64_t a, int64_t b) {
   switch (predicate) {
   case LLVMIntULT: return (uint64_t)a < (uint64_t)b;
+  case LLVMIntULE: return (uint64_t)a <= (uint64_t)b;
+  case LLVMIntUGE: return (uint64_t)a >= (uint64_t)b;
   case LLVMIntSLT: return a < b;
   case LLVMIntSLE: return a <= b;
   case LLVMIntSGE: return a >= b;
@@ -229,6 +257,7 @@ typedef struct {
   void (*check)(trial *);
   int deepest;
   int least[2]; // of each of its tallies
+  bool has_rows;
 } experiment;
 
 static void close_context(void *llvm) { LLVMContextDispose(llvm); }
@@ -241,10 +270,10 @@ static void run_trials(pool *p, void *context) {
   LLVMAddFunction(module, "nest", LLVMFunctionType(LLVMVoidTypeInContext(llvm), NULL, 0, false));
   const ad_request request = {.function = "nest", .specs = &(ad_spec){.mode = AD_FORWARD, .width = 1}};
   ad_context ad = ad_new_context(p, module, &request);
-  trial t = {.ad = &ad, .random = 1, .deepest = e->deepest};
+  trial t = {.ad = &ad, .random = 1, .deepest = e->deepest, .has_rows = e->has_rows};
   t.values = POOL_ARRAY(p, int64_t, MOST_IDS);
   t.most_trips = POOL_ARRAY(p, int64_t, MOST_IDS);
-  for (int i = 0; i < NESTS; i++) {
+  for (int i = 0; i < (e->has_rows ? NESTS / 10 : NESTS); i++) {
     ad_start_ir(&ad);
     ad.next_id = 0;
     ad.stage = i % 2 ? IR_TAPED : IR_LINEARISED;
@@ -258,7 +287,9 @@ static void run_trials(pool *p, void *context) {
 // The check counts two kinds of definite answer, of which there must be this many.
 #define ON_RANDOM_NESTS(name, deepest, first, second)                                                        \
   static void check_##name(trial *);                                                                         \
-  TEST(name) { assert_ok(pool_run(run_trials, &(experiment){check_##name, deepest, {first, second}})); }     \
+  TEST(name) {                                                                                               \
+    assert_ok(pool_run(run_trials, &(experiment){check_##name, deepest, {first, second}, false}));           \
+  }                                                                                                          \
   static void check_##name(trial *t)
 
 // Counts the addresses that are invariant, and those that aren't.
@@ -316,11 +347,18 @@ static void check_dependence(trial *t, ir_inst *first, ir_inst *second) {
 }
 
 // Counts the independent pairs, and the distances that are known and not 0.
-ON_RANDOM_NESTS(stores_that_meet_do_so_at_the_distances_found, DEEPEST, 4000, 150) {
+static void check_dependences(trial *t) {
   interpret(t);
   VEC_EACH_INDEXED (first, i, t->stores)
     VEC_EACH_INDEXED (second, k, t->stores)
       if (i <= k) check_dependence(t, first, second);
+}
+
+ON_RANDOM_NESTS(stores_that_meet_do_so_at_the_distances_found, DEEPEST, 4000, 150) { check_dependences(t); }
+
+TEST(distances_are_found_in_arrays_whose_dimensions_only_the_run_knows) {
+  assert_ok(pool_run(run_trials, &(experiment){check_dependences, 2, {0, 200}, true}));
+  assert_ok(pool_run(run_trials, &(experiment){check_dependences, 3, {0, 500}, true}));
 }
 
 static event hull_of(const trial *t, const ir_inst *store) {
@@ -332,13 +370,17 @@ static event hull_of(const trial *t, const ir_inst *store) {
   return hull;
 }
 
+static bool match_with_range(const trial *t, ir_inst *store, ad_access *a) {
+  return ad_match_access(t->ad, store, t->nest, a) && ad_has_range(&(ad_ahead){.loop = t->nest}, a);
+}
+
 // Counts the pairs that overlap, and those that are apart.
 ON_RANDOM_NESTS(a_range_is_the_hull_of_the_bytes_stored, DEEPEST, 250, 600) {
   ad_context *ad = t->ad;
   ad_ahead ahead = {.loop = t->nest};
   ad_access a, b;
-  if (!ad_match_access(ad, t->stores.at[0], t->nest, &a) || !ad_has_range(&ahead, &a) ||
-      !ad_match_access(ad, t->stores.at[t->stores.count - 1], t->nest, &b) || !ad_has_range(&ahead, &b))
+  if (!match_with_range(t, t->stores.at[0], &a) ||
+      !match_with_range(t, t->stores.at[t->stores.count - 1], &b))
     return;
   const ad_range first = ad_emit_range(ad, &ahead, &a), second = ad_emit_range(ad, &ahead, &b);
   const ir_inst *start = ad_emit_start(ad, &ahead, &first), *bytes = ad_emit_bytes(ad, &first),
@@ -349,6 +391,47 @@ ON_RANDOM_NESTS(a_range_is_the_hull_of_the_bytes_stored, DEEPEST, 250, 600) {
   assert_int_equal(value_of(t, bytes), hull.high - hull.low);
   assert_int_equal(value_of(t, apart), !overlap(hull, hull_of(t, b.inst)));
   t->tallies[value_of(t, apart) != 0]++;
+}
+
+// In two iterations of the outermost loop, or else at two moments of one.
+static bool do_meet(const trial *t, const ir_inst *first, const ir_inst *second, bool within_iteration) {
+  const events firsts = events_of(t, first), seconds = events_of(t, second);
+  VEC_EACH_INDEXED (a, i, firsts)
+    VEC_EACH_INDEXED (b, k, seconds)
+      if (overlap(a, b) && (a.indices[0] == b.indices[0] ? within_iteration && i != k : !within_iteration))
+        return true;
+  return false;
+}
+
+// Counts the pairs that pass with ranges that are apart, and those that pass though their ranges overlap.
+ON_RANDOM_NESTS(stores_that_pass_the_test_never_meet_in_two_iterations, DEEPEST, 700, 60) {
+  ad_access a, b;
+  if (!match_with_range(t, t->stores.at[0], &a) || !match_with_range(t, t->stores.at[1], &b)) return;
+  const ir_inst *passed = ad_test_iterations_apart(t->ad, &(ad_ahead){.loop = t->nest}, &a, &b);
+  interpret(t);
+  if (!value_of(t, passed)) return;
+  assert_false(do_meet(t, a.inst, b.inst, false));
+  t->tallies[overlap(hull_of(t, a.inst), hull_of(t, b.inst))]++;
+}
+
+// Counts the stores within inner loops that pass across iterations, and those that pass within one.
+static void check_distinct(trial *t) {
+  ad_access a;
+  if (!match_with_range(t, t->stores.at[0], &a)) return;
+  ad_ahead ahead = {.loop = t->nest};
+  const ir_inst *passed[] = {ad_test_distinct(t->ad, &ahead, &a, false),
+                             ad_test_distinct(t->ad, &ahead, &a, true)};
+  interpret(t);
+  for (int within = 0; within < 2; within++) {
+    if (!value_of(t, passed[within])) continue;
+    assert_false(do_meet(t, a.inst, a.inst, within));
+    t->tallies[within] += ir_enclosing_loop(a.inst) != t->nest;
+  }
+}
+
+TEST(a_store_that_passes_as_distinct_touches_no_byte_twice) {
+  assert_ok(pool_run(run_trials, &(experiment){check_distinct, DEEPEST, {90, 85}, false}));
+  assert_ok(pool_run(run_trials, &(experiment){check_distinct, DEEPEST, {90, 85}, true}));
 }
 
 // Counts the runs of several iterations that are shorter than their loops, and those that aren't.
