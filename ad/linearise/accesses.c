@@ -65,16 +65,6 @@ static void store_slot(ad_context *ad, ad_place place, ir_inst *condition, ir_in
   if (branch) ir_after(ad, branch);
 }
 
-static ir_inst *find_by_address(ad_context *ad, ir_inst *shadow, ir_inst *address, ir_inst *is_pointer) {
-  ir_inst *result = ir_variable(ad, ad->pointer);
-  ir_set(ad, result, shadow);
-  is_pointer = ir_binary(ad, LLVMAnd, is_pointer, ir_is_set(ad, address));
-  ir_inst *branch = ir_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, ir_is_set(ad, shadow))));
-  ir_set(ad, result, ad_find_shadow(ad, address, ad->memory->writes_behind_globals));
-  ir_after(ad, branch);
-  return ir_get(ad, result);
-}
-
 static ir_inst *load_shadow(ad_context *ad, ad_place place, ir_inst *primal, const ad_slot *slot) {
   ir_inst *shadow = load_slot(ad, place, ad_shadow_type(ad, primal->type)), *none = ir_zero(ad, shadow->type);
   if (shadow->type != ad->pointer) return shadow;
@@ -88,7 +78,8 @@ static ir_inst *load_shadow(ad_context *ad, ad_place place, ir_inst *primal, con
   if (place.ref.node->flags & AD_DUAL)
     shadow = ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, address), none, shadow);
   const bool findable = target & AD_BY_ADDRESS && target & (AD_GLOBAL | AD_BEHIND_GLOBAL | AD_DUAL);
-  return findable && !slot->only_moved ? find_by_address(ad, shadow, address, is_pointer) : shadow;
+  const bool can_wait = slot->only_moved || ad_always_finds_shadows(ad, ad_node_behind(slot));
+  return findable && !can_wait ? ad_find_missing_shadow(ad, shadow, address, is_pointer) : shadow;
 }
 
 ir_inst *ad_part_address(ad_context *ad, ir_inst *shadow, ad_form form, unsigned part) {

@@ -19,10 +19,11 @@ static ir_inst *widened(ad_context *ad, ir_inst *bytes) {
   return ir_binary_by(ad, LLVMMul, bytes, ad->spec->width);
 }
 
-static void start_shadow(ad_context *ad, ir_inst *shadow, ir_inst *bytes, const ad_node *node, bool ours) {
+static void start_shadow(ad_context *ad, ir_inst *shadow, ir_inst *bytes, const ad_node *node, bool ours,
+                         bool is_wiped) {
   ir_inst *size = widened(ad, bytes);
   IR_EMIT(ad, IR_FILL, NULL, shadow, ir_zero(ad, ad->i8), size)->space = ad_space_of(ad, node, true);
-  if (ours && ad_has_replay(ad) && node->flags & AD_MIXED)
+  if (ours && !is_wiped && ad_has_replay(ad) && node->flags & AD_MIXED)
     ir_runtime(ad, "adjit_rt_note_pointers", NULL,
                IR_OPERANDS(shadow, size, ir_integer(ad, ad->i32, ad->level)))
         ->flags = IR_LEAVES_POINTERS;
@@ -56,7 +57,21 @@ ir_inst *ad_new_shadow(ad_context *ad, ir_inst *bytes, const ad_node *node, bool
   // An inner order may run many times in one call, and each run wipes the pointers of all before it.
   on_stack &= !(ad->has_later_order && node->flags & AD_MIXED);
   ir_inst *shadow = on_stack ? short_lived_block(ad, size) : IR_EMIT(ad, IR_ARENA, ad->pointer, size);
-  start_shadow(ad, shadow, bytes, node, true);
+  start_shadow(ad, shadow, bytes, node, true, false);
+  return shadow;
+}
+
+ir_inst *ad_new_local_shadow(ad_context *ad, const ir_inst *block) {
+  const ad_node *node = ad_node_of(ad, block);
+  ir_inst *bytes = block->operands[0];
+  if (!(node->flags & AD_MIXED) || ad->level || ad->has_later_order)
+    return ad_new_shadow(ad, bytes, node, false);
+  ir_inst *size = widened(ad, bytes), *shadow = IR_EMIT(ad, IR_ARENA, ad->pointer, size);
+  start_shadow(ad, shadow, bytes, node, true, true);
+  const ir_cursor here = ad->cursor;
+  ir_before(ad, block->parent->last);
+  IR_EMIT(ad, IR_FILL, NULL, shadow, ir_zero(ad, ad->i8), size)->space = ad_space_of(ad, node, true);
+  ad->cursor = here;
   return shadow;
 }
 
@@ -115,7 +130,7 @@ static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block,
         IR_EMIT(ad, IR_ARENA, ad->pointer, ir_binary_by(ad, LLVMAdd, widened(ad, bytes), ALIGNMENT));
     ir_inst *shadow = ir_offset_by(ad, header, ALIGNMENT);
     ir_store(ad, header, widened(ad, bytes), (ir_space){0});
-    start_shadow(ad, shadow, bytes, node, true);
+    start_shadow(ad, shadow, bytes, node, true, false);
     return shadow;
   }
   ir_inst *fresh = call->external->kind == AD_REALLOCATE
@@ -126,7 +141,7 @@ static ir_inst *heap_shadow(ad_context *ad, const ir_inst *call, ir_inst *block,
   failure->text = "there is no memory left for a shadow";
   failure->status = ADJIT_OUT_OF_MEMORY;
   ir_after(ad, failed);
-  if (needs_zeros(ad, call, node)) start_shadow(ad, fresh, bytes, node, false);
+  if (needs_zeros(ad, call, node)) start_shadow(ad, fresh, bytes, node, false, false);
   const ad_place place = {block, fresh, ir_bool(ad, true), ad_ref_of(ad, block), ad_space_of(ad, node, true),
                           0};
   if (ad_is_split(ad)) ad_clear_companions(ad, place, bytes);

@@ -122,8 +122,11 @@ static void linearise_allocation(ad_context *ad, ir_inst *block) {
   // A replay needs its shadows after this function has returned, or after a loop has popped its stack.
   const bool outlives = ad_has_replay(ad) && (ad_is_split(ad) || block->parent != &ad_root(ad)->body ||
                                               !ir_is_number(block->operands[0], NULL));
-  ad_companions(ad, block)->shadow =
-      ad_new_shadow(ad, block->operands[0], ad_ref_of(ad, block).node, block->op == IR_STACK && !outlives);
+  const bool is_local = block->op == IR_STACK && !block->parent->owner && block->parent != &ad_root(ad)->body;
+  ad_companions(ad, block)->shadow = is_local && outlives
+                                         ? ad_new_local_shadow(ad, block)
+                                         : ad_new_shadow(ad, block->operands[0], ad_ref_of(ad, block).node,
+                                                         block->op == IR_STACK && !outlives);
   ad_companions(ad, block)->live = ir_bool(ad, true);
 }
 
@@ -198,14 +201,24 @@ static ir_list primal_of(ad_context *ad, ir_function *function) {
   return primal;
 }
 
+static void complete_before(ad_context *ad, ir_inst *inst, ir_list *pointers) {
+  ir_before(ad, inst);
+  VEC_EACH (pointer, *pointers) ad_complete_shadow(ad, pointer);
+  pointers->count = 0;
+}
+
 static void linearise_function(ad_context *ad, ir_function *function, ir_list primal) {
   VEC_EACH (inst, primal) {
     *ad_companions(ad, inst) = (ir_companions){0};
     if (inst->op == IR_GET || inst->op == IR_SET) *ad_companions(ad, inst->operands[0]) = (ir_companions){0};
   }
   ad_linearise_signature(ad, function);
+  const map followed = ad_list_followed(ad, primal);
+  ir_list incomplete = {0}; // until all of a call's results, or all the parameters, have their companions
   VEC_EACH (inst, primal) {
     ad->origin = inst->origin;
+    if (inst->op != IR_RESULT && inst->op != IR_PARAMETER) complete_before(ad, inst, &incomplete);
+    if (map_get(&followed, inst)) VEC_PUSH(ad->pool, incomplete, inst);
     ad_check_decoded(ad, inst);
     ir_after(ad, inst);
     if (inst->op == IR_COPY && ad_is_inactive(ad, function) && clears_instead(ad, inst)) continue;

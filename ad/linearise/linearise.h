@@ -52,6 +52,12 @@ LLVMTypeRef ad_shadow_type(const ad_context *, LLVMTypeRef primal);
 void ad_displace_shadow(ad_context *, ir_inst *result, ir_inst *const *candidates, unsigned count);
 
 ir_inst *ad_looks_like_pointer(ad_context *, ir_inst *word);
+ir_inst *ad_find_missing_shadow(ad_context *, ir_inst *shadow, ir_inst *address, ir_inst *is_pointer);
+// Where any address can be given a shadow, that is done once for each pointer that is followed, rather than
+// wherever one is loaded. Its accesses then need no test.
+bool ad_always_finds_shadows(const ad_context *, const ad_node *);
+map ad_list_followed(ad_context *, ir_list primal);
+void ad_complete_shadow(ad_context *, ir_inst *pointer);
 // See ad/memory/scrambled.c. The second moves the cursor.
 void ad_mark_decoded(ad_context *, ir_inst *binary);
 void ad_check_decoded(ad_context *, ir_inst *);
@@ -66,6 +72,9 @@ void ad_clear_companions(ad_context *, ad_place, ir_inst *bytes);
 void ad_linearise_atomic(ad_context *, ir_inst *);
 
 ir_inst *ad_new_shadow(ad_context *, ir_inst *bytes, const ad_node *, bool on_stack);
+// For a callee's variable, which is rid of its shadow's pointers as it dies, while they are still in the
+// cache.
+ir_inst *ad_new_local_shadow(ad_context *, const ir_inst *block);
 void ad_linearise_heap(ad_context *, ir_inst *call); // ignores one that manages no memory
 ir_inst *ad_find_shadow(ad_context *, ir_inst *address, bool create);
 ir_inst *ad_unless_in_shadow_map(ad_context *, ir_inst *shadow,

@@ -25,7 +25,8 @@ void ad_mark_decoded(ad_context *ad, ir_inst *integer) {
                 ir_is_set(ad, ir_binary_by(ad, LLVMLShr, ir_freeze(ad, integer), LOWEST_ADDRESS_BITS)));
 }
 
-static bool may_follow(ad_context *ad, ir_inst *inst, unsigned operand) {
+static bool may_follow(ad_context *ad, const ir_inst *inst, unsigned operand) {
+  if (inst->operands[operand]->type != ad->pointer) return false;
   if (inst->op == IR_RETURN) return inst->parent == &ad_root(ad)->body;
   if (inst->op == IR_OPAQUE)
     return inst->kind != AD_CALLS_DEFINED && inst->kind != AD_COMPUTES &&
@@ -37,8 +38,8 @@ static bool may_follow(ad_context *ad, ir_inst *inst, unsigned operand) {
 void ad_check_decoded(ad_context *ad, ir_inst *inst) {
   for (unsigned i = 0; i < inst->count; i++) {
     ir_inst *pointer = inst->operands[i];
-    const ad_node *node = pointer->type == ad->pointer ? ad_node_of(ad, pointer) : NULL;
-    if (!node || !(node->flags & AD_DECODED) || !may_follow(ad, inst, i)) continue;
+    const ad_node *node = may_follow(ad, inst, i) ? ad_node_of(ad, pointer) : NULL;
+    if (!node || !(node->flags & AD_DECODED)) continue;
     ir_inst *base = ir_base(pointer), *shadow = ad_shadow(ad, base);
     if (!shadow || base->op == IR_CONSTANT || ad_is_allocation(base)) continue;
     ir_before(ad, inst);
@@ -48,4 +49,39 @@ void ad_check_decoded(ad_context *ad, ir_inst *inst) {
                           "this pointer to active memory was encoded in an integer and decoded again; only "
                           "offsets, alignment and tag bits can be followed, so keep the pointer itself"));
   }
+}
+
+bool ad_always_finds_shadows(const ad_context *ad, const ad_node *node) {
+  return ad->memory->writes_behind_globals && node->flags & AD_SHADOWED && node->flags & AD_BY_ADDRESS &&
+         node->flags & AD_BEHIND_GLOBAL && !(node->flags & AD_DUAL);
+}
+
+ir_inst *ad_find_missing_shadow(ad_context *ad, ir_inst *shadow, ir_inst *address, ir_inst *is_pointer) {
+  ir_inst *result = ir_variable(ad, ad->pointer);
+  ir_set(ad, result, shadow);
+  ir_inst *lacks = ir_if(ad, ir_not(ad, ir_is_set(ad, shadow)));
+  ir_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_is_set(ad, address)));
+  ir_set(ad, result, ad_find_shadow(ad, address, ad->memory->writes_behind_globals));
+  ir_after(ad, lacks);
+  return ir_get(ad, result);
+}
+
+map ad_list_followed(ad_context *ad, ir_list primal) {
+  map followed = {0};
+  VEC_EACH (inst, primal)
+    for (unsigned i = 0; ad->memory->writes_behind_globals && i < inst->count; i++) {
+      const bool is_callee = inst->op == IR_OPAQUE && i + 1 == inst->count && LLVMIsACallInst(inst->origin);
+      ir_inst *base = may_follow(ad, inst, i) && !is_callee ? ir_base(inst->operands[i]) : NULL;
+      const ad_node *node = base ? ad_node_of(ad, base) : NULL;
+      if (node && ad_always_finds_shadows(ad, node)) map_put(ad->pool, &followed, base, base);
+    }
+  return followed;
+}
+
+void ad_complete_shadow(ad_context *ad, ir_inst *pointer) {
+  ir_companions *with = ad_companions(ad, pointer);
+  if (ad_is_allocation(pointer)) return;
+  with->shadow =
+      ad_find_missing_shadow(ad, ad_shadow_or_null(ad, pointer), ir_freeze(ad, pointer), ir_bool(ad, true));
+  with->live = ir_bool(ad, true);
 }
