@@ -147,7 +147,7 @@ adjit_status adjit_program_add_native_rule(adjit_program *, const char *function
 // No derivative passes through the function, whatever it is given.
 adjit_status adjit_program_add_inactive(adjit_program *, const char *function);
 // The function returns a new block, of as many bytes as its parameter number `size_parameter` (from 0) says.
-// `deallocator` (or NULL) takes such a block, and perhaps its size.
+// `deallocator` (or NULL) takes such a block. Both may have further parameters, such as a pool.
 adjit_status adjit_program_add_allocator(adjit_program *, const char *function, size_t size_parameter,
                                          const char *deallocator);
 // For rules: memory that is aligned to 16 bytes and that adjit frees. A record's lasts for all its replays,

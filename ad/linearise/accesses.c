@@ -74,7 +74,11 @@ static ir_inst *load_shadow(ad_context *ad, ad_place place, ir_inst *primal, con
   ir_inst *is_pointer = !(slot->kinds & AD_FLOATS) ? ir_bool(ad, true) : ad_looks_like_pointer(ad, primal);
   if (slot->kinds & AD_GUESSED)
     is_pointer = ir_binary(ad, LLVMAnd, is_pointer, ad_looks_like_pointer(ad, shadow));
-  shadow = ir_select(ad, is_pointer, shadow, none);
+  ir_inst *has_shadow = is_pointer;
+  if (may_be_pair(slot) && must_choose(ad, place, cell_of(ad, place, primal->type)))
+    has_shadow =
+        ad_are_addresses(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_is_set(ad, shadow)), primal, shadow);
+  shadow = ir_select(ad, has_shadow, shadow, none);
   if (place.ref.node->flags & AD_DUAL)
     shadow = ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, address), none, shadow);
   const bool findable = target & AD_BY_ADDRESS && target & (AD_GLOBAL | AD_BEHIND_GLOBAL | AD_DUAL);
@@ -107,14 +111,17 @@ ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal
   if (ad_has_shadow(slot)) ad_set_shadow(ad, &with, slot, load_shadow(ad, place, primal, slot));
   if (!place.shadow || ir_is(place.live, false)) return with;
   const ad_form form = ad_form_of(ad, slot, primal->type);
+  const ad_cell *cell = form.count ? cell_of(ad, place, primal->type) : NULL;
   if (form.count) place = at_whole_float(ad, place, primal->type, form);
   ir_inst *live = place.live;
-  if (form.count && with.shadow && with.shadow->type == ad->pointer &&
-      must_choose(ad, place, cell_of(ad, place, primal->type)))
+  if (form.count && with.shadow && with.shadow->type == ad->pointer && must_choose(ad, place, cell))
     live = ir_binary(ad, LLVMAnd, live, ir_not(ad, ir_is_set(ad, with.shadow)));
+  place.live = live;
+  if (form.count && !ir_is_float(form.type)) place = ad_place_to_load(ad, place, primal, slot);
   for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
     with.tangents[i] = IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, place.shadow, form, i), live);
     in_place(with.tangents[i], place);
+    ad_note_kind(ad, cell, with.tangents[i]);
   }
   return with;
 }
@@ -140,14 +147,19 @@ static void store_tangents(ad_context *ad, ad_place place, ad_value value, ir_in
   LLVMTypeRef type = value.primal->type;
   ad_form form = ad_form_of(ad, value.slot, type);
   LLVMTypeRef bytes = LLVMIntTypeInContext(ad->llvm, 8 * (unsigned)ir_store_size(ad, type));
-  if (!form.count) form = ad_form_of(ad, &cell_of(ad, place, type)->slot, ir_is_float(type) ? type : bytes);
+  const ad_cell *cell = cell_of(ad, place, type);
+  if (!form.count) form = ad_form_of(ad, &cell->slot, ir_is_float(type) ? type : bytes);
   const ad_place piece = place;
   place = at_whole_float(ad, piece, type, form);
   check_piece(ad, value, piece, place);
-  ir_inst *live = ir_binary(ad, LLVMAnd, place.live, condition);
-  for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
+  place.live = ir_binary(ad, LLVMAnd, place.live, condition);
+  if (ir_is(place.live, false) || ad_store_untyped(ad, place, cell, value)) return;
+  for (unsigned i = 0; i < form.count; i++) {
     ir_inst *tangent = ir_t_or_zero(ad, value.with.tangents[i], form.type);
-    in_place(IR_EMIT(ad, IR_T_STORE, NULL, ad_part_address(ad, place.shadow, form, i), live, tangent), place);
+    ir_inst *store =
+        IR_EMIT(ad, IR_T_STORE, NULL, ad_part_address(ad, place.shadow, form, i), place.live, tangent);
+    in_place(store, place);
+    ad_note_kind(ad, cell, store);
   }
 }
 
@@ -165,10 +177,7 @@ static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad
               "orders can't follow; copy them through their own type");
   const bool in_doubt = choose && may_be_pair(&cell->slot) && value.with.tangents[0];
   ir_inst *is_pointer = ir_is_set(ad, shadow);
-  if (in_doubt && value.with.shadow)
-    AD_REFUSE(ad, ad->origin,
-              "bytes that the caller can see are copied, and may be a pointer or a pair of floats; copy "
-              "them through their own type, or use Forward mode");
+  if (in_doubt && value.with.shadow) is_pointer = ad_are_addresses(ad, is_pointer, value.primal, shadow);
   if (value.primal->op == IR_BINARY)
     ad_fail_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, ad_looks_like_pointer(ad, value.primal))),
                ad_message(ad, ad->origin,
@@ -178,7 +187,8 @@ static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad
   if (choose) { // and not a seed
     ir_inst *old = load_slot(ad, place, ad->pointer);
     stale = ir_binary(ad, LLVMAnd, stale, ad_looks_like_pointer(ad, old));
-    if (may_be_pair(&cell->slot) && !ir_is_pointer(value.primal->type)) stale = ir_bool(ad, false);
+    if (may_be_pair(&cell->slot) && (in_doubt || !ir_is_pointer(value.primal->type)))
+      stale = ad_are_addresses(ad, stale, value.primal, old);
   }
   store_slot(ad, place, stale, ir_zero(ad, ad->pointer));
   store_tangents(ad, place, value, choose ? ir_not(ad, is_pointer) : always);

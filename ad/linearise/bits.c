@@ -215,11 +215,50 @@ static bool linearise_move(ad_context *ad, ir_inst *inst, ad_form to) {
   return true;
 }
 
+// Whether the word's other half is zero.
+static bool fills_half(const ir_inst *word, bool high) {
+  int64_t bits = 0;
+  if (ir_is_number(ir_is_binary(word, LLVMAnd) ? word->operands[1] : word, &bits))
+    return !(high ? (uint32_t)bits : (uint64_t)bits >> 32);
+  if (word->op == IR_CAST)
+    return !high && word->opcode == LLVMZExt && LLVMGetIntTypeWidth(word->operands[0]->type) <= 32;
+  return ir_is_binary(word, high ? LLVMShl : LLVMLShr) && ir_is(word->operands[1], 32);
+}
+
+// Whether raw bits go from whole halves of words to whole halves.
+static bool moves_halves(const ad_context *ad, const ir_inst *inst, ad_form form) {
+  const ir_inst *source = inst->operands[0];
+  return form.type == ad->i32 && (source->type == ad->i32 || source->type == ad->i64) &&
+         (inst->op == IR_CAST ||
+          ((ir_is_binary(inst, LLVMShl) || ir_is_binary(inst, LLVMLShr)) && ir_is(inst->operands[1], 32)));
+}
+
+// Raw halves can be masked off, and put together if each half comes from one side.
+static bool combine_halves(ad_context *ad, ir_inst *inst, ad_form form) {
+  int64_t mask = 0;
+  const bool masks = ir_is_binary(inst, LLVMAnd) && ir_is_number(inst->operands[1], &mask) &&
+                     (mask == UINT32_MAX || mask == ~(int64_t)UINT32_MAX);
+  const ir_companions *left = ad_companions(ad, inst->operands[0]);
+  if (form.count != 2 || (!masks && !ir_is_binary(inst, LLVMOr))) return false;
+  if (masks) {
+    ad_companions(ad, inst)->tangents[mask < 0] = left->tangents[mask < 0];
+    return true;
+  }
+  const unsigned low = fills_half(inst->operands[0], 1);
+  if (!fills_half(inst->operands[low], 0) || !fills_half(inst->operands[!low], 1)) return false;
+  ad_companions(ad, inst)->tangents[0] = ad_companions(ad, inst->operands[low])->tangents[0];
+  ad_companions(ad, inst)->tangents[1] = ad_companions(ad, inst->operands[!low])->tangents[1];
+  return true;
+}
+
 void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
   const ad_form form = ad_form_of_value(ad, inst);
   const bool divides = form.count == 1 && ir_bit_size(ad, inst->type) >= 32 && divisor_of(inst) &&
                        is_surely_float(ad, inst->operands[0], false, DEPTH);
-  if (!form.count || (ir_is_float(form.type) && !divides && linearise_move(ad, inst, form))) return;
+  if (!form.count) return;
+  const bool may_move = ir_is_float(form.type) ? !divides : moves_halves(ad, inst, form);
+  if (may_move && linearise_move(ad, inst, form)) return;
+  if (form.type == ad->i32 && combine_halves(ad, inst, form)) return;
   if (!ir_is_float(form.type) || (!divides && !is_edit(ad, inst, form))) {
     ad_forbid_tangents(ad, inst, inst->operands, inst->count);
     return;

@@ -113,6 +113,7 @@ static void linearise_cast(ad_context *ad, ir_inst *cast) {
                                               : from.live;
   }
   const ad_form form = ad_form_of_value(ad, cast);
+  if (ad_cast_untyped(ad, cast)) return;
   for (unsigned i = 0; i < form.count; i++) with->tangents[i] = ir_t_convert(ad, from.tangents[i], form.type);
 }
 
@@ -232,6 +233,7 @@ static void linearise_function(ad_context *ad, ir_function *function, ir_list pr
 void ad_linearise(ad_context *ad) {
   const size_t count = ad->functions.count; // those that are added meanwhile are linear already
   ir_function **functions = ad->functions.at;
+  ad->memory->needs_kinds = ad_needs_kinds(ad);
   ir_list *primals = POOL_ARRAY(ad->pool, ir_list, count);
   for (size_t i = 0; i < count; i++)
     if (functions[i]->is_active) primals[i] = primal_of(ad, functions[i]);

@@ -58,6 +58,8 @@ ir_inst *ad_find_missing_shadow(ad_context *, ir_inst *shadow, ir_inst *address,
 bool ad_always_finds_shadows(const ad_context *, const ad_node *);
 map ad_list_followed(ad_context *, ir_list primal);
 void ad_complete_shadow(ad_context *, ir_inst *pointer);
+// A pair of floats can look like a pointer too. This asks the runtime, where the condition holds.
+ir_inst *ad_are_addresses(ad_context *, ir_inst *condition, ir_inst *primal, ir_inst *shadow);
 // See ad/memory/scrambled.c. The second moves the cursor.
 void ad_mark_decoded(ad_context *, ir_inst *binary);
 void ad_check_decoded(ad_context *, ir_inst *);
@@ -70,6 +72,15 @@ void ad_store_companions(ad_context *, ad_place, ad_value);
 void ad_copy_companions(ad_context *, ad_place to, ad_place from, ir_inst *bytes, bool overlaps);
 void ad_clear_companions(ad_context *, ad_place, ir_inst *bytes);
 void ad_linearise_atomic(ad_context *, ir_inst *);
+
+// See ad/linearise/kinds.c. Those that return false or null have left the work to their callers.
+bool ad_needs_kinds(ad_context *);
+void ad_note_kind(ad_context *, const ad_cell *, const ir_inst *linear_access);
+void ad_forget_kinds(ad_context *, ad_place, ir_inst *bytes);
+ad_place ad_place_to_load(ad_context *, ad_place, const ir_inst *load, const ad_slot *);
+bool ad_store_untyped(ad_context *, ad_place, const ad_cell *, ad_value);
+bool ad_copy_untyped(ad_context *, ad_place to, ad_place from, ir_inst *bytes);
+bool ad_cast_untyped(ad_context *, ir_inst *cast);
 
 ir_inst *ad_new_shadow(ad_context *, ir_inst *bytes, const ad_node *, bool on_stack);
 // For a callee's variable, which is rid of its shadow's pointers as it dies, while they are still in the

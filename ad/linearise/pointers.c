@@ -14,6 +14,22 @@ ir_inst *ad_looks_like_pointer(ad_context *ad, ir_inst *word) {
   return ir_binary(ad, LLVMAnd, ir_is_set(ad, address), ir_not(ad, ir_is_set(ad, exponent)));
 }
 
+ir_inst *ad_are_addresses(ad_context *ad, ir_inst *condition, ir_inst *primal, ir_inst *shadow) {
+  if (ir_is(condition, false)) return condition;
+  if (ad_is_for_gpu(ad))
+    AD_REFUSE(ad, ad->origin,
+              "bytes that the caller can see are copied, and may be a pointer or a pair of floats; copy "
+              "them through their own type, or use Forward mode");
+  ir_inst *result = ir_variable(ad, ad->i1);
+  ir_set(ad, result, ir_bool(ad, false));
+  ir_inst *branch = ir_if(ad, condition);
+  ir_inst *mapped = ir_runtime(ad, "adjit_rt_are_addresses", ad->i32,
+                               IR_OPERANDS(ir_bits(ad, primal), ir_bits(ad, shadow)));
+  ir_set(ad, result, ir_is_set(ad, mapped));
+  ir_after(ad, branch);
+  return ir_get(ad, result);
+}
+
 // The false shadow is in the kernel's half of the address space, so it stays negative when it is displaced.
 void ad_mark_decoded(ad_context *ad, ir_inst *integer) {
   enum { LOWEST_ADDRESS_BITS = 22 }; // which leaves out most sizes

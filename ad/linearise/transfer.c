@@ -260,7 +260,21 @@ static void move_periodically(ad_context *ad, transfer t, elements list, int64_t
   move_in_safe_order(ad, &t, parts, 1 + ragged);
 }
 
+// A block that is resized keeps its layout, though only the run knows how much of it there is.
+static bool move_within_node(ad_context *ad, transfer t) {
+  const ad_ref to = ad_resolve(t.to.ref);
+  if (to.node->stride || !to.node->cells.count || ir_is_number(t.bytes, NULL) || !t.from.primal ||
+      t.overlaps || ad_resolve(t.from.ref).node != to.node)
+    return false;
+  const ad_cell *last = to.node->cells.at[to.node->cells.count - 1];
+  elements list = {0};
+  if (!list_elements(ad, to, last->offset + last->size - to.offset, false, &list)) return false;
+  move_elements(ad, &t, &list, t.bytes);
+  return true;
+}
+
 static void move(ad_context *ad, transfer t) {
+  if (move_within_node(ad, t)) return;
   enum { MAX_UNROLLED_PERIODS = 4 };
   const int64_t to_stride = ad_resolve(t.to.ref).node->stride;
   const int64_t from_stride = t.from.primal ? ad_resolve(t.from.ref).node->stride : to_stride;
@@ -345,7 +359,8 @@ static void move_or_call(ad_context *ad, transfer t) {
 }
 
 void ad_copy_companions(ad_context *ad, ad_place to, ad_place from, ir_inst *bytes, bool overlaps) {
-  if (to.shadow) move_or_call(ad, (transfer){to, from, bytes, overlaps});
+  if (to.shadow && !ad_copy_untyped(ad, to, from, bytes))
+    move_or_call(ad, (transfer){to, from, bytes, overlaps});
 }
 
 void ad_clear_companions(ad_context *ad, ad_place place, ir_inst *bytes) {
@@ -363,5 +378,6 @@ void ad_clear_companions(ad_context *ad, ad_place place, ir_inst *bytes) {
     IR_EMIT(ad, IR_FILL, NULL, place.shadow, ir_zero(ad, ad->i8), size);
     ir_after(ad, branch);
   }
+  ad_forget_kinds(ad, place, bytes);
   if (kinds & AD_FLOATS) IR_EMIT(ad, IR_T_CLEAR, NULL, place.shadow, place.live, size)->space = place.space;
 }

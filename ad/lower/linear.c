@@ -1,6 +1,7 @@
 // Lowers linear operations. This is where a tangent becomes a vector with one element for each lane.
 #include "ad/catalogue/extension.h"
 #include "ad/lower/lower.h"
+#include "ad/memory/memory.h"
 
 static LLVMTypeRef vector_of(LLVMTypeRef type, unsigned count) {
   return count == 1 ? type : LLVMVectorType(type, count);
@@ -91,11 +92,8 @@ static LLVMValueRef add(ad_lowerer *l, const ir_inst *inst, LLVMTypeRef type, LL
     return l->accumulator->amend_sum ? l->accumulator->amend_sum(l->ad, sum, a, b) : sum;
   }
   LLVMValueRef either = LLVMBuildOr(l->b, is_negligible(l, a, type), is_negligible(l, b, type), "");
-  ad_fail_when(
-      l->ad, in_any_lane(l, LLVMBuildNot(l->b, either, "")), ADJIT_NOT_DIFFERENTIABLE,
-      ad_message(l->ad, inst->origin,
-                 "active bytes are copied with nothing to show which kind of number they are, so "
-                 "their adjoints can't be summed; copy them through their own type, or use Forward mode"));
+  ad_fail_when(l->ad, in_any_lane(l, LLVMBuildNot(l->b, either, "")), ADJIT_NOT_DIFFERENTIABLE,
+               ad_unknown_kind_message(l->ad, inst->origin));
   LLVMValueRef replaces =
       LLVMBuildOr(l->b, is_zero(l, a, type), LLVMBuildNot(l->b, is_negligible(l, b, type), ""), "");
   return LLVMBuildSelect(l->b, replaces, b, a, "");

@@ -18,7 +18,16 @@ ad_form ad_form_of(const ad_context *ad, const ad_slot *slot, LLVMTypeRef type) 
       bits % 8 == 0 && !(slot->kinds & AD_UNALIGNED) && (ad_has_replay(ad) || !ad_has_shadow(slot));
   if (unit && (bits == unit || bits == 2 * unit || (bits < unit && has_pieces)))
     return (ad_form){bits > unit ? 2 : 1, unit == 64 ? ad->f64 : ad->f32};
+  if (bits == 64 && floats == (AD_HOLDS_FLOAT | AD_HOLDS_DOUBLE) &&
+      !(slot->kinds & (AD_GUESSED | AD_UNALIGNED)))
+    return (ad_form){2, ad->i32}; // so that shifts can take a pair of floats apart
   return (ad_form){1, LLVMIntTypeInContext(ad->llvm, bits)};
+}
+
+const char *ad_unknown_kind_message(ad_context *ad, LLVMValueRef where) {
+  return ad_message(ad, where,
+                    "active bytes are copied with nothing to show which kind of number they are, so their "
+                    "adjoints can't be summed; copy them through their own type, or use Forward mode");
 }
 
 ad_form ad_form_of_value(ad_context *ad, ir_inst *value) {

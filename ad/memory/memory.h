@@ -20,6 +20,7 @@ typedef struct ad_memory {
   const char *unseen_global;     // an active one that the module lacks
   unsigned globals_floats;       // the kinds of the active numbers that variables are seen to hold
   bool writes_behind_globals, globals_are_active, globals_are_useful;
+  bool needs_kinds;     // see ad/linearise/kinds.c
   map inactive, writes; // see ad/memory/inactive.c
   map scratch;          // the Const parameters that lead to scratch memory
   map extensions;       // from a call to the ad_extension that matched it
@@ -58,6 +59,7 @@ typedef struct {
 } ad_form;
 ad_form ad_form_of(const ad_context *, const ad_slot *, LLVMTypeRef);
 ad_form ad_form_of_value(ad_context *, ir_inst *);
+const char *ad_unknown_kind_message(ad_context *, LLVMValueRef where); // for raw bits that can't be summed
 bool ad_has_tangent(const ad_slot *);
 bool ad_has_shadow(const ad_slot *);
 // Its body has been lifted, but only for the derivatives that it overwrites.

@@ -29,6 +29,7 @@ typedef struct ad_slot {
   bool addresses;  // it is used, in the end, as an address
   bool scrambled;  // it may be computed from an address: see ad/memory/scrambled.c
   bool only_moved; // it is loaded only to be stored, compared or called
+  bool passed_on;  // it is loaded, and then chosen, passed to a function or returned
   ad_ref target;
 } ad_slot;
 

@@ -47,9 +47,13 @@ static bool only_moves(const ad_context *ad, const ir_inst *use, unsigned operan
 static void note_moves(ad_context *ad) {
   AD_WALK_RETURNING (inst, ad) {
     if (inst->op == IR_LOAD) ad_known_slot(ad, inst)->only_moved = true;
-    for (unsigned i = 0; i < inst->count; i++)
-      if (inst->operands[i]->op == IR_LOAD && !only_moves(ad, inst, i))
-        ad_slot_of(ad, inst->operands[i])->only_moved = false;
+    for (unsigned i = 0; i < inst->count; i++) {
+      ad_slot *loaded = inst->operands[i]->op == IR_LOAD ? ad_slot_of(ad, inst->operands[i]) : NULL;
+      if (!loaded) continue;
+      loaded->only_moved &= only_moves(ad, inst, i);
+      loaded->passed_on |= inst->op == IR_SET || inst->op == IR_SELECT || inst->op == IR_RETURN ||
+                           ir_calls(inst, AD_CALLS_DEFINED);
+    }
   }
 }
 

@@ -65,6 +65,15 @@ void adjit_rt_probe(void);
 void adjit_rt_note_pointers(void *shadow, size_t bytes, int32_t level);
 void adjit_rt_wipe_pointers(int32_t level);
 
+// Whether both words, which look like pointers, lead to memory that exists.
+int32_t adjit_rt_are_addresses(uint64_t primal, uint64_t shadow);
+
+// For replays, in memory of doubtful kinds. Sizes are the primal's, and a null shadow is a constant's. The
+// first says that the bytes are one number, or that they are new. The second moves the copy's adjoints to the
+// original.
+void adjit_rt_note_kind(const char *shadow, size_t bytes, size_t width, int32_t is_number);
+void adjit_rt_undo_copy(char *copy, char *original, size_t bytes, size_t width, const char *message);
+
 // A replay undoes stores to this buffer, so each later one must be given it back as the record left it.
 void adjit_rt_note_undone(char *block, size_t bytes);
 

@@ -40,6 +40,7 @@ static const struct {
   OWN(adjit_rt_free_later), OWN(adjit_rt_block_size), OWN(adjit_rt_note_pointers),
   OWN(adjit_rt_wipe_pointers), OWN(adjit_rt_note_shadow), OWN(adjit_rt_find_shadow), OWN(adjit_rt_limit),
   OWN(adjit_rt_hold), OWN(adjit_rt_let_go), OWN(adjit_rt_unless_in_shadow_map), OWN(adjit_rt_note_undone),
+  OWN(adjit_rt_are_addresses), OWN(adjit_rt_note_kind), OWN(adjit_rt_undo_copy),
   OWN(adjit_rt_reject), OWN(adjit_rt_checkpoints), OWN(adjit_rt_next_segment), OWN(adjit_rt_inspect_read),
   OWN(adjit_rt_inspect_write), OWN(adjit_rt_polygamma), OWN(adjit_rt_check_rule), OWN(adjit_rt_team_run),
   OWN(adjit_rt_team_number), OWN(adjit_rt_team_size), OWN(adjit_rt_team_check),

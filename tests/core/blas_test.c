@@ -297,9 +297,6 @@ TEST(what_has_no_rule_is_refused_by_name) {
   adjit_program *program = algebra(SOURCE(
       void rotate(double *x) { cblas_drot(2, x, 1, x + 2, 1, 0.6, 0.8); } double norm(const double *x) {
         return cblas_dnrm2(3, x, 1);
-      } double through(const double *x, double *work) {
-        cblas_dcopy(3, x, 1, work, 1);
-        return work[1];
       }));
   assert_fails(adjit_differentiate(compile(program, "norm", "Forward, Dual, Dual"),
                                    "Reverse, Duplicated, Const, Const, Active", NULL,
@@ -307,6 +304,15 @@ TEST(what_has_no_rule_is_refused_by_name) {
                ADJIT_NOT_DIFFERENTIABLE, "'cblas_dnrm2' has only first derivatives");
   assert_fails(try_compile(program, "rotate", "Reverse, Duplicated, None"), ADJIT_NOT_DIFFERENTIABLE,
                "'cblas_drot'");
-  assert_fails(try_compile(program, "through", "Reverse, Duplicated, Const, Active"),
-               ADJIT_NOT_DIFFERENTIABLE, "parameter 2, which is Const");
+}
+
+TEST(a_routine_may_write_to_const_scratch_memory) {
+  adjit_program *program = algebra(SOURCE(double f(const double *x, double *work) {
+    cblas_dcopy(3, x, 1, work, 1);
+    return work[1] * work[1];
+  }));
+  double x[] = {1, 2, 3}, dx[3] = {0}, work[3];
+  WHOLE(compile(program, "f", "Reverse, Duplicated, Const, Active"), double, double *, double *, double *,
+        double *)(x, dx, work, VALUE(double, 1));
+  assert_close(dx[1], 4);
 }

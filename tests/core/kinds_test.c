@@ -49,3 +49,33 @@ TEST(the_callers_struct_takes_integer_products_among_its_floats_and_pointers) {
   assert_close(d_data[0], 5);
   assert_close(d_data[1], 3);
 }
+
+typedef union {
+  float pair[2];
+  float *pointer;
+} either;
+
+TEST(a_float_beside_a_zero_is_not_taken_for_the_callers_pointer) {
+  adjit_program *program = program_of(SOURCE(
+      typedef union {
+        float pair[2];
+        float *pointer;
+      } either;
+      __attribute__((noinline)) void assign(either * to, const either *from) { *to = *from; } //
+      float f(either * e, int points) {
+        assign(&e[1], &e[0]);
+        return points ? *e[1].pointer * *e[1].pointer : e[1].pair[0] * e[1].pair[0];
+      }));
+  float (*df)(either *, either *, int, float *) = WHOLE(
+      compile(program, "f", "Reverse, Duplicated, Const, Active"), float, either *, either *, int, float *);
+  either e[2] = {{{-3, 0}}}, d_e[2] = {0};
+  d_e[1].pair[0] = -2; // a seed
+  df(e, d_e, false, VALUE(float, 1));
+  assert_ok(adjit_take_status());
+  assert_close(d_e[0].pair[0], -8);
+  float x = 4, dx = 0;
+  e[0].pointer = &x, d_e[0].pointer = &dx;
+  df(e, d_e, true, VALUE(float, 1));
+  assert_ok(adjit_take_status());
+  assert_close(dx, 8);
+}

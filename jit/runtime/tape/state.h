@@ -46,6 +46,7 @@ struct adjit_tape {
   chunk *first, *current;
   note *frees, *pointers, *shadows, *undone;
   shadow_map *shadow_maps;
+  struct kind_table *kinds;  // or null
   uint64_t identity;         // of the derivative that recorded it, or 0
   size_t limit;              // 0 for none
   const char *limit_message; // for a failure at the limit
@@ -99,6 +100,9 @@ _Noreturn void tape_fail_at_limit(const char *predicate);
 // held.c: forgets the blocks that are still held, and frees them if the entry has failed.
 void tape_settle_held(adjit_tape *, bool failed);
 void tape_free_held(held_set *); // once it is empty
+
+// kinds.c
+void tape_forget_kinds(adjit_tape *);
 
 // memory.c: memory for the current tape. ADJIT_LIMIT says that touching it would kill the process.
 adjit_status tape_obtain_memory(size_t size, void **block);

@@ -56,6 +56,7 @@ void tape_empty(adjit_tape *tape) {
   if (tape->scratch) tape_empty(tape->scratch);
   for (const note *n = tape->frees; n; n = n->older) n->release(n->block, n->size, n->alignment);
   if (tape->shadow_maps) shadow_map_release(&tape->shadow_maps);
+  if (tape->kinds) tape_forget_kinds(tape);
   tape->frees = tape->pointers = tape->shadows = tape->undone = NULL;
   tape->pushed = NULL;
   tape->identity = tape->limit = 0;
