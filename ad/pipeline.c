@@ -117,6 +117,8 @@ static const pass passes[] = {
    .does = "marks the loops whose replay may run upwards"},
   {"fuse-sums", .run = ad_fuse_sums, .modes = COMBINED_REVERSE, .last_order = true, .option = "fuse",
    .does = "has each iteration of a sum replayed straight after its forward work"},
+  {"copy-ranges", .run = ad_copy_ranges, .modes = WITH_REPLAY, .last_order = true, .not_in_maps = true,
+   .option = "ranges", .does = "tapes one copy of an array that a nest reads again and again"},
   {"plan-checkpoints", .run = ad_plan_checkpoints, .modes = WITH_REPLAY, .last_order = true,
    .does = "under a limit on the tape, marks the loops to replay from snapshots"},
   {"find-updates", .run = ad_find_updates, .modes = REVERSE,

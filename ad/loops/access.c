@@ -20,3 +20,9 @@ bool ad_match_strided(const ad_context *ad, ir_inst *inst, const ir_inst *nest, 
   *a = (ad_access){.inst = inst, .nest = nest};
   return false;
 }
+
+void ad_widen_access(ad_access *whole, const ad_access *a) {
+  const int64_t own_end = a->address.constant + a->size, end = whole->address.constant + whole->size;
+  if (a->address.constant < whole->address.constant) whole->address.constant = a->address.constant;
+  whole->size = (own_end > end ? own_end : end) - whole->address.constant;
+}

@@ -17,6 +17,7 @@ typedef struct {
 bool ad_match_access(const ad_context *, ir_inst *, const ir_inst *nest, ad_access *);
 // The same, but false if a stride isn't constant.
 bool ad_match_strided(const ad_context *, ir_inst *, const ir_inst *nest, ad_access *);
+void ad_widen_access(ad_access *, const ad_access *a_constant_apart); // to take in the other
 int64_t ad_bytes_accessed(const ad_context *, const ir_inst *access);
 
 // A linear operation on memory, and not on a variable.

@@ -105,6 +105,12 @@ bool ad_differ_by_constant(const ad_affine *a, const ad_affine *b) {
   return same;
 }
 
+bool ad_moves_with(const ad_affine *form, const ir_inst *loop) {
+  for (size_t i = 0; i < form->count; i++)
+    if (form->terms[i].loop == loop) return true;
+  return false;
+}
+
 bool ad_have_same_stride(const ad_affine *a, const ad_affine *b, const ir_inst *loop) {
   for (int side = 0; side < 2; side++)
     for (const ad_term *t = (side ? b : a)->terms; t < (side ? b : a)->terms + (side ? b : a)->count; t++)

@@ -26,7 +26,12 @@ bool ad_match_affine(ir_inst *value, const ir_inst *nest, ad_affine *);
 // The factor of the form's term that has the same loop and values, or 0.
 int64_t ad_factor_of(const ad_affine *, const ad_term *);
 bool ad_has_constant_strides(const ad_affine *); // no index is multiplied by a value
+bool ad_moves_with(const ad_affine *, const ir_inst *loop);
 bool ad_have_same_stride(const ad_affine *, const ad_affine *, const ir_inst *loop);
+// They are a constant apart where all indices are 0.
+static inline bool ad_start_together(const ad_affine *a, const ad_affine *b) {
+  return ad_have_same_stride(a, b, NULL);
+}
 bool ad_differ_by_constant(const ad_affine *, const ad_affine *);
 static inline bool ad_are_equal(const ad_affine *a, const ad_affine *b) {
   return a->constant == b->constant && ad_differ_by_constant(a, b);

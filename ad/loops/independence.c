@@ -32,9 +32,7 @@ static manner manner_of(const ir_inst *access) {
 }
 
 static void add_member(ad_context *ad, group *g, const ad_access *a) {
-  const int64_t own_end = a->address.constant + a->size, end = g->whole.address.constant + g->whole.size;
-  if (a->address.constant < g->whole.address.constant) g->whole.address.constant = a->address.constant;
-  g->whole.size = (own_end > end ? own_end : end) - g->whole.address.constant;
+  ad_widen_access(&g->whole, a);
   if (g->does != manner_of(a->inst)) g->does = WRITES;
   VEC_PUSH(ad->pool, g->members, a->inst);
 }
@@ -80,12 +78,6 @@ static bool may_meet(const ad_context *ad, const ir_inst *loop, const group *a, 
   return false;
 }
 
-static bool moves_with(const ad_affine *form, const ir_inst *loop) {
-  for (size_t i = 0; i < form->count; i++)
-    if (form->terms[i].loop == loop) return true;
-  return false;
-}
-
 // Loads and stores of one element, directly in the body of one inner loop. A turn must end before the next
 // begins, so no branch or loop, which the iterations would go through together, may come between them.
 static bool can_take_turns(const ad_independence *in, const group *g) {
@@ -99,27 +91,20 @@ static bool can_take_turns(const ad_independence *in, const group *g) {
   return can;
 }
 
-static bool start_together(const ad_affine *a, const ad_affine *b) {
-  for (int side = 0; side < 2; side++)
-    for (const ad_term *t = (side ? b : a)->terms; t < (side ? b : a)->terms + (side ? b : a)->count; t++)
-      if (!t->loop && ad_factor_of(side ? a : b, t) != t->factor) return false;
-  return true;
-}
-
 // Where no value decides whether they meet, a test would be no wiser than the analysis. And two that start a
 // constant apart, and stay there, are parts of one array.
 static bool is_hopeless(const ad_independence *in, const group *a, const group *b) {
   if (a == b)
     return ir_enclosing_loop(a->whole.inst) == in->loop && ad_has_constant_strides(&a->whole.address);
-  return start_together(&a->whole.address, &b->whole.address) && !moves_with(&a->whole.address, in->loop) &&
-         !moves_with(&b->whole.address, in->loop);
+  return ad_start_together(&a->whole.address, &b->whole.address) &&
+         !ad_moves_with(&a->whole.address, in->loop) && !ad_moves_with(&b->whole.address, in->loop);
 }
 
 static bool add_test(ad_context *ad, ad_independence *in, const group *a, const group *b) {
   const ad_ahead ahead = {.loop = in->loop};
   if (!a->whole.size || !b->whole.size) return false;
   if (!may_meet(ad, in->loop, a, b)) return true;
-  const bool in_turn = a == b && !moves_with(&a->whole.address, in->loop);
+  const bool in_turn = a == b && !ad_moves_with(&a->whole.address, in->loop);
   if (is_hopeless(in, a, b) || (in_turn && !can_take_turns(in, a)) || !ad_has_range(&ahead, &a->whole) ||
       !ad_has_range(&ahead, &b->whole))
     return false;
@@ -181,9 +166,19 @@ static ir_inst *emit_test(ad_context *ad, ad_ahead *ahead, const overlap_test *t
   return ad_test_apart(ad, ahead, &first, &second);
 }
 
+// LLVM's vectoriser of straight code takes long over a long conjunction, so there is a branch now and then.
 ir_inst *ad_test_independence(ad_context *ad, const ad_independence *in) {
+  enum { AT_A_TIME = 6 };
   ad_ahead ahead = {.loop = in->loop};
-  ir_inst *all = ir_bool(ad, true);
-  VEC_EACH (test, in->tests) all = ir_binary(ad, LLVMAnd, all, emit_test(ad, &ahead, &test));
-  return all;
+  const ir_cursor end = ad->cursor;
+  ir_inst *all = ir_bool(ad, true), *result = in->tests.count > AT_A_TIME ? ir_variable(ad, ad->i1) : NULL;
+  if (result) ir_set(ad, result, ir_bool(ad, false));
+  VEC_EACH_INDEXED (test, i, in->tests) {
+    if (i && i % AT_A_TIME == 0) ir_if(ad, all), all = ir_bool(ad, true);
+    all = ir_binary(ad, LLVMAnd, all, emit_test(ad, &ahead, &test));
+  }
+  if (!result) return all;
+  ir_set(ad, result, all);
+  ad->cursor = end;
+  return ir_get(ad, result);
 }

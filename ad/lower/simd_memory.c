@@ -57,15 +57,36 @@ static LLVMValueRef access_masked(const access *a, LLVMValueRef address) {
   return NULL;
 }
 
-// What lies between the lanes' elements is in the same array, so it can be loaded too, and dropped.
+// What lies between the lanes' elements is in the same array, so whole vectors can be loaded from there, and
+// the elements picked from them. The last vector ends with the last element.
 static LLVMValueRef load_spaced(const access *a, int64_t apart) {
-  const unsigned lanes = a->l->simd->lanes, gap = (unsigned)(apart < 0 ? -apart : apart);
-  LLVMValueRef lowest = ad_lane_of(a->l, a->inst->operands[0], apart < 0 ? lanes - 1 : 0), picks = NULL;
-  LLVMValueRef all = load(a, LLVMVectorType(a->type, (gap * (lanes - 1)) + 1), lowest);
-  for (unsigned lane = 0; lane < lanes; lane++)
-    picks = ad_set_lane(a->l, picks, apart < 0 ? lanes - 1 - lane : lane,
-                        LLVMConstInt(a->l->ad->i32, (uint64_t)gap * lane, false));
-  return LLVMBuildShuffleVector(a->l->b, all, LLVMGetPoison(LLVMTypeOf(all)), picks, "");
+  ad_lowerer *l = a->l;
+  const unsigned lanes = l->simd->lanes, gap = (unsigned)(apart < 0 ? -apart : apart);
+  LLVMTypeRef type = LLVMVectorType(a->type, lanes);
+  LLVMValueRef lowest = ad_lane_of(l, a->inst->operands[0], apart < 0 ? lanes - 1 : 0),
+               all = LLVMGetPoison(type);
+  for (unsigned part = 0; part < gap; part++) {
+    const unsigned first = (part * lanes) - (part + 1 == gap ? gap - 1 : 0);
+    LLVMValueRef picks = NULL,
+                 some = load(a, type, ad_field(l->ad, lowest, first * (size_t)ir_size(l->ad, a->type)));
+    for (unsigned lane = 0; lane < lanes; lane++) {
+      const unsigned element = gap * (apart < 0 ? lanes - 1 - lane : lane);
+      const bool is_here = element >= first && element < first + lanes;
+      picks = ad_set_lane(l, picks, lane,
+                          LLVMConstInt(l->ad->i32, is_here ? lanes + element - first : lane, false));
+    }
+    all = LLVMBuildShuffleVector(l->b, all, some, picks, "");
+  }
+  return all;
+}
+
+// A wide load of bytes that a narrower store has just written would wait for it.
+static bool follows_store(const access *a) {
+  for (const ir_inst *inst = a->inst->previous; inst; inst = inst->previous)
+    if (!inst->type && ir_effects(inst) && inst->space.owner == a->inst->space.owner &&
+        inst->space.shadow == a->inst->space.shadow)
+      return true;
+  return false;
 }
 
 static LLVMValueRef access_each(const access *a) {
@@ -107,7 +128,7 @@ static LLVMValueRef access_by_shape(const access *a) {
   if (step == size)
     return (a->mask && !is_private ? access_masked : access_all)(a, ad_lane_of(a->l, place, 0));
   const bool is_near = step <= MAX_ELEMENTS_APART * size && step >= -MAX_ELEMENTS_APART * size;
-  return is_near && !a->value && !a->mask ? load_spaced(a, step / size) : access_each(a);
+  return is_near && !a->value && !a->mask && !follows_store(a) ? load_spaced(a, step / size) : access_each(a);
 }
 
 LLVMValueRef ad_lower_simd_access(ad_lowerer *l, const ir_inst *inst) {

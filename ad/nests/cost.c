@@ -5,10 +5,12 @@
 #include "ad/loops/nest.h"
 #include "ad/nests/nest.h"
 
+#include <stdlib.h>
+
 static const double LOAD = 0.75, STORE = 1, ADDITION = 1.75, FLOAT_OPERATION = 0.5, INTEGER_OPERATION = 0.125,
                     DIVISION = 8, FLOAT_LATENCY = 3, LANE_MOVE = 0.5, SUM_OF_LANES = 4, LOOP_ENTRY = 4,
                     VECTOR_LOOP_ENTRY = 12, WORTHWHILE = 0.85;
-enum { USUAL_TRIPS = 32, MAX_FACTOR = 8, MAX_STREAMS = 10, MAX_TESTS_OF_LLVM = 6 };
+enum { USUAL_TRIPS = 32, MAX_MEMBERS = 4, MAX_FACTOR = 8, MAX_STREAMS = 10, MAX_TESTS_OF_LLVM = 6 };
 
 // How the iterations of the nest's loop run. If `way` is null, they run one by one.
 typedef struct {
@@ -57,6 +59,10 @@ static double simd_cost(const ad_nest *n, const ir_inst *inst, unsigned in_regis
   const ad_divergence *d = &n->simd.divergence;
   const double scalar = scalar_cost(inst), lanes = n->simd.factor;
   if (is_access(inst) && !(ir_effects(inst) & IR_BULK) && !is_contiguous(n, inst)) {
+    int64_t step = 0;
+    if (ad_match_step(d, inst->operands[0], &step) && step &&
+        llabs(step) <= MAX_MEMBERS * ad_bytes_accessed(n->ad, inst))
+      return (scalar + LANE_MOVE) / 2;
     if (ad_varies(d, inst->operands[0])) return scalar + LANE_MOVE * (ad_is_masked(d, inst) ? 3 : 1);
     return ad_is_in_loop(inst->operands[0], n->loop) ? (SUM_OF_LANES + scalar) / lanes : 0;
   }

@@ -10,6 +10,7 @@ void ad_plan_reloads(ad_context *);
 // Keeps the memory that these loops use until the replay, which runs them again.
 void ad_keep_memory_of(ad_context *, const ir_list *loops);
 
+void ad_copy_ranges(ad_context *);
 void ad_order_loops(ad_context *);
 void ad_find_updates(ad_context *);
 

@@ -190,8 +190,8 @@ static void replay_instruction(transposer *t, ir_inst *inst) {
     ir_inst *twin = inst->op == IR_IF ? ir_if(ad, inst->operands[0])
                                       : ir_loop(ad, inst->count ? inst->operands[0] : inst);
     if (inst->op == IR_LOOP)
-      twin->region_flags =
-          IR_REPLAYED | (reverse && !(inst->region_flags & IR_ANY_ORDER) ? IR_DESCENDING : 0);
+      twin->region_flags = IR_REPLAYED | (inst->region_flags & IR_LEAVE_SCALAR) |
+                           (reverse && !(inst->region_flags & IR_ANY_ORDER) ? IR_DESCENDING : 0);
     for (int i = 0; i < 2 && inst->regions[i]; i++) replay_region(t, inst->regions[i], twin->regions[i]);
     ir_after(ad, twin);
   } else if (inst->op == IR_CALL) {
