@@ -52,6 +52,7 @@ static void prepare(ad_context *ad) {
   ad->source = ad_prepare(ad->pool, ad->module, ad->source, ad->request->disabled);
 }
 
+static void forgo_callbacks(ad_context *);
 static void link_late_models(ad_context *);
 
 // clang-format off
@@ -74,6 +75,8 @@ static const pass passes[] = {
   {"lift", .run = ad_lift_root, .starts = IR_LIFTED, .does = "translates the root to our IR"},
   {"analyse-memory", .run = ad_analyse_memory,
    .does = "finds what each pointer leads to and what is active, and lifts callees"},
+  {"forgo-callbacks", .run = forgo_callbacks,
+   .does = "starts again for only the program's own callbacks, if variables are active"},
   {"find-round-trips", .run = ad_find_round_trips,
    .does = "finds active numbers that may come back through files or text"},
   {"link-late-models", .run = link_late_models,
@@ -235,6 +238,19 @@ static void run_passes(ad_context *ad, void (*first)(ad_context *), void (*last)
   while (p->run != first) p++;
   do run_pass(ad, p);
   while (p++->run != last);
+}
+
+// The prepared module serves again, and with it the rules that were entered for it.
+static void forgo_callbacks(ad_context *ad) {
+  if (!ad_must_forgo_callbacks(ad)) return;
+  ad_request *narrower = POOL_NEW(ad->pool, ad_request);
+  *narrower = *ad->request;
+  narrower->meets_callbacks = false;
+  ad->request = narrower;
+  const map rules = ad->rules;
+  ad_start_ir(ad);
+  ad->rules = rules;
+  run_passes(ad, ad_lift_root, ad_analyse_memory);
 }
 
 // Only the analysis can tell that they are needed.

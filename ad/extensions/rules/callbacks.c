@@ -33,11 +33,16 @@ static void constrain_pointer(ad_context *ad, ad_ref ref) {
                  AD_ESCAPES | AD_SHARED | AD_READ | AD_WRITTEN | (covered ? AD_DUAL : AD_EXPOSED));
 }
 
-static void refuse_active_variables(ad_context *ad, LLVMValueRef where) {
+static const char *active_variable(ad_context *ad) {
   const char *holder = ad->memory->globals_are_active ? "memory that a variable leads to" : NULL;
   VEC_EACH (global, ad->memory->globals)
     if (ad_is_active_variable(ad, global))
       holder = pool_format(ad->pool, "the variable '%s'", value_name(global->origin));
+  return holder;
+}
+
+static void refuse_active_variables(ad_context *ad, LLVMValueRef where) {
+  const char *holder = active_variable(ad);
   if (holder)
     AD_REFUSE(ad, where,
               "%s holds active values, which a callback that arrives at run time can't share with its "
@@ -47,7 +52,6 @@ static void refuse_active_variables(ad_context *ad, LLVMValueRef where) {
 
 static void constrain(ad_context *ad, ir_inst *call) {
   if (!may_meet_callback(ad, call) || !ad_passes_activity(ad, call)) return;
-  if (ad->memory->globals_are_active) refuse_active_variables(ad, call->origin); // sooner rather than later
   ad_graph *g = &ad->memory->graph;
   for (unsigned i = 0; i + 1 < call->count; i++) {
     ir_inst *argument = call->operands[i];
@@ -86,6 +90,14 @@ static void linearise(ad_context *ad, ir_inst *call) {
              ad_message(ad, call->origin,
                         "active values can reach a callback that has no derivative; before the first "
                         "compilation, add its IR to the program or give it to adjit_program_add_pointer"));
+}
+
+bool ad_must_forgo_callbacks(ad_context *ad) {
+  if (!ad->request->meets_callbacks || !active_variable(ad)) return false;
+  AD_WALK_RETURNING (call, ad)
+    if (ir_calls(call, AD_CALLS_POINTER) && may_meet_callback(ad, call) && ad_passes_activity(ad, call))
+      return true;
+  return false;
 }
 
 void ad_check_callback(ad_context *ad) {

@@ -14,6 +14,8 @@ void ad_refuse_inlined_rules(ad_context *);
 // After `ad_prepare`, once `ad->source` is the root: enters a row for each of those functions in `ad->rules`.
 void ad_enter_rules(ad_context *);
 
+// After the analysis: whether a callback that arrives at run time would have to share active variables.
+bool ad_must_forgo_callbacks(ad_context *);
 // Before the linearisation: refuses a callback that would share active variables with its caller.
 void ad_check_callback(ad_context *);
 
