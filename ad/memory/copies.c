@@ -80,7 +80,9 @@ static ad_cell *cut_cell(ad_context *ad, ir_inst *copy, unsigned side) {
   const unsigned kinds = cell->slot.kinds & (AD_FLOATS | AD_HOLDS_POINTER);
   const int64_t unit = kinds == AD_HOLDS_FLOAT ? 4 : 8;
   const bool regular = (cell->size | cell->skew | (ref.offset - cell->offset)) % unit == 0;
-  const bool aligned = ad_is_aligned(ref) && ad_alignment_of(copy->origin, side) >= unit;
+  // A struct of floats has their alignment, whatever pointers share its node.
+  const int64_t least = (kinds & AD_FLOATS) == AD_HOLDS_FLOAT ? 4 : unit;
+  const bool aligned = ad_is_aligned(ref) && ad_alignment_of(copy->origin, side) >= least;
   return kinds && !regular && !aligned ? cell : NULL;
 }
 

@@ -53,10 +53,35 @@ static unsigned char *tag_at(struct kind_table *table, uintptr_t place) {
 
 static unsigned char tag_for(size_t size, size_t byte) { return (unsigned char)((size * 16) + byte); }
 
+// How many of the tags from this place on are in its page.
+static size_t within_page(uintptr_t place, size_t count) {
+  const size_t left = PAGE_TAGS - (place % PAGE_TAGS);
+  return count < left ? count : left;
+}
+
+static void read_tags(struct kind_table *table, uintptr_t place, unsigned char *tags, size_t count) {
+  for (size_t at = 0, run = 0; at < count; at += run)
+    memcpy(tags + at, tag_at(table, place + at), run = within_page(place + at, count - at));
+}
+
+// Null stands for zeros.
+static void write_tags(struct kind_table *table, uintptr_t place, const unsigned char *tags, size_t count) {
+  for (size_t at = 0, run = 0; at < count; at += run) {
+    run = within_page(place + at, count - at);
+    if (tags)
+      memcpy(tag_at(table, place + at), tags + at, run);
+    else
+      memset(tag_at(table, place + at), 0, run);
+  }
+}
+
 void adjit_rt_note_kind(const char *shadow, size_t bytes, size_t width, int32_t is_number) {
-  struct kind_table *table = shadow ? current_kinds() : NULL;
-  const uintptr_t start = (uintptr_t)shadow / width;
-  for (size_t i = 0; table && i < bytes; i++) *tag_at(table, start + i) = is_number ? tag_for(bytes, i) : 0;
+  static const unsigned char of_float[] = {0x40, 0x41, 0x42, 0x43},
+                             of_double[] = {0x80, 0x81, 0x82, 0x83, 0x84, 0x85, 0x86, 0x87};
+  const unsigned char *tags = bytes == sizeof of_float    ? of_float
+                              : bytes == sizeof of_double ? of_double
+                                                          : NULL;
+  if (shadow) write_tags(current_kinds(), (uintptr_t)shadow / width, is_number ? tags : NULL, bytes);
 }
 
 // Some bytes' adjoints, and their tags.
@@ -124,10 +149,8 @@ static tagged take_adjoints(struct kind_table *table, char *shadow, size_t bytes
   unsigned char *tags = table->buffer + (bytes * width);
   memcpy(table->buffer, shadow, bytes * width);
   memset(shadow, 0, bytes * width);
-  for (size_t i = 0; i < bytes; i++) {
-    unsigned char *tag = tag_at(table, ((uintptr_t)shadow / width) + i);
-    tags[i] = *tag, *tag = 0;
-  }
+  read_tags(table, (uintptr_t)shadow / width, tags, bytes);
+  write_tags(table, (uintptr_t)shadow / width, NULL, bytes);
   return (tagged){table->buffer, tags};
 }
 
@@ -135,15 +158,15 @@ void adjit_rt_undo_copy(char *copy, char *original, size_t bytes, size_t width, 
   if (!copy || !bytes) return;
   struct kind_table *table = current_kinds();
   const tagged all = take_adjoints(table, copy, bytes, width); // first, as the two may overlap
+  if (!original || (is_all_zero(all.adjoints, bytes * width) && is_all_zero(all.tags, bytes))) return;
   const uintptr_t start = (uintptr_t)original / width;
-  for (size_t at = 0, step = 0; original && at < bytes; at += step) {
+  for (size_t at = 0, step = 0; at < bytes; at += step) {
     unsigned char own[LARGEST_NUMBER];
     const size_t room = bytes - at < sizeof own ? bytes - at : sizeof own;
-    for (size_t i = 0; i < room; i++) own[i] = *tag_at(table, start + at + i);
+    read_tags(table, start + at, own, room);
     const tagged from = {all.adjoints + (at * width), all.tags + at};
     step = add_first((tagged){(unsigned char *)original + (at * width), own}, from, room, width);
     if (!step) adjit_rt_fail(ADJIT_NOT_DIFFERENTIABLE, message);
-    for (size_t i = 0; i < step; i++)
-      if (from.tags[i]) *tag_at(table, start + at + i) = from.tags[i];
+    if (from.tags[0]) write_tags(table, start + at, from.tags, step);
   }
 }
