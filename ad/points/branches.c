@@ -11,6 +11,8 @@
 
 #include <limits.h>
 
+enum { FAILURE_DISCOUNT = 16 }; // a trial that is thrown away takes only the time to build it
+
 typedef struct {
   ad_points *p;
   ir_inst *branch, *last; // the span: `last` is the IF, or follows it or something around it
@@ -83,20 +85,44 @@ static ir_inst *end_of_span(const shortcut *s) {
   }
 }
 
+// It looks for one number in a table. Any other loop that ends on an equality has converged, and would go on
+// for nothing.
+static bool is_search(const shortcut *s, const ir_inst *loop) {
+  const ir_inst *test = s->nearby->test;
+  for (int i = 0; i < 2 && test && pt_is_float_test(test); i++)
+    if (test->operands[i]->op == IR_LOAD && test->operands[!i]->position < loop->position) return true;
+  return false;
+}
+
+// As in `y = general; if (x == 0) y = special;`.
+static void keep_what_is_overwritten(ad_trial *t, const ir_region *actual) {
+  IR_EACH (inst, actual) {
+    if (inst->op == IR_OFFSET && inst->operands[0]->parent != actual && inst->operands[1]->parent != actual)
+      pt_copy_instruction(t, inst);
+    if (inst->op == IR_STORE && !(inst->flags & IR_SIDE_EFFECT) &&
+        pt_copy_of(t, inst->operands[0])->parent != actual)
+      pt_keep_what_is_there(t, inst);
+  }
+}
+
 static void copy_span(ad_trial *t, const shortcut *s) {
   ad_context *ad = s->p->ad;
-  if (s->general >= 0) {
+  if (s->general >= 0)
     pt_copy_region(t, s->branch->regions[s->general]);
-  } else {
-    map_put(ad->pool, &t->copies, s->branch->operands[0], s->nearby->value);
+  else
     pt_copy_instruction(t, s->branch);
-  }
-  for (ir_inst *inst = s->branch; inst != s->last; inst = successor(inst))
+  if (s->general >= 0 && !s->nearby->is_tie && !t->refusal)
+    keep_what_is_overwritten(t, s->branch->regions[!s->general]);
+  for (ir_inst *inst = s->branch; inst != s->last && !t->refusal; inst = successor(inst))
     if (successor(inst) == inst->next)
       pt_copy_instruction(t, inst->next);
-    else if (inst->next) // the loop's next iteration isn't tried
+    else if (inst->next && is_search(s, successor(inst)))
+      pt_finish_loop(t, successor(inst));
+    else if (inst->next)
       pt_require(t, ir_not(ad, pt_copy_of(t, inst->next->operands[0])));
 }
+
+static bool leaves_loop(const shortcut *s) { return s->last->parent->loops != s->branch->parent->loops; }
 
 // Whether the stores may be frozen
 
@@ -115,7 +141,7 @@ static bool only_updates(const ad_points *p, const ir_region *region, const ir_i
 }
 
 static bool can_freeze(const shortcut *s) {
-  if (s->general < 0 || !s->nearby->test || s->nearby->is_tie) return false;
+  if (s->general < 0 || !s->nearby->test || s->nearby->is_tie || leaves_loop(s)) return false;
   IR_EACH (inst, s->branch->regions[!s->general])
     if (writes(inst)) return false;
   for (const ir_inst *inst = s->branch; inst != s->last; inst = successor(inst))
@@ -208,9 +234,9 @@ static ad_trial try_trial(const shortcut *s) {
   ir_set(ad, t.alive, ir_bool(ad, false));
   ir_before(ad, s->branch);
   ir_inst *asks = goes_other_way(s);
-  if (s->last->parent->loops != s->branch->parent->loops)
-    asks = pt_and(ad, asks, ir_not(ad, ir_get(ad, t.alive)));
+  if (leaves_loop(s)) asks = pt_and(ad, asks, ir_not(ad, ir_get(ad, t.alive)));
   t.branch = ir_if(ad, asks);
+  map_put(ad->pool, &s->p->trials, t.branch, t.branch);
   ir_set(ad, t.alive, ir_bool(ad, true));
   t.regular = pt_start_variable(&t, ir_bool(ad, true));
   copy_span(&t, s);
@@ -221,10 +247,12 @@ static ad_trial try_trial(const shortcut *s) {
   ir_inst *end = merge(&t, s);
   if (t.refusal || !t.has_results) {
     ir_remove(t.branch), ir_remove(end->previous), ir_remove(end);
+    t.size /= FAILURE_DISCOUNT;
+    s->p->budget -= t.size < s->p->budget ? t.size : s->p->budget;
     return t;
   }
   s->p->budget -= t.size;
-  map_put(ad->pool, &s->p->trials, t.branch, end);
+
   map_put(ad->pool, &s->p->trials, end, end);
   map_put(ad->pool, &s->p->trials, end->previous, end);
   return t;
@@ -233,13 +261,14 @@ static ad_trial try_trial(const shortcut *s) {
 // The code that a flag leads to may be common to both ways, and have effects. Then the IF alone is tried.
 static void follow(shortcut *s) {
   s->last = end_of_span(s);
+  map_put(s->p->ad->pool, &s->p->followed, s->branch, s->nearby->value);
   ad_trial t = try_trial(s);
   if (t.refusal && s->last != s->branch) {
     s->last = s->branch;
     const ad_trial shorter = try_trial(s);
     if (!shorter.refusal && shorter.has_results) t = shorter;
   }
-  if (!t.refusal) map_put(s->p->ad->pool, &s->p->followed, s->branch, s->nearby->value);
+  if (t.refusal) map_put(s->p->ad->pool, &s->p->followed, s->branch, NULL);
   const bool is_tie = s->nearby->is_tie;
   if (t.refusal)
     pt_remark(s->p, s->branch, is_tie, "a branch",
@@ -247,7 +276,9 @@ static void follow(shortcut *s) {
                           is_tie ? "other" : "general", t.refusal));
   else if (t.has_results && !is_tie)
     pt_remark(s->p, s->branch, false, "a branch",
-              "the derivative follows the general arm, if that is finite and agrees");
+              pool_format(s->p->ad->pool,
+                          "the derivative follows the general arm, if that is finite and agrees%s%s",
+                          t.doubt ? ", but not on the paths where " : "", t.doubt ? t.doubt : ""));
 }
 
 void pt_follow_branches(ad_points *p, ir_function *function) {

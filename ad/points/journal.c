@@ -14,6 +14,7 @@ typedef struct ad_site {
   ad_slot *slots[FIELDS];
   ir_inst *variables[FIELDS]; // without a list; NEXT says whether the store was made
   ir_inst *head;              // with one
+  ir_inst *all_agree;         // a variable, for `compare`
   bool merges;
 } site;
 
@@ -43,7 +44,7 @@ static unsigned alignment_of(const ad_context *ad, const ir_inst *access, LLVMTy
 static ir_inst *read_at(ad_context *ad, const ir_inst *access, ir_inst *address, LLVMTypeRef type) {
   ad_slot *slot = POOL_NEW(ad->pool, ad_slot);
   *slot = ad_cell_of(ad, address, type)->slot;
-  if (pt_is_update(access)) slot->kinds &= AD_FLOATS; // whatever else the cell holds at other times
+  if (ir_is_float(type) && ad_has_tangent(slot)) slot->kinds &= AD_FLOATS; // see holds_no_pointer
   ad_ref_of(ad, address).node->flags |= AD_READ;
   return with_slot(
       ad, aligned(ir_load(ad, type, address, space_behind(ad, address)), alignment_of(ad, access, type)),
@@ -156,18 +157,29 @@ static bool is_trials_own(const ad_trial *t, ir_inst *address) {
   return ad_is_allocation(base) && ir_encloses(t->branch->regions[0], base->parent);
 }
 
+// An aligned block may keep a pointer beside its numbers. One that was overwritten would come back without
+// its shadow. As a `double`, an address is subnormal.
+static ir_inst *holds_no_pointer(ad_context *ad, const ir_inst *access, ir_inst *address) {
+  enum { ADDRESS_BITS = 48 };
+  ir_inst *bits = ir_bits(ad, ir_freeze(ad, read_at(ad, access, address, ad->f64)));
+  return ir_compare(ad, LLVMIntUGE, ir_binary_by(ad, LLVMSub, bits, 1),
+                    ir_i64(ad, INT64_C(1) << ADDRESS_BITS));
+}
+
 void pt_store(ad_trial *t, const ir_inst *access, ir_inst *address, ir_inst *value) {
   ad_context *ad = t->p->ad;
   if (t->refusal) return;
   const ad_cell *cell = ad_cell_of(ad, address, value->type);
   const bool carries = pt_carries(t->p, &cell->slot);
   LLVMTypeRef type = carries && !ir_is_float(value->type) ? type_held(ad, &cell->slot) : value->type;
+  const bool is_mixed = carries && ad_has_shadow(&cell->slot);
   if (!carries && !cell->read) return;
   if (!type || ir_size(ad, type) != ir_size(ad, value->type) ||
-      (carries && ad_has_shadow(&cell->slot) && !pt_is_update(access))) {
+      (is_mixed && type != ad->f64 && !pt_is_update(access))) {
     pt_refuse(t, "it stores active numbers as bytes, or among pointers");
     return;
   }
+  if (is_mixed && !pt_is_update(access)) pt_require(t, holds_no_pointer(ad, access, address));
   if (carries) pt_check_regular(t, value);
   t->has_results |= carries;
   if (is_trials_own(t, address)) {
@@ -179,6 +191,17 @@ void pt_store(ad_trial *t, const ir_inst *access, ir_inst *address, ir_inst *val
     note_store(t, access, address, type);
     write_at(ad, access, address, value);
   }
+}
+
+void pt_keep_what_is_there(ad_trial *t, const ir_inst *store) {
+  ad_context *ad = t->p->ad;
+  ir_inst *address = pt_copy_of(t, store->operands[0]);
+  LLVMTypeRef type = store->operands[1]->type;
+  const ad_slot *slot = &ad_cell_of(ad, address, type)->slot;
+  VEC_EACH (s, t->sites)
+    if (pt_is_same(s->access->operands[0], store->operands[0])) return;
+  if (ir_is_float(type) && pt_carries(t->p, slot) && !ad_has_shadow(slot))
+    pt_store(t, store, address, read_at(ad, store, address, type));
 }
 
 // Null unless the memory there is numbers of one kind, which all have derivatives or all have none.
@@ -300,20 +323,20 @@ void pt_undo_stores(ad_trial *t) {
   }
 }
 
+static void compare(ad_context *ad, const site *s, ir_inst *entry) {
+  ir_inst *actual = current(ad, s, read_field(ad, s, entry, ADDRESS));
+  ir_inst *agrees = pt_agree(ad, actual, read_field(ad, s, entry, AFTER));
+  ir_set(ad, s->all_agree, pt_and(ad, ir_get(ad, s->all_agree), agrees));
+}
+
 ir_inst *pt_stores_agree(ad_trial *t) {
   ad_context *ad = t->p->ad;
   ir_inst *all = ir_variable(ad, ad->i1);
   ir_set(ad, all, ir_bool(ad, true));
   VEC_EACH (s, t->sites) {
-    if (s->head || !s->merges) {
-      pt_refuse(t, "it stores in a loop, or stores more than active numbers");
-      break;
-    }
-    ir_inst *branch = ir_if(ad, ir_get(ad, s->variables[NEXT]));
-    ir_inst *actual = current(ad, s, read_field(ad, s, NULL, ADDRESS));
-    ir_inst *agrees = pt_agree(ad, actual, read_field(ad, s, NULL, AFTER));
-    ir_set(ad, all, pt_and(ad, ir_get(ad, all), agrees));
-    ir_after(ad, branch);
+    if (!s->merges) pt_refuse(t, "it stores more than active numbers");
+    s->all_agree = all;
+    if (!t->refusal) for_each_entry(ad, s, compare);
   }
   return ir_get(ad, all);
 }

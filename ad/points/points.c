@@ -3,7 +3,7 @@
 
 #include "ad/points/nearby.h"
 
-enum { TRIAL_BUDGET = 20000 };
+enum { TRIAL_BUDGET = 50000 };
 
 static bool has_kinks(const ad_points *p) {
   AD_WALK_RETURNING (inst, p->ad)

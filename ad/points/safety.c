@@ -66,10 +66,25 @@ static bool is_programs_own(ad_trial *t, const ir_inst *value, int depth) {
   return true;
 }
 
+// In `list[count++] = x`, with the count in memory, there may be room only for what the real code appends.
+static bool is_advanced(const ad_trial *t, const ir_inst *access, const ir_inst *index, int depth) {
+  if (index->op == IR_LOAD) {
+    const ir_list *writes = map_get(&t->p->writes, ad_cell_of(t->p->ad, index->operands[0], index->type));
+    for (size_t i = 0; writes && i < writes->count; i++)
+      if (writes->at[i]->parent == access->parent &&
+          pt_is_same(writes->at[i]->operands[0], index->operands[0]) && writes->at[i]->id > index->id)
+        return true;
+  }
+  for (unsigned i = 0; depth && ir_can_move(index) && i < index->count; i++)
+    if (is_advanced(t, access, index->operands[i], depth - 1)) return true;
+  return false;
+}
+
 void pt_check_address(ad_trial *t, const ir_inst *access, unsigned operand) {
   ad_context *ad = t->p->ad;
   ir_inst *original = access->operands[operand], *address = pt_copy_of(t, original), *base = ir_base(address);
-  const bool wanders = t->steered_loop && (t->calls || is_within(original, t->steered_loop));
+  const bool wanders = (t->steered_loop && (t->calls || is_within(original, t->steered_loop))) ||
+                       is_advanced(t, access, original, MAX_DEPTH);
   const bool is_bulk = ir_effects(access) & IR_BULK;
   const int64_t size = size_of_object(ad, base);
   check_pointer(t, base);

@@ -44,20 +44,57 @@ static ir_list writes_behind(const ad_points *p, const ir_inst *read) {
   return writes && writes->count <= MAX_WRITES ? *writes : (ir_list){0};
 }
 
+static bool is_read(const ir_inst *value) { return value->op == IR_LOAD || value->op == IR_GET; }
+
+static bool may_be_same(const ad_points *p, const ir_inst *a, const ir_inst *b) {
+  if (a->op == IR_CONSTANT && b->op == IR_CONSTANT) return a == b;
+  if (!pt_varies(p, a) || !pt_varies(p, b)) return pt_varies(p, a) == pt_varies(p, b);
+  const ir_list writes = writes_behind(p, b);
+  VEC_EACH (write, writes)
+    if (write->operands[1] == a) return true;
+  return pt_is_same(a, b) || (is_read(a) && is_read(b));
+}
+
 // Whether `value` may be a copy of `other` all over a neighbourhood, as a maximum is of one of its operands.
 static bool may_copy(const ad_points *p, const ir_inst *value, const ir_inst *other, int depth) {
   ir_inst *pair[2] = {0};
   if (value->op == IR_SELECT) pair[0] = value->operands[1], pair[1] = value->operands[2];
-  if (pair[0] || pt_is_extremum(value, pair)) {
-    if (other->op != IR_CONSTANT) return true;
-    for (int i = 0; i < 2; i++)
-      if (pair[i]->op == IR_CONSTANT ? pair[i] == other : !pt_varies(p, pair[i])) return true;
-    return depth && (may_copy(p, pair[0], other, depth - 1) || may_copy(p, pair[1], other, depth - 1));
-  }
+  for (int i = 0; i < 2 && (pair[0] || pt_is_extremum(value, pair)); i++)
+    if (may_be_same(p, pair[i], other) || (depth && may_copy(p, pair[i], other, depth - 1))) return true;
   const ir_list writes = writes_behind(p, value);
-  VEC_EACH (write, writes)
+  VEC_EACH (write, writes) {
+    const bool is_chosen = value->op == IR_GET && write->id < value->id && write->parent != value->parent;
+    if (is_chosen && write->operands[1] == other && pt_varies(p, other)) return true;
     if (depth && may_copy(p, write->operands[1], other, depth - 1)) return true;
+  }
   return false;
+}
+
+static bool is_gap(const ir_inst *inst, const ir_inst *a, const ir_inst *b) {
+  bool has_a = false, has_b = b->op == IR_CONSTANT;
+  for (unsigned i = 0; inst->op == IR_MATH && i < inst->count; i++)
+    has_a |= inst->operands[i] == a, has_b |= inst->operands[i] == b && pt_is_math(inst, "sub");
+  return has_a && has_b;
+}
+
+static bool computes_gap(const ir_inst *inst, const ir_inst *test, int depth) {
+  if (is_gap(inst, test->operands[0], test->operands[1])) return true;
+  for (int i = 0; i < 2 && inst->regions[i]; i++)
+    IR_WALK (inner, inst->regions[i])
+      if (is_gap(inner, test->operands[0], test->operands[1])) return true;
+  for (unsigned i = 0; depth && (inst->op == IR_MATH || inst->op == IR_SELECT) && i < inst->count; i++)
+    if (computes_gap(inst->operands[i], test, depth - 1)) return true;
+  return false;
+}
+
+// An arm that is a formula in the operands' difference, as in `v == top ? 1 : exp(v - top)`, is right even
+// where they stay equal.
+static bool has_general_formula(const ad_points *p, const ir_inst *test) {
+  const ir_list *uses = ir_note(&p->uses, test);
+  VEC_EACH (use, *uses)
+    if (use->type == p->ad->i1 ? test->operands[1]->op != IR_CONSTANT : !computes_gap(use, test, MAX_DEPTH))
+      return false;
+  return true;
 }
 
 bool pt_is_shortcut(const ad_points *p, const ir_inst *test) {
@@ -68,8 +105,8 @@ bool pt_is_shortcut(const ad_points *p, const ir_inst *test) {
     return false;
   const ir_inst *a = test->operands[0], *b = test->operands[1];
   if (a == b || pt_is_real(b, __builtin_inf()) || pt_is_real(b, -__builtin_inf())) return false;
-  return (pt_varies(p, a) || pt_varies(p, b)) && !may_copy(p, a, b, MAX_DEPTH) &&
-         !may_copy(p, b, a, MAX_DEPTH);
+  if (!pt_varies(p, a) && !pt_varies(p, b)) return false;
+  return !(may_copy(p, a, b, MAX_DEPTH) || may_copy(p, b, a, MAX_DEPTH)) || has_general_formula(p, test);
 }
 
 bool pt_is_stored_root(const ad_points *p, const ir_inst *read) {
@@ -109,12 +146,20 @@ static bool is_always_same(const ad_points *p, const ir_inst *write) {
   return writes.count;
 }
 
+static bool is_converted(const ir_inst *value, int depth) {
+  if (value->op == IR_CAST && ir_is_float(value->operands[0]->type)) return !ir_is_float(value->type);
+  for (unsigned i = 0; depth && ir_can_move(value) && i < value->count; i++)
+    if (is_converted(value->operands[i], depth - 1)) return true;
+  return false;
+}
+
+// Integers that comparisons have put in memory, such as pivots or a sparse pattern, are valid as they stand.
 static void note_write(steering *s, const ir_inst *write) {
+  if (write->op == IR_STORE && !is_converted(write->operands[1], 2 * MAX_DEPTH)) return;
   const ir_region *scope = write->parent, *known = map_get(&s->scopes, place_of(s->p, write));
   // Outside loops, a branch only chooses among values that are each in range, unless it is a search.
   const bool ignores_branches =
-      is_always_same(s->p, write) ||
-      (write->op == IR_SET && !write->parent->loops && !ir_is_number(write->operands[1], NULL));
+      is_always_same(s->p, write) || (!write->parent->loops && !ir_is_number(write->operands[1], NULL));
   while (scope->owner && (!is_marked(s->p, scope->owner) || (ignores_branches && scope->owner->op == IR_IF)))
     scope = scope->owner->parent;
   if (is_marked(s->p, write->operands[1]))

@@ -5,8 +5,12 @@
 
 enum { MAX_SIZE = 6000, MAX_NESTING = 200, MAX_CALLS = 4, MAX_STEERED_TRIPS = 1 << 12, BLOCK_ALIGNMENT = 64 };
 
+static const char fails[] = "it fails", too_large[] = "it is too large";
+
 void pt_refuse(ad_trial *t, const char *why) {
-  if (!t->refusal) t->refusal = why;
+  if (t->refusal) return;
+  t->refusal = why;
+  pt_require(t, ir_bool(t->p->ad, false));
 }
 
 ir_inst *pt_start_variable(ad_trial *t, ir_inst *value) {
@@ -40,7 +44,7 @@ void pt_require(ad_trial *t, ir_inst *condition) {
   ad_context *ad = t->p->ad;
   if (ir_is(condition, true)) return;
   t->exits++;
-  if (ad->cursor.region->depth > t->branch->parent->depth + MAX_NESTING) pt_refuse(t, "it is too large");
+  if (ad->cursor.region->depth > t->branch->parent->depth + MAX_NESTING) t->refusal = too_large;
   const ir_inst *branch = ir_if(ad, condition);
   ir_at_end(ad, branch->regions[1]);
   ir_set(ad, t->alive, ir_bool(ad, false));
@@ -62,6 +66,17 @@ static ir_inst *copy_plainly(ad_trial *t, const ir_inst *inst) {
   return copy;
 }
 
+// The trial only gives up if it comes to an arm that can't be copied. But the code behind a flag is most
+// likely reached.
+static void weigh_refusals(ad_trial *t, const ir_inst *branch, const char *const refusals[2]) {
+  for (int i = 0; i < 2; i++) {
+    if (!refusals[i] || (refusals[i] == fails && !refusals[!i])) continue;
+    if (refusals[!i] || refusals[i] == too_large || branch->operands[0]->op == IR_GET)
+      t->refusal = refusals[i];
+    t->doubt = refusals[i];
+  }
+}
+
 // A branch that has a trial of its own simply goes its nearby way.
 static void copy_if(ad_trial *t, ir_inst *inst) {
   ad_context *ad = t->p->ad;
@@ -76,10 +91,14 @@ static void copy_if(ad_trial *t, ir_inst *inst) {
   }
   ir_inst *copy = ir_if(ad, condition);
   t->is_certain = false;
+  const char *refusals[2] = {0};
   for (int i = 0; i < 2; i++) {
     ir_at_end(ad, copy->regions[i]);
     pt_copy_region(t, inst->regions[i]);
+    refusals[i] = t->refusal;
+    t->refusal = NULL;
   }
+  weigh_refusals(t, inst, refusals);
   t->is_certain = was_certain;
   resume_after(t, copy, exits);
 }
@@ -89,7 +108,7 @@ static ir_inst *is_short(ad_context *ad, ir_inst *count) {
 }
 
 // One whose end depends on active numbers may have none at this point, as `while (x < 1) x *= 2` hasn't at 0.
-static void copy_loop(ad_trial *t, ir_inst *loop) {
+static void copy_loop(ad_trial *t, ir_inst *loop, ir_inst *first) {
   ad_context *ad = t->p->ad;
   const bool steered = pt_is_steered(t->p, loop);
   const ir_inst *outer = t->steered_loop;
@@ -100,13 +119,13 @@ static void copy_loop(ad_trial *t, ir_inst *loop) {
   ir_inst *copy = ir_loop(ad, count), *body = ir_if(ad, ir_get(ad, t->alive));
   if (steered && !outer) t->steered_loop = loop;
   note_copy(t, loop, copy);
-  note_copy(t, ir_index(loop), ir_index(copy));
+  note_copy(t, ir_index(loop), ir_binary(ad, LLVMAdd, ir_index(copy), first));
   if (!count && steered) pt_require(t, is_short(ad, ir_index(copy)));
   pt_copy_region(t, loop->regions[0]);
   t->steered_loop = outer;
   if (!count) {
     ir_inst *again = pt_start_variable(t, ir_bool(ad, false));
-    ir_set(ad, again, pt_copy_of(t, loop->regions[0]->last->operands[0]));
+    if (!t->refusal) ir_set(ad, again, pt_copy_of(t, loop->regions[0]->last->operands[0]));
     ir_after(ad, body);
     IR_EMIT(ad, IR_CONTINUE, NULL, pt_and(ad, ir_get(ad, again), ir_get(ad, t->alive)));
   }
@@ -117,6 +136,15 @@ static void copy_loop(ad_trial *t, ir_inst *loop) {
     ir_remove(body);
   }
   resume_after(t, copy, exits);
+}
+
+void pt_finish_loop(ad_trial *t, ir_inst *loop) {
+  ad_context *ad = t->p->ad;
+  const size_t exits = t->exits;
+  ir_inst *branch = ir_if(ad, pt_copy_of(t, loop->regions[0]->last->operands[0]));
+  t->is_certain = false;
+  copy_loop(t, loop, ir_binary_by(ad, LLVMAdd, pt_copy_of(t, ir_index(loop)), 1));
+  resume_after(t, branch, exits);
 }
 
 static void copy_callee(ad_trial *t, ir_inst *call) {
@@ -225,7 +253,7 @@ static void copy_value(ad_trial *t, ir_inst *inst) {
 
 void pt_copy_instruction(ad_trial *t, ir_inst *inst) {
   ad_context *ad = t->p->ad;
-  if (++t->size > MAX_SIZE || t->size > t->p->budget) pt_refuse(t, "it is too large");
+  if (++t->size > MAX_SIZE || t->size > t->p->budget) pt_refuse(t, too_large);
   if (inst->flags & IR_SIDE_EFFECT && inst->op != IR_MATH)
     pt_refuse(t, "it touches volatile or atomic memory");
   if (t->refusal) return;
@@ -237,7 +265,7 @@ void pt_copy_instruction(ad_trial *t, ir_inst *inst) {
   case IR_CONTINUE:
   case IR_RETURN: break;
   case IR_IF: copy_if(t, inst); break;
-  case IR_LOOP: copy_loop(t, inst); break;
+  case IR_LOOP: copy_loop(t, inst, ir_i64(ad, 0)); break;
   case IR_OPAQUE: copy_opaque(t, inst); break;
   case IR_SET: copy_set(t, inst); break;
   case IR_STORE:
@@ -257,10 +285,6 @@ bool pt_fails(const ir_region *region) {
 }
 
 void pt_copy_region(ad_trial *t, const ir_region *region) {
-  if (pt_fails(region)) {
-    ir_set(t->p->ad, t->alive, ir_bool(t->p->ad, false));
-    t->exits++;
-    return;
-  }
+  if (pt_fails(region)) pt_refuse(t, fails);
   IR_EACH (inst, region) pt_copy_instruction(t, inst);
 }

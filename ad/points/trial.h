@@ -24,6 +24,7 @@ typedef struct {
 
   bool is_certain;             // what is being copied runs whenever the trial does
   const char *refusal;         // why there can't be one
+  const char *doubt;           // why it may give up in one of its branches
   size_t size, exits;          // how many instructions it has so far, and places to give up
   unsigned calls;              // how many are being copied in place
   const ir_inst *steered_loop; // the outermost around the cursor whose end depends on active numbers
@@ -37,6 +38,7 @@ typedef struct {
 
 void pt_copy_instruction(ad_trial *, ir_inst *);
 void pt_copy_region(ad_trial *, const ir_region *); // leaves the cursor where its values are visible
+void pt_finish_loop(ad_trial *, ir_inst *loop);     // which has no count: its remaining iterations
 ir_inst *pt_copy_of(ad_trial *, ir_inst *value);
 // What follows at the cursor runs only if the condition holds; otherwise the trial gives up.
 void pt_require(ad_trial *, ir_inst *condition);
@@ -57,6 +59,7 @@ void pt_check_address(ad_trial *, const ir_inst *access, unsigned operand);
 // `access` is the STORE, COPY or FILL that this stands for.
 void pt_store(ad_trial *, const ir_inst *access, ir_inst *address, ir_inst *value);
 void pt_store_range(ad_trial *, const ir_inst *copy_or_fill);
+void pt_keep_what_is_there(ad_trial *, const ir_inst *store); // for one that only the real code makes
 void pt_undo_stores(ad_trial *);
 ir_inst *pt_stores_agree(ad_trial *); // all of them; this and the next come after the real code
 void pt_merge_stores(ad_trial *);

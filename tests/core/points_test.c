@@ -89,6 +89,14 @@ static void check_remark(const char *source, adjit_topic topic, const char *expe
   assert_contains(text, expected);
 }
 
+TEST(a_trial_appends_nothing_to_a_list_of_unknown_room) {
+  check_remark(SOURCE(double *list; long count; double f(double x) {
+                 if (x != 0) list[count++] = x;
+                 return x * list[0];
+               }),
+               ADJIT_TOPIC_SHORTCUT, "memory of unknown length");
+}
+
 TEST(an_explanation_says_what_is_done_at_each_tie_and_shortcut) {
   check_remark(SOURCE(double f(double x) { return fmax(x, 0) - fabs(x); }), ADJIT_TOPIC_TIE,
                "takes one side");

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
+import smooth
 from programs import length
 
 CLANG, ORACLE = ("clang-22", "-w", "-fPIC", "-c"), Path(__file__).with_name("oracle.h")
@@ -115,12 +116,14 @@ def tool(*arguments: object) -> None:
         raise Failure("invalid", done.stderr[:1000])
 
 
-def consult(oracle: C.CDLL, is_map: bool, is_single: bool, n: int, m: int, random: Random) -> Point | None:
+def consult(
+    oracle: C.CDLL, is_map: bool, is_single: bool, n: int, m: int, random: Random, at_ties: bool
+) -> Point | None:
     """None if the point is near a tie, or so ill-conditioned that rounding would show."""
     size = length(n, m)
     rounding, tolerance = SINGLE if is_single else DOUBLE
     second = random.choice([size, size, size, 0, 1, 3]) if is_map else size
-    inputs = [random.uniform(-1, 1) for _ in range(second + size)]
+    inputs = [smooth.coordinate(random) if at_ties else random.uniform(-1, 1) for _ in range(second + size)]
     count, outputs = (len(inputs), len(inputs)) if is_map else (size, 1)
     values, entries = doubles([0] * outputs), (Entry * (count * outputs))()
     arguments = *map(C.c_long, (n, m, len(inputs), second, count)), doubles(inputs), C.c_double(rounding)
@@ -304,7 +307,10 @@ def examine(adjit: C.CDLL, source: Path, configuration: Configuration, seed: int
     tool(*CLANG, "-xc++", "-nostdinc++", "-U_GNU_SOURCE", f'-DPROGRAM="{source}"', ORACLE, "-o", duals)
     tool("ld", "-shared", duals, "-o", library)
     oracle = C.CDLL(str(library))
-    tried = [consult(oracle, is_map, is_single, n, m, random) for n, m in sizes(is_map, configuration, random)]
+    tried = [
+        consult(oracle, is_map, is_single, n, m, random, smooth.MARK in text)
+        for n, m in sizes(is_map, configuration, random)
+    ]
     points, program = [point for point in tried if point], Program(adjit, ir, is_map)
     if "-ffp-contract=off" in configuration.flags:
         points = with_exact_results(points, ir)

@@ -6,12 +6,15 @@
 #include <cmath>
 #include <vector>
 
+// Without rerolling, an unrolled loop's elements couldn't be matched with another's.
+#define PLAIN _Pragma("clang loop vectorize(disable) interleave(disable) unroll(disable)")
+
 static volatile int count = 3;
 
 extern "C" void f(const double *x, double *y) {
   const int n = count;
   std::vector<double> gaps(n), tops(n);
-  for (int i = 0; i < n; i++) gaps[i] = x[n + i] - x[i];
-  for (int i = 0; i < n; i++) tops[i] = std::max(x[i], x[n + i]);
-  for (int i = 0; i < n; i++) y[i] = tops[i] + std::log1p(std::exp(-std::abs(gaps[i])));
+  PLAIN for (int i = 0; i < n; i++) gaps[i] = x[n + i] - x[i];
+  PLAIN for (int i = 0; i < n; i++) tops[i] = std::max(x[i], x[n + i]);
+  PLAIN for (int i = 0; i < n; i++) y[i] = tops[i] + std::log1p(std::exp(-std::abs(gaps[i])));
 }

@@ -1,7 +1,7 @@
 // Special cases that agree with the general one, and so take its derivative.
 // x: 0.3 1.7 1.2 2.4
 // x: 0 1 2 3
-// outputs: 9
+// outputs: 12
 #include <math.h>
 
 static double power(double base, double exponent) {
@@ -21,6 +21,22 @@ static double between_knots(double t) {
   const int i = (int)t;
   if (t == i) return knots[i];
   return knots[i] + ((t - i) * (knots[i + 1] - knots[i]));
+}
+
+static volatile int count = 4;
+
+static double after_search(double t, int n) {
+  static const double at[] = {0, 1, 2, 3, 4}, knots[] = {1, 3, 5, 7, 9};
+  for (int i = 0; i < n; i++)
+    if (t == at[i]) return knots[i];
+  int i = 0;
+  while (i < n - 1 && at[i + 1] < t) i++;
+  return knots[i] + ((t - at[i]) * (knots[i + 1] - knots[i]));
+}
+
+static double log_sum_exp(double a, double b) {
+  const double top = fmax(a, b);
+  return top + log((a == top ? 1 : exp(a - top)) + (b == top ? 1 : exp(b - top)));
 }
 
 static double series(double t) {
@@ -45,4 +61,8 @@ void f(const double *x, double *y) {
   y[6] = x[1] >= 1 && x[1] <= 1 ? x[1] * x[1] * x[2] : exp(2 * log(x[1])) * x[2];
   y[7] = x[3] == floor(x[3]) ? 0 : sin(M_PI * x[3]);
   y[8] = (x[0] != 0) * x[0] * x[2];
+  y[9] = after_search(x[2], count);
+  y[10] = log_sum_exp(x[1] + 1, x[2]);
+  y[11] = x[0] * x[3];
+  if (x[0] == 0) y[11] = 0;
 }
