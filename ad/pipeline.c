@@ -122,6 +122,8 @@ static const pass passes[] = {
    .does = "has each iteration of a sum replayed straight after its forward work"},
   {"copy-ranges", .run = ad_copy_ranges, .modes = WITH_REPLAY, .last_order = true, .not_in_maps = true,
    .option = "ranges", .does = "tapes one copy of an array that a nest reads again and again"},
+  {"plan-pairs", .run = ad_plan_pairs, .modes = REVERSE, .last_order = true, .not_in_maps = true, .option = "pairs",
+   .does = "sets apart the iterations that a loop and its later replay will both run as SIMD lanes"},
   {"plan-checkpoints", .run = ad_plan_checkpoints, .modes = WITH_REPLAY, .last_order = true,
    .does = "under a limit on the tape, marks the loops to replay from snapshots"},
   {"find-updates", .run = ad_find_updates, .modes = REVERSE,

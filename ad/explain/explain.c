@@ -93,7 +93,11 @@ void ad_explain_activity(ad_context *ad) {
   VEC_EACH (function, ad->functions)
     IR_WALK (inst, &function->body) {
       if (!function->is_active || inst->flags & IR_NO_RETURN) continue;
-      if (inst->op == IR_LOOP) map_put(ad->pool, &ad->request->explanation->loops, inst, start_of(ad, inst));
+      if (inst->op == IR_LOOP) {
+        map_put(ad->pool, &ad->request->explanation->loops, inst, start_of(ad, inst));
+        map_put(ad->pool, &ad->request->explanation->loops, inst->origin,
+                start_of(ad, inst)); // for its copies
+      }
       if (inst->op == IR_MATH || inst->op == IR_LOAD || inst->op == IR_RESULT) explain_value(ad, inst, inst);
       if (inst->op == IR_STORE) explain_value(ad, inst, inst->operands[1]);
       if (inst->op == IR_COPY && copies_tangents(ad, inst))
@@ -109,7 +113,7 @@ static LLVMValueRef origin_of_loop(const ad_context *ad, const ir_inst *loop) {
   if (map_get(known, loop)) return map_get(known, loop);
   IR_WALK (inst, loop->regions[0])
     if (map_get(known, inst)) return map_get(known, inst);
-  return loop->origin;
+  return loop->origin && map_get(known, loop->origin) ? map_get(known, loop->origin) : loop->origin;
 }
 
 static const char *manner_of(const ad_context *ad, const ir_inst *loop) {
@@ -208,8 +212,18 @@ static void explain_block(ad_context *ad, const ir_inst *block) {
             (size_t)bytes);
 }
 
+// It is in a loop that only makes the iterations which a faster copy has left.
+static bool is_in_spare_loop(const ir_inst *inst) {
+  for (; inst; inst = inst->parent->owner)
+    if (inst->region_flags & IR_LEAVE_SCALAR && !inst->fusion &&
+        !(inst->regions[0]->counterpart && inst->regions[0]->counterpart->owner->fusion))
+      return true;
+  return false;
+}
+
 static void explain_replay(ad_context *ad, ir_function *function) {
   IR_WALK (inst, &function->body) {
+    if (is_in_spare_loop(inst)) continue;
     if (inst->op == IR_LOOP && inst->regions[0]->counterpart && !(inst->region_flags & IR_REPLAYED))
       explain_loop(ad, inst);
     if (inst->op == IR_ARENA) explain_block(ad, inst);
@@ -217,7 +231,7 @@ static void explain_replay(ad_context *ad, ir_function *function) {
   map seen = {0};
   const ir_region *users = function->replay ? &function->replay->body : &function->body;
   IR_WALK (user, users)
-    for (unsigned i = 0; i < user->count; i++)
+    for (unsigned i = 0; i < user->count && !is_in_spare_loop(user); i++)
       explain_need(ad, function, user->operands[i], user->parent, user, &seen);
 }
 
@@ -229,7 +243,7 @@ void ad_explain_replays(ad_context *ad) {
 void ad_explain_nest(ad_context *ad, const ir_inst *loop, const char *fate) {
   const ir_region *primal = loop->region_flags & IR_REPLAYED ? loop->regions[0]->counterpart : NULL;
   const ir_inst *source = primal ? primal->owner : loop;
-  if (map_get(&ad->request->explanation->loops, source) || source->fusion)
+  if (source->fusion || (source->origin && map_get(&ad->request->explanation->loops, source->origin)))
     ad_remark(ad, origin_of_loop(ad, source), ADJIT_TOPIC_LOOP,
               primal         ? "in the replay"
               : loop->fusion ? "with its replay"

@@ -85,7 +85,7 @@ struct ir_inst {
     ir_role role;
     ir_sharing sharing;
     unsigned lanes;
-    bool may_overlap, open_when, refuses;
+    bool is_uniform, may_overlap, open_when, refuses;
     uint64_t immediate; // any of those, to copy or compare
   };
   union {

@@ -74,6 +74,7 @@ typedef struct {
   X(OFFSET,    IR_POINTER,   {IR_POINTER, IR_SIZE}, .traits = IR_PURE) \
   /* `math` is a row of the table of functions. */ \
   X(MATH,      IR_VALUE,     .more = IR_VALUE, .traits = IR_PURE) \
+  /* If it `is_uniform`, all the lanes of a SIMD loop find the same value, wherever they look. */ \
   X(LOAD,      IR_VALUE,     {IR_ADDRESS}, .effects = IR_READS) \
   X(STORE,     IR_NOTHING,   {IR_ADDRESS, IR_VALUE}, .traits = IR_EFFECT, .effects = IR_WRITES) \
   /* To the first address from the second, which `may_overlap` it. */ \

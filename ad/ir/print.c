@@ -110,6 +110,7 @@ static void print_immediate(const printer *p, const ir_inst *inst) {
   case IR_MATH: print_word(inst->math->name); break;
   case IR_OFFSET: PRINT(" scale=%" PRId64, inst->scale); break;
   case IR_RESULT: PRINT(" index=%u", inst->index); break;
+  case IR_LOAD: PRINT("%s", inst->is_uniform ? " is_uniform" : ""); break;
   case IR_COPY: PRINT("%s", inst->may_overlap ? " may_overlap" : ""); break;
   case IR_OPAQUE: print_word(kinds[inst->kind]); break;
   case IR_CALL: PRINT(" "), print_function(p, inst->callee); break;

@@ -184,6 +184,7 @@ static cfg_block *emit_loop(structurer *s, cfg_block *header) {
   const cfg_block *latch = header->latch && is_only_exit(header->latch, header) ? header->latch : NULL;
   clear_flags(s, &place->exits);
   ir_inst *count = latch ? ad_lift_trip_count(&s->lifter, header) : NULL, *loop = ir_loop(ad, count);
+  loop->origin = LLVMGetBasicBlockTerminator(header->llvm);
   place->counted = count != NULL;
   place->again = ir_variable(ad, ad->i1);
   ir_set(ad, place->again, ir_bool(ad, false));

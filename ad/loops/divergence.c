@@ -24,7 +24,9 @@ static const void *newly_varying(const ad_divergence *d, const ir_inst *inst, co
               (map_get(reassigned, variable) && ad_is_masked(d, inst));
     return varies ? variable : NULL;
   }
-  if (inst->flags & IR_TO_TAPE) return varies && d->shares_tape ? inst->space.owner : NULL;
+  if (inst->flags & IR_TO_TAPE)
+    return d->shares_tape && ad_varies(d, inst->operands[1]) ? inst->space.owner : NULL;
+  if (inst->op == IR_LOAD && inst->is_uniform) return NULL;
   varies |= inst->op == IR_LOAD && inst->space.owner && ad_varies(d, inst->space.owner);
   varies |= inst->op == IR_T_LOAD && inst->space.owner && ad_varies(d, inst->space.owner);
   return varies ? inst : NULL;

@@ -4,6 +4,8 @@
 #include "ad/loops/divergence.h"
 #include "ad/loops/ranges.h"
 
+#include <stdlib.h>
+
 enum { MAX_TESTS = 160, MAX_PAIRS = 40000 };
 
 typedef enum { READS, ADDS, WRITES } manner;
@@ -91,6 +93,28 @@ static bool can_take_turns(const ad_independence *in, const group *g) {
   return can;
 }
 
+// The replay of a sweep that reads ahead of what it overwrites: each iteration takes its own element's
+// adjoint, and only then does anything add to that.
+static bool adds_behind(const ad_context *ad, const ad_independence *in, const group *g) {
+  enum { MAX_DELAY = 2 };
+  ad_access own, a;
+  bool adds_to_own = false;
+  if (!in->allows_delays || !ad_match_strided(ad, g->members.at[0], in->loop, &own) ||
+      llabs(own.stride) < own.size)
+    return false;
+  VEC_EACH (inst, g->members) {
+    const bool adds = inst->op == IR_T_ADD_TO;
+    if (!ir_accesses_tangent(inst) || inst->parent != in->loop->regions[0] ||
+        !ad_match_strided(ad, inst, in->loop, &a) || a.size != own.size)
+      return false;
+    const int64_t gap = a.address.constant - own.address.constant;
+    if (adds ? gap % own.stride || gap / own.stride < 0 || gap / own.stride > MAX_DELAY : gap || adds_to_own)
+      return false;
+    adds_to_own |= adds && !gap;
+  }
+  return adds_to_own && own.inst->op != IR_T_ADD_TO;
+}
+
 // Where no value decides whether they meet, a test would be no wiser than the analysis. And two that start a
 // constant apart, and stay there, are parts of one array.
 static bool is_hopeless(const ad_independence *in, const group *a, const group *b) {
@@ -103,7 +127,7 @@ static bool is_hopeless(const ad_independence *in, const group *a, const group *
 static bool add_test(ad_context *ad, ad_independence *in, const group *a, const group *b) {
   const ad_ahead ahead = {.loop = in->loop};
   if (!a->whole.size || !b->whole.size) return false;
-  if (!may_meet(ad, in->loop, a, b)) return true;
+  if (!may_meet(ad, in->loop, a, b) || (a == b && adds_behind(ad, in, a))) return true;
   const bool in_turn = a == b && !ad_moves_with(&a->whole.address, in->loop);
   if (is_hopeless(in, a, b) || (in_turn && !can_take_turns(in, a)) || !ad_has_range(&ahead, &a->whole) ||
       !ad_has_range(&ahead, &b->whole))

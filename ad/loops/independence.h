@@ -11,6 +11,9 @@ typedef struct {
   // Allows an innermost loop to update elements that every iteration updates, as a product of matrices does.
   // The iterations must then take turns at each element.
   bool allows_turns;
+  // Allows a descending loop to add to the elements of the two iterations before, which have taken their
+  // adjoints. If it is to run upwards, those additions must be delayed until then.
+  bool allows_delays;
   map in_turn; // the accesses that do so
   VEC(struct ad_overlap_test) tests;
 } ad_independence;

@@ -16,7 +16,8 @@ ir_inst *ad_copy_outline(ad_context *ad, const ir_inst *inst, map *copies) {
   ir_inst *copy = inst->regions[0] ? (inst->op == IR_IF ? ir_if : ir_loop)(ad, first) : ir_clone(ad, inst);
   for (unsigned i = 0; i < inst->count; i++) copy->operands[i] = copy_of(copies, inst->operands[i]);
   copy->immediate = inst->immediate;
-  copy->region_flags = inst->region_flags & (IR_DESCENDING | IR_LEAVE_SCALAR | IR_REPLAYED);
+  copy->origin = inst->origin;
+  copy->region_flags = inst->region_flags & (IR_ANY_ORDER | IR_DESCENDING | IR_LEAVE_SCALAR | IR_REPLAYED);
   map_put(ad->pool, copies, inst, copy);
   if (inst->op == IR_LOOP) map_put(ad->pool, copies, ir_index(inst), ir_index(copy));
   return copy;

@@ -226,6 +226,8 @@ LLVMValueRef ad_lower_in_simd(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
   if (inst->op == IR_LEAVE) return lower_leave(l);
   if (note_step(l, inst)) return lower_first_lane(l, inst, v);
   if (inst->op == IR_IF) return lower_branch(l, inst, v);
+  if (inst->op == IR_LOAD && inst->is_uniform)
+    return ad_lower_instruction(l, inst, (LLVMValueRef[]){ad_lane_of(l, inst->operands[0], 0)});
   if (inst->op == IR_T_DELAY) return lower_delay(l, inst, v[0]);
   if (ad_variable_of(inst) || (ir_effects(inst) && !(ir_effects(inst) & IR_CALLS)))
     return varies(l, inst->operands[0]) || inst->op == IR_T_ADD_TO ? ad_lower_simd_access(l, inst)

@@ -36,10 +36,10 @@ static LLVMValueRef add(const access *a, LLVMValueRef old, LLVMValueRef term) {
 static LLVMValueRef access_all(const access *a, LLVMValueRef address) {
   LLVMTypeRef type = LLVMVectorType(a->type, a->l->simd->lanes);
   if (!a->value) return load(a, type, address);
-  const bool keeps_others = a->mask && !(a->inst->flags & IR_TO_TAPE), adds = a->inst->op == IR_T_ADD_TO;
-  LLVMValueRef old = keeps_others || adds ? load(a, type, address) : NULL,
+  const bool adds = a->inst->op == IR_T_ADD_TO;
+  LLVMValueRef old = a->mask || adds ? load(a, type, address) : NULL,
                value = adds ? add(a, old, a->value) : a->value;
-  store(a, address, keeps_others ? LLVMBuildSelect(a->l->b, a->mask, value, old, "") : value);
+  store(a, address, a->mask ? LLVMBuildSelect(a->l->b, a->mask, value, old, "") : value);
   return NULL;
 }
 
@@ -136,6 +136,8 @@ LLVMValueRef ad_lower_simd_access(ad_lowerer *l, const ir_inst *inst) {
   LLVMTypeRef type = value ? value->type : inst->type;
   access a = {l, inst, type == l->ad->i1 ? l->ad->i8 : type, value ? ad_vector_of(l, value) : NULL,
               l->simd->mask};
+  if (inst->flags & IR_TO_TAPE)
+    a.mask = NULL; // each iteration has its place there, whether it uses it or not
   if (value && type != a.type)
     a.value = LLVMBuildZExt(l->b, a.value, LLVMVectorType(a.type, l->simd->lanes), "");
   LLVMValueRef loaded = access_by_shape(&a);

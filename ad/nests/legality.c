@@ -17,6 +17,8 @@ static bool calls_runtime(const ir_inst *inst, const char *name) {
   return inst->op == IR_RUNTIME && strcmp(inst->text, name) == 0;
 }
 
+bool ad_is_prefetch(const ir_inst *inst) { return calls_runtime(inst, "llvm.prefetch.p0"); }
+
 bool ad_is_own_rewind(const ir_inst *inst, const ir_inst *loop) {
   return calls_runtime(inst, "adjit_rt_rewind") && inst->parent == loop->regions[0];
 }
@@ -42,14 +44,15 @@ static const char *obstacle_in(ad_nest *n, ir_inst *inst) {
   }
   if (inst->flags & IR_SIDE_EFFECT || inst->op == IR_STACK || inst->op == IR_T_FORBID)
     return "it has an effect whose order matters";
-  if (ir_effects(inst) & IR_CALLS && !ad_is_own_rewind(inst, n->loop) &&
-      !calls_runtime(inst, "llvm.prefetch.p0"))
+  if (ir_effects(inst) & IR_CALLS && !ad_is_own_rewind(inst, n->loop) && !ad_is_prefetch(inst))
     return "it makes a call";
+  if (inst->op == IR_LOOP && inst->lanes) return "a loop within it has lanes";
   if (inst->op == IR_ARENA && ad->request->tape_limit) return limited;
   if (has_accumulator(ad, inst)) return "its derivatives aren't summed in the usual way";
   if (!fits_in_lane(ad, inst)) return "it has numbers that no vector holds";
   if (ad_accesses_shadow(inst) && inst->op != IR_T_RESTORE &&
-      !ad_is_invariant(&(ad_ahead){.loop = n->loop}, inst->operands[1]))
+      !(n->pair ? ir_is(inst->operands[1], true)
+                : ad_is_invariant(&(ad_ahead){.loop = n->loop}, inst->operands[1])))
     return "some of its memory may have no shadow";
   return NULL;
 }
@@ -99,12 +102,13 @@ static const char *examine_for_simd(ad_nest *n, const ir_function *function) {
   if (ad->spec->width > 1) return "the derivative's own lanes fill the vectors";
   if (n->variables.trail_in_loops && ad->request->tape_limit) return limited;
   way->divergence.shares_tape = true;
+  if (n->pair) ad_vary_tape(n, &way->divergence);
   diverge(n, &way->divergence);
   const char *obstacle = ad_find_private_memory(n, ad->request->tape_limit ? NULL : function);
   if (obstacle) return obstacle;
   IR_WALK (inst, n->loop->regions[0]) {
     if (goes_its_own_way(&way->divergence, inst)) return uneven;
-    if ((inst->op == IR_ARENA && !n->loop->fusion) || calls_runtime(inst, "llvm.prefetch.p0"))
+    if (!n->pair && ((inst->op == IR_ARENA && !n->loop->fusion) || ad_is_prefetch(inst)))
       return "its inner loops are on the tape until a later replay";
     if (inst->op == IR_BINARY && !ir_can_move(inst) && ad_is_masked(&way->divergence, inst))
       return "it divides integers under a condition";
@@ -112,8 +116,11 @@ static const char *examine_for_simd(ad_nest *n, const ir_function *function) {
   map *private_spaces = POOL_NEW(ad->pool, map);
   VEC_EACH (s, way->scratch) map_put(ad->pool, private_spaces, s.owner, s.block);
   if (n->last_dead_end && !can_give_up(n, private_spaces)) return "it may fail after it has had an effect";
-  way->independence = (ad_independence){.loop = n->loop, .private_spaces = private_spaces};
-  return ad_may_be_independent(ad, &way->independence) ? NULL : overlapping;
+  way->independence =
+      (ad_independence){.loop = n->loop,
+                        .private_spaces = private_spaces,
+                        .allows_delays = n->loop->region_flags & IR_DESCENDING && !n->last_dead_end};
+  return n->pair || ad_may_be_independent(ad, &way->independence) ? NULL : overlapping;
 }
 
 static const char *examine_for_jam(ad_nest *n) {

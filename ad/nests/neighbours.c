@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_DELAY = 8, MAX_ADDITIONS = 128 };
+enum { MAX_DELAY = 8 };
 
 typedef VEC(ad_access) accesses;
 
@@ -78,7 +78,7 @@ void ad_merge_neighbours(ad_context *ad, ir_inst *loop, ir_region *afterwards) {
   IR_WALK (inst, loop->regions[0]) {
     ad_access a;
     if (inst->op == IR_T_ADD_TO && !ad_variable_of(inst) && always_runs(inst, loop) &&
-        all.count < MAX_ADDITIONS && ad_match_strided(ad, inst, loop, &a) && a.stride)
+        ad_match_strided(ad, inst, loop, &a) && a.stride)
       VEC_PUSH(ad->pool, all, a);
   }
   for (size_t i = 0; i < all.count; i++)

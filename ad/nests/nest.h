@@ -36,8 +36,14 @@ typedef struct {
   double cost;     // in cycles, for each iteration
 } ad_option_for_loop;
 
+// What a record and its replay must agree on. These are sets of the tape's spaces.
+typedef struct {
+  map varying, uniform, interleaved;
+} ad_pair;
+
 typedef struct {
   ad_context *ad;
+  ad_pair *pair; // if the loop is one of the two, whose iterations are known to be independent
   ir_inst *loop;
   ad_variables variables;
   const ir_inst *last_dead_end; // the last instruction from which the function never returns, or null
@@ -56,6 +62,7 @@ static inline bool ad_is_dead_end(const ir_region *region) {
 // Fills in all but the costs. `uses` has, for each variable, the list of its accesses in the function. That
 // function is null for a copy, whose memory the analysis hasn't seen.
 void ad_examine(ad_nest *, const map *uses, const ir_function *);
+bool ad_is_prefetch(const ir_inst *);
 bool ad_is_own_rewind(const ir_inst *, const ir_inst *loop); // of the tape, at the end of each iteration
 
 // transform.c
@@ -63,6 +70,11 @@ bool ad_is_own_rewind(const ir_inst *, const ir_inst *loop); // of the tape, at 
 // Returns the new loop. The old one is left with the iterations that fill no group, or with all if a test
 // fails.
 ir_inst *ad_transform(const ad_nest *);
+
+// pairs.c
+
+// Each has its loop and its factor. False, with nothing changed, if either turns out to have an obstacle.
+bool ad_give_pair_lanes(ad_nest *record, const map *record_uses, ad_nest *replay, const map *replay_uses);
 
 // variables.c
 
@@ -83,6 +95,7 @@ const char *ad_find_private_memory(ad_nest *, const ir_function *);
 ir_inst *ad_test_scratch(const ad_nest *); // emitted before the loop
 // Emits the lanes' blocks, and adds them to `copies`.
 void ad_allocate_scratch(const ad_nest *, map *blocks);
+void ad_vary_tape(const ad_nest *one_of_a_pair, ad_divergence *);
 // Makes the copy's accesses of its scratch and its tape those of blocks in which the lanes are interleaved.
 void ad_interleave(const ad_nest *, ir_inst *copy, const map *blocks);
 

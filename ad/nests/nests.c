@@ -5,6 +5,7 @@
 #include "ad/nests/nest.h"
 #include "ad/optimise/simplify.h"
 #include "ad/reverse/fuse.h"
+#include "ad/reverse/reverse.h"
 
 #include <string.h>
 
@@ -36,7 +37,7 @@ static void list_uses(optimiser *o) {
 static bool is_left_alone(const ir_inst *loop) {
   const ir_inst *outer = ir_enclosing_loop(loop);
   if (outer && outer->fusion && loop->count && loop->operands[0] == outer->fusion->length) return true;
-  return loop->region_flags & (IR_LEAVE_SCALAR | IR_PARALLEL) && !loop->fusion;
+  return loop->region_flags & (IR_LEAVE_SCALAR | IR_PARALLEL) ? !loop->fusion : loop->lanes > 0;
 }
 
 // The inner loops come first, as a loop's cost includes theirs.
@@ -83,9 +84,85 @@ static void apply(optimiser *o, const ir_region *region) {
   }
 }
 
+static bool is_wanted(const ad_context *ad) {
+  return !ad->request->checks_finite && (ad_may(ad, AD_VECTORISE) || ad_may(ad, AD_JAM));
+}
+
+static bool tapes_inner_loops(ad_context *ad, const ir_inst *loop) {
+  bool tapes = false;
+  IR_WALK (inner, loop->regions[0]) {
+    if (inner->op == IR_LOOP && inner->fusion) return false;
+    tapes |= inner->op == IR_LOOP && ad_has_residuals(ad, inner);
+  }
+  return tapes;
+}
+
+static void split_for_pairs(optimiser *o, const ir_region *region) {
+  IR_EACH (inst, region) {
+    const ad_nest *n = inst->op == IR_LOOP ? map_get(&o->nests, inst) : NULL;
+    if (n && inst->fusion) continue;
+    if (n && n->chosen == &n->simd && !n->last_dead_end && !n->variables.trail_in_loops &&
+        o->copied <= MAX_COPIED && tapes_inner_loops(o->ad, inst)) {
+      o->copied += inst->end - inst->position;
+      ad_transform(n);
+    } else {
+      for (int i = 0; i < 2 && inst->regions[i]; i++) split_for_pairs(o, inst->regions[i]);
+    }
+  }
+}
+
+static bool has_unfused_nest(const ir_region *region) {
+  IR_EACH (inst, region) {
+    if (inst->op == IR_LOOP
+            ? !inst->fusion && !ad_is_innermost(inst)
+            : inst->op == IR_IF && (has_unfused_nest(inst->regions[0]) || has_unfused_nest(inst->regions[1])))
+      return true;
+  }
+  return false;
+}
+
+void ad_plan_pairs(ad_context *ad) {
+  optimiser o = {.ad = ad};
+  if (!is_wanted(ad) || ad->spec->width > 1 || ad->request->tape_limit || ad->teams) return;
+  VEC_EACH (function, ad->functions) {
+    if (!function->is_active || !has_unfused_nest(&function->body)) continue;
+    o.function = function;
+    list_uses(&o);
+    examine(&o, &function->body, false);
+    split_for_pairs(&o, &function->body);
+  }
+}
+
+// A loop that nothing needed is gone by now.
+static ir_inst *replay_of(const ir_function *function, const ir_inst *loop) {
+  IR_WALK (inst, &function->body)
+    if (inst->op == IR_LOOP && inst->regions[0] == loop->regions[0]->counterpart) return inst;
+  return NULL;
+}
+
+static void give_pairs_lanes(ad_context *ad, ir_function *function) {
+  optimiser own = {.ad = ad, .function = function},
+            later = {.ad = ad, .function = function->replay ? function->replay : function};
+  ir_list loops = {0};
+  IR_WALK (inst, &function->body)
+    if (inst->op == IR_LOOP && inst->lanes) VEC_PUSH(ad->pool, loops, inst);
+  VEC_EACH (loop, loops) {
+    ad_nest record = {.ad = ad, .loop = loop, .simd.factor = loop->lanes}, replay = record;
+    replay.loop = replay_of(later.function, loop);
+    loop->lanes = 0;
+    list_uses(&own);
+    list_uses(&later);
+    if (replay.loop && ad_give_pair_lanes(&record, &own.uses, &replay, &later.uses) &&
+        ad->request->explanation)
+      ad_explain_nest(ad, loop, pool_format(ad->pool, "%s, and so is its replay", describe(&record, false)));
+  }
+}
+
 void ad_optimise_nests(ad_context *ad) {
   optimiser o = {.ad = ad};
-  if (ad->request->checks_finite || (!ad_may(ad, AD_VECTORISE) && !ad_may(ad, AD_JAM))) return;
+  if (!is_wanted(ad)) return;
+  VEC_EACH (function, ad->functions)
+    if (ir_is_differentiated(function)) give_pairs_lanes(ad, function);
   VEC_EACH (function, ad->functions) {
     if (!function->is_active) continue;
     o.function = function;
@@ -93,5 +170,5 @@ void ad_optimise_nests(ad_context *ad) {
     examine(&o, &function->body, false);
     apply(&o, &function->body);
   }
-  if (o.copied) ad_simplify(ad);
+  ad_simplify(ad);
 }

@@ -5,6 +5,8 @@
 
 #include "ad/ir/ir.h"
 
+// Before transposition: splits off the iterations that will run as lanes in a record and in its later replay.
+void ad_plan_pairs(ad_context *);
 void ad_optimise_nests(ad_context *);
 
 #endif

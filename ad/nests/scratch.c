@@ -197,15 +197,21 @@ static ir_inst *spread(const ad_nest *n, ir_inst *address, const map *blocks) {
                    address->scale * n->simd.factor);
 }
 
+void ad_vary_tape(const ad_nest *n, ad_divergence *d) {
+  IR_WALK (inst, n->loop->regions[0])
+    if (inst->space.owner && map_get(&n->pair->varying, inst->space.owner))
+      map_put(n->ad->pool, &d->varying, inst->space.owner, inst);
+}
+
 void ad_interleave(const ad_nest *n, ir_inst *copy, const map *blocks) {
   ad_context *ad = n->ad;
   ad_divergence d = {.loop = copy, .shares_tape = true};
-  map spread_out = {0};
+  map spread_out = n->pair ? n->pair->interleaved : (map){0};
   ir_list bulks = {0};
   IR_WALK (inst, copy->regions[0]) {
     if (ir_effects(inst) & IR_BULK) VEC_PUSH(ad->pool, bulks, inst);
     const ir_inst *block = inst->flags & IR_TO_TAPE ? ir_base(inst->operands[0]) : NULL;
-    if (block && block->op == IR_ARENA && ad_is_in_loop(block, copy))
+    if (!n->pair && block && block->op == IR_ARENA && ad_is_in_loop(block, copy))
       map_put(ad->pool, &spread_out, inst->space.owner, inst);
   }
   VEC_EACH (bulk, bulks) expand(n, bulk);
@@ -213,6 +219,7 @@ void ad_interleave(const ad_nest *n, ir_inst *copy, const map *blocks) {
     map_put(ad->pool, &spread_out, s.owner, s.block);
     map_put(ad->pool, &d.varying, s.owner, s.block);
   }
+  if (n->pair) ad_vary_tape(n, &d);
   ad_find_divergence(ad, &d);
   ir_after(ad, ir_index(copy));
   ir_inst *lane = ad_emit_lane(ad, copy);

@@ -24,14 +24,17 @@ static void flatten(ad_context *ad, ir_region *region) {
   }
 }
 
-static void leave_at_dead_ends(ad_context *ad, ir_region *region) {
+// A dead end is left to the loop itself, and prefetches are for a tape that isn't interleaved.
+static void drop_scalar_code(ad_context *ad, ir_region *region, bool drops_prefetches) {
   if (ad_is_dead_end(region)) {
     region->first = region->last = NULL;
     ir_at_end(ad, region);
     ir_emit(ad, IR_LEAVE, NULL, 0, NULL);
   }
-  IR_EACH (inst, region)
-    for (int i = 0; i < 2 && inst->regions[i]; i++) leave_at_dead_ends(ad, inst->regions[i]);
+  IR_EACH (inst, region) {
+    for (int i = 0; i < 2 && inst->regions[i]; i++) drop_scalar_code(ad, inst->regions[i], drops_prefetches);
+    if (ad_is_prefetch(inst) && drops_prefetches) ir_remove(inst);
+  }
 }
 
 // An addition to one place in every iteration is made after the loop, from a variable.
@@ -76,7 +79,7 @@ static void give_lanes(const ad_nest *n, ir_inst *copy, const map *copies, const
   ir_region *afterwards = ir_if(ad, n->last_dead_end ? ir_is_set(ad, copy) : ir_bool(ad, true))->regions[0];
   sum_in_variables(n, copy, copies, afterwards);
   ad_merge_neighbours(ad, copy, afterwards);
-  rewind_last(ad, copy);
+  if (!n->pair) rewind_last(ad, copy);
   ad_interleave(n, copy, blocks);
   IR_WALK (inst, copy->regions[0])
     if (inst->op == IR_LOOP) inst->region_flags = (inst->region_flags & IR_DESCENDING) | IR_LEAVE_SCALAR;
@@ -129,9 +132,13 @@ static ir_inst *emit_side_by_side(const ad_nest *n, ir_inst *count, map *copies)
   copy->region_flags = 0;
   ad_take_back_variables(n, copies);
   if (mark) ir_runtime(ad, "adjit_rt_rewind", NULL, 1, &mark);
-  assume_usual_case(n, copy);
+  if (!n->pair) assume_usual_case(n, copy);
+  if (ad->stage == IR_LINEARISED) { // see pairs.c
+    copy->lanes = n->simd.factor;
+    return copy;
+  }
   flatten(ad, copy->regions[0]);
-  leave_at_dead_ends(ad, copy->regions[0]);
+  drop_scalar_code(ad, copy->regions[0], is_simd);
   ad_isolate_turns(n, copy, copies);
   ir_before(ad, copy);
   if (!is_simd) return ad_jam(n, copy, copies);
@@ -175,10 +182,16 @@ ir_inst *ad_transform(const ad_nest *n) {
   ir_inst *loop = n->loop, *count = loop->operands[0], *zero = ir_i64(ad, 0);
   ad->origin = loop->origin;
   ir_before(ad, loop);
+  if (n->pair) {
+    ir_inst *made = emit_side_by_side(n, count, &(map){0});
+    ir_remove(loop);
+    return made;
+  }
   ir_inst *allowed = test_all(n),
           *done = ir_select(ad, allowed, ir_binary_by(ad, LLVMAnd, count, -(int64_t)n->chosen->factor), zero);
   ir_inst *progress = n->last_dead_end ? ir_variable(ad, ad->i64) : NULL;
   if (progress) ir_set(ad, progress, zero);
+  if (loop->region_flags & IR_DESCENDING && !progress) ir_after(ad, loop);
   ir_inst *branch = ir_if(ad, ir_is_set(ad, done)), *made = emit_side_by_side(n, done, &(map){0});
   ir_at_end(ad, branch->regions[0]);
   if (progress) ir_set(ad, progress, made);

@@ -130,7 +130,8 @@ static bool sort_linear(ad_nest *n, ir_inst *variable, const map *uses) {
   } else if (first->op == IR_T_STORE && last->op == IR_T_STORE && last->operands[2]->op == IR_T_ZERO &&
              ad_runs_once(n, first->parent) && ad_runs_once(n, last->parent)) {
     VEC_PUSH(n->ad->pool, n->variables.cleared, variable);
-  } else if (ad_is_reverse(n->ad) || !ad_find_sums(n->ad, n->loop, &sums) || !contains(&sums, variable)) {
+  } else if ((ad_is_reverse(n->ad) && n->ad->stage > IR_LINEARISED) || !ad_find_sums(n->ad, n->loop, &sums) ||
+             !contains(&sums, variable)) {
     return false;
   } else {
     VEC_PUSH(n->ad->pool, n->variables.summed, variable);
