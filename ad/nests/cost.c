@@ -135,12 +135,17 @@ static double region_cost(const estimate *e, const ir_region *region, unsigned i
   return cost;
 }
 
-// The longest chain from reading a variable to writing one, where the loop's own body does both.
+// The longest chain from what the iteration before left in a variable to the writing of one, in the loop's
+// own body.
 static double latency_of(const ad_nest *n) {
-  map chains = {0};
+  map chains = {0}, written = {0};
   double longest = 0;
-  IR_EACH (inst, n->loop->regions[0]) {
-    double chain = ad_variable_of(inst) && (inst->type || inst->op == IR_T_ADD_TO) ? 0 : -1;
+  IR_WALK (inst, n->loop->regions[0]) {
+    const ir_inst *variable = ad_variable_of(inst);
+    double chain =
+        variable && !map_get(&written, variable) && (inst->type || inst->op == IR_T_ADD_TO) ? 0 : -1;
+    if (variable && !inst->type) map_put(n->ad->pool, &written, variable, inst);
+    if (ir_enclosing_loop(inst) != n->loop) continue;
     for (unsigned i = 0; i < inst->count; i++) {
       const double *before = map_get(&chains, inst->operands[i]);
       if (before) chain = most(chain, *before);
@@ -241,6 +246,7 @@ static void consider(ad_nest *n, const map *nests, ad_option_for_loop *way, unsi
   way->cost = region_cost(&(estimate){n, nests, way}, n->loop->regions[0], in_register);
   if (n->variables.turns)
     way->cost = most(way->cost + n->variables.turns, n->variables.turns * FLOAT_LATENCY);
+  if (n->variables.leading.count || n->variables.trailing.count) way->cost = most(way->cost, n->latency);
   if (way->cost >= WORTHWHILE * n->cost) {
     way->obstacle = "that would be no faster";
     return;

@@ -3,6 +3,7 @@
 // of one block, where it can prove that memory holds the phi's value on both of its edges.
 #include "ad/llvm/symbolic.h"
 #include "ad/prepare/passes.h"
+#include "base/llvm/cfg.h"
 
 enum { MAX_BLOCKS = 200, MAX_ADDRESS_DEPTH = 6 }; // that one proof looks at
 
@@ -120,4 +121,43 @@ void prep_reload_carried_values(preparer *p) {
   PREP_EACH (function, prep_bodies(p))
     for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
       reload_all(p, b);
+}
+
+static bool takes_only_from(LLVMValueRef user, LLVMValueRef value, LLVMBasicBlockRef block) {
+  for (unsigned i = 0; LLVMIsAPHINode(user) && i < LLVMCountIncoming(user); i++)
+    if (LLVMGetIncomingValue(user, i) == value && LLVMGetIncomingBlock(user, i) != block) return false;
+  return LLVMIsAPHINode(user);
+}
+
+// An optimiser also carries a scratch buffer's element round a loop, for the iterations that skip the inner
+// loop which fills it. If the branch that skips it is the same in all iterations, the value carried is the
+// first.
+static void drop_if_idle(preparer *p, LLVMValueRef phi, LLVMBasicBlockRef header) {
+  LLVMValueRef branch = LLVMIsABranchInst(LLVMGetBasicBlockTerminator(header)), join = NULL;
+  if (LLVMCountIncoming(phi) != 2 || !branch || !LLVMIsConditional(branch)) return;
+  unsigned back = 0;
+  for (unsigned i = 0; i < 2; i++) {
+    LLVMValueRef incoming = LLVMIsAPHINode(LLVMGetIncomingValue(phi, i));
+    if (incoming && prep_incoming(incoming, header) == phi) join = incoming, back = i;
+  }
+  if (!join || LLVMGetInstructionParent(join) == header) return;
+  for (LLVMUseRef use = LLVMGetFirstUse(phi); use; use = LLVMGetNextUse(use))
+    if (!takes_only_from(LLVMGetUser(use), phi, header) ||
+        LLVMGetInstructionParent(LLVMGetUser(use)) != LLVMGetInstructionParent(join))
+      return;
+  const cfg_graph cfg = cfg_read(p->pool, LLVMGetBasicBlockParent(header));
+  const cfg_block *loop = map_get(&cfg.of_llvm, header),
+                  *joined = map_get(&cfg.of_llvm, LLVMGetInstructionParent(join));
+  LLVMValueRef condition = LLVMIsAInstruction(LLVMGetCondition(branch));
+  if (cfg.irreducible || !loop || !loop->latch || loop->latch->llvm != LLVMGetIncomingBlock(phi, back) ||
+      joined->loop != loop ||
+      (condition && cfg_in_loop(map_get(&cfg.of_llvm, LLVMGetInstructionParent(condition)), loop)))
+    return;
+  prep_replace(phi, LLVMGetIncomingValue(phi, !back));
+}
+
+void prep_drop_idle_carries(preparer *p) {
+  PREP_EACH (function, prep_bodies(p))
+    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
+      PREP_EACH (phi, prep_phis(p, b)) drop_if_idle(p, phi, b);
 }

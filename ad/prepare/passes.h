@@ -13,6 +13,7 @@ void prep_bypass_vector_loops(preparer *);
 void prep_reroll_loops(preparer *);
 void prep_absorb_remainder(preparer *, LLVMBasicBlockRef loop, unsigned copies);
 void prep_reload_carried_values(preparer *);
+void prep_drop_idle_carries(preparer *);
 void prep_drop_hints(preparer *);
 void prep_drop_idle_handlers(preparer *);
 // The calls of compiled code that a handler may catch an exception from.

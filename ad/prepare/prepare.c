@@ -76,6 +76,7 @@ LLVMValueRef ad_prepare(pool *pool, LLVMModuleRef module, LLVMValueRef function,
   if (prep_lower_trampolines(p)) optimise(p, disabled);
   if (prep_link_string_models(p, prep_calls_within_try(p))) optimise(p, disabled);
   if (prep_lower_exceptions(p)) optimise(p, disabled);
+  if (!(disabled & AD_REROLL)) prep_drop_idle_carries(p);
   prep_normalise_control(p);
   prep_split_wide_integers(p);
   prep_drop_hints(p);

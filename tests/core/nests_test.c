@@ -110,4 +110,84 @@ TEST_KERNEL(each_turn_at_an_element_branches_on_its_own_value,
     }
   for (long j = 0; j < (n + 1) * m; j++) sum += work[j] * x[j];
   return sum;)
+
+TEST_KERNEL(a_sum_that_inner_loops_continue_keeps_its_order,
+  double sum = 0;
+  for (long i = 0; i < n; i++) {
+    double u = x[i];
+    for (long j = 0; j < m; j++) {
+      u = (0.7 * u * x[j]) + x[(i * m) + j];
+      if (u > -0.5) sum += u * u;
+    }
+    work[i] = 1;
+  }
+  return sum;)
+
+TEST_KERNEL(samples_whose_results_are_stored_share_a_tape_with_their_replay,
+  double sum = 0;
+  for (long i = 0; i < n; i++) {
+    double u = x[i];
+    for (long j = 0; j < m; j++)
+      if (x[i + j] > -0.6)
+        for (long k = 0; k <= j % 3; k++) u = u * x[j + k] / (1 + (u * u)) + 0.3;
+    work[i] = u;
+  }
+  for (long i = 0; i < n; i++) sum += work[i] * work[n - 1 - i];
+  return sum;)
+
+TEST_KERNEL(a_sweep_in_place_may_read_ahead_but_not_behind,
+  for (long j = 0; j < n + 3; j++) work[j] = x[j];
+  for (long i = 0; i < m; i++) {
+    for (long j = 0; j < n; j++) work[j] = (0.4 * work[j]) + (0.5 * work[j + 1]) - (0.1 * work[j + 2]);
+    for (long j = 0; j < n; j++) work[j + 1] = (0.7 * work[j + 1]) + (0.3 * work[j]);
+  }
+  return work[0] + (work[n / 2] * work[n]);)
+
+TEST_KERNEL(a_row_is_taped_once_only_if_the_nest_leaves_it_alone,
+  double sum = 0, *row = work + (n % 2 ? n * m : m);
+  for (long i = 0; i < (n + 1) * m; i++) work[i] = x[i];
+  for (long i = 0; i < n; i++)
+    for (long j = 0; j < m; j++) work[(i * m) + j] -= x[i] * row[j];
+  for (long i = 0; i < n * m; i++) sum += work[i] * x[i];
+  return sum;)
 // clang-format on
+
+TEST(a_failing_check_comes_after_the_iterations_before_it_and_before_all_others) {
+  enum { LENGTH = 64, BAD = 21 };
+  static jmp_buf escape;
+  static double x[LENGTH], dx[LENGTH], y[LENGTH], dy[LENGTH];
+  adjit_program *program = program_with("#include <setjmp.h>\n"
+                                        "void f(long n, const double *x, double *y, jmp_buf *escape) {"
+                                        "  for (long i = 0; i < n; i++) {"
+                                        "    if (x[i] < 0) longjmp(*escape, 1);"
+                                        "    y[i] += 1 / x[i]; } }",
+                                        "-O2");
+  const adjit_derivative *derivative = compile(program, "f", "Forward, Const, Dual, Dual, Const, None");
+  for (int i = 0; i < LENGTH; i++) x[i] = i == BAD ? -1 : 2, dx[i] = 1;
+  if (!setjmp(escape)) {
+    WHOLE(derivative, void, long, double *, double *, double *, double *, jmp_buf *)(LENGTH, x, dx, y, dy,
+                                                                                     &escape);
+    fail();
+  }
+  for (int i = 0; i < LENGTH; i++) {
+    assert_within(y[i], i < BAD ? 0.5 : 0, 0);
+    assert_within(dy[i], i < BAD ? -0.25 : 0, 0);
+  }
+}
+
+TEST(a_zero_adjoint_in_one_lane_meets_an_infinite_partial_without_a_nan) {
+  enum { LENGTH = 40 };
+  adjit_program *program =
+      program_with("void f(long n, double a, const double *x, const double *w, double *y) {"
+                   "  for (long i = 0; i < n; i++) y[i] = a * x[i] + w[i] * x[i]; }",
+                   "-O2");
+  const adjit_derivative *derivative =
+      compile(program, "f", "Reverse, Const, Const, Duplicated, Const, Duplicated, None");
+  for (int is_fixed = 0; is_fixed < 2; is_fixed++) {
+    double x[LENGTH] = {0}, dx[LENGTH] = {0}, w[LENGTH], y[LENGTH], dy[LENGTH];
+    for (int i = 0; i < LENGTH; i++) w[i] = i % 3 ? 2 : INFINITY, dy[i] = i % 3 && !is_fixed;
+    WHOLE(derivative, void, long, double, double *, double *, double *, double *,
+          double *)(LENGTH, is_fixed ? INFINITY : 1, x, dx, w, y, dy);
+    for (int i = 0; i < LENGTH; i++) assert_within(dx[i], i % 3 && !is_fixed ? 3 : 0, 0);
+  }
+}

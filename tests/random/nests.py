@@ -78,8 +78,13 @@ def output(s: Scope, depth: int) -> str:
     return f"{buffer}[{index}] {s.pick('=', '=', '+=')} {s.value(1)}{read};\n"
 
 
+def check(s: Scope, depth: int) -> str:
+    """It never fails, as far as a finite number can tell."""
+    return f"if ({s.pick(*s.variables)} > 1e30) abort();\n"
+
+
 def steps(s: Scope, depth: int, least: int, most: int) -> str:
-    kinds = [update, update, output] + [branch] * (depth > 0)
+    kinds = [update, update, output] + [check] * s.odd() + [branch] * (depth > 0)
     if depth > 0 and len(s.counters) == 1:
         kinds += [recurrence] * 3 + [through_scratch] * 3 * bool(s.workspace)
         kinds += [lambda s, depth: layers(s, s.variables[0])] * bool(s.workspace)
@@ -210,6 +215,15 @@ def scatter(s: Scope) -> Piece:
     return optional(f"{count_up(s, s.pick(*TYPES), i, 'n')}{body}}}\n"), []
 
 
+def ahead(s: Scope) -> Piece:
+    """A sweep in place, which mostly reads only what it has yet to overwrite."""
+    i, buffer = s.name("i"), s.pick(*s.buffers)
+    taps = [f"{buffer}[{i} + {1 + k}]" for k in (0, 1, s.pick(1, 2, 3, -1) if s.odd() else 2)]
+    value = replace(s, inputs=(), buffers=(), values=tuple(taps)).value(1) if s.odd() else f"0.1 * {taps[2]}"
+    body = f"{taps[0]} = 0.5 * {taps[s.odd()]} + 0.3 * x[{s.pick(i, 0)}] * {taps[1]} + {value};\n"
+    return optional(f"{count_up(s, s.pick(*TYPES), i, s.pick('n', 'm'))}{body}}}\n"), []
+
+
 def repeated(s: Scope) -> Piece:
     code, values = s.pick(edges, structs, product)(s)
     swap = "double *t = {0};\n{0} = {1};\n{1} = t;\n".format(*s.buffers[:1], s.buffers[-1]) * (len(s.buffers) > 1)
@@ -221,7 +235,7 @@ def repeated(s: Scope) -> Piece:
 def generate(random: Random) -> str:
     """A program, with the marks that reduction.py reads."""
     s = Scope(random, count(), random.choice([0.02, 0.1, 0.25]))
-    others = [product, product, columns, edges, edges, edges, structs, scatter, repeated]
+    others = [product, product, columns, edges, edges, edges, structs, scatter, ahead, repeated]
     others += [lambda s: stencil(s, 0), lambda s: in_place(s, 0)]
     patterns = [samples] if s.chance(0.4) else [s.pick(samples, *others) for _ in range(s.pick(1, 2, 2))]
     buffers = [s.name("b") for _ in range(s.pick(0, 0, 1) if patterns == [samples] else s.pick(1, 2))]

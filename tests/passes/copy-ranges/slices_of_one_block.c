@@ -1,5 +1,6 @@
-// Each row is updated with the pivot's. The run finds that apart from them, so it is taped once, not for
-// each. RUN: adjit explain %s f 'Reverse, Duplicated, Const, None' NEEDS: ranges
+// Each row is updated with the pivot's. The run finds that apart from them, so it is taped only once.
+// RUN: adjit explain %s f 'Reverse, Duplicated, Const, None'
+// NEEDS: ranges
 void f(double *a, long n) {
   for (long i = 1; i < n; i++) {
     const double factor = a[i * n];
