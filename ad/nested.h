@@ -10,7 +10,7 @@
 void ad_name_nested_entries(pool *, LLVMModuleRef, ad_request *);
 // Returns where the pool holds the copy.
 LLVMModuleRef *ad_nested_derivative(pool *, LLVMModuleRef original, const ad_request *);
-void ad_link_nested(pool *, LLVMModuleRef, LLVMModuleRef *copy, const ad_request *);
+void ad_link_nested(pool *, LLVMModuleRef, LLVMModuleRef *holder, const ad_request *);
 // Once it is linked. The entry becomes private.
 LLVMValueRef ad_nested_entry(LLVMModuleRef, const ad_request *, adjit_part);
 

@@ -2,7 +2,9 @@
 #include "ad/ad.h"
 #include "ad/explain/explain.h"
 #include "ad/nested.h"
+#include "ad/pipeline.h"
 #include "ad/solvers/solvers.h"
+#include "base/llvm/attributes.h"
 #include "base/llvm/reach.h"
 
 #include <string.h>
@@ -36,31 +38,44 @@ typedef struct {
   ad_request request;
 } job;
 
-// The shadows that are found by address are the enclosing derivative's.
+// An entry that takes a tape of its own must stay apart from its body, as it would in the finished module.
+static void keep_apart(pool *p, LLVMValueRef entry) {
+  PREP_EACH (call, value_instructions(p, entry))
+    if (LLVMIsAInvokeInst(call) && prep_callee(call)) attribute_set_text(prep_callee(call), AD_OPAQUE, "");
+  attribute_set_text(entry, AD_OPAQUE, "");
+}
+
+// On the current tape, the shadows that are found by address are the enclosing derivative's.
 static void link_derivative(pool *p, void *context) {
   job *j = context;
   ad_name_nested_entries(p, j->module, &j->request);
   LLVMModuleRef *copy = ad_nested_derivative(p, j->module, &j->request);
-  if (used_function(*copy, "adjit_rt_find_shadow"))
+  const bool is_finished = !j->request.marker->has_later_order;
+  if (!is_finished && used_function(*copy, "adjit_rt_find_shadow"))
     pool_fail(p, ADJIT_NOT_DIFFERENTIABLE, "active values are stored behind a global variable's pointer");
   ad_link_nested(p, j->module, copy, &j->request);
   for (adjit_part part = ADJIT_WHOLE; part <= ADJIT_REPLAY; part++)
     if (j->request.entries[part]) {
       LLVMValueRef entry = ad_nested_entry(j->module, &j->request, part);
       LLVMValueRef hook = LLVMGetNamedFunction(j->module, j->hooks[part]);
+      if (is_finished) keep_apart(p, entry);
       if (hook) LLVMReplaceAllUsesWith(hook, entry);
     }
 }
 
-// A replay that undoes stores can't run again until an entry has redone them, and these have no entry.
-static adjit_status add_derivative(resolver *r, const solver_site *site, const struct derivative *wanted) {
+static bool is_for_gpu(const ad_request *request) { return request->map && request->map->on_gpu; }
+
+// A replay that undoes stores would need an entry to redo them, and facts about aliases wouldn't survive
+// inlining.
+static adjit_status try_derivative(resolver *r, const solver_site *site, const struct derivative *wanted,
+                                   bool is_finished) {
   static const ad_activity of_scalar[] = {AD_ACTIVE, AD_CONST},
                            of_vector[] = {AD_CONST, AD_ACTIVE, AD_ACTIVE, AD_CONST};
   const bool is_scalar = solver_is_scalar(site);
   const ad_spec spec = {wanted->mode, r->plan.lanes, is_scalar ? of_scalar : of_vector,
                         is_scalar ? AD_ACTIVE : AD_CONST};
   const char *name = pool_format(r->m.p.pool, "%s", value_name(site->function));
-  ad_marker marker = {.stub = name, .shadows = 1, .has_later_order = true};
+  ad_marker marker = {.stub = name, .shadows = 1, .has_later_order = !is_finished};
   job j = {r->m.p.module,
            wanted->hooks,
            {.function = name,
@@ -68,9 +83,21 @@ static adjit_status add_derivative(resolver *r, const solver_site *site, const s
             .order = 1,
             .rules = r->request->rules,
             .rule_count = r->request->rule_count,
-            .disabled = r->request->disabled | AD_RESTORE,
+            .disabled = r->request->disabled | AD_RESTORE | AD_ALIAS_FACTS,
             .marker = &marker}};
   return pool_run(link_derivative, &j);
+}
+
+// An inner order runs on the current tape and on any device, and can be differentiated again, as an
+// extremum's slope is. A finished entry costs more to enter, but has all the optimisations, and shadows for
+// scratch memory.
+static adjit_status add_derivative(resolver *r, const solver_site *site, const struct derivative *wanted) {
+  const bool may_finish =
+      wanted->mode == AD_FORWARD && !is_for_gpu(r->request) && !strstr(site->marker->name, "extremum");
+  const bool is_finished = may_finish && !solver_is_scalar(site);
+  const adjit_status status = try_derivative(r, site, wanted, is_finished);
+  if (status != ADJIT_NOT_DIFFERENTIABLE || !may_finish || is_finished) return status;
+  return try_derivative(r, site, wanted, true);
 }
 
 static const char *cause_of_refusal(resolver *r, const char *function) {
@@ -85,11 +112,11 @@ static const char *cause_of_refusal(resolver *r, const char *function) {
 
 // A custom rule may serve only its own width.
 static unsigned count_lanes(const resolver *r, const solver_site *site) {
-  enum { MOST_LANES = 8 };
+  const unsigned most = is_for_gpu(r->request) ? 4 : 16;
   if (solver_is_scalar(site) || site->marker->method != SOLVER_DENSE || r->has_custom_rules) return 1;
   LLVMValueRef count = LLVMIsAConstantInt(LLVMGetOperand(site->call, 0));
   const uint64_t unknowns = count ? LLVMConstIntGetZExtValue(count) : 0;
-  return unknowns && unknowns < MOST_LANES ? (unsigned)unknowns : MOST_LANES;
+  return unknowns && unknowns < most ? (unsigned)unknowns : most;
 }
 
 // A guess is explained where it is made, and an extremum's root of the slope with the extremum.
@@ -118,15 +145,14 @@ static void expand(resolver *r, const solver_site *site) {
   for (const struct derivative *d = derivatives; !status && d < derivatives + COUNT_OF(derivatives); d++)
     if (used_function(r->m.p.module, d->hooks[ad_mode_is_split(d->mode) ? ADJIT_RECORD : ADJIT_WHOLE]))
       status = add_derivative(r, site, d);
-  if (status != ADJIT_NOT_DIFFERENTIABLE) {
+  if (status != ADJIT_NOT_DIFFERENTIABLE)
     pool_check(r->m.p.pool, status);
-  } else if (site->marker->is_guess) {
-    error_restore(&earlier);
+  else if (site->marker->is_guess)
     prep_replace(site->call, LLVMGetOperand(site->call, 0));
-  } else {
+  else
     pool_fail(r->m.p.pool, status, "%s",
               solver_message(&r->m, r->request, site, cause_of_refusal(r, value_name(site->function))));
-  }
+  error_restore(&earlier);
 }
 
 static bool holds_a_site(resolver *r, const solver_site *outer, solver_sites sites) {
@@ -163,7 +189,7 @@ static solver_plan plan_for(resolver *r, solver_sites sites) {
     has_replay |= request->specs[i].mode != AD_FORWARD && request->specs[i].mode != AD_PRIMAL;
     is_reverse |= ad_mode_is_reverse(request->specs[i].mode);
   }
-  return (solver_plan){.uses_tape = has_replay || (request->map && request->map->on_gpu),
+  return (solver_plan){.uses_tape = has_replay || is_for_gpu(request),
                        .rewinds = !has_markers,
                        .records_tangents = has_replay && (any_mode || request->order > 1 || !is_reverse),
                        .records_adjoints = is_reverse};
@@ -184,5 +210,7 @@ unsigned ad_resolve_solvers(pool *p, LLVMModuleRef module, ad_request *request) 
   const solver_sites sites = solver_find_sites(&r.m, request);
   r.plan = plan_for(&r, sites);
   expand_all(&r, sites);
-  return sites.count > 0;
+  bool has_inner_replay = false; // which wipes the pointers from shadows of its own level
+  VEC_EACH (site, sites) has_inner_replay |= site.marker->method == SOLVER_ITERATIVE && r.plan.uses_tape;
+  return has_inner_replay;
 }

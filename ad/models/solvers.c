@@ -4,6 +4,7 @@
 // If r(x, p) = 0 and J is the Jacobian of r in x at the solution, the step x - r(x, p) / J leaves the value
 // of x alone and makes one more order of its derivatives right, even though J is held constant. So only these
 // steps are differentiated, one for each order. The solver, and all that finds J, is sealed.
+#include "ad/models/dense.h"
 #include "ad/models/model.h"
 #include "api/adjit.h"
 
@@ -74,14 +75,15 @@ typedef struct {
   bool is_simple;
 } scalar_root;
 
-static scalar_root examine(double x, void *data) {
+// The residual is never called further than `reach` from `x`, where it may not be defined.
+static scalar_root examine(double x, void *data, double reach) {
   const double one = 1;
   char *top = *tape_top();
   scalar_root root = {0};
   double next = 0;
   root.step = scalar_tangent(x, &one, data, &root.slope);
   root.step = root.step == 0 ? 0 : root.step / root.slope;
-  if (isfinite(root.step) && isfinite(1 / root.slope) && isfinite(root.slope)) {
+  if (fabs(root.step) <= reach && isfinite(1 / root.slope) && isfinite(root.slope)) {
     if (root.step != 0) scalar_tangent(x - root.step, &one, data, &next);
     root.is_simple = root.step == 0 || fabs(next - root.slope) <= MOST_CHANGE_OF_SLOPE * fabs(root.slope);
   }
@@ -90,7 +92,7 @@ static scalar_root examine(double x, void *data) {
 }
 
 SEALED(double, slope_at_root, double x, void *data, double tolerance) {
-  const scalar_root root = examine(x, data);
+  const scalar_root root = examine(x, data, allowed(tolerance, fabs(x)));
   if (!(fabs(root.step) <= allowed(tolerance, fabs(x)))) refuse(NOT_SOLVED);
   if (!root.is_simple) refuse(SINGULAR);
   return root.slope;
@@ -112,17 +114,17 @@ MARKER(double, adjit_root, double x, void *residual, void *data, double toleranc
 
 // 0 unless a simple root lies within the bracket.
 SEALED(double, slope_in_bracket, double x, void *data, double width) {
-  const scalar_root root = examine(x, data);
-  return root.is_simple && fabs(root.step) <= width ? root.slope : 0;
+  const scalar_root root = width >= 0 && isfinite(x) ? examine(x, data, width) : (scalar_root){0};
+  return root.is_simple ? root.slope : 0;
 }
 
-// For ad/solvers/brackets.c, which has only guessed the residual. The result is `x` as it came, unless the
+// For ad/solvers/correct.c, which has only guessed the residual. The result is a constant, unless the
 // guess proves right. Then `*is_root` is set.
 MARKER(double, adjit_bracketed_root, double x, void *residual, void *data, double width, int32_t *is_root) {
   (void)residual;
   const double fixed = stop_gradient(x), slope = slope_in_bracket(fixed, data, stop_gradient(width));
   *is_root = slope != 0;
-  return slope != 0 ? correct_scalar(fixed, slope, data) : x;
+  return slope != 0 ? correct_scalar(fixed, slope, data) : fixed;
 }
 
 // An extremum is a root of the slope. These markers become the two above, with this for their residual.
@@ -134,7 +136,6 @@ static double slope_of(double x, void *data) {
 }
 
 typedef double residual_type(double, void *);
-double adjit_root(double x, residual_type *, void *data, double tolerance);
 double adjit_bracketed_root(double x, residual_type *, void *data, double width, int32_t *is_root);
 
 MARKER(double, adjit_extremum, double x, void *objective, void *data, double tolerance) {
@@ -156,8 +157,7 @@ size_t chosen_method(void) SITE(method);
 // All that a linear solve needs, which outlasts the user's memory. The arrays follow it in its block.
 typedef struct {
   double *factors;
-  size_t *pivots;          // DENSE: the row that each was swapped with
-  double *scales;          // DENSE: of the rows
+  dense_lu lu;             // DENSE
   double *x, *dx, *y, *dy; // ITERATIVE: the arguments of the step's derivatives
   void *data, *frames[2];  // ITERATIVE
 } system_of;
@@ -188,27 +188,6 @@ static double *zeros_on_tape(size_t count) {
   return memset(tape_allocate(count * sizeof(double)), 0, count * sizeof(double));
 }
 
-// NaN if any element is.
-static double largest(size_t n, const double *x) {
-  double most = 0;
-  bool has_nan = false;
-  for (size_t i = 0; i < n; i++) {
-    most = fabs(x[i]) > most ? fabs(x[i]) : most;
-    has_nan |= isnan(x[i]);
-  }
-  return has_nan ? NAN : most;
-}
-
-static void subtract_multiple(size_t n, double *restrict from, double factor, const double *restrict row) {
-  for (size_t j = 0; factor != 0 && j < n; j++) from[j] -= factor * row[j];
-}
-
-static void swap(double *a, double *b) {
-  const double kept = *a;
-  *a = *b;
-  *b = kept;
-}
-
 // By rows. Also leaves the residual in `r`.
 static void find_jacobian(size_t n, const double *x, double *r, double *jacobian, void *data) {
   double *dx = zeros_on_tape(n * lanes()), *dr = zeros_on_tape(n * lanes());
@@ -227,74 +206,13 @@ static void find_jacobian(size_t n, const double *x, double *r, double *jacobian
   }
 }
 
-// Scales each row to a largest element of 1, and returns the largest in each column after that. So neither
-// the equations' units nor the unknowns' decide what is singular.
-static double *equilibrate(size_t n, const system_of *system) {
-  double *columns = zeros_on_tape(n);
-  for (size_t i = 0; i < n; i++) {
-    double *row = &system->factors[i * n];
-    const double scale = system->scales[i] = 1 / largest(n, row);
-    if (!isfinite(scale) || scale == 0) return NULL;
-    for (size_t j = 0; j < n; j++) {
-      row[j] *= scale;
-      columns[j] = fabs(row[j]) > columns[j] ? fabs(row[j]) : columns[j];
-    }
-  }
-  return columns;
-}
-
-// LU with partial pivoting. Fails where a pivot is no more than rounding.
-static bool factor_dense(size_t n, const system_of *system) {
-  const double *columns = equilibrate(n, system);
-  double *a = system->factors;
-  for (size_t k = 0; columns && k < n; k++) {
-    size_t pivot = k;
-    for (size_t i = k + 1; i < n; i++) pivot = fabs(a[(i * n) + k]) > fabs(a[(pivot * n) + k]) ? i : pivot;
-    system->pivots[k] = pivot;
-    for (size_t j = 0; pivot != k && j < n; j++) swap(&a[(k * n) + j], &a[(pivot * n) + j]);
-    const double *row = &a[k * n], inverse = 1 / row[k];
-    if (!(fabs(row[k]) > 4 * (double)n * DBL_EPSILON * columns[k])) return false;
-    for (size_t i = k + 1; i < n; i++)
-      subtract_multiple(n - k - 1, &a[(i * n) + k + 1], a[(i * n) + k] *= inverse, &row[k + 1]);
-  }
-  return columns;
-}
-
-static double dot(size_t n, const double *a, const double *b) {
-  enum { SUMS = 4 };
-  double sums[SUMS] = {0};
-  size_t j = 0;
-  for (; j + SUMS <= n; j += SUMS)
-    for (size_t k = 0; k < SUMS; k++) sums[k] += a[j + k] * b[j + k];
-  for (; j < n; j++) sums[0] += a[j] * b[j];
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-static void substitute_dense(size_t n, const system_of *system, double *b) {
-  const double *a = system->factors;
-  for (size_t i = 0; i < n; i++) b[i] *= system->scales[i];
-  for (size_t i = 0; i < n; i++) swap(&b[i], &b[system->pivots[i]]);
-  for (size_t i = 0; i < n; i++) b[i] -= dot(i, &a[i * n], b);
-  for (size_t i = n; i-- > 0;)
-    b[i] = (b[i] - dot(n - i - 1, &a[(i * n) + i + 1], &b[i + 1])) / a[(i * n) + i];
-}
-
-static void substitute_transposed(size_t n, const system_of *system, double *b) {
-  const double *a = system->factors;
-  for (size_t i = 0; i < n; i++)
-    subtract_multiple(n - i - 1, &b[i + 1], b[i] /= a[(i * n) + i], &a[(i * n) + i + 1]);
-  for (size_t i = n; i-- > 0;) subtract_multiple(i, b, b[i], &a[i * n]);
-  for (size_t i = n; i-- > 0;) swap(&b[i], &b[system->pivots[i]]);
-  for (size_t i = 0; i < n; i++) b[i] *= system->scales[i];
-}
-
 // Multiplies by the Jacobian of the fixed point's step, or by its transpose.
 static void multiply(size_t n, system_of *s, double *term, bool transposed) {
   double *in = transposed ? s->dy : s->dx, *out = transposed ? s->dx : s->dy;
   char *top = *tape_top();
   memcpy(in, term, n * sizeof *term);
   memset(out, 0, n * sizeof *out);
-  if (transposed)
+  if (records_adjoints() && transposed)
     replay_adjoint(n, s->x, s->dx, s->y, s->dy, s->data, &s->frames[1]);
   else if (records_tangents())
     replay_tangent(n, s->x, s->dx, s->y, s->dy, s->data, &s->frames[0]);
@@ -327,7 +245,7 @@ static void substitute(size_t n, system_of *system, double *b, bool transposed) 
   const double size = largest(n, b);
   if (size == 0) return;
   if (chosen_method() == ITERATIVE) sum_series(n, system, b, transposed);
-  if (chosen_method() == DENSE) (transposed ? substitute_transposed : substitute_dense)(n, system, b);
+  if (chosen_method() == DENSE) (transposed ? lu_solve_transposed : lu_solve)(&system->lu, b);
   if (chosen_method() != OWN) return;
   own_substitute(n, system->factors, b, transposed);
   if (isfinite(size) && !isfinite(largest(n, b))) refuse(SINGULAR);
@@ -335,6 +253,7 @@ static void substitute(size_t n, system_of *system, double *b, bool transposed) 
 
 // Whether the Jacobian, after Newton's step, still takes that step to the same residual.
 static bool is_simple(size_t n, system_of *system, const double *x, const double *step, void *data) {
+  if (largest(n, step) <= 1e-13 * largest(n, x)) return true; // it is only rounding
   double *moved = zeros_on_tape(n), *r = zeros_on_tape(n);
   double *dx = zeros_on_tape(n * lanes()), *dr = zeros_on_tape(n * lanes());
   for (size_t i = 0; i < n; i++) moved[i] = x[i] - (dx[i * lanes()] = step[i]);
@@ -347,14 +266,13 @@ static bool is_simple(size_t n, system_of *system, const double *x, const double
 
 static system_of *start_dense(size_t n, const double *x, void *data, double tolerance) {
   system_of *system = new_system(product(n, n + 2));
-  double *next = system->factors + (n * n);
-  system->scales = take(&next, n);
-  system->pivots = (size_t *)next;
+  double *scales = system->factors + (n * n);
+  system->lu = (dense_lu){n, system->factors, scales, (size_t *)(scales + n)};
   char *top = *tape_top();
   double *step = zeros_on_tape(n);
   find_jacobian(n, x, step, system->factors, data);
   if (!isfinite(largest(n, step))) refuse(NOT_SOLVED);
-  if (!factor_dense(n, system)) refuse(SINGULAR);
+  if (!lu_factor(&system->lu, zeros_on_tape(n))) refuse(SINGULAR);
   substitute(n, system, step, false);
   if (!(largest(n, step) <= allowed(tolerance, largest(n, x)))) refuse(NOT_SOLVED);
   if (!is_simple(n, system, x, step, data)) refuse(SINGULAR);
@@ -405,13 +323,17 @@ SEALED(uintptr_t, start, size_t n, const double *x, void *data, double tolerance
   return (uintptr_t)start_iterative(n, x, data, tolerance);
 }
 
+static system_of *system_at(uintptr_t address) {
+  return (system_of *)address; // NOLINT(performance-no-int-to-ptr): see `start`
+}
+
 SEALED(void, finish, uintptr_t system) {
-  let_go((void *)system);
-  free((void *)system);
+  let_go(system_at(system));
+  free(system_at(system));
 }
 
 SEALED(void, substitute_sealed, size_t n, double *b, uintptr_t system, int32_t transposed) {
-  substitute(n, (system_of *)system, b, transposed);
+  substitute(n, system_at(system), b, transposed);
 }
 
 // The linear solve, and the parts of its custom rules. It is its own derivative.
@@ -424,6 +346,7 @@ typedef void rule_part(size_t n, double *b, double *db, uintptr_t system, int32_
 rule_part divide_record SITE(divide_record), divide_forward SITE(divide_forward),
     divide_reverse SITE(divide_reverse);
 
+// NOLINTBEGIN(readability-non-const-parameter): the parts have one type
 void divide_record(size_t n, double *b, double *db, uintptr_t system, int32_t transposed, void *tape) {
   (void)db, (void)tape;
   divide(n, b, system, transposed);
@@ -438,6 +361,7 @@ void divide_reverse(size_t n, double *b, double *db, uintptr_t system, int32_t t
   (void)b, (void)tape;
   divide(n, db, system, !transposed);
 }
+// NOLINTEND(readability-non-const-parameter)
 
 static double *new_zeros(size_t n) {
   double *zeros = calloc(n, sizeof *zeros);

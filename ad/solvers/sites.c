@@ -53,7 +53,9 @@ static solver_sites calls_of_markers(marking *m) {
   solver_sites sites = {0};
   for (const solver_marker *marker = markers; marker < markers + COUNT_OF(markers); marker++) {
     LLVMValueRef function = LLVMGetNamedFunction(m->p.module, marker->name);
-    if (!function || !LLVMIsDeclaration(function)) continue;
+    if (!function) continue;
+    ad_set_key(function,
+               marker->name); // the program may have its own, for native runs, which mustn't be inlined
     PREP_EACH (call, value_users(m->p.pool, function))
       if (value_is_call(call) && LLVMGetCalledValue(call) == function)
         VEC_PUSH(m->p.pool, sites, ((solver_site){.call = call, .marker = marker}));

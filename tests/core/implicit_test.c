@@ -93,8 +93,8 @@ TEST(a_third_derivative_is_right) {
 }
 
 TEST(the_markers_serve_wherever_they_stand) {
-  static const char *const functions[] = {"extremum", "solved_beforehand", "nested", "through_a_wrapper",
-                                          "in_a_loop_with_globals"};
+  static const char *const functions[] = {"extremum",          "solved_beforehand",      "nested",
+                                          "through_a_wrapper", "in_a_loop_with_globals", "with_scratch"};
   adjit_program *program = with_solvers("", "-O1");
   for (size_t i = 0; i < COUNT(functions); i++) check_reverse(program, functions[i]);
 }

@@ -138,3 +138,26 @@ double in_a_loop_with_globals(double p) {
   }
   return sum / (iterations / 20);
 }
+
+typedef struct {
+  double p, *work;
+} workspace;
+
+static double log_less_by_scratch(double x, void *data) {
+  const workspace *w = data;
+  for (size_t i = 0; i < unknowns; i++) w->work[i] = log(x) - w->p;
+  return w->work[unknowns / 2];
+}
+
+static void one_by_scratch(size_t n, const double *x, double *r, void *data) {
+  r[n - 1] = log_less_by_scratch(*x, data);
+}
+
+double with_scratch(double p) {
+  workspace w = {p, malloc(unknowns * sizeof(double))};
+  double x = exp(adjit_stop_gradient(p));
+  adjit_solve(1, &x, NULL, one_by_scratch, &w, 0);
+  x += adjit_root(x, log_less_by_scratch, &w, 0);
+  free(w.work);
+  return x / 2;
+}

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Measures the figures in docs/openmp.md and docs/blas.md.
+"""Measures the figures in docs/openmp.md, docs/blas.md and docs/solvers.md.
 
 openmp   what a second thread gains a kernel, and its gradient; `share` is the one's gain over the other's,
          and `serial` is the gradient of the same source without -fopenmp
 algebra  gradient over primal for a product and a solve, on one thread of OpenBLAS
+solvers  gradient over primal for two Newton solves of 100 unknowns
 """
 
 from __future__ import annotations
@@ -73,7 +74,11 @@ def algebra() -> None:
     tabulate(sorted((TESTS / "bench" / "algebra").glob("*.c")), [Adjit(LIBRARY)], "strict", GRADIENT)
 
 
-SECTIONS = {section.__name__: section for section in (openmp, algebra)}
+def solvers() -> None:
+    tabulate(sorted((TESTS / "bench" / "solvers").glob("*.c")), [Adjit(LIBRARY)], "fast", GRADIENT)
+
+
+SECTIONS = {section.__name__: section for section in (openmp, algebra, solvers)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
