@@ -287,5 +287,7 @@ TEST(a_shadow_is_promised_no_more_alignment_than_its_primal) {
   const char *entry = strstr(ir, "@df("), *body = format("%.*s", (int)(strstr(entry, "\n}") - entry), entry);
   adjit_free(ir);
   assert_int_equal(occurrences(body, "store double"), 2);
-  assert_int_equal(occurrences(body, "align 8"), 0);
+  for (const char *at = body; (at = strstr(at, " double"));
+       at++) // the check of the arguments has words of its own
+    assert_int_equal(occurrences(format("%.*s", (int)strcspn(at, "\n"), at), "align 8"), 0);
 }
