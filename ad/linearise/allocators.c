@@ -51,7 +51,7 @@ ad_release ad_release_of(ad_context *ad, const ir_inst *call) {
     if (likeness > best) best = likeness, found.block = i;
   }
   LLVMTypeRef size = type_of_sizes(ad);
-  for (unsigned i = call->count - 1; i-- > found.block;)
+  for (unsigned i = found.block; !found.size && i + 1 < call->count; i++)
     if (call->operands[i]->type == size) found.size = AD_ARG(i + 1);
   return found;
 }

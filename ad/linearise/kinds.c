@@ -169,10 +169,10 @@ static void change_form(ad_context *ad, const ir_companions *from, ad_form old, 
   enum { WORD = 8 };
   ir_inst *word =
       ad_has_replay(ad) ? new_shadow(ad, WORD) : ir_scratch(ad, (int64_t)WORD * ad->spec->width, WORD);
-  for (unsigned i = 0; i < old.count; i++)
+  for (unsigned i = 0; i < 2 && i < old.count; i++)
     IR_EMIT(ad, IR_T_STORE, NULL, ad_part_address(ad, word, old, i), ir_bool(ad, true),
             ir_t_or_zero(ad, from->tangents[i], old.type));
-  for (unsigned i = 0; i < new.count; i++)
+  for (unsigned i = 0; i < 2 && i < new.count; i++)
     to->tangents[i] = IR_EMIT(ad, IR_T_LOAD, new.type, ad_part_address(ad, word, new, i), ir_bool(ad, true));
 }
 

@@ -31,14 +31,14 @@ ir_inst *ad_are_addresses(ad_context *ad, ir_inst *condition, ir_inst *primal, i
 }
 
 // The false shadow is in the kernel's half of the address space, so it stays negative when it is displaced.
-void ad_mark_decoded(ad_context *ad, ir_inst *integer) {
+void ad_mark_decoded(ad_context *ad, ir_inst *binary) {
   enum { LOWEST_ADDRESS_BITS = 22 }; // which leaves out most sizes
-  if (!ad_may_decode(ad, integer) || !ad_has_shadow(ad_slot_of(ad, integer))) return;
-  ir_companions *with = ad_companions(ad, integer);
+  if (!ad_may_decode(ad, binary) || !ad_has_shadow(ad_slot_of(ad, binary))) return;
+  ir_companions *with = ad_companions(ad, binary);
   with->shadow = ir_cast(ad, LLVMIntToPtr, ir_i64(ad, -(INT64_C(1) << 46)), ad->pointer);
   with->live =
-      ir_binary(ad, LLVMAnd, ad_looks_like_pointer(ad, integer),
-                ir_is_set(ad, ir_binary_by(ad, LLVMLShr, ir_freeze(ad, integer), LOWEST_ADDRESS_BITS)));
+      ir_binary(ad, LLVMAnd, ad_looks_like_pointer(ad, binary),
+                ir_is_set(ad, ir_binary_by(ad, LLVMLShr, ir_freeze(ad, binary), LOWEST_ADDRESS_BITS)));
 }
 
 static bool may_follow(ad_context *ad, const ir_inst *inst, unsigned operand) {

@@ -19,16 +19,16 @@ static bool encodes(ad_context *ad, ir_inst *inst) {
          (inst->opcode != LLVMXor || is_active_address(ad, inst->operands[1]));
 }
 
-bool ad_may_decode(ad_context *ad, ir_inst *inst) {
-  return scrambles(inst) && inst->type == ad->i64 && ad_slot_of(ad, inst)->addresses &&
-         (ad_slot_of(ad, inst->operands[0])->scrambled ||
-          (inst->opcode == LLVMXor && ad_slot_of(ad, inst->operands[1])->scrambled));
+bool ad_may_decode(ad_context *ad, ir_inst *binary) {
+  return scrambles(binary) && binary->type == ad->i64 && ad_slot_of(ad, binary)->addresses &&
+         (ad_slot_of(ad, binary->operands[0])->scrambled ||
+          (binary->opcode == LLVMXor && ad_slot_of(ad, binary->operands[1])->scrambled));
 }
 
-void ad_constrain_scrambling(ad_context *ad, ir_inst *inst) {
+void ad_constrain_scrambling(ad_context *ad, ir_inst *binary) {
   ad_graph *g = &ad->memory->graph;
-  ad_slot *slot = ad_slot_of(ad, inst);
-  if (!slot->addresses || !scrambles(inst)) return;
-  if (!slot->scrambled) ad_set_fact(g, &slot->scrambled, encodes(ad, inst));
-  if (ad_may_decode(ad, inst)) ad_set_flags(g, ad_target(g, slot), AD_DECODED);
+  ad_slot *slot = ad_slot_of(ad, binary);
+  if (!slot->addresses || !scrambles(binary)) return;
+  if (!slot->scrambled) ad_set_fact(g, &slot->scrambled, encodes(ad, binary));
+  if (ad_may_decode(ad, binary)) ad_set_flags(g, ad_target(g, slot), AD_DECODED);
 }

@@ -141,7 +141,7 @@ static size_t add_first(tagged to, tagged from, size_t room, size_t width) {
 }
 
 static tagged take_adjoints(struct kind_table *table, char *shadow, size_t bytes, size_t width) {
-  if (table->capacity < bytes * (width + 1)) {
+  if (!table->buffer || table->capacity < bytes * (width + 1)) {
     unsigned char *larger = zeros_or_failure(2 * bytes * (width + 1));
     free(table->buffer);
     table->buffer = larger, table->capacity = 2 * bytes * (width + 1);

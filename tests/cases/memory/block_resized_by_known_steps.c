@@ -9,17 +9,18 @@ typedef struct {
   const double *scale;
 } record;
 
-static char *appended(char *records, size_t count, const void *more) {
-  records = realloc(records, (count + 1) * sizeof(record));
-  return (char *)memcpy(records + (count * sizeof(record)), more, sizeof(record)) - (count * sizeof(record));
+static void *appended(void *records, size_t count, size_t size, const void *more) {
+  char *longer = realloc(records, (count + 1) * size);
+  if (!longer) abort();
+  memcpy(longer + (count * size), more, size);
+  return longer;
 }
 
 void f(const double *x, double *y) {
-  char *bytes = appended(NULL, 0, &(record){x[0] * x[1], x + 2});
-  const double before = ((record *)bytes)->mass;
-  bytes = appended(bytes, 1, &(record){x[1] * before, x});
-  bytes = appended(bytes, 2, &(record){x[2], x + 1});
-  const record *r = (record *)bytes;
+  record *r = appended(NULL, 0, sizeof *r, &(record){x[0] * x[1], x + 2});
+  const double before = r->mass;
+  r = appended(r, 1, sizeof *r, &(record){x[1] * before, x});
+  r = appended(r, 2, sizeof *r, &(record){x[2], x + 1});
   y[0] = before * r[0].mass * *r[0].scale * r[1].mass * *r[1].scale * r[2].mass;
-  free(bytes);
+  free(r);
 }
