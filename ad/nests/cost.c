@@ -10,7 +10,14 @@
 static const double LOAD = 0.75, STORE = 1, ADDITION = 1.75, FLOAT_OPERATION = 0.5, INTEGER_OPERATION = 0.125,
                     DIVISION = 8, FLOAT_LATENCY = 3, LANE_MOVE = 0.5, SUM_OF_LANES = 4, LOOP_ENTRY = 4,
                     VECTOR_LOOP_ENTRY = 12, WORTHWHILE = 0.85;
-enum { USUAL_TRIPS = 32, MAX_MEMBERS = 4, MAX_FACTOR = 8, MAX_STREAMS = 10, MAX_TESTS_OF_LLVM = 6 };
+enum {
+  USUAL_TRIPS = 32,
+  MAX_DEPTH = 6,
+  MAX_MEMBERS = 4,
+  MAX_FACTOR = 8,
+  MAX_STREAMS = 10,
+  MAX_TESTS_OF_LLVM = 6
+};
 
 // How the iterations of the nest's loop run. If `way` is null, they run one by one.
 typedef struct {
@@ -240,6 +247,14 @@ static bool can_llvm_vectorise(const ad_nest *n) {
   return can;
 }
 
+// As for the rows of a sparse matrix, which are mostly short.
+static bool depends_on_load(const ir_inst *value, const ir_inst *loop, int depth) {
+  bool depends = value->op == IR_LOAD;
+  for (unsigned i = 0; depth && i < value->count; i++)
+    depends |= depends_on_load(value->operands[i], loop, depth - 1);
+  return loop && ad_is_in_loop(value, loop) && depends;
+}
+
 static void consider(ad_nest *n, const map *nests, ad_option_for_loop *way, unsigned in_register) {
   if (way->factor < 2) way->obstacle = "that would be no faster";
   if (way->obstacle) return;
@@ -247,7 +262,8 @@ static void consider(ad_nest *n, const map *nests, ad_option_for_loop *way, unsi
   if (n->variables.turns)
     way->cost = most(way->cost + n->variables.turns, n->variables.turns * FLOAT_LATENCY);
   if (n->variables.leading.count || n->variables.trailing.count) way->cost = most(way->cost, n->latency);
-  if (way->cost >= WORTHWHILE * n->cost) {
+  const bool is_short = depends_on_load(n->loop->operands[0], ir_enclosing_loop(n->loop), MAX_DEPTH);
+  if (way->cost >= (is_short ? WORTHWHILE / 2 : WORTHWHILE) * n->cost) {
     way->obstacle = "that would be no faster";
     return;
   }

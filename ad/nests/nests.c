@@ -65,6 +65,22 @@ static const char *describe(const ad_nest *n, bool is_over_budget) {
   return pool_format(p, "not vectorised, as %s, and not tiled, as %s", n->simd.obstacle, n->jam.obstacle);
 }
 
+// It may have to make all the iterations, if they are few. So its replay's innermost loops still get lanes,
+// which LLVM wouldn't give them.
+static void optimise_remainder(optimiser *o, const ir_inst *loop) {
+  ir_list loops = {0};
+  list_uses(o);
+  IR_WALK (inner, loop->regions[0])
+    if (inner->op == IR_LOOP && ad_is_innermost(inner) && !is_left_alone(inner))
+      VEC_PUSH(o->ad->pool, loops, inner);
+  VEC_EACH (inner, loops) {
+    ad_nest n = {.ad = o->ad, .loop = inner};
+    ad_examine(&n, &o->uses, NULL);
+    ad_choose(&n, &o->nests, true);
+    if (n.chosen) ad_transform(&n);
+  }
+}
+
 static void apply(optimiser *o, const ir_region *region) {
   IR_EACH (inst, region) {
     const ad_nest *n = inst->op == IR_LOOP ? map_get(&o->nests, inst) : NULL;
@@ -76,6 +92,7 @@ static void apply(optimiser *o, const ir_region *region) {
     }
     o->copied += (size_t)(inst->end - inst->position) * (n->chosen == &n->jam ? n->jam.factor : 1);
     const ir_inst *made = ad_transform(n);
+    if (!ad_is_innermost(inst)) optimise_remainder(o, inst);
     if (made->lanes) continue;
     ad_simplify_within(o->ad, made->parent);
     list_uses(o);
