@@ -9,6 +9,7 @@ from pathlib import Path
 
 import embedding
 import libraries
+import matrices
 import sparse
 from bench import PARAMETERS, Table, column, tabulate
 from engines import BUILD, TESTS, Adjit, Enzyme, Request
@@ -18,10 +19,10 @@ RUNS = [
     ("fast", "Reverse", 1),
     ("strict", "Reverse", 1),
     ("fast", "Reverse", 8),
-    ("fast", "Forward", 1),
     ("strict", "Forward", 1),
-    ("fast", "Forward", 8),
+    ("fast", "ReverseSplit", 1),
 ]
+TUNED = sorted([*KERNELS, *(TESTS / "bench" / "varied").iterdir()], key=lambda kernel: kernel.stem)
 UNTUNED = sorted((TESTS / "bench" / "untuned").iterdir())
 COLOURS = {"adjit": "#1f6fb4", "enzyme": "#c9812a"}
 
@@ -56,14 +57,17 @@ def main() -> int:
     tables = []
     for profile, mode, width in RUNS:
         print(f"\n# {mode}, width {width}, {profile} profile", flush=True)
-        tables.append(tabulate(KERNELS, engines, profile, Request(mode, width, "double", PARAMETERS)))
-    if any(len(column(table, "adjit/primal")) < len(KERNELS) for table in tables):
+        peers = engines if mode != "ReverseSplit" and width == 1 else engines[:1]
+        tables.append(tabulate(TUNED, peers, profile, Request(mode, width, "double", PARAMETERS)))
+    if any(len(column(table, "adjit/primal")) < len(TUNED) for table in tables):
         return 1
     (BUILD / "performance.svg").write_text(chart(tables[0], [engine.name for engine in engines]))
     for profile, mode, width in RUNS[:2]:
         print(f"\n# Kernels that adjit wasn't tuned to: {mode}, width {width}, {profile} profile", flush=True)
-        tabulate(UNTUNED, engines, profile, Request(mode, width, "double", PARAMETERS))
-    for name, section in (SECTIONS | embedding.SECTIONS | libraries.SECTIONS | sparse.SECTIONS).items():
+        tabulate(UNTUNED, engines[:1], profile, Request(mode, width, "double", PARAMETERS))
+    for name, section in (
+        SECTIONS | matrices.SECTIONS | embedding.SECTIONS | libraries.SECTIONS | sparse.SECTIONS
+    ).items():
         print(f"\n# {name}", flush=True)
         section()
     print(f"\nThe chart is in {BUILD / 'performance.svg'}")
