@@ -13,7 +13,7 @@
     heap[parent] = sinking;                                                                                  \
   }                                                                                                          \
   MODEL_OF("_ZNSt3__16__sortIRNS_6__lessI" letter letter "EEP" letter "EEvT0_S5_T_", void, sort_##name,      \
-           type *first, type *last, const void *order __attribute__((unused))) {                             \
+           type *first, const type *last, const void *order __attribute__((unused))) {                       \
     size_t count = (size_t)(last - first);                                                                   \
     for (size_t i = count / 2; i-- > 0;) sift_##name(first, i, count);                                       \
     while (count-- > 1) {                                                                                    \

@@ -47,19 +47,19 @@ LLVMValueRef x86_apply(preparer *, LLVMValueRef call, const rule *);
 // `name` is what follows "llvm.x86.avx512.". Null if there is no rule.
 LLVMValueRef x86_lower_avx512(preparer *, LLVMValueRef call, const char *name);
 
-// Rules.
-LLVMValueRef x86_extreme(const site *, unsigned lane);
-LLVMValueRef x86_fuse_alternately(const site *, unsigned lane);
-LLVMValueRef x86_narrow(const site *, unsigned lane);
-LLVMValueRef x86_permute(const site *, unsigned lane);
-LLVMValueRef x86_shift(const site *, unsigned lane);
+// Rules, for lane `i`.
+LLVMValueRef x86_extreme(const site *, unsigned i);
+LLVMValueRef x86_fuse_alternately(const site *, unsigned i);
+LLVMValueRef x86_narrow(const site *, unsigned i);
+LLVMValueRef x86_permute(const site *, unsigned i);
+LLVMValueRef x86_shift(const site *, unsigned i);
 LLVMValueRef x86_gather(const site *, unsigned unused);
 LLVMValueRef x86_scatter(const site *, unsigned unused);
 
 // Parts of rules.
-LLVMValueRef x86_test(const site *, unsigned lane); // by the predicate in the third operand
+LLVMValueRef x86_test(const site *, unsigned i); // by the predicate in the third operand
 LLVMValueRef x86_round(const site *, LLVMValueRef, unsigned mode);
-LLVMValueRef x86_call_libm(const site *, const char *stem, LLVMValueRef *arguments, unsigned count);
+LLVMValueRef x86_call_libm(const site *, const char *name, LLVMValueRef *arguments, unsigned count);
 // The intrinsic's estimate of 1/x, or with the variant of 1/sqrt(x), with the derivative of the exact one.
 LLVMValueRef x86_estimate(const site *, LLVMValueRef x, const char *intrinsic);
 
