@@ -3,11 +3,12 @@
 // reads from that, as its replay then can. Where only the run can tell that the nest's stores miss the range,
 // as with slices of one block, the nest as it was is kept for when they don't.
 #include "ad/ir/maths.h"
+#include "ad/loops/divergence.h"
 #include "ad/loops/nest.h"
 #include "ad/loops/ranges.h"
 #include "ad/reverse/reverse.h"
 
-enum { MAX_NEST = 1500, MAX_TESTS = 32, FEW_TRIPS = 4 };
+enum { MAX_NEST = 1500, MAX_TESTS = 32, FEW_TRIPS = 4, SPARE_BYTES = 1 << 20 };
 
 // Loads in one region that are a constant apart.
 typedef struct {
@@ -108,7 +109,7 @@ static bool is_plain(const ir_inst *loop) {
 static void choose_sources(nest *n) {
   size_t kept = 0;
   IR_WALK (load, n->loop->regions[0])
-    if (load->op == IR_LOAD && map_get(n->wanted, load) &&
+    if (load->op == IR_LOAD && load->space.owner && !load->space.shadow && map_get(n->wanted, load) &&
         !(load->flags & (IR_RELOADABLE | IR_NO_COMPANIONS)))
       add_load(n, load);
   VEC_EACH (s, n->sources)
@@ -134,14 +135,16 @@ static ir_inst *times_read(const nest *n, ad_ahead *ahead, const source *s) {
   return times;
 }
 
-// A range with gaps, in a nest that runs again and again, could take more of the tape than its loads would.
+// A range with gaps could take far more of the tape than its loads would.
 static ir_inst *test_source(const nest *n, ad_ahead *ahead, const source *s) {
   ad_context *ad = n->ad;
   const ad_range range = ad_emit_range(ad, ahead, &s->whole);
   ir_inst *times = times_read(n, ahead, s), *all = ir_bool(ad, true);
-  if (!n->runs_once && !(ad_has_constant_strides(&s->whole.address) && ad_is_innermost(n->loop)))
+  if (!ad_has_constant_strides(&s->whole.address) || !ad_is_innermost(n->loop)) {
+    ir_inst *loaded = ir_binary_by(ad, LLVMMul, times, 2 * s->whole.size);
     all = ir_compare(ad, LLVMIntULE, ad_emit_bytes(ad, &range),
-                     ir_binary_by(ad, LLVMMul, times, 2 * s->whole.size));
+                     ir_binary_by(ad, LLVMAdd, loaded, n->runs_once ? SPARE_BYTES : 0));
+  }
   VEC_EACH (store, s->stores) {
     const ad_range written = ad_emit_range(ad, ahead, &store);
     all = ir_binary(ad, LLVMAnd, all, ad_test_apart(ad, ahead, &range, &written));
@@ -175,9 +178,26 @@ static void copy_source(const nest *n, const source *s) {
   }
 }
 
+// If two loops shared a variable that is private to each, it would seem to outlive their iterations.
+static void rename_private_variables(const nest *n, map *copies) {
+  map outside = {0};
+  const ir_region *body = n->loop->parent;
+  while (body->owner) body = body->owner->parent;
+  IR_WALK (inst, body)
+    for (unsigned i = 0; i < inst->count && !ad_is_in_loop(inst, n->loop); i++)
+      if (inst->operands[i]->op == IR_VARIABLE) map_put(n->ad->pool, &outside, inst->operands[i], inst);
+  IR_WALK (inst, n->loop->regions[0]) {
+    const ir_inst *variable = ad_variable_of(inst);
+    if (variable && !map_get(&outside, variable) && !map_get(copies, variable))
+      map_put(n->ad->pool, copies, variable,
+              (variable->linear ? ir_t_variable : ir_variable)(n->ad, variable->type));
+  }
+}
+
 static void keep_for_otherwise(const nest *n, ir_inst *condition) {
   ad_context *ad = n->ad;
   map copies = {0};
+  rename_private_variables(n, &copies);
   ir_inst *choice = ir_if(ad, condition);
   ir_at_end(ad, choice->regions[1]);
   ad_copy_whole(ad, n->loop, &copies, true);
