@@ -21,6 +21,22 @@ ir_inst *pt_agree(ad_context *ad, ir_inst *actual, ir_inst *nearby) {
   return ir_compare(ad, LLVMRealOLT, magnitude(ad, gap), bound);
 }
 
+ir_inst *pt_term_of(ad_context *ad, ir_inst *sum, const ir_inst *base) {
+  ir_inst **operands = sum->operands;
+  if (pt_is_math(sum, "add") && (operands[0] == base || operands[1] == base))
+    return operands[operands[0] == base];
+  if (pt_is_math(sum, "sub") && operands[0] == base)
+    return pt_like(ad, ad_emit_math(ad, "neg", sum->type, 1, &operands[1]), sum);
+  if (pt_is_math(sum, "fmuladd fma") && operands[2] == base)
+    return pt_like(ad, ad_emit_math(ad, "mul", sum->type, 2, operands), sum);
+  return NULL;
+}
+
+ir_inst *pt_add_term_if(ad_context *ad, ir_inst *base, ir_inst *term, ir_inst *condition) {
+  term = pt_like(ad, ir_select(ad, condition, term, ir_zero(ad, term->type)), term);
+  return ad_emit_math(ad, "add", base->type, IR_OPERANDS(base, term));
+}
+
 static ir_inst *is_finite(ad_context *ad, ir_inst *value) {
   return ir_compare(ad, LLVMRealOLT, magnitude(ad, ir_freeze(ad, value)),
                     pt_real(ad, value->type, __builtin_inf()));

@@ -105,14 +105,35 @@ static void keep_what_is_overwritten(ad_trial *t, const ir_region *actual) {
   }
 }
 
+// Where the real arm leaves a sum as it is, and the general one adds a term.
+static void separate_terms(ad_trial *t, const shortcut *s) {
+  ad_context *ad = s->p->ad;
+  map sums = {0};
+  IR_EACH (inst, s->branch->regions[s->general])
+    if (inst->op == IR_SET) map_put(ad->pool, &sums, inst->operands[0], inst->operands[1]);
+  IR_EACH (inst, s->branch->regions[!s->general]) {
+    ir_inst *sum = inst->op == IR_SET ? map_get(&sums, inst->operands[0]) : NULL;
+    ir_inst *term = sum ? pt_term_of(ad, pt_copy_of(t, sum), inst->operands[1]) : NULL;
+    for (size_t i = 0; term && i < t->variables.count; i++) {
+      ad_variable_pair *pair = &t->variables.at[i];
+      if (pair->real != inst->operands[0]) continue;
+      pair->own = pt_like(ad, ir_variable(ad, term->type), pair->real);
+      pair->is_term = true;
+      ir_set(ad, pair->own, term);
+    }
+  }
+}
+
 static void copy_span(ad_trial *t, const shortcut *s) {
   ad_context *ad = s->p->ad;
   if (s->general >= 0)
     pt_copy_region(t, s->branch->regions[s->general]);
   else
     pt_copy_instruction(t, s->branch);
-  if (s->general >= 0 && !s->nearby->is_tie && !t->refusal)
+  if (s->general >= 0 && !s->nearby->is_tie && !t->refusal) {
+    if (s->last == s->branch) separate_terms(t, s);
     keep_what_is_overwritten(t, s->branch->regions[!s->general]);
+  }
   for (ir_inst *inst = s->branch; inst != s->last && !t->refusal; inst = successor(inst))
     if (successor(inst) == inst->next)
       pt_copy_instruction(t, inst->next);
@@ -198,6 +219,11 @@ static bool is_merged(const shortcut *s, const ir_inst *variable) {
          is_result(s, variable);
 }
 
+static ir_inst *with_term(ad_context *ad, ir_inst *sum, ir_inst *term) {
+  ir_inst *formula = pt_add_term_if(ad, sum, term, pt_agree(ad, ir_zero(ad, term->type), term));
+  return pt_with_slope_of(ad, sum, pt_like(ad, formula, sum));
+}
+
 static ir_inst *merge(ad_trial *t, const shortcut *s) {
   ad_context *ad = s->p->ad;
   ir_after_results(ad, s->last);
@@ -205,8 +231,9 @@ static ir_inst *merge(ad_trial *t, const shortcut *s) {
   ir_if(ad, pt_and(ad, is_comparable(t, s), ir_get(ad, t->regular)));
   VEC_EACH (pair, t->variables) {
     if (!is_merged(s, pair.real)) continue;
-    ir_inst *actual = get(ad, pair.real);
-    ir_set(ad, pair.real, pt_merged(ad, actual, get(ad, pair.own), ir_bool(ad, true)));
+    ir_inst *actual = get(ad, pair.real), *own = get(ad, pair.own);
+    ir_set(ad, pair.real,
+           pair.is_term ? with_term(ad, actual, own) : pt_merged(ad, actual, own, ir_bool(ad, true)));
     t->has_results = true;
   }
   pt_merge_stores(t);

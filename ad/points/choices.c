@@ -77,12 +77,29 @@ static bool goes_further(const ad_points *p, const ir_inst *inst, const ad_nearb
   return !pt_varies(p, inst) || (pt_is_math(inst, "mul neg") && nearby->products < MAX_PRODUCTS);
 }
 
+// Null unless the choice is whether to add a term to a sum.
+static ir_inst *follow_term(ad_points *p, const ir_inst *select, const ad_nearby *nearby) {
+  ad_context *ad = p->ad;
+  ir_inst *const *operands = select->operands, *test = nearby_value(p, operands[0]);
+  if (!ir_is_number(test, NULL)) return NULL;
+  const bool adds_when = ir_is(test, true);
+  ir_inst *base = operands[1 + adds_when], *term = pt_term_of(ad, operands[2 - adds_when], base);
+  if (!term) return NULL;
+  ir_inst *agrees = pt_agree(ad, ir_zero(ad, term->type), term);
+  agrees = pt_and(ad, agrees, pt_is_regular(p, term, nearby->test));
+  return pt_add_term_if(ad, base, term,
+                        ir_binary(ad, LLVMOr, adds_when ? operands[0] : ir_not(ad, operands[0]), agrees));
+}
+
 static void follow(ad_points *p, ir_inst *inst, const ad_nearby *nearby) {
   ad_context *ad = p->ad;
   const bool only_gates = inst->op == IR_SELECT && !has_nearby_arm(p, inst);
   const bool is_continuous = only_gates && nearby->is_tie && pt_is_extremum(inst, (ir_inst *[2]){0});
   ir_inst *value = pt_split(ad, inst), **operands = value->operands, *formula = nearby->value;
-  if (!is_continuous) {
+  ir_inst *sum = only_gates ? follow_term(p, value, nearby) : NULL;
+  if (sum) {
+    formula = sum;
+  } else if (!is_continuous) {
     ir_inst *agrees = pt_agree(ad, value, formula);
     ad_guard *guard = POOL_NEW(ad->pool, ad_guard);
     *guard = (ad_guard){nearby->test, pt_and(ad, agrees, pt_is_regular(p, formula, nearby->test))};

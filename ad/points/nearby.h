@@ -73,6 +73,10 @@ bool pt_is_steered(ad_points *, const ir_inst *);
 // agreement.c: whether the nearby way may be followed. These emit conditions.
 
 ir_inst *pt_agree(ad_context *, ir_inst *actual, ir_inst *nearby);
+// A skipped term of a sum is compared with zero, and not the sum with the sum. That leaves a loop's sum a
+// plain one, to fuse and to vectorise. The first gives the term that `sum` adds to `base`, or null.
+ir_inst *pt_term_of(ad_context *, ir_inst *sum, const ir_inst *base);
+ir_inst *pt_add_term_if(ad_context *, ir_inst *base, ir_inst *term, ir_inst *condition);
 // The operations that led to the value are finite, as are their slopes. `test` may be null.
 ir_inst *pt_is_regular(ad_points *, ir_inst *value, const ir_inst *test);
 // An operation that is sure not to be, wherever the test's operands are equal.

@@ -215,7 +215,7 @@ void pt_pair_variable(ad_trial *t, ir_inst *real) {
   ad_context *ad = t->p->ad;
   if (!map_get(&t->p->reads, real) || map_get(&t->checked, real)) return;
   map_put(ad->pool, &t->checked, real, real);
-  VEC_PUSH(ad->pool, t->variables, ((ad_variable_pair){real, pt_copy_of(t, real)}));
+  VEC_PUSH(ad->pool, t->variables, ((ad_variable_pair){.real = real, .own = pt_copy_of(t, real)}));
 }
 
 static void copy_set(ad_trial *t, ir_inst *set) {

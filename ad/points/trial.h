@@ -12,6 +12,7 @@
 
 typedef struct {
   ir_inst *real, *own;
+  bool is_term; // the trial's has only what it adds to the real one
 } ad_variable_pair;
 
 typedef struct {
