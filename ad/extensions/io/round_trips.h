@@ -19,7 +19,7 @@ typedef struct {
   // those that mustn't arrive, as they would become a useful number; in a stream, only if it is the program's
   // own.
   unsigned forms;
-  bool doubtful; // the source may as well be text
+  bool may_be_text; // the source may as well be text
 } ad_end;
 
 typedef struct {

@@ -48,8 +48,8 @@ static ir_inst *taint_of_value(tracker *t, ir_inst *value) {
 
 static ir_inst *taint_of_source(tracker *t, const ad_step *step, ad_end source) {
   ad_context *ad = t->ad;
-  const bool may_be_numbers = source.doubtful && source.forms & step->vertex.wanted;
-  ir_inst *own = small(ad, source.doubtful ? 0 : source.forms);
+  const bool may_be_numbers = source.may_be_text && source.forms & step->vertex.wanted;
+  ir_inst *own = small(ad, source.may_be_text ? 0 : source.forms);
   if (!may_be_numbers && !(source.vertex->holds & step->vertex.wanted)) return own;
   return either(ad, own,
                 source.port.medium == RT_VALUE ? taint_of_value(t, ad_numbered(step->inst, source.port.at))
