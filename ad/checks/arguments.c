@@ -51,29 +51,36 @@ static ir_inst *copy_parameter(ad_context *ad, check *c, ad_footprint *f, ir_ins
   return copy;
 }
 
+static bool may_be_constant(const ad_context *ad) {
+  return ad->request->marker && ad->request->marker->runtime_activity;
+}
+
+void ad_add_arrays_of(ad_context *ad, ad_footprint *f, ad_argument a, unsigned number) {
+  ir_inst *shadow = a.companions ? map_get(&f->copies, a.companions[ad_shadow_count(ad) - 1]) : NULL;
+  for (size_t i = 0; i < a.count && (a.is_pointer || !shadow) && f->ids < RT_MAX_ARRAYS; i++) {
+    ir_inst *base = map_get(&f->copies, a.scalars[i]);
+    if (base->type != ad->pointer || !ad_node_of(ad, a.scalars[i])) continue;
+    if (shadow && may_be_constant(ad))
+      shadow = ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, base), ir_zero(ad, ad->pointer), shadow);
+    ad_add_array(ad, f,
+                 (ad_array){a.scalars[i], base, shadow, .parameter = number, .id = f->ids++,
+                            .flags = ad->spec->parameters[number] == AD_ACTIVE_ONLY ? RT_UNWANTED : 0});
+  }
+}
+
 // Returns the function's own scalars, which are the arguments of the order before.
 static ir_list add_parameters(ad_context *ad, check *c, ad_footprint *f) {
-  const bool may_be_constant = ad->request->marker && ad->request->marker->runtime_activity;
   const ad_arguments arguments = ad_list_arguments(ad);
   ir_list own = {0};
   VEC_EACH_INDEXED (a, index, arguments) {
     const unsigned number = (unsigned)index;
-    ir_inst *shadow = NULL;
     for (size_t i = 0; i < a.count; i++) VEC_PUSH(ad->pool, own, copy_parameter(ad, c, f, a.scalars[i]));
     for (unsigned i = 0; a.companions && i < ad_shadow_count(ad); i++) {
-      shadow = copy_parameter(ad, c, f, a.companions[i]);
-      if (!a.is_pointer || !may_be_constant)
+      ir_inst *shadow = copy_parameter(ad, c, f, a.companions[i]);
+      if (!a.is_pointer || !may_be_constant(ad))
         ad_add_array(ad, f, (ad_array){a.companions[i], shadow, .parameter = number, .id = -1});
     }
-    for (size_t i = 0; i < a.count && (a.is_pointer || !shadow) && f->ids < RT_MAX_ARRAYS; i++) {
-      ir_inst *base = map_get(&f->copies, a.scalars[i]);
-      if (base->type != ad->pointer || !ad_node_of(ad, a.scalars[i])) continue;
-      if (shadow && may_be_constant)
-        shadow = ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, base), ir_zero(ad, ad->pointer), shadow);
-      ad_add_array(ad, f,
-                   (ad_array){a.scalars[i], base, shadow, .parameter = number, .id = f->ids++,
-                              .flags = ad->spec->parameters[number] == AD_ACTIVE_ONLY ? RT_UNWANTED : 0});
-    }
+    ad_add_arrays_of(ad, f, a, number);
   }
   return own;
 }
@@ -241,7 +248,10 @@ static void reject_overlaps(ad_context *ad, check *c, const ad_footprint *f, hul
   ir_after(ad, branch);
 }
 
-// For code that can't call the runtime: a map's item, and a marker that is differentiated again.
+bool ad_entry_compares_sweeps(const ad_context *ad) {
+  const ad_marker *marker = ad->request->marker;
+  return !ad->request->map && !(marker && (marker->has_later_order || ad->has_later_order));
+}
 static void reject_equal_starts(ad_context *ad, hull_list hulls) {
   VEC_EACH (a, hulls)
     VEC_EACH (b, hulls) {
@@ -280,7 +290,6 @@ static void check_earlier_order(ad_context *ad, ir_list arguments) {
 
 void ad_check_arguments(ad_context *ad) {
   if (ad->request->is_callback) return; // its caller is a derivative
-  const ad_marker *marker = ad->request->marker;
   check *c = POOL_NEW(ad->pool, check);
   ad_footprint footprint = {0};
   c->function.is_active = true;
@@ -293,7 +302,7 @@ void ad_check_arguments(ad_context *ad) {
   if (ad->checks.count) check_earlier_order(ad, own);
   ad_find_footprint(ad, &footprint);
   reject_null_companions(ad, &footprint, true);
-  if (ad->request->map || (marker && (marker->has_later_order || ad->has_later_order)))
+  if (!ad_entry_compares_sweeps(ad))
     reject_equal_starts(ad, list_hulls(ad, &footprint));
   else
     reject_overlaps(ad, c, &footprint, list_hulls(ad, &footprint));

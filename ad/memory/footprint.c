@@ -356,7 +356,6 @@ static void note_uses(walker *w, ir_inst *inst, map *seen) {
   }
 }
 
-// It compares numbers, or tests an element of a mask, and so says nothing of how far an index may go.
 static bool is_about_data(const ir_inst *condition, int depth) {
   if (condition->op == IR_CONSTANT) return true;
   if (condition->op == IR_COMPARE)
@@ -367,6 +366,11 @@ static bool is_about_data(const ir_inst *condition, int depth) {
   for (unsigned i = 0; all && i < condition->count; i++)
     all = is_about_data(condition->operands[i], depth - 1);
   return all;
+}
+
+bool ad_is_about_data(const ir_inst *condition) {
+  enum { DEPTH = 4 };
+  return is_about_data(condition, DEPTH);
 }
 
 static void follow_variable(walker *w, ir_inst *inst) {
@@ -418,14 +422,13 @@ static void merge_sides(walker *w, const change *c, ir_inst *condition) {
 static void follow(walker *, const ir_region *, map *seen);
 
 static void follow_branch(walker *w, const ir_inst *branch, map *seen) {
-  enum { DEPTH = 4 };
   ad_context *ad = w->ad;
   const walker before = *w;
   ir_inst *condition = fixed(w, branch->operands[0]), *after = ir_bool(ad, false);
   const change_list changes = list_changes(w, branch);
   bool stops = false;
   w->is_conditional |= !condition;
-  w->may_be_guarded |= !condition && !(branch->parent->loops && is_about_data(branch->operands[0], DEPTH));
+  w->may_be_guarded |= !condition && !(branch->parent->loops && ad_is_about_data(branch->operands[0]));
   for (int i = 0; i < 2; i++) {
     ir_inst *side = !condition
                         ? before.reached

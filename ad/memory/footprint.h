@@ -38,6 +38,9 @@ ad_array *ad_add_array(ad_context *, ad_footprint *, ad_array);
 // Given the copies and the arguments' arrays, finds the rest, and emits its values at the cursor.
 void ad_find_footprint(ad_context *, ad_footprint *);
 
+// It compares numbers, or tests an element of a mask, and so says nothing of how far an index may go.
+bool ad_is_about_data(const ir_inst *condition);
+
 // From a sweep's lowest address to just past its highest, as integers. They are arbitrary unless it is
 // reached.
 typedef struct {

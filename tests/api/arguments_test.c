@@ -388,3 +388,142 @@ TEST(an_array_that_is_used_by_name_may_share_a_callee_with_such_a_pointer_and_an
   assert_ok(try_call(compile_with(program, "f", array_and_data[0], without("inline")), 1, &x, &dx, NULL));
   assert_close(dx, (4 * x) + other);
 }
+
+// Each squares `x`, and then sums its products with the first `n` of `data`.
+static const char unforeseen[] = SOURCE(
+    int order[] = {3, 2, 1, 0}; static double squares(long n, double *x) {
+      for (long i = 0; i < n; i++) x[order[i]] *= x[order[i]];
+      return 0;
+    } double gathered(long n, double *x, const double *data) {
+      double sum = squares(n, x);
+      for (long i = 0; i < n; i++) sum += x[order[i]] * data[order[i]];
+      return sum;
+    } double guarded(long n, double *x, const double *data) {
+      double sum = squares(n, x);
+      for (long i = -9; i < 9; i++)
+        if (i * i * i >= 0 && i * i < n * n) sum += x[i] * data[i];
+      return sum;
+    } double triangular(long n, double *x, const double *data) {
+      double sum = 0;
+      for (long i = 0; i < n; i++) x[i] *= x[i];
+      for (long i = 0; i < n; i++)
+        for (long j = 0; j <= i; j++) sum += x[j] * data[j] / (n - j);
+      return sum;
+    } double ending_early(long n, double *x, const double *data) {
+      double sum = squares(n, x);
+      while (sum >= 0 && n--) sum += *x++ * *data++;
+      return sum;
+    } static double halves(long n, const double *a, const double *b) {
+      return n == 1 ? *a * *b : halves(n / 2, a, b) + halves(n - n / 2, b + n / 2, a + n / 2);
+    } double recursive(long n, double *x, const double *data) {
+      return squares(n, x), halves(n, x, data);
+    } double swapped(long n, double *x, const double *data) {
+      const double *a = x, *b = data, *kept;
+      double sum = squares(n, x);
+      for (long i = 0; i < n; i++) sum += a[i] * b[i], kept = a, a = b, b = kept;
+      return sum;
+    } double listed(long n, double *x, const double *data) {
+      const double *volatile rows[4];
+      double sum = squares(n, x);
+      for (long i = 0; i < n; i++) rows[i] = data + i;
+      for (long i = 0; i < n; i++) sum += x[i] * *rows[i];
+      return sum;
+    });
+
+static void check_shifts(adjit_derivative *d, bool is_reverse) {
+  for (int shift = -LENGTH - 1; shift <= LENGTH + 1; shift++) {
+    double pool[ROOM], dx[LENGTH * 3] = {0};
+    for (int i = 0; i < ROOM; i++) pool[i] = 3;
+    const adjit_status status = try_call(d, LENGTH, pool + MARGIN, dx, pool + MARGIN + shift);
+    if (shift > -LENGTH && shift < LENGTH) {
+      assert_rejected(status, "pass a copy");
+      continue;
+    }
+    assert_ok(status);
+    if (is_reverse) assert_close(dx[LENGTH - 1], 2 * 3 * 3);
+  }
+}
+
+TEST(an_overlap_that_only_the_run_shows_fails_and_neighbours_do_not) {
+  static const char *const functions[] = {"gathered",  "guarded", "triangular", "ending_early",
+                                          "recursive", "swapped", "listed"};
+  adjit_program *program = program_with(unforeseen, "-O2");
+  for (size_t i = 0; i < COUNT(functions); i++)
+    for (size_t k = 0; k < 2; k++) {
+      const size_t spec = (i + k) % COUNT(array_and_data);
+      check_shifts(compile(program, functions[i], array_and_data[spec]), spec != 1);
+    }
+  check_shifts(
+      compile_with(program_with(unforeseen, "-O0"), "gathered", array_and_data[0], without("inline")), true);
+}
+
+TEST(gathered_arrays_that_overlap_in_part_need_shadows_that_overlap_alike) {
+  adjit_program *program = program_of("void f(const int *at, const double *x, double *y) {"
+                                      "  for (; *at >= 0; at++) y[*at] = 2 * x[*at]; }");
+  adjit_derivative *d = compile(program, "f", "Forward, Const, Dual, Dual, None");
+  double x[2 * LENGTH] = {0}, dx[2 * LENGTH] = {1}, dy[LENGTH] = {0};
+  const int at[] = {0, 1, 2, 3, -1};
+  assert_rejected(RESULT(d, POINTER(at), POINTER(x), POINTER(dx), POINTER(x + 3), POINTER(dy)),
+                  "overlap alike");
+  assert_rejected(RESULT(d, POINTER(at), POINTER(x), POINTER(dx), POINTER(x + LENGTH), POINTER(dx + 3)),
+                  "overlap alike");
+  assert_ok(RESULT(d, POINTER(at), POINTER(x), POINTER(dx), POINTER(x + 1), POINTER(dx + 1)));
+  assert_close(dx[LENGTH], 16);
+}
+
+TEST(a_gathered_array_may_lie_among_the_members_or_the_rows_of_a_const_one) {
+  adjit_program *program =
+      program_with(SOURCE(
+                       int at[] = {1, 0}; struct model { double scale, state[2], rates[2]; };
+                       double members(long n, double *x, const struct model *m) {
+                         for (long i = 0; i < n; i++) x[at[i]] *= m->scale * m->rates[at[i]];
+                         return x[1];
+                       } double columns(long n, double *x, const double *data) {
+                         for (long i = 0; i < n; i++) x[2 * at[i]] *= data[2 * at[i]];
+                         return x[2];
+                       } double rows(long n, double *x, double **data) {
+                         for (long i = 0; i < n; i++) x[at[i]] *= data[i][at[i]];
+                         return x[1];
+                       }),
+                   "-O2");
+  double pool[] = {2, 3, 5, 7, 11, 13}, dx[3][3] = {0};
+  assert_ok(try_call(compile(program, "members", array_and_data[0]), 2, pool + 1, dx[0], pool));
+  assert_close(dx[0][1], 2 * 11);
+  assert_ok(try_call(compile(program, "columns", array_and_data[0]), 2, pool + 3, dx[1], pool + 2));
+  assert_close(dx[1][2], 11);
+  adjit_derivative *d = compile(program, "rows", array_and_data[0]);
+  assert_ok(try_call(d, 2, pool + 1, dx[2], (void *)(double *[]){pool + 3, pool}));
+  assert_close(dx[2][1], 11);
+  assert_rejected(try_call(d, 2, pool + 1, dx[2], (void *)(double *[]){pool + 3, pool + 2}), "parameter 2");
+}
+
+TEST(a_variable_may_not_point_into_a_part_that_is_only_gathered_or_used_in_a_callee) {
+  adjit_program *program = program_of(
+      "double *held; int at[] = {3, 0};"
+      "double sum(long n, const double *x) { return n ? sin(sum(n - 1, x + 1)) + *x : 0; }"
+      "double called(long n, const double *x, const double *data) { return sum(2 * n, x) * *held; }"
+      "double gathered(long n, const double *x, const double *data) {"
+      "  double y = *held; while (n--) y *= x[at[n]]; return y; }");
+  double x[LENGTH + 1] = {0}, dx[LENGTH] = {0}, **held = variable(program, "held");
+  for (int i = 0; i < 2; i++) {
+    adjit_derivative *d = compile(program, i ? "called" : "gathered", array_and_data[0]);
+    *held = x + LENGTH - 1;
+    assert_aliased(try_call(d, 2, x, dx, NULL));
+    *held = x + LENGTH;
+    assert_ok(try_call(d, 2, x, dx, NULL));
+  }
+}
+
+TEST(a_higher_order_fails_for_the_overlaps_that_the_first_meets) {
+  adjit_derivative *d =
+      differentiate(compile(program_with(unforeseen, "-O2"), "recursive", array_and_data[0]),
+                    "Forward, Const, Dual, Dual, Const, Const, Const");
+  for (int shift = LENGTH - 1; shift <= LENGTH; shift++) {
+    double x[2 * LENGTH] = {[LENGTH] = 5}, v[LENGTH] = {1}, dx[LENGTH] = {0}, ddx[LENGTH] = {0}, seed = 1;
+    const adjit_status status = RESULT(d, VALUE(long, LENGTH), POINTER(x), POINTER(v), POINTER(dx),
+                                       POINTER(ddx), POINTER(x + shift), POINTER(&seed));
+    if (shift < LENGTH) assert_rejected(status, "parameter 2");
+    if (shift == LENGTH) assert_ok(status);
+    if (shift == LENGTH) assert_close(ddx[0], 2 * 5);
+  }
+}
