@@ -202,6 +202,7 @@ const ad_external ad_libc_rows[] = {
    .to = DESCRIPTOR(1)},
   {"mmap mmap64", AD_UNKNOWN, .type = "ptr(ptr, i64, i32, i32, i32, i64)", .from = DESCRIPTOR(5),
    .to = SIZED(BYTES, AD_RESULT, 2), .opens = SIZED(MAPPING, 2, 5)},
+  {"munmap msync madvise mprotect", AD_UNKNOWN, .type = "i32(ptr, i64, plain*)"}, // which read no file
   {.names = NULL},
 };
 // clang-format on

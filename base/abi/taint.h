@@ -43,9 +43,9 @@ typedef enum {
   RT_PROCESS,        // another one, which may read any file, and write what it makes of it to any other
   RT_KERNEL_COPY,    // the same, but its reads leave no trace
   RT_MAPPING,        // a link: the descriptor `size`, of which as many bytes as `address` says are mapped
+  RT_UNSEEN_CODE,    // a function without IR, which may read any file
   // Events, which are set without a taint.
-  RT_UNSEEN_CODE,  // is about to run. Its taint is that of the files which it has read since.
-  RT_READERS,      // such code or another process may come, so the files that are written must be watched
+  RT_READERS,      // another process may come, so the files that are written must be watched
   RT_OPENED_FILES, // a descriptor may stand for another file than it did
 } rt_medium;
 

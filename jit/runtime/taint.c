@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -32,8 +33,8 @@ typedef struct taint_record {
   struct taint_record *next; // such file, or mapping
   const void *writer; // the one FILE that did so; null once that is closed, or the record for any other
   bool is_listed, may_be_read_unseen;
-  taint_watch watch;
-  unsigned reads; // that had been seen when unseen code last started
+  int watch;     // inotify's, if positive
+  bool was_read; // by anyone, since the watch began
 } taint_record;
 
 // Those of one call of an entry.
@@ -45,9 +46,9 @@ typedef struct taint_records {
   uintptr_t low, high; // and between which addresses
   int32_t exported;    // every taint that has gone to a command, or to a file that another may read unseen
   taint_record *files, *mappings;
-  bool has_spawned, has_copied, expects_readers;
-  int64_t bytes_read; // by the process, when that was last asked
-  int64_t start;      // of the call, by the clock of the file system
+  bool has_spawned, has_copied;
+  int notifier;  // inotify's descriptor, for a call that may start a process; or negative
+  int64_t start; // of the call, by the clock of the file system
   const char *breach;
   bool incomplete; // for want of memory
 } taint_records;
@@ -65,22 +66,14 @@ static taint_records *open_records;
 // The bounds of the memory that any of those has tainted. They change under the lock and are read without it,
 // as most loads and stores are far from any taint, and may be in a hot loop.
 static _Atomic uintptr_t lowest = UINTPTR_MAX, highest;
+static _Atomic bool has_exported_files; // the same, for whether there is any that unseen code may read
 
-// What a loop that reads a file, or calls a function without IR, needs to stay away from the lock and the
-// kernel.
+// What a loop that reads a file needs to stay away from the lock and the kernel.
 static _Thread_local struct {
   uint64_t epoch;
   const void *file;
   int32_t level, taint;
-  int64_t unseen_since;
-  bool unseen_was_quick;
 } lately;
-
-static int64_t nanoseconds_now(void) {
-  struct timespec now = {0};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return taint_nanoseconds(now);
-}
 
 static bool is_far_from_taints(int32_t medium, const char *address, int64_t size) {
   return (medium == RT_BYTES || medium == RT_CHARACTERS) &&
@@ -105,7 +98,6 @@ static void end_job(taint_job job) {
 }
 
 static void release_record(void *record) {
-  taint_watch_stop(&((taint_record *)record)->watch);
   free(((taint_record *)record)->name);
   free(record);
 }
@@ -117,16 +109,16 @@ static void close_records(void *records, size_t size, size_t alignment) {
   while (*link && *link != records) link = &(*link)->next;
   if (*link) *link = (*link)->next;
   taint_next_epoch();
-  if (!open_records) lowest = UINTPTR_MAX, highest = 0;
-  tdestroy(((taint_records *)records)->tree, release_record);
+  if (!open_records) lowest = UINTPTR_MAX, highest = 0, has_exported_files = false;
   pthread_mutex_unlock(&taint_lock);
+  tdestroy(((taint_records *)records)->tree, release_record);
+  if (((taint_records *)records)->notifier >= 0) close(((taint_records *)records)->notifier);
   free(records);
 }
 
 // A callback, or an inner order, shares those of its caller.
 void adjit_rt_taint_open(void) {
   taint_next_epoch();
-  lately.unseen_was_quick = false;
   taint_job job = start_job(0);
   end_job(job);
   if (job.all) return;
@@ -136,8 +128,10 @@ void adjit_rt_taint_open(void) {
   struct timespec now = {0};
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   job = start_job(0);
-  *fresh = (taint_records){
-      .next = open_records, .start = taint_nanoseconds(now), .tape = root_of((adjit_tape *)adjit_rt_tape())};
+  *fresh = (taint_records){.next = open_records,
+                           .notifier = -1,
+                           .start = taint_nanoseconds(now),
+                           .tape = root_of((adjit_tape *)adjit_rt_tape())};
   if (!job.all) open_records = fresh;
   end_job(job);
 }
@@ -222,41 +216,35 @@ static taint_place follow_link(taint_job job, taint_place place) {
                                     : taint_locate(link->medium, link->address, link->size);
 }
 
-// Of the files that anyone may have read since they were tainted.
+// Only the kernel can tell whether another process has read a file. One that can't be watched counts as read.
+static void watch_file(const taint_records *all, taint_record *file, taint_key key) {
+  char path[RT_NAME_BYTES + 1];
+  if (!file->may_be_read_unseen || !key.is_regular) return;
+  taint_path_of(key, path);
+  file->watch = inotify_add_watch(all->notifier, path, IN_OPEN | IN_ACCESS);
+}
+
+// Of the files that another process may have read.
 static int32_t taint_exported(taint_job job) {
+  struct inotify_event event; // that of a file has no name after it
+  while (job.all->notifier >= 0 && read(job.all->notifier, &event, sizeof event) > 0)
+    for (taint_record *file = job.all->files; file; file = file->next)
+      file->was_read |= event.mask & IN_Q_OVERFLOW || (file->watch == event.wd && !(event.mask & IN_IGNORED));
   int32_t taint = job.all->exported;
-  taint_watch_update();
   for (const taint_record *file = job.all->files; file; file = file->next)
     if (file->level == job.level && file->may_be_read_unseen &&
-        (!file->watch.id || file->watch.reads || job.all->has_copied))
+        (file->watch <= 0 || file->was_read || job.all->has_copied))
       taint |= taint_within(file, 1);
   return taint;
 }
 
-// What others have read before is dropped.
-static void start_unseen_code(int32_t level) {
-  if (!lately.unseen_was_quick) {
-    const taint_job job = start_job(level);
-    taint_watch_update();
-    for (taint_record *file = job.all->files; file; file = file->next)
-      if (file->level == level) file->reads = file->watch.reads;
-    end_job(job);
-  }
-  lately.unseen_since = nanoseconds_now();
-}
-
-// Another process may be following a log meanwhile, so this one must have read something too.
+// Nothing shows what such code reads, so it is taken to read every file.
 static int32_t taint_of_unseen_code(taint_job job) {
   int32_t taint = 0;
-  taint_watch_update();
   for (const taint_record *file = job.all->files; file; file = file->next)
-    if (file->level == job.level && file->may_be_read_unseen && file->key.is_regular &&
-        (!file->watch.id || file->watch.reads != file->reads))
+    if (file->level == job.level && file->may_be_read_unseen && file->key.is_regular)
       taint |= taint_within(file, 1);
-  if (!taint) return 0;
-  const int64_t before = job.all->bytes_read;
-  job.all->bytes_read = taint_bytes_read();
-  return before < 0 || job.all->bytes_read != before ? taint : 0;
+  return taint;
 }
 
 // A file that is found empty has lost its numbers, unless some may still be in a buffer or another process.
@@ -285,16 +273,10 @@ static taint_place place_of_vector(const char *vectors, int64_t index) {
   return taint_locate(RT_BYTES, vector->iov_base, (int64_t)vector->iov_len);
 }
 
-// Reading a file that is watched takes longer than this.
-static bool was_quick(void) {
-  enum { NANOSECONDS = 150 };
-  return lately.unseen_was_quick = nanoseconds_now() - lately.unseen_since < NANOSECONDS;
-}
-
 int32_t adjit_rt_taint_of(int32_t level, int32_t medium, const char *address, int64_t size,
                           int32_t may_be_numbers) {
   if (!may_be_numbers && is_far_from_taints(medium, address, size)) return 0;
-  if (medium == RT_UNSEEN_CODE && was_quick()) return 0;
+  if (medium == RT_UNSEEN_CODE && !has_exported_files) return 0;
   const uint64_t epoch = taint_epoch();
   const bool is_file = medium == RT_FILE && !may_be_numbers;
   if (is_file && lately.file == address && lately.epoch == epoch && lately.level == level)
@@ -330,15 +312,12 @@ static bool is_marked(taint_job job, taint_range buffer, int32_t taint) {
 }
 
 static void list_file(taint_job job, taint_record *file, taint_key key) {
-  char path[RT_NAME_BYTES + 1];
   file->is_listed = true;
   file->next = job.all->files;
   job.all->files = file;
   file->may_be_read_unseen = !is_descriptor(key, STDOUT_FILENO) && !is_descriptor(key, STDERR_FILENO);
-  if (!job.all->expects_readers || !file->may_be_read_unseen || !key.is_regular) return;
-  taint_path_of(key, path);
-  taint_watch_start(&file->watch, path);
-  if (!file->next) job.all->bytes_read = taint_bytes_read();
+  if (file->may_be_read_unseen && key.is_regular) has_exported_files = true;
+  if (job.all->notifier >= 0) watch_file(job.all, file, key);
 }
 
 static void taint_file(taint_job job, taint_record *file, taint_key key, int32_t taint, const void *writer) {
@@ -389,9 +368,8 @@ static bool set_medium(taint_job job, rt_medium medium, const char *address, int
 
 int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, int64_t size, int32_t taint) {
   if (!taint && is_far_from_taints(medium, address, size)) return 0;
-  if (medium == RT_UNSEEN_CODE) start_unseen_code(level);
   if (medium == RT_OPENED_FILES || medium == RT_PROCESS || medium == RT_KERNEL_COPY) taint_next_epoch();
-  if (medium == RT_UNSEEN_CODE || medium == RT_OPENED_FILES) return 0;
+  if (medium == RT_OPENED_FILES) return 0;
   const taint_job job = start_job(level);
   bool lent = false;
   job.all->has_copied |= medium == RT_KERNEL_COPY;
@@ -399,7 +377,7 @@ int32_t adjit_rt_taint_set(int32_t level, int32_t medium, const char *address, i
   if (medium == RT_PROCESS || medium == RT_KERNEL_COPY)
     job.all->exported |= taint;
   else if (medium == RT_READERS)
-    job.all->expects_readers = true;
+    job.all->notifier = job.all->notifier < 0 ? inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : job.all->notifier;
   else if (medium == RT_VECTORS)
     for (int64_t i = 0; i < size; i++) set_place(job, place_of_vector(address, i), taint);
   else if (medium != RT_ANY_MEMORY && (job.all->tree || job.all->exported || taint))

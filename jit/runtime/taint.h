@@ -53,14 +53,4 @@ uint64_t taint_epoch(void);
 void taint_next_epoch(void);
 void taint_path_of(taint_key file, char path[static RT_NAME_BYTES + 1]);
 
-typedef struct taint_watch {
-  struct taint_watch *next;
-  int id;         // 0 if it wasn't started
-  unsigned reads; // grows when anyone opens or reads the file
-} taint_watch;
-bool taint_watch_start(taint_watch *, const char *path);
-void taint_watch_stop(taint_watch *);
-void taint_watch_update(void);
-int64_t taint_bytes_read(void); // by this process, from any file; negative if that isn't known
-
 #endif

@@ -183,6 +183,9 @@ static const char hidden_trips[] = SOURCE(
       return print(path, x), x * output_of(path);
     } double other_mapped(double x) { return through_mapping(x, 0); } double other_without_ir(double x) {
       return print(path, x), x * read_number(other);
+    } double before_the_log(double x) {
+      const double y = x * read_number(other);
+      return print(path, y), y;
     } double other_by_command(double x) {
       return print(path, x), x * output_of(other);
     } double rewritten(double x) {
@@ -210,28 +213,36 @@ static double read_number(const char *path) {
   return file && fclose(file) == 0 && has_line ? strtod(text, NULL) : NAN;
 }
 
-static adjit_program *with_hidden_trips(void) {
+static adjit_program *with_hidden_trips(const char *inactive) {
   adjit_program *program = program_with(hidden_trips, posix);
+  if (inactive) assert_ok(adjit_program_add_inactive(program, inactive));
   assert_ok(adjit_program_add_symbol(program, "read_number", (void *)read_number));
   *(const char **)variable(program, "path") = source_file("log.txt", "");
   *(const char **)variable(program, "other") = source_file("constant.txt", "2.5");
   return program;
 }
 
-TEST(so_does_one_that_comes_back_in_parts_by_a_mapping_or_by_code_without_ir) {
-  static const char *const functions[] = {"scanned_in_parts",  "converted_in_parts", "mapped_first",
-                                          "stored_in_mapping", "read_without_ir",    "read_by_command"};
-  adjit_program *program = with_hidden_trips();
+TEST(so_does_one_that_comes_back_in_parts_by_a_mapping_or_by_a_command) {
+  static const char *const functions[] = {"scanned_in_parts", "converted_in_parts", "mapped_first",
+                                          "stored_in_mapping", "read_by_command"};
+  adjit_program *program = with_hidden_trips(NULL);
   for (size_t i = 0; i < COUNT(functions); i++)
     assert_fails(status_of(program, functions[i], i % 2 ? forward : reverse), ADJIT_NOT_DIFFERENTIABLE,
                  reads_back);
 }
 
 TEST(a_constant_may_come_those_ways_while_a_log_is_written) {
-  static const char *const functions[] = {"other_mapped", "other_without_ir", "other_by_command", "rewritten",
+  static const char *const functions[] = {"other_mapped", "other_by_command", "rewritten",
                                           "descriptor_reused"};
-  adjit_program *program = with_hidden_trips();
+  adjit_program *program = with_hidden_trips(NULL);
   for (size_t i = 0; i < COUNT(functions); i++) assert_close(slope_of(program, functions[i]), 2.5);
+}
+
+TEST(code_without_ir_may_follow_a_log_only_if_it_is_declared_inactive) {
+  assert_fails(status_of(with_hidden_trips(NULL), "read_without_ir", reverse), ADJIT_NOT_DIFFERENTIABLE,
+               "declare it inactive");
+  assert_close(slope_of(with_hidden_trips(NULL), "before_the_log"), 2.5);
+  assert_close(slope_of(with_hidden_trips("read_number"), "other_without_ir"), 2.5);
 }
 
 TEST(a_second_derivative_fails_for_a_round_trip_too) {

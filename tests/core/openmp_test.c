@@ -343,3 +343,19 @@ TEST(a_failure_frees_the_blocks_that_one_thread_allocated_unless_another_freed_t
   assert_fails(gradient_of(d, 1 << 20, 5, 1).status, ADJIT_LIMIT, "limit");
   assert_close(gradient_of(d, 0, 5, 1).slopes[0], 4);
 }
+
+TEST(an_overlap_between_two_threads_parts_of_two_arrays_fails) {
+  const adjit_derivative *d =
+      compile(parallel(SOURCE(void f(long n, double *x, const double *data) {
+                _Pragma("omp parallel for num_threads(2) schedule(static)") for (long i = 0; i < n; i++)
+                    x[i] *= data[i];
+              })),
+              "f", "Reverse, Const, Duplicated, Const, None");
+  double x[] = {1, 2, 3, 4, 5, 6, 7, 8}, dx[] = {1, 1, 1, 1};
+  assert_ok(
+      adjit_call(d, ADJIT_WHOLE, NULL, ARGUMENTS(VALUE(long, 4), POINTER(x), POINTER(dx), POINTER(x + 4))));
+  assert_close(dx[3], 8);
+  assert_fails(
+      adjit_call(d, ADJIT_WHOLE, NULL, ARGUMENTS(VALUE(long, 4), POINTER(x), POINTER(dx), POINTER(x + 3))),
+      ADJIT_INVALID_ARGUMENT, "parameter 2");
+}

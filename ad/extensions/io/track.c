@@ -56,13 +56,11 @@ static ir_inst *taint_of_source(tracker *t, const ad_step *step, ad_end source) 
                                                : ask(ad, step->inst, source.port, may_be_numbers));
 }
 
-static void forbid(ad_context *ad, const ir_inst *inst, ir_inst *taint, unsigned forms) {
+static void forbid(ad_context *ad, const ir_inst *inst, ir_inst *taint, unsigned forms, const char *cause) {
   LLVMValueRef callee = inst->op == IR_OPAQUE ? ad_callee_of(inst) : NULL;
-  const char *message = ad_message(
-      ad, inst->origin,
-      "%s reads back an active number that was written to a file or as text, where it lost its "
-      "derivative; keep the number in a variable, or apply adjit_stop_gradient to it before it is written",
-      callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "it");
+  const char *message =
+      ad_message(ad, inst->origin, "%s %s, or apply adjit_stop_gradient to the number before it is written",
+                 callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "it", cause);
   ir_inst *text = ir_constant(ad, value_add_text(ad->module, message, "adjit.round_trip"));
   ir_runtime(ad, "adjit_rt_taint_use", NULL, IR_OPERANDS(ir_binary_by(ad, LLVMAnd, taint, forms), text));
 }
@@ -82,7 +80,10 @@ static void track_destination(tracker *t, const ad_step *step, ad_end end, ir_in
   } else if (end.port.medium) {
     return;
   }
-  if (end.forms & step->vertex.holds) forbid(t->ad, step->inst, taint, end.forms);
+  if (end.forms & step->vertex.holds)
+    forbid(t->ad, step->inst, taint, end.forms,
+           "reads back an active number that was written to a file or as text, where it lost its derivative; "
+           "keep the number in a variable");
 }
 
 // A unit's number is soon another file's, so its file is asked for, before the statement takes the unit.
@@ -115,22 +116,29 @@ static void track_link(ad_context *ad, ir_inst *call) {
 
 // Another process may read a file while the call waits for its answer.
 static bool is_known_afterwards(ad_end source) {
-  return source.port.medium == RT_UNSEEN_CODE || source.port.medium == RT_FILE ||
-         source.port.medium == RT_DESCRIPTOR;
+  return source.port.medium == RT_FILE || source.port.medium == RT_DESCRIPTOR;
+}
+
+// The first breach gives the message, and this one has a remedy of its own.
+static void forbid_unseen_reads(ad_context *ad, const ad_step *step, ir_inst *taint) {
+  VEC_EACH (end, step->to)
+    if (!end.port.medium && !ir_is(taint, 0))
+      forbid(ad, step->inst, taint, end.forms,
+             "has no IR, and may read back an active number that was written to a file; if it doesn't, "
+             "declare it inactive. Or write to the standard error");
 }
 
 // A C++ stream may move its buffer as it grows, so what it held is asked for first.
 static void track_step(tracker *t, const ad_step *step) {
   ad_context *ad = t->ad;
   ir_inst *inst = step->inst, *taint = small(ad, 0), *held = taint;
-  bool is_unseen = false;
   ad->origin = inst->origin;
   ir_before(ad, inst);
   VEC_EACH (source, step->from) {
-    if (!is_known_afterwards(source)) taint = either(ad, taint, taint_of_source(t, step, source));
-    is_unseen |= source.port.medium == RT_UNSEEN_CODE && source.vertex->holds;
+    ir_inst *own = is_known_afterwards(source) ? small(ad, 0) : taint_of_source(t, step, source);
+    if (source.port.medium == RT_UNSEEN_CODE) forbid_unseen_reads(ad, step, own);
+    taint = either(ad, taint, own);
   }
-  if (is_unseen) announce(ad, RT_UNSEEN_CODE);
   VEC_EACH (end, step->to)
     if (ad_is_cxx_stream(end.port.medium) && ad_is_live(end.vertex) && !inst->external->replaces)
       held = ask(ad, inst, end.port, false);
@@ -141,13 +149,10 @@ static void track_step(tracker *t, const ad_step *step) {
   if (ad_row_of(inst) && returns_handle(inst)) track_link(ad, inst);
 }
 
-static bool expects_readers(const ad_round_trips *trips) {
-  VEC_EACH (step, trips->steps) {
-    VEC_EACH (end, step->from)
-      if (end.port.medium == RT_UNSEEN_CODE) return true;
+static bool starts_process(const ad_round_trips *trips) {
+  VEC_EACH (step, trips->steps)
     VEC_EACH (end, step->to)
       if (end.port.medium == RT_PROCESS) return true;
-  }
   return false;
 }
 
@@ -158,7 +163,7 @@ void ad_track_round_trips(ad_context *ad) {
   VEC_EACH (step, trips->steps) track_step(&t, step);
   ir_at_start(ad, ad_root(ad));
   ir_runtime(ad, "adjit_rt_taint_open", NULL, 0, NULL);
-  if (expects_readers(trips)) announce(ad, RT_READERS);
+  if (starts_process(trips)) announce(ad, RT_READERS);
   ir_before(ad, ad_root(ad)->body.last);
   ir_runtime(ad, "adjit_rt_taint_check", NULL, 0, NULL);
 }

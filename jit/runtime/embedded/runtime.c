@@ -28,7 +28,6 @@
 #include "jit/runtime/stop_gradient.c"
 #include "jit/runtime/taint.c"
 #include "jit/runtime/taint_places.c"
-#include "jit/runtime/taint_readers.c"
 #include "jit/runtime/tape/addresses.c"
 #include "jit/runtime/tape/available_memory.c"
 #include "jit/runtime/tape/entry.c"
