@@ -182,6 +182,8 @@ static void keep_least_atomically(ad_context *ad, ir_inst *address, ir_inst *val
     LLVMBuildAtomicRMW(ad->builder, LLVMAtomicRMWBinOpMin, LLVMGetParam(f, 0), LLVMGetParam(f, 1),
                        LLVMAtomicOrderingMonotonic, false);
     LLVMBuildRetVoid(ad->builder);
+    LLVMSetLinkage(f, LLVMLinkOnceODRLinkage); // as ir_runtime passes over a static one
+    LLVMSetVisibility(f, LLVMHiddenVisibility);
   }
   ir_runtime(ad, name, NULL, IR_OPERANDS(address, value));
 }

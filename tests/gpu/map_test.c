@@ -165,6 +165,27 @@ DEVICE_TEST(two_large_tables_may_overlap) {
   for (int j = 0; j < LENGTH; j++) assert_close(shadow[j], (2 * (j % STEP == 0)) + (5 * (j % STEP == SHIFT)));
 }
 
+TEST(an_item_fails_if_its_const_array_lies_partly_within_the_active_one_that_it_writes) {
+  enum { ROW = 4 };
+  enter_device(0);
+  adjit_map *map =
+      map_of(program_of("void f(double *x, const double *data) { x[0] *= data[1]; x[1] *= data[0]; }"),
+             "Forward, Dual, Const, None", "");
+  double *rows = zeros((size_t)(ITEMS + 1) * ROW, sizeof *rows),
+         *tangents = zeros((size_t)ITEMS * ROW, sizeof *rows);
+  const adjit_array x = {rows, ROW * sizeof *rows, (size_t)ITEMS * ROW * sizeof *rows, true};
+  adjit_array dx = x, data = x;
+  dx.data = tangents;
+  data.data = rows + 2;
+  rows[3] = 5, tangents[0] = 1;
+  assert_ok(RUN(map, NOTHING, x, dx, data));
+  assert_ok(adjit_stream_wait(stream));
+  assert_close(tangents[0], 5);
+  data.data = rows + 1;
+  const adjit_status status = RUN(map, NOTHING, x, dx, data);
+  assert_fails(status ? status : adjit_stream_wait(stream), ADJIT_INVALID_ARGUMENT, "overlap");
+}
+
 DEVICE_TEST(a_shared_struct_may_mix_precisions_and_integers) {
   typedef struct {
     float a, b;
