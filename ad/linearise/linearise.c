@@ -22,9 +22,10 @@ ir_inst *ad_shadow_value(ad_context *ad, ir_companions with, LLVMTypeRef primal)
 }
 
 void ad_set_shadow(ad_context *ad, ir_companions *with, const ad_slot *slot, ir_inst *shadow) {
-  const bool doubtful = ad_node_behind(slot)->flags & AD_MAY_LACK_SHADOW || slot->kinds != AD_HOLDS_POINTER;
+  const bool may_be_null =
+      ad_node_behind(slot)->flags & AD_MAY_LACK_SHADOW || slot->kinds != AD_HOLDS_POINTER;
   with->shadow = shadow;
-  with->live = doubtful ? ir_is_set(ad, shadow) : ir_bool(ad, true);
+  with->live = may_be_null ? ir_is_set(ad, shadow) : ir_bool(ad, true);
 }
 
 // The result is as far from its shadow as whichever candidate is a pointer with one.

@@ -136,8 +136,8 @@ void ad_guess_contents(ad_context *ad, ad_node *node) {
                            : cell->size % 8 ? AD_HOLDS_DOUBLE
                                             : AD_HOLDS_DOUBLE | AD_HOLDS_POINTER;
     if (cell->slot.kinds) continue;
-    if (kinds & AD_MAY_BE_PAIR && ad->memory->doubts != AD_DOUBTS_ALLOWED)
-      ad->memory->doubts = AD_DOUBTS_WAITING;
+    if (kinds & AD_MAY_BE_PAIR && ad->memory->ambiguity != AD_AMBIGUITY_ALLOWED)
+      ad->memory->ambiguity = AD_AMBIGUITY_WAITING;
     else
       ad_add_kinds(&ad->memory->graph, &cell->slot, kinds | AD_GUESSED);
   }

@@ -60,7 +60,7 @@ ad_slot *ad_slot_of(ad_context *ad, ir_inst *inst) {
   // Compilers move a union through any of its members' types, so even a `double` may be carrying a pointer.
   if (ir_is_float(inst->type) || inst->type == ad->i1)
     slot->closed = EVERYTHING & ~(inst->type == ad->f64 ? POINTER : 0);
-  // Or else a copy into mixed memory would make the caller's numbers as doubtful as that is.
+  // Or else a copy into mixed memory would make the caller's numbers as ambiguous as that is.
   if (inst->op == IR_LOAD && ir_size(ad, inst->type) == 8 && ad_is_declared_double(ad, inst))
     *slot = (ad_slot){.kinds = AD_HOLDS_DOUBLE, .closed = EVERYTHING};
   if (inst->op != IR_CONSTANT) return slot;
@@ -286,8 +286,8 @@ void ad_analyse_memory(ad_context *ad) {
     VEC_EACH (node, m->graph.nodes)
       if (!node->merged.node) ad_constrain_node(ad, node);
     if (m->graph.changed) continue;
-    if (m->doubts == AD_DOUBTS_WAITING) {
-      m->doubts = AD_DOUBTS_ALLOWED;
+    if (m->ambiguity == AD_AMBIGUITY_WAITING) {
+      m->ambiguity = AD_AMBIGUITY_ALLOWED;
       continue;
     }
     if (m->phase < AD_GUESSING)

@@ -12,8 +12,12 @@ typedef enum { AD_CONSTRAINING, AD_COPYING, AD_GUESSING } ad_phase;
 typedef struct ad_memory {
   ad_graph graph;
   ad_phase phase;
-  enum { AD_NO_DOUBTS, AD_DOUBTS_WAITING, AD_DOUBTS_ALLOWED } doubts; // a doubtful guess waits for all others
-  ir_list globals;                                                    // the constants that name variables
+  enum {
+    AD_NO_AMBIGUITY,
+    AD_AMBIGUITY_WAITING,
+    AD_AMBIGUITY_ALLOWED
+  } ambiguity;      // an ambiguous guess waits for all others
+  ir_list globals;  // the constants that name variables
   map tried;        // for a call through a pointer, the functions that it has been given a branch for
   ad_pieces pieces; // scratch
   VEC(struct ad_mover *) movers; // see ad/linearise/transfer.c
