@@ -32,21 +32,27 @@ static const struct {
 } interfaces[] = {{"", "_"}, {"cblas_", ""}, {"LAPACKE_", ""}, {"LAPACKE_", "_work"}};
 enum { FORTRAN, CBLAS };
 
-// -1 for a parameter that can have no derivative.
-static int operand_of(char parameter) {
-  static const char operands[] = {P(A) P(B) P(C) P(ALPHA) P(BETA) P(RESULT) 0};
-  const char *found = strchr(operands, parameter == RT_ARG_FACTORS ? RT_ARG_A : parameter);
-  return found ? (int)(found - operands) : -1;
-}
+// What a routine does with each parameter. One without a row is an integer that it reads.
+static const struct {
+  bool is_real, is_array, is_written;
+  int operand; // if it is real
+} roles[INT8_MAX] = {
+    [RT_ARG_A] = {.is_real = true, .operand = RT_BLAS_A, .is_array = true},
+    [RT_ARG_B] = {.is_real = true, .operand = RT_BLAS_B, .is_array = true},
+    [RT_ARG_C] = {.is_real = true, .operand = RT_BLAS_C, .is_array = true, .is_written = true},
+    [RT_ARG_FACTORS] = {.is_real = true, .operand = RT_BLAS_A, .is_array = true, .is_written = true},
+    [RT_ARG_ALPHA] = {.is_real = true, .operand = RT_BLAS_ALPHA},
+    [RT_ARG_BETA] = {.is_real = true, .operand = RT_BLAS_BETA},
+    [RT_ARG_RESULT] = {.is_real = true, .operand = RT_BLAS_RESULT},
+    [RT_ARG_PIVOTS] = {.is_array = true},
+    [RT_ARG_NEW_PIVOTS] = {.is_array = true, .is_written = true},
+    [RT_ARG_COUNT] = {.is_written = true},
+    [RT_ARG_INFO] = {.is_written = true}};
 
-static bool is_output(char parameter) { return parameter == RT_ARG_C || parameter == RT_ARG_FACTORS; }
-static bool is_integer_output(char parameter) {
-  return parameter == RT_ARG_NEW_PIVOTS || parameter == RT_ARG_INFO || parameter == RT_ARG_COUNT;
-}
+// -1 for a parameter that can have no derivative.
+static int operand_of(rt_blas_parameter p) { return roles[p].is_real ? roles[p].operand : -1; }
+static bool is_output(rt_blas_parameter p) { return roles[p].is_written && roles[p].is_real; }
 static bool returns_number(const ad_blas *b) { return b->parameters[b->count] == RT_ARG_RESULT; }
-static bool is_array(char parameter) {
-  return strchr((const char[]){P(A) P(B) P(C) P(FACTORS) P(PIVOTS) P(NEW_PIVOTS) 0}, parameter);
-}
 
 static void choose_routine(ad_context *ad, ad_blas *b, int routine, char precision) {
   b->routine = routine, b->precision = precision;
@@ -79,8 +85,9 @@ static bool read_attribute(ad_context *ad, LLVMValueRef callee, ad_blas *b) {
   return b->on_views;
 }
 
-static bool fits(const ad_blas *b, char parameter, LLVMTypeRef type) {
-  if (parameter != RT_ARG_RESULT && (b->by_reference || is_array(parameter))) return ir_is_pointer(type);
+static bool fits(const ad_blas *b, rt_blas_parameter parameter, LLVMTypeRef type) {
+  if (parameter != RT_ARG_RESULT && (b->by_reference || roles[parameter].is_array))
+    return ir_is_pointer(type);
   return operand_of(parameter) < 0 ? ir_is_integer(type) : type == b->real;
 }
 
@@ -107,19 +114,20 @@ static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRe
   *b = found;
   b->row = (ad_external){.kind = AD_RULED, .no_effects = true};
   for (unsigned i = 0; i < b->count; i++)
-    if (is_output(b->parameters[i]) || is_integer_output(b->parameters[i])) b->row.writes |= AD_ARG(i + 1);
+    if (roles[(rt_blas_parameter)b->parameters[i]].is_written) b->row.writes |= AD_ARG(i + 1);
   for (int i = 0; i < RT_BLAS_OPERANDS; i++)
     b->read[i] = ir_variable(ad, b->real), b->written[i] = ir_variable(ad, b->real);
   b->integer = ir_variable(ad, ad->i32);
   return &b->row;
 }
 
-static void constrain_pointer(ad_context *ad, const ad_blas *b, char parameter, ir_inst *pointer) {
+static void constrain_pointer(ad_context *ad, const ad_blas *b, rt_blas_parameter parameter,
+                              ir_inst *pointer) {
   ad_graph *g = &ad->memory->graph;
   const int operand = operand_of(parameter);
   const unsigned size = (unsigned)ir_size(ad, operand < 0 ? ad->i32 : b->real);
-  if (is_array(parameter)) ad_fold(g, ad_ref_of(ad, pointer), size);
-  if (is_integer_output(parameter)) {
+  if (roles[parameter].is_array) ad_fold(g, ad_ref_of(ad, pointer), size);
+  if (roles[parameter].is_written && operand < 0) {
     ad_add_kinds(g, ad_slot_of(ad, b->integer), AD_HOLDS_INTEGER);
     ad_constrain_access(ad, pointer, b->integer, size, true);
   }

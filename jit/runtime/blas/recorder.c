@@ -64,19 +64,24 @@ blas_call read_blas_call(const rt_blas_recording *recording, const rt_blas_word 
 }
 
 bool option_of(recorder *r, blas_option option) {
-  // CBLAS numbers the settings in this order. LAPACKE has its layouts, and Fortran's letters.
-  static const struct {
-    int first;
-    const char *letters, *meanings;
-  } spellings[] = {{101, "  ", "10"}, {141, "LR", "01"},     {121, "UL", "01"},
-                   {131, "NU", "01"}, {111, "NTCR", "0110"}, {111, "NTCR", "0110"}};
+  // LAPACKE has CBLAS's layouts, and Fortran's letters for the rest. A setting's number is 0 if there is no
+  // such setting.
+  static const struct setting {
+    int number, letter;
+    bool holds;
+  } settings[][4] = {
+      [OPTION_ROW_MAJOR] = {{.number = 101, .holds = true}, {.number = 102}},
+      [OPTION_RIGHT] = {{141, 'L', false}, {142, 'R', true}},
+      [OPTION_LOWER] = {{121, 'U', false}, {122, 'L', true}},
+      [OPTION_UNIT] = {{131, 'N', false}, {132, 'U', true}},
+      [OPTION_TRANSPOSE_A] = {{111, 'N', false}, {112, 'T', true}, {113, 'C', true}, {114, 'R', false}}};
   const blas_call *c = r->call;
   const int values[] = {c->layout, c->side, c->triangle, c->diagonal, c->transposes[0], c->transposes[1]};
   const int value = values[option], letter = value & ~('a' - 'A');
   const bool numbered = c->site->cblas || option == OPTION_ROW_MAJOR;
-  for (int i = 0; spellings[option].letters[i]; i++)
-    if (numbered ? value == spellings[option].first + i : letter == spellings[option].letters[i])
-      return spellings[option].meanings[i] == '1';
+  const struct setting *own = settings[option == OPTION_TRANSPOSE_B ? OPTION_TRANSPOSE_A : option];
+  for (const struct setting *s = own; s < own + sizeof *settings / sizeof *own && s->number; s++)
+    if (numbered ? value == s->number : letter == s->letter) return s->holds;
   r->invalid |= value != 0; // which is what a routine that lacks the option has
   return false;
 }
