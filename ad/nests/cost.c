@@ -12,6 +12,7 @@ static const double LOAD = 0.75, STORE = 1, ADDITION = 1.75, FLOAT_OPERATION = 0
                     VECTOR_LOOP_ENTRY = 12, WORTHWHILE = 0.85;
 enum {
   USUAL_TRIPS = 32,
+  LIGHT_BODY = 16,
   MAX_DEPTH = 6,
   MAX_MEMBERS = 4,
   MAX_FACTOR = 8,
@@ -62,14 +63,18 @@ static bool is_contiguous(const ad_nest *n, const ir_inst *access) {
   return ad_match_step(d, access->operands[0], &step) && step == ad_bytes_accessed(n->ad, access);
 }
 
+// Of the elements of an array of small structs.
+static bool is_member(const ad_nest *n, const ir_inst *access) {
+  int64_t step = 0;
+  return ad_match_step(&n->simd.divergence, access->operands[0], &step) && step &&
+         llabs(step) <= MAX_MEMBERS * ad_bytes_accessed(n->ad, access);
+}
+
 static double simd_cost(const ad_nest *n, const ir_inst *inst, unsigned in_register) {
   const ad_divergence *d = &n->simd.divergence;
   const double scalar = scalar_cost(inst), lanes = n->simd.factor;
   if (is_access(inst) && !(ir_effects(inst) & IR_BULK) && !is_contiguous(n, inst)) {
-    int64_t step = 0;
-    if (ad_match_step(d, inst->operands[0], &step) && step &&
-        llabs(step) <= MAX_MEMBERS * ad_bytes_accessed(n->ad, inst))
-      return (scalar + LANE_MOVE) / 2;
+    if (is_member(n, inst)) return (scalar + LANE_MOVE) / 2;
     if (ad_varies(d, inst->operands[0])) return scalar + LANE_MOVE * (ad_is_masked(d, inst) ? 3 : 1);
     return ad_is_in_loop(inst->operands[0], n->loop) ? (SUM_OF_LANES + scalar) / lanes : 0;
   }
@@ -243,7 +248,8 @@ static bool can_llvm_vectorise(const ad_nest *n) {
              !n->variables.leading.count && !n->variables.trailing.count &&
              n->simd.independence.tests.count <= MAX_TESTS_OF_LLVM;
   IR_WALK (inst, n->loop->regions[0])
-    can &= !is_access(inst) || is_contiguous(n, inst) || !ad_is_in_loop(inst->operands[0], n->loop);
+    can &= !is_access(inst) || is_contiguous(n, inst) || !ad_is_in_loop(inst->operands[0], n->loop) ||
+           (is_member(n, inst) && n->scalar_cost < LIGHT_BODY);
   return can;
 }
 

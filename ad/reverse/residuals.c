@@ -8,6 +8,7 @@
 // In quarters of an addition. A stored value is written, read, and takes room in the caches.
 enum { INTEGER_COST = 1, FLOAT_COST = 4, LOAD_COST = 6, WORD_COST = 40, BYTE_COST = 24, MAX_NESTING = 10 };
 
+enum { STREAM_STORAGE_FACTOR = 2 };
 enum { GPU_STORAGE_FACTOR = 4 }; // its threads' tapes don't fit in any cache
 
 int64_t ad_frequency(const ir_region *region) {
@@ -96,10 +97,21 @@ static void add_restoration(planner *p, ir_inst *first, size_t restored) {
   }
 }
 
+// Its loop vectorises, which makes arithmetic cheaper, and runs many times before any of its tape is read.
+static bool is_streamed(const ir_inst *value) {
+  const ir_inst *loop = ir_enclosing_loop(value);
+  if (!loop || !(loop->region_flags & IR_ANY_ORDER) || !loop->parent->loops) return false;
+  while (!loop->fusion && loop->parent->loops) loop = ir_enclosing_loop(loop);
+  return !loop->fusion;
+}
+
 static void add_choice(planner *p, ir_inst *value, size_t recomputed) {
   const int64_t times = ad_frequency(value->parent), cost = cost_to_recompute(p->ad, &p->inexact, value);
   int64_t storage = ir_size(p->ad, value->type) == 1 ? BYTE_COST : WORD_COST;
-  if (ad_is_for_gpu(p->ad)) storage *= GPU_STORAGE_FACTOR;
+  if (ad_is_for_gpu(p->ad))
+    storage *= GPU_STORAGE_FACTOR;
+  else if (is_streamed(value))
+    storage *= STREAM_STORAGE_FACTOR;
   // But an address that has been through a variable hides its form from the analysis of loops.
   if (ad_stays_in_register(p->function, value))
     storage = ir_is_float(value->type) ? INTEGER_COST : LOAD_COST - 1;
