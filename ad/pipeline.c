@@ -23,6 +23,7 @@
 #include "ad/reverse/checkpoint.h"
 #include "ad/reverse/fuse.h"
 #include "ad/reverse/reverse.h"
+#include "ad/solvers/solvers.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -53,6 +54,10 @@ static void prepare(ad_context *ad) {
 }
 
 static void forgo_callbacks(ad_context *);
+static void solve_brackets(ad_context *ad) {
+  if (ad_resolve_brackets(ad)) prepare(ad);
+}
+
 static void link_late_models(ad_context *);
 
 // clang-format off
@@ -68,8 +73,13 @@ static const pass passes[] = {
    .does = "gives Eigen's products, solves and factorisations rules, and sets their code aside"},
   {"check-factors", .run = ad_check_factors,
    .does = "makes the entry fail where Eigen's other factorisations have no derivative"},
+  {"stop-controllers", .run = solver_stop_controllers,
+   .does = "makes constants of the steps that SUNDIALS and GSL choose"},
   {"prepare", .run = prepare, .parts = {{"inline", AD_INLINE}, {"reroll", AD_REROLL}},
    .does = "inlines, simplifies, and takes loops back to their scalar form"},
+  {"stop-odeint", .run = solver_stop_inlined_controllers, .does = "does the same for Boost's odeint"},
+  {"solve-brackets", .run = solve_brackets,
+   .does = "gives the result of a bisection, or the like, its implicit derivative"},
   {"enter-rules", .run = ad_enter_rules, .does = "makes the functions that have rules external ones"},
 
   {"lift", .run = ad_lift_root, .starts = IR_LIFTED, .does = "translates the root to our IR"},

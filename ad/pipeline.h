@@ -11,4 +11,8 @@ void ad_run_pipeline(ad_context *);
 // Only as far as the memory analysis.
 void ad_run_analysis(ad_context *);
 
+// Gives implicit derivatives to the loops that narrow a bracket. If it returns true, prepare the module
+// again.
+bool ad_resolve_brackets(ad_context *);
+
 #endif

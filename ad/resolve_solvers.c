@@ -214,3 +214,17 @@ unsigned ad_resolve_solvers(pool *p, LLVMModuleRef module, ad_request *request) 
   VEC_EACH (site, sites) has_inner_replay |= site.marker->method == SOLVER_ITERATIVE && r.plan.uses_tape;
   return has_inner_replay;
 }
+
+// Only scalars are found this way, which add no rules to the request.
+bool ad_resolve_brackets(ad_context *ad) {
+  if (ad->spec != ad->request->specs || !ad->request->order || !solver_correct_brackets(ad)) return false;
+  ad_request request = *ad->request;
+  request.function = pool_format(ad->pool, "%s", value_name(ad->source));
+  resolver r = start(ad->pool, ad->module, &request);
+  const solver_sites sites = solver_find_sites(&r.m, &request);
+  r.plan = plan_for(&r, sites);
+  r.plan.is_raised = true;
+  r.plan.has_later_order = ad->has_later_order;
+  expand_all(&r, sites);
+  return true;
+}

@@ -15,7 +15,7 @@ static LLVMValueRef stopped(marking *m, LLVMValueRef value) {
   return ad_pack(&m->ad, LLVMTypeOf(value), &scalars.at);
 }
 
-static void stop_uses(marking *m, LLVMValueRef value, LLVMValueRef place) {
+void mark_stop_uses(marking *m, LLVMValueRef value, LLVMValueRef place) {
   if (!mark_holds_floats(LLVMTypeOf(value))) return;
   const value_list users = value_users(m->p.pool, value);
   while (LLVMIsAPHINode(place)) place = LLVMGetNextInstruction(place);
@@ -27,14 +27,14 @@ static void stop_uses(marking *m, LLVMValueRef value, LLVMValueRef place) {
 }
 
 // A store or a call stops what it is given, and any instruction its result.
-static void stop_instruction(marking *m, LLVMValueRef inst) {
+void mark_stop_instruction(marking *m, LLVMValueRef inst) {
   const unsigned given = value_is_call(inst) ? LLVMGetNumArgOperands(inst) : LLVMIsAStoreInst(inst) != NULL;
   for (unsigned i = 0; i < given; i++) {
     prep_before(&m->p, inst);
     if (mark_holds_floats(LLVMTypeOf(LLVMGetOperand(inst, i))))
       LLVMSetOperand(inst, i, stopped(m, LLVMGetOperand(inst, i)));
   }
-  if (LLVMGetNextInstruction(inst)) stop_uses(m, inst, LLVMGetNextInstruction(inst));
+  if (LLVMGetNextInstruction(inst)) mark_stop_uses(m, inst, LLVMGetNextInstruction(inst));
 }
 
 void mark_stop_accesses(marking *m, LLVMValueRef address) {
@@ -42,7 +42,7 @@ void mark_stop_accesses(marking *m, LLVMValueRef address) {
     if (LLVMIsAGetElementPtrInst(user) || LLVMIsAConstantExpr(user) ||
         prep_calls_prefixed(user, "llvm.threadlocal.address"))
       mark_stop_accesses(m, user);
-    if (LLVMIsALoadInst(user) || LLVMIsAStoreInst(user)) stop_instruction(m, user);
+    if (LLVMIsALoadInst(user) || LLVMIsAStoreInst(user)) mark_stop_instruction(m, user);
   }
 }
 
@@ -52,10 +52,10 @@ void mark_stop_inactive_values(marking *m, LLVMValueRef function) {
     if (!LLVMGetStringAttributeAtIndex(function, i + 1, inactive, strlen(inactive))) continue;
     LLVMValueRef parameter = LLVMGetParam(function, i);
     if (ir_is_pointer(LLVMTypeOf(parameter))) mark_stop_accesses(m, parameter);
-    stop_uses(m, parameter, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+    mark_stop_uses(m, parameter, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
   }
   const unsigned kind = value_metadata_kind(m->p.context, inactive);
   VEC_EACH (inst, body)
     if (LLVMGetMetadata(inst, kind) || (value_is_call(inst) && attribute_text(inst, inactive)))
-      stop_instruction(m, inst);
+      mark_stop_instruction(m, inst);
 }

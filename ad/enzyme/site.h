@@ -133,6 +133,8 @@ const char *mark_keep(marking *, LLVMValueRef function);
 // function's parameters and instructions that are marked as inactive.
 void mark_stop_accesses(marking *, LLVMValueRef address);
 void mark_stop_inactive_values(marking *, LLVMValueRef function);
+void mark_stop_uses(marking *, LLVMValueRef, LLVMValueRef place); // from that instruction on
+void mark_stop_instruction(marking *, LLVMValueRef);
 // gradients.c: adapts what is registered for `function`. `augmented` is null for a forward derivative.
 ad_rule mark_adapt_rule(marking *, LLVMValueRef function, LLVMValueRef augmented, LLVMValueRef derivative,
                         ad_mode);

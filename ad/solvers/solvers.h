@@ -46,4 +46,12 @@ typedef struct {
 #define SOLVER_HOOK "site."
 void solver_instantiate(marking *, ad_request *, const solver_site *, solver_plan);
 
+// correct.c: puts markers after the loops that narrow a bracket, in prepared code. Says whether there are
+// any.
+bool solver_correct_brackets(ad_context *);
+
+// controllers.c: two passes, before and after `ad_prepare`.
+void solver_stop_controllers(ad_context *);
+void solver_stop_inlined_controllers(ad_context *);
+
 #endif

@@ -1,7 +1,7 @@
 // The stretch u of a stiffening spring under a load solves k u + u^3 = load.
 #include <adjit.h>
 
-// Bisection only compares the inputs, so differentiating its steps would give a slope of zero.
+// Bisection only compares the inputs, so its steps have no derivative. The rules below give it one.
 // `weak` keeps the compiler from inlining it, or from assuming anything about it, before adjit sees it.
 __attribute__((weak)) double stretch(double k, double load) {
   double low = -100;

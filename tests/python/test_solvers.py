@@ -89,3 +89,18 @@ def test_a_linear_solver_of_ones_own_gets_its_factors_back():
         return solvers.solve_with(np.zeros(3), iterate, residual, 9, factor, substitute, (b, MIXING))[1]
 
     assert_allclose(adjit.grad(f)(B), INVERSE[1])
+
+
+def test_a_bisection_needs_no_marker():
+    @numba.njit
+    def f(a):
+        low, high = 0.0, 10.0
+        while high - low > 1e-13:
+            middle = (low + high) / 2
+            if square_less(middle, a) < 0:
+                low = middle
+            else:
+                high = middle
+        return low
+
+    assert_allclose(adjit.grad(f)(2.0), 0.5 / math.sqrt(2))

@@ -1,6 +1,7 @@
 // A call that has a custom rule. Tangents pass to and from its thunk in variables, so
 // transposing the stores and loads around the call is all that reverse mode needs.
 #include "ad/catalogue/sealed.h"
+#include "ad/extensions/rules/guards.h"
 #include "ad/extensions/rules/thunk.h"
 #include "ad/linearise/linearise.h"
 #include "base/abi/exceptions.h"
@@ -24,6 +25,7 @@ static void constrain_covered(ad_context *ad, ir_inst *value, bool result) {
 }
 
 static void constrain(ad_context *ad, ir_inst *call) {
+  if (call->external == &ad_guard_row) ad_constrain_guard(ad, call);
   if (call->external->kind != AD_RULED) return;
   const unsigned count = call->count - 1;
   if (!ad_passes_activity(ad, call)) {
@@ -151,11 +153,13 @@ void ad_linearise_rule(ad_context *ad, ir_inst *call) {
 }
 
 static void linearise(ad_context *ad, ir_inst *call) {
+  if (call->external == &ad_guard_row) ad_linearise_guard(ad, call);
   if (call->external->kind == AD_RULED && ad_passes_activity(ad, call)) ad_linearise_rule(ad, call);
 }
 
 static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRef callee) {
   (void)call;
+  if (callee && attribute_text(callee, AD_GUARD)) return &ad_guard_row;
   return callee ? map_get(&ad->rules, callee) : NULL;
 }
 

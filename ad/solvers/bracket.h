@@ -1,0 +1,102 @@
+// A loop that narrows a bracket, as bisection does. Its inputs only steer comparisons, so following its steps
+// gives the result no derivative. These files recognise such a loop in prepared LLVM IR.
+#ifndef AD_SOLVERS_BRACKET_H
+#define AD_SOLVERS_BRACKET_H
+
+#include "ad/solvers/solvers.h"
+
+// bracket.c
+
+// A *position* is a value that equals the result once the bracket has closed, and a *width* is then zero.
+typedef struct {
+  marking *m;
+  const cfg_graph *cfg;
+  cfg_block *header;
+  value_list body;              // its instructions, each after its operands but for phis
+  value_list positions, widths; // those that are the header's phis
+  value_list strides;           // widths that are powers of a counter
+  value_list conditions;        // which choose the next positions
+  map limits;                   // from a value to what it comes to in a closed bracket
+  map probes;                   // the positions that the next ones are made of
+  bool interpolates; // the next positions also depend on the function's values, as in Brent's method
+  // Fast-math may compute a function from the ends rather than from their mean. With this a slice may read
+  // any positions, which all become its argument, and any widths, which become 0.
+  bool is_collapsed;
+  // If a compiler has unrolled the loop, the body is a stretch of the header's block.
+  value_list steps; // the point that each iteration tries
+  map members;
+} bracket;
+
+bool bracket_recognise(bracket *);           // given its first three members
+void bracket_from_steps(bracket *);          // given those and the steps, which lie in that block
+LLVMValueRef bracket_start(const bracket *); // the instruction before which all that it reads is known
+bool bracket_holds(const bracket *, LLVMValueRef);
+bool bracket_always_runs(const bracket *, LLVMValueRef instruction); // in an iteration that is completed
+// Otherwise its choices come from elsewhere, as in a discounted count, and it solves nothing.
+bool bracket_tries_its_probes(bracket *);
+bool bracket_jumps(LLVMValueRef); // a call such as `floor`, which passes on no activity
+bool bracket_is_position(bracket *, LLVMValueRef);
+bool bracket_is_width(bracket *, LLVMValueRef);
+// What a value may be a copy of, through choices and earlier iterations. It comes first itself.
+value_list bracket_originals(const bracket *, LLVMValueRef);
+// Whether data flow from one of the keys to the value, within one iteration.
+bool bracket_depends_on(const bracket *, LLVMValueRef, const map *sources);
+static inline cfg_block *bracket_block_of(const bracket *b, LLVMValueRef instruction) {
+  return map_get(&b->cfg->of_llvm, LLVMGetInstructionParent(instruction));
+}
+static inline LLVMValueRef bracket_next(const bracket *b, LLVMValueRef phi) {
+  return prep_incoming(phi, b->header->latch->llvm);
+}
+static inline LLVMOpcode bracket_opcode(LLVMValueRef value) {
+  return LLVMIsAInstruction(value) ? LLVMGetInstructionOpcode(value) : LLVMRet;
+}
+static inline void bracket_replace_operand(LLVMValueRef user, LLVMValueRef old, LLVMValueRef successor) {
+  for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(user); i++)
+    if (LLVMGetOperand(user, i) == old) LLVMSetOperand(user, i, successor);
+}
+const char *bracket_math(LLVMValueRef); // the name of a call's row in ad/ir/maths.c, or ""
+
+// slice.c: the part of an iteration that computes `value - offset` from one position, without any effect.
+
+typedef struct {
+  LLVMValueRef value, offset; // the latter may be null
+  LLVMValueRef probe;         // null if there is no such part
+  map members, blocks;        // the latter are those whose branches it needs
+  value_list inputs;          // from outside the loop
+  value_list limits;          // the positions and the widths that it reads
+} bracket_slice;
+
+LLVMValueRef bracket_base_of(LLVMValueRef address); // without its offsets
+bracket_slice bracket_slice_of(bracket *, LLVMValueRef value, LLVMValueRef offset);
+// Of the first of a value's originals that has one.
+bracket_slice bracket_slice_of_original(bracket *, LLVMValueRef value, LLVMValueRef offset);
+// Makes it a `double (double, void *data)`. The loop's preheader fills the data.
+LLVMValueRef bracket_outline(bracket *, const bracket_slice *, LLVMValueRef *data);
+
+// equation.c: a guess at what the loop solves, from what it compares.
+
+typedef struct {
+  bracket_slice function; // whose probe is null if there is no guess
+  bool is_extremum;
+  bool is_sole; // the loop compares no other function, as a line search would
+  map compared; // the originals of the numbers that steer it
+} bracket_equation;
+
+bracket_equation bracket_guess_equation(bracket *);
+
+// uses.c: whether these results only start or scale a further iteration, which makes up for their
+// derivatives.
+bool bracket_is_refined(preparer *, value_list body, value_list results, bool has_equation);
+
+// guard.c: a new guard, which fails with this message.
+LLVMValueRef bracket_add_guard(marking *, const char *message);
+const char *bracket_refusal(marking *, LLVMValueRef where);
+
+// means.c: guards a function's bisections that have no loop with phis for their ends. Says whether it has
+// any.
+bool bracket_correct_means(marking *, const cfg_graph *);
+
+// correct.c: says whether it has changed anything.
+bool bracket_correct(bracket *);
+
+#endif
