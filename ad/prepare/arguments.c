@@ -39,9 +39,15 @@ static void copy_byval_arguments(preparer *p, LLVMValueRef function, LLVMValueRe
     LLVMTypeRef type = attribute_byval_type(function, i);
     if (!type) continue;
     prep_before(p, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(twin)));
-    LLVMValueRef copy = prep_slot(p->builder, type, attribute_byval_alignment(p->layout, function, i));
+    const unsigned promised = attribute_byval_alignment(p->layout, function, i),
+                   natural = LLVMABIAlignmentOfType(p->layout, type);
+    LLVMValueRef copy = prep_slot(p->builder, type, promised);
     LLVMReplaceAllUsesWith(LLVMGetParam(twin, i), copy);
-    copy_bytes(p, copy, LLVMGetParam(twin, i), LLVMABISizeOfType(p->layout, type));
+    // Without its alignment, the argument's numbers would seem to lie at any address. An entry's caller
+    // promises only the type's own.
+    LLVMBuildMemCpy(p->builder, copy, promised, LLVMGetParam(twin, i),
+                    promised < natural ? promised : natural,
+                    LLVMConstInt(p->i64, LLVMABISizeOfType(p->layout, type), false));
   }
 }
 
