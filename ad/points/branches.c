@@ -194,8 +194,6 @@ static void pair_all_variables(ad_trial *t, const shortcut *s) {
     if (inst->next) pair_variables(t, inst->next);
 }
 
-static ir_inst *get(ad_context *ad, ir_inst *variable) { return pt_like(ad, ir_get(ad, variable), variable); }
-
 static bool decides(const shortcut *s, const ir_inst *variable) {
   return is_flag(s->p, variable) || map_get(&s->p->decisions, variable);
 }
@@ -207,7 +205,7 @@ static ir_inst *is_comparable(ad_trial *t, const shortcut *s) {
   ir_inst *all = s->nearby->is_tie ? pt_stores_agree(t) : ir_bool(ad, true);
   VEC_EACH (pair, t->variables) {
     if (!is_result(s, pair.real) || (!s->nearby->is_tie && !decides(s, pair.real))) continue;
-    ir_inst *real = ir_freeze(ad, get(ad, pair.real)), *own = ir_freeze(ad, get(ad, pair.own));
+    ir_inst *real = ir_freeze(ad, pt_get(ad, pair.real)), *own = ir_freeze(ad, pt_get(ad, pair.own));
     all = pt_and(ad, all,
                  ir_is_float(real->type) ? pt_agree(ad, real, own) : ir_compare(ad, LLVMIntEQ, real, own));
   }
@@ -231,7 +229,7 @@ static ir_inst *merge(ad_trial *t, const shortcut *s) {
   ir_if(ad, pt_and(ad, is_comparable(t, s), ir_get(ad, t->regular)));
   VEC_EACH (pair, t->variables) {
     if (!is_merged(s, pair.real)) continue;
-    ir_inst *actual = get(ad, pair.real), *own = get(ad, pair.own);
+    ir_inst *actual = pt_get(ad, pair.real), *own = pt_get(ad, pair.own);
     ir_set(ad, pair.real,
            pair.is_term ? with_term(ad, actual, own) : pt_merged(ad, actual, own, ir_bool(ad, true)));
     t->has_results = true;

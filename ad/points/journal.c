@@ -23,8 +23,6 @@ static ir_inst *with_slot(ad_context *ad, ir_inst *value, ad_slot *slot) {
   return value;
 }
 
-static ir_inst *get(ad_context *ad, ir_inst *variable) { return pt_like(ad, ir_get(ad, variable), variable); }
-
 static ir_inst *aligned(ir_inst *access, unsigned alignment) {
   access->alignment = alignment;
   return access;
@@ -63,7 +61,7 @@ ir_inst *pt_merged(ad_context *ad, ir_inst *actual, ir_inst *nearby, ir_inst *co
 // Entries
 
 static int64_t offset_of(const ad_context *ad, const site *s, field f) {
-  return f == AFTER ? (8 * BEFORE) + ir_size(ad, s->types[BEFORE]) : 8 * (int64_t)f;
+  return f == AFTER ? (INT64_C(8) * BEFORE) + ir_size(ad, s->types[BEFORE]) : 8 * (int64_t)f;
 }
 
 static ir_inst *address_of(ad_context *ad, const site *s, ir_inst *entry, field f) {
@@ -76,7 +74,7 @@ static ir_inst *address_of(ad_context *ad, const site *s, ir_inst *entry, field 
 
 // `entry` is null for a site without a list.
 static ir_inst *read_field(ad_context *ad, const site *s, ir_inst *entry, field f) {
-  if (!entry) return get(ad, s->variables[f]);
+  if (!entry) return pt_get(ad, s->variables[f]);
   ir_inst *address = address_of(ad, s, entry, f);
   return with_slot(ad, aligned(ir_load(ad, s->types[f], address, space_behind(ad, address)), 8), s->slots[f]);
 }
@@ -100,7 +98,7 @@ static void describe_list(ad_trial *t, site *s) {
   ad_node *node = ad_ref_of(ad, s->head).node;
   node->flags |= AD_TAPE | AD_READ | AD_WRITTEN | AD_TYPED;
   if (ad_has_shadow(s->slots[ADDRESS]) || ad_has_shadow(s->slots[BEFORE])) node->flags |= AD_SHADOWED;
-  for (field f = 0; f < FIELDS; f++) {
+  for (field f = NEXT; f <= AFTER; f++) {
     ad_cell *cell =
         ad_cell_at(&ad->memory->graph, (ad_ref){node, offset_of(ad, s, f)}, ir_store_size(ad, s->types[f]));
     cell->slot = *s->slots[f];
@@ -116,7 +114,7 @@ static ir_inst *new_entry(ad_trial *t, site *s) {
   pt_require(t, ir_compare(ad, LLVMIntULT, number, ir_i64(ad, MAX_ENTRIES)));
   ir_inst *bytes = ir_i64(ad, offset_of(ad, s, AFTER) + ir_size(ad, s->types[AFTER]));
   ir_inst *entry = aligned(pt_like(ad, IR_EMIT(ad, IR_ARENA, ad->pointer, bytes), s->head), 8);
-  write_field(ad, s, entry, NEXT, get(ad, s->head));
+  write_field(ad, s, entry, NEXT, pt_get(ad, s->head));
   write_field(ad, s, entry, NUMBER, number);
   ir_set(ad, s->head, entry);
   ir_set(ad, t->entries, number);
@@ -127,7 +125,7 @@ static void note_store(ad_trial *t, const ir_inst *access, ir_inst *address, LLV
   ad_context *ad = t->p->ad;
   site *s = POOL_NEW(ad->pool, site);
   ir_inst *before = read_at(ad, access, address, type), *entry = NULL;
-  ad_slot *slot = ad_known_slot(ad, before);
+  ad_slot *slot = ad_slot_of(ad, before);
   *s = (site){.access = access,
               .types = {ad->pointer, ad->i64, ad->pointer, type, type},
               .slots = {[ADDRESS] = ad_slot_of(ad, address), slot, slot},
@@ -271,16 +269,16 @@ static void merge(ad_context *ad, const site *s, ir_inst *entry) {
 
 static ir_inst *start_of_list(ad_context *ad, const site *s) {
   ir_inst *cursor = pt_like(ad, ir_variable(ad, ad->pointer), s->head);
-  ir_set(ad, cursor, get(ad, s->head));
+  ir_set(ad, cursor, pt_get(ad, s->head));
   return cursor;
 }
 
 static void for_each_entry(ad_context *ad, const site *s, action *act) {
-  ir_inst *branch = ir_if(ad, s->head ? ir_is_set(ad, get(ad, s->head)) : ir_get(ad, s->variables[NEXT]));
+  ir_inst *branch = ir_if(ad, s->head ? ir_is_set(ad, pt_get(ad, s->head)) : ir_get(ad, s->variables[NEXT]));
   if (s->head) {
     ir_inst *cursor = start_of_list(ad, s);
     ir_loop(ad, NULL);
-    ir_inst *entry = get(ad, cursor), *next = read_field(ad, s, entry, NEXT);
+    ir_inst *entry = pt_get(ad, cursor), *next = read_field(ad, s, entry, NEXT);
     act(ad, s, entry);
     ir_set(ad, cursor, next);
     IR_EMIT(ad, IR_CONTINUE, NULL, ir_is_set(ad, next));
@@ -297,14 +295,14 @@ static void undo_lists(ad_trial *t, site *const *sites, size_t count) {
   for (size_t i = 0; i < count; i++) cursors[i] = start_of_list(ad, sites[i]);
   ir_inst *loop = ir_loop(ad, NULL);
   for (size_t i = count; i-- > 0;) {
-    ir_inst *entry = get(ad, cursors[i]), *branch = ir_if(ad, ir_is_set(ad, entry));
+    ir_inst *entry = pt_get(ad, cursors[i]), *branch = ir_if(ad, ir_is_set(ad, entry));
     ir_inst *number = read_field(ad, sites[i], entry, NUMBER);
     ir_if(ad, ir_compare(ad, LLVMIntEQ, number, ir_get(ad, t->entries)));
     undo(ad, sites[i], entry);
     ir_set(ad, cursors[i], read_field(ad, sites[i], entry, NEXT));
     ir_set(ad, t->entries, ir_binary_by(ad, LLVMSub, number, 1));
     ir_after(ad, branch);
-    more = ir_binary(ad, LLVMOr, more, ir_is_set(ad, get(ad, cursors[i])));
+    more = ir_binary(ad, LLVMOr, more, ir_is_set(ad, pt_get(ad, cursors[i])));
   }
   IR_EMIT(ad, IR_CONTINUE, NULL, more);
   ir_after(ad, loop);

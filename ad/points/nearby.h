@@ -53,6 +53,7 @@ ir_inst *pt_real(ad_context *, LLVMTypeRef, double);
 ir_inst *pt_and(ad_context *, ir_inst *, ir_inst *);
 ir_inst *pt_like(ad_context *, ir_inst *value, const ir_inst *model); // gives it the model's slot
 ir_inst *pt_copy(ad_context *, const ir_inst *); // with its slot, and none of its promises about its operands
+ir_inst *pt_get(ad_context *, ir_inst *variable); // with its slot
 ir_inst *pt_with_slope_of(ad_context *, ir_inst *value, ir_inst *formula);
 // Moves an operation into a new instruction ahead of it, and leaves the cursor between the two. `pt_rejoin`
 // then makes the old one, which its users still see, that value with the formula's derivatives.

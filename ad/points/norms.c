@@ -34,10 +34,11 @@ static ir_inst *square_of(const builder *b, ir_inst *value) {
 // The multiple, with `instead` in the norm's place.
 static ir_inst *substitute(const builder *b, ir_inst *value, const ir_inst *norm, ir_inst *instead) {
   if (is_norm(value)) return instead;
-  ir_inst *operands[] = {value->operands[0], value->count > 1 ? value->operands[1] : NULL};
-  const int side = !norm_in(operands[0], norm, MAX_DEPTH);
-  operands[side] = substitute(b, operands[side], norm, instead);
-  return emit(b, value->math->name, operands[0], operands[1]);
+  ir_inst *first = value->operands[0];
+  if (!norm_in(first, norm, MAX_DEPTH))
+    return emit(b, "mul", first, substitute(b, value->operands[1], norm, instead));
+  return emit(b, value->math->name, substitute(b, first, norm, instead),
+              value->count > 1 ? value->operands[1] : NULL);
 }
 
 // Null unless both are multiples of one norm.

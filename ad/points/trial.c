@@ -253,7 +253,8 @@ static void copy_value(ad_trial *t, ir_inst *inst) {
 
 void pt_copy_instruction(ad_trial *t, ir_inst *inst) {
   ad_context *ad = t->p->ad;
-  if (++t->size > MAX_SIZE || t->size > t->p->budget) pt_refuse(t, too_large);
+  t->size++;
+  if (t->size > MAX_SIZE || t->size > t->p->budget) pt_refuse(t, too_large);
   if (inst->flags & IR_SIDE_EFFECT && inst->op != IR_MATH)
     pt_refuse(t, "it touches volatile or atomic memory");
   if (t->refusal) return;

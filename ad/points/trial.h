@@ -45,7 +45,7 @@ ir_inst *pt_copy_of(ad_trial *, ir_inst *value);
 void pt_require(ad_trial *, ir_inst *condition);
 void pt_refuse(ad_trial *, const char *why);
 void pt_pair_variable(ad_trial *, ir_inst *real); // lists it in `variables`
-void pt_check_regular(ad_trial *, ir_inst *result);
+void pt_check_regular(ad_trial *, ir_inst *value);
 bool pt_fails(const ir_region *); // it never returns
 // A variable that has this value when the trial starts.
 ir_inst *pt_start_variable(ad_trial *, ir_inst *value);
@@ -59,7 +59,7 @@ void pt_check_address(ad_trial *, const ir_inst *access, unsigned operand);
 
 // `access` is the STORE, COPY or FILL that this stands for.
 void pt_store(ad_trial *, const ir_inst *access, ir_inst *address, ir_inst *value);
-void pt_store_range(ad_trial *, const ir_inst *copy_or_fill);
+void pt_store_range(ad_trial *, const ir_inst *bulk);         // a COPY or a FILL
 void pt_keep_what_is_there(ad_trial *, const ir_inst *store); // for one that only the real code makes
 void pt_undo_stores(ad_trial *);
 ir_inst *pt_stores_agree(ad_trial *); // all of them; this and the next come after the real code

@@ -106,6 +106,8 @@ ir_inst *pt_copy(ad_context *ad, const ir_inst *inst) {
   return copy;
 }
 
+ir_inst *pt_get(ad_context *ad, ir_inst *variable) { return pt_like(ad, ir_get(ad, variable), variable); }
+
 ir_inst *pt_with_slope_of(ad_context *ad, ir_inst *value, ir_inst *formula) {
   return pt_like(ad, ad_emit_math(ad, "value_of", value->type, IR_OPERANDS(value, formula)), value);
 }
