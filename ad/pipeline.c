@@ -122,6 +122,8 @@ static const pass passes[] = {
    .does = "keeps the memory that a gradient registered for Enzyme reads"},
   {"hoist-reciprocals", .run = ad_hoist_reciprocals, .last_order = true, .option = "regroup",
    .does = "multiplies by the reciprocal of a loop's fixed divisor"},
+  {"delay-stores", .run = ad_delay_last_stores, .modes = COMBINED_REVERSE, .option = "fuse",
+   .does = "makes the function's last stores wait until after its replay"},
   {"plan-reloads", .run = ad_plan_reloads, .modes = WITH_REPLAY, .parts = {{"restore", AD_RESTORE}},
    .does = "marks the loads that a replay may repeat, and the stores that it undoes"},
   {"check-arguments", .run = ad_check_arguments, .does = "builds the entry's check of its arguments' addresses"},

@@ -129,8 +129,9 @@ static bool can_expand(const ad_nest *n, const ir_inst *bulk) {
 
 const char *ad_find_private_memory(ad_nest *n, const ir_function *function) {
   list_candidates(n);
-  if (n->simd.scratch.count && (!function || (ad_has_replay(n->ad) && !n->loop->fusion)))
-    return shared_memory;
+  const bool is_replayed_apart = ad_has_replay(n->ad) && !n->loop->fusion &&
+                                 (n->loop->regions[0]->counterpart || ir_has_linear(n->loop));
+  if (n->simd.scratch.count && (!function || is_replayed_apart)) return shared_memory;
   for (ad_scratch *s = n->simd.scratch.at; s && s < n->simd.scratch.at + n->simd.scratch.count; s++) {
     if (is_read_first(n, s) || !find_block(n, function, s)) return shared_memory;
     map_put(n->ad->pool, &n->simd.divergence.varying, s->owner, s);

@@ -40,7 +40,8 @@ static const char *add_buffers(ad_context *ad, const ir_inst *loop, state *s, co
 static const char *add_state(ad_context *ad, const ir_inst *loop, state *s, const ir_inst *inst) {
   if (inst->flags & (IR_NO_RETURN | IR_NO_COMPANIONS) || (inst->op == IR_LOAD && inst->flags & IR_UNCHANGED))
     return NULL;
-  if (inst->op == IR_GET && is_new(ad, s, inst->operands[0]))
+  // Only the variables of the loop's own phis are read before they are set.
+  if ((inst->op == IR_GET || inst->op == IR_SET) && is_new(ad, s, inst->operands[0]) && inst->op == IR_GET)
     VEC_PUSH(ad->pool, s->variables, inst->operands[0]);
   if (inst->op == IR_STACK || inst->op == IR_ARENA)
     return "it allocates memory; allocate it once, before the loop";
@@ -115,7 +116,14 @@ void ad_defer(ad_context *ad, ir_inst *loop) {
   }
   ad_copy_loop(ad, loop, ir_i64(ad, 0), loop->operands[0], false);
   ir_if(ad, ir_bool(ad, true))->region_flags = IR_DEFERRED;
-  VEC_EACH_INDEXED (variable, i, s.variables) ir_set(ad, variable, values.at[i]);
+  map own = {0}; // so nothing outside the loop looks at what it leaves in its variables
+  IR_WALK (inst, loop->regions[0]) {
+    if (inst->op != IR_GET && inst->op != IR_SET) continue;
+    const ir_inst *variable = inst->operands[0];
+    if (!map_get(&own, variable)) map_put(ad->pool, &own, variable, ir_variable(ad, variable->type));
+    inst->operands[0] = map_get(&own, variable);
+  }
+  VEC_EACH_INDEXED (variable, i, s.variables) ir_set(ad, map_get(&own, variable), values.at[i]);
   VEC_EACH_INDEXED (copy, index, copies) copy_bytes(ad, s.blocks.at[index], copy, copy->operands[0]);
   ir_remove(loop);
   ir_insert(ad, loop);

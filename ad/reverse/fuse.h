@@ -1,6 +1,7 @@
 // Has each iteration of a sum replayed straight after its own forward work. The tape then holds one
 // iteration, which is still in the cache or in registers. That needs the sum's adjoint. If it can't be known
 // before the loop, the loop may be deferred: it runs untaped, and again where the replay has that adjoint.
+// A callee is fused in the same way: it is given its results' adjoints, and replays itself before it returns.
 #ifndef AD_REVERSE_FUSE_H
 #define AD_REVERSE_FUSE_H
 
@@ -21,7 +22,8 @@ bool ad_can_inspect(ad_context *, const ir_inst *loop, const ad_spaces *);
 // Emits that test before the loop.
 ir_inst *ad_inspect_scratch(ad_context *, ir_inst *loop, const ad_spaces *);
 
-// Gives such loops of the root a `fusion`, and computes their seeds ahead of them or defers them.
+// Gives such loops, and the RETURNs of such callees, a `fusion`. Computes their seeds ahead, or defers them.
 void ad_fuse_sums(ad_context *);
+static inline bool ad_is_fused(const ir_function *function) { return function->body.last->fusion; }
 
 #endif

@@ -84,7 +84,9 @@ static void note_call(planner *p, ir_inst *call, unsigned time, bool in_root) {
 
 static void note_writes(planner *p, ir_function *function) {
   const bool in_root = function == ad_root(p->ad);
+  const ir_inst *end = ad_end_of_replay(function);
   IR_WALK (inst, &function->body) {
+    if (inst == end) break;
     if (inst->flags & IR_NO_RETURN) continue;
     const unsigned time = in_root ? inst->position : p->last_call;
     if (ir_writes_primal(inst))

@@ -4,6 +4,14 @@
 
 #include "ad/ir/ir.h"
 
+// Moves the root's last stores to its caller's memory into an IR_DEFERRED `if`, which the replay will
+// precede.
+void ad_delay_last_stores(ad_context *);
+// That `if`, or else the RETURN.
+ir_inst *ad_end_of_replay(const ir_function *);
+// Whether two accesses are at constant offsets from one pointer, and have no byte in common.
+bool ad_are_distinct_fields(const ad_context *, const ir_inst *, const ir_inst *);
+
 // Marks the loads that a replay may repeat, keeping their memory alive and undoing stores to it where that
 // pays.
 void ad_plan_reloads(ad_context *);
@@ -15,10 +23,13 @@ void ad_order_loops(ad_context *);
 void ad_find_updates(ad_context *);
 
 // Moves the linear operations out into replays, transposed in reverse mode. A replay still refers straight to
-// the primal's values. In combined mode the root's replay is a region at its end.
+// the primal's values. In combined mode the root's replay is a region at its end, as is a fused callee's.
 void ad_transpose(ad_context *);
-static inline bool ad_is_combined_root(const ad_context *ad, const ir_function *function) {
-  return function == ad_root(ad) && !ad_is_split(ad);
+
+// Puts the cursor at a region's end, but before its RETURN or CONTINUE.
+static inline void ad_at_end_of_work(ad_context *ad, ir_region *region) {
+  const bool is_closed = region->last->op == IR_RETURN || region->last->op == IR_CONTINUE;
+  ad->cursor = (ir_cursor){region, is_closed ? region->last : NULL};
 }
 
 // Whether the replay of the value's loop or function is within that, and so can use the value as it is.

@@ -195,15 +195,16 @@ static void keep_in_variables(taper *t, ir_region *region) {
   store_together(t, &deep, allocate(ad, ir_i64(ad, deep.bytes)), NULL);
 }
 
-static void lay_out_fused(taper *t, ir_inst *loop) {
+// What an iteration or a call has put on the tape is given back as it ends.
+static void lay_out_fused(taper *t, ir_region *region) {
   ad_context *ad = t->ad;
   bool allocates = false;
-  keep_in_variables(t, loop->regions[0]);
-  IR_WALK (inst, loop->regions[0]) allocates |= inst->op == IR_ARENA;
+  keep_in_variables(t, region);
+  IR_WALK (inst, region) allocates |= inst->op == IR_ARENA;
   if (!allocates) return;
-  ir_before(ad, loop);
+  ir_before(ad, region->owner ? region->owner : region->first);
   ir_inst *mark = allocate(ad, ir_i64(ad, 0));
-  ir_at_end(ad, loop->regions[0]);
+  ad_at_end_of_work(ad, region);
   ir_runtime(ad, "adjit_rt_rewind", NULL, 1, &mark);
 }
 
@@ -271,9 +272,11 @@ static void build_tape(taper *t, ir_function *function) {
   IR_WALK (inst, &function->body)
     if (inst->op == IR_LOOP && inst->fusion) VEC_PUSH(t->ad->pool, fused, inst);
   t->ad->origin = NULL;
-  while (fused.count) lay_out_fused(t, fused.at[--fused.count]);
+  while (fused.count) lay_out_fused(t, fused.at[--fused.count]->regions[0]);
   if (function->replay)
     lay_out_frame(t, function);
+  else if (function != ad_root(t->ad))
+    lay_out_fused(t, &function->body);
   else
     keep_in_variables(t, &function->body);
   IR_WALK (inst, users)

@@ -3,6 +3,7 @@
 #include "ad/reverse/checkpoint.h"
 #include "ad/reverse/fuse.h"
 #include "ad/reverse/reverse.h"
+#include "ad/reverse/seeds.h"
 
 typedef struct {
   ad_context *ad;
@@ -134,19 +135,13 @@ static void copy_linear(transposer *t, ir_inst *inst) {
 static void replay_region(transposer *, ir_region *primal, ir_region *replay);
 static void strip_linear(ad_context *, ir_region *);
 
-static ir_region *open_replay(ad_context *ad) {
-  ir_inst *holder = ir_if(ad, ir_bool(ad, true));
-  holder->region_flags = IR_REPLAYED;
-  return holder->regions[0];
-}
-
 // To the replay around it, such a loop only passes its sums' adjoints on, which takes no code.
 static void replay_in_place(transposer *t, ir_inst *loop) {
   ad_context *ad = t->ad;
   const ir_cursor saved = ad->cursor;
   const ad_fusion *fusion = loop->fusion;
-  ir_at_end(ad, loop->regions[0]);
-  ir_region *replay = open_replay(ad);
+  ad_at_end_of_work(ad, loop->regions[0]);
+  ir_region *replay = ad_open_replay(ad)->regions[0];
   for (size_t i = 0; i < fusion->sums.count; i++)
     ir_t_put(ad, IR_T_STORE, fusion->sums.at[i], ir_t_get(ad, fusion->seeds.at[i]));
   replay_region(t, loop->regions[0], replay);
@@ -195,7 +190,7 @@ static void replay_instruction(transposer *t, ir_inst *inst) {
     for (int i = 0; i < 2 && inst->regions[i]; i++) replay_region(t, inst->regions[i], twin->regions[i]);
     ir_after(ad, twin);
   } else if (inst->op == IR_CALL) {
-    (reverse ? transpose_call : copy_call)(t, inst);
+    if (inst->callee->replay) (reverse ? transpose_call : copy_call)(t, inst);
   } else if (inst->op == IR_PARAMETER || inst->op == IR_RESULT || (reverse && inst->op == IR_T_ZERO)) {
     return;
   } else if (!reverse || inst->op == IR_T_CLEAR || inst->op == IR_T_CALL || inst->op == IR_T_RESTORE) {
@@ -254,10 +249,10 @@ static void build_replay(transposer *t, ir_function *function) {
   ir_emit(ad, IR_RETURN, NULL, outputs.count, outputs.at);
 }
 
-static void append_replay(transposer *t, ir_function *root) {
-  ir_before(t->ad, root->body.last);
-  wipe_pointers(t->ad);
-  replay_region(t, &root->body, open_replay(t->ad));
+static void append_replay(transposer *t, ir_function *function) {
+  ir_before(t->ad, ad_end_of_replay(function));
+  if (function == ad_root(t->ad)) wipe_pointers(t->ad);
+  replay_region(t, &function->body, ad_open_replay(t->ad)->regions[0]);
 }
 
 static void strip_linear(ad_context *ad, ir_region *region) {
@@ -277,7 +272,9 @@ static void strip_linear(ad_context *ad, ir_region *region) {
 void ad_transpose(ad_context *ad) {
   transposer t = {ad, {.pool = ad->pool}, {.pool = ad->pool}};
   VEC_EACH (function, ad->functions) {
-    if (!ir_is_differentiated(function) || ad_is_combined_root(ad, function)) continue;
+    if (!ir_is_differentiated(function) ||
+        (function == ad_root(ad) ? !ad_is_split(ad) : ad_is_fused(function)))
+      continue;
     function->replay = POOL_NEW(ad->pool, ir_function);
     *function->replay = (ir_function){.origin = function->origin, .is_active = true, .is_replay = true};
     VEC_PUSH(ad->pool, ad->functions, function->replay);
