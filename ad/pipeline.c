@@ -104,6 +104,8 @@ static const pass passes[] = {
   {"order-teams", .run = ad_order_teams, .does = "has a replay keep the order in which OpenMP's threads met"},
   {"mark-contended", .run = ad_mark_contended, .does = "finds the shadows that a map's items share"},
   {"check-callback", .run = ad_check_callback, .does = "refuses a callback that shares active variables with its caller"},
+  {"hoist-temporaries", .run = ad_hoist_temporaries, .option = "reuse",
+   .does = "allocates once what each iteration of a loop allocates and frees"},
   {"find-private-heap", .run = ad_find_private_blocks,
    .does = "finds the blocks that nothing can reach after a failure"},
 
@@ -138,6 +140,8 @@ static const pass passes[] = {
    .does = "sets apart the iterations that a loop and its later replay will both run as SIMD lanes"},
   {"plan-checkpoints", .run = ad_plan_checkpoints, .modes = WITH_REPLAY, .last_order = true,
    .does = "under a limit on the tape, marks the loops to replay from snapshots"},
+  {"reuse-shadows", .run = ad_reuse_shadows, .modes = REVERSE, .last_order = true, .not_in_maps = true,
+   .option = "reuse", .does = "gives a block the shadow of the last one that had its address"},
   {"find-updates", .run = ad_find_updates, .modes = REVERSE,
    .does = "rewrites a load, a sum and a store of one tangent as an addition"},
 

@@ -108,11 +108,14 @@ static bool has_heap_shadow(const ad_context *ad, const ad_node *node) {
   return node->flags & AD_DUAL || (!ad_has_replay(ad) && !(node->flags & AD_ESCAPES));
 }
 
+bool ad_allocates_zeros(const ir_inst *call) {
+  const char *name = value_name(ad_callee_of(call));
+  return strcmp(name, "calloc") == 0 || strstr(name, "zeroed");
+}
+
 // In forward mode, a plain array of numbers has its tangents written before they are read, as its values are.
 static bool needs_zeros(const ad_context *ad, const ir_inst *call, const ad_node *node) {
-  bool plain = !ad_has_replay(ad) && !(node->flags & AD_DUAL) &&
-               strcmp(value_name(ad_callee_of(call)), "calloc") != 0 &&
-               !strstr(value_name(ad_callee_of(call)), "zeroed");
+  bool plain = !ad_has_replay(ad) && !(node->flags & AD_DUAL) && !ad_allocates_zeros(call);
   VEC_EACH (cell, node->cells)
     plain &= cell->slot.kinds == AD_HOLDS_DOUBLE || cell->slot.kinds == AD_HOLDS_FLOAT;
   return !plain;

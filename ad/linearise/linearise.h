@@ -86,6 +86,7 @@ ir_inst *ad_new_shadow(ad_context *, ir_inst *bytes, const ad_node *, bool on_st
 // For a callee's variable, which is rid of its shadow's pointers as it dies, while they are still in the
 // cache.
 ir_inst *ad_new_local_shadow(ad_context *, const ir_inst *block);
+bool ad_allocates_zeros(const ir_inst *call);
 void ad_linearise_heap(ad_context *, ir_inst *call); // ignores one that manages no memory
 ir_inst *ad_find_shadow(ad_context *, ir_inst *address, bool create);
 ir_inst *ad_unless_in_shadow_map(ad_context *, ir_inst *shadow,

@@ -5,6 +5,7 @@
 #include "ad/ir/ir.h"
 
 void ad_hoist_reciprocals(ad_context *);
+void ad_hoist_temporaries(ad_context *);
 void ad_skip_zeros(ad_context *);
 void ad_gather_scatters(ad_context *);
 void ad_speculate(ad_context *);

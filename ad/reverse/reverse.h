@@ -20,6 +20,7 @@ void ad_keep_memory_of(ad_context *, const ir_list *loops);
 
 void ad_copy_ranges(ad_context *);
 void ad_order_loops(ad_context *);
+void ad_reuse_shadows(ad_context *);
 void ad_find_updates(ad_context *);
 
 // Moves the linear operations out into replays, transposed in reverse mode. A replay still refers straight to
@@ -48,6 +49,7 @@ void ad_build_tape(ad_context *);
 // Emitted before a loop starts on a block. The direction is 1 in a record, and -1 in a reverse replay. Leaves
 // the cursor anywhere.
 void ad_prefetch_tape(ad_context *, ir_inst *block, ir_inst *bytes, int direction);
+void ad_prefetch_frames(ad_context *, ir_inst *frame, int64_t bytes, int direction); // as a callee starts
 // An estimate, made before the replay exists, of whether it will want values of the loop's from the tape.
 bool ad_has_residuals(ad_context *, const ir_inst *loop);
 // A rough count of how often a region runs, if each loop makes this many trips.

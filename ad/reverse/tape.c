@@ -214,6 +214,12 @@ static void lay_out_frame(taper *t, ir_function *function) {
   ir_before(ad, function->body.first);
   ir_inst *frame = s.bytes ? allocate(ad, ir_i64(ad, s.bytes)) : ir_zero(ad, ad->pointer);
   if (s.bytes) ir_set_note(&t->copies, frame, function->replay->parameters.at[0]);
+  if (s.bytes && function != ad_root(ad) && ad_is_reverse(ad) && !ad->has_later_order && !ad->request->map &&
+      ad_may(ad, AD_PREFETCH)) {
+    ad_prefetch_frames(ad, frame, s.bytes, 1);
+    ir_at_start(ad, function->replay);
+    ad_prefetch_frames(ad, function->replay->parameters.at[0], s.bytes, -1);
+  }
   store_together(t, &s, frame, NULL);
   ir_add_operand(ad, function->body.last, frame);
 }
