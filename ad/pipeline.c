@@ -130,6 +130,8 @@ static const pass passes[] = {
    .does = "marks the loads that a replay may repeat, and the stores that it undoes"},
   {"check-arguments", .run = ad_check_arguments, .does = "builds the entry's check of its arguments' addresses"},
   {"simplify", .run = ad_simplify, .does = "shares equal values, and lifts invariant ones out of loops"},
+  {"copy-base-cases", .run = ad_copy_base_cases, .modes = WITH_REPLAY, .last_order = true, .not_in_maps = true,
+   .option = "inline", .does = "spares a recursion the calls that would end at once"},
   {"order-loops", .run = ad_order_loops, .modes = REVERSE, .option = "reorder",
    .does = "marks the loops whose replay may run upwards"},
   {"fuse-sums", .run = ad_fuse_sums, .modes = COMBINED_REVERSE, .last_order = true, .option = "fuse",

@@ -167,7 +167,7 @@ typedef struct {
   X(PARALLEL, 27)     /* its iterations touch no bytes in common, but to read them */ \
   X(LEAVE_SCALAR, 28) /* it isn't worth vectorising or unrolling */ \
   X(REPLAYED, 29)     /* it is part of a replay; an IF holds one among the primal's code */ \
-  X(DEFERRED, 30)     /* an IF that ends with a fused loop, and is run only by the replay */
+  X(DEFERRED, 30)     /* an IF that waits for the replay, with a fused loop or the root's last stores */
 // clang-format on
 
 #define X(name, ...) IR_##name,

@@ -6,6 +6,7 @@
 
 void ad_hoist_reciprocals(ad_context *);
 void ad_hoist_temporaries(ad_context *);
+void ad_copy_base_cases(ad_context *);
 void ad_skip_zeros(ad_context *);
 void ad_gather_scatters(ad_context *);
 void ad_speculate(ad_context *);

@@ -169,3 +169,16 @@ TEST(a_call_is_not_fused_if_what_it_reads_is_then_overwritten) {
                    }),
                9, 2);
 }
+
+TEST(a_recursion_that_ends_at_different_depths_has_its_closed_form) {
+  adjit_program *program = program_of(SOURCE(
+      static double product(const double *x, long n) {
+        return n == 1 ? x[0] : product(x, n / 2) * product(x + n / 2, n - n / 2);
+      } double f(long n, long m, const double *x) { return product(x, n); }));
+  const adjit_derivative *d = compile(program, "f", reverse);
+  const double *x = samples(INPUTS);
+  for (long n = 1; n < 12; n++) {
+    const gradient got = gradient_of(d, n, 0, INPUTS);
+    for (long i = 0; i < n; i++) assert_close(got.slopes[i] * x[i], got.value);
+  }
+}
