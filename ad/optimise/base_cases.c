@@ -115,8 +115,8 @@ static void copy_base_case(const recursion *r, ir_inst *call) {
   map copies = bind(r, call);
   ad->origin = call->origin;
   ir_before(ad, call);
-  for (const ir_inst *inst = r->function->body.first; inst != r->branch; inst = inst->next)
-    if (!inst->linear && inst->op != IR_PARAMETER) ad_copy_whole(ad, inst, &copies, true);
+  VEC_EACH (inst, r->copied)
+    if (inst->position < r->branch->position && !inst->linear) ad_copy_whole(ad, inst, &copies, true);
   ir_inst *choice = ir_if(ad, copy_of(&copies, r->branch->operands[0]));
   const int side = r->base == r->branch->regions[1];
   ir_at_end(ad, choice->regions[side]);
@@ -132,6 +132,7 @@ void ad_copy_base_cases(ad_context *ad) {
   VEC_EACH (function, ad->functions) {
     recursion r = {.ad = ad, .function = function};
     if (!function->is_active || ad->teams || !find_branch(&r) || !list_base_case(&r)) continue;
+    ir_number(function);
     VEC_EACH (call, r.calls) copy_base_case(&r, call);
   }
 }

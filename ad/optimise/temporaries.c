@@ -150,8 +150,8 @@ static void use_block_directly(const hoister *h, const ad_node *node) {
     if (inst->op == IR_GET && (inst->type == h->ad->i1 || ad_node_of(h->ad, inst) == node))
       VEC_PUSH(h->ad->pool, reads, inst);
   VEC_EACH (get, reads) {
-    ir_inst *value = value_left(h, get->parent, get, get);
-    if (value) ir_replace_within(h->loop->regions[0], get, value);
+    ir_inst *known = value_left(h, get->parent, get, get);
+    if (known) ir_replace_within(h->loop->regions[0], get, known);
   }
   IR_WALK (inst, h->loop->regions[0])
     for (unsigned i = 0; i < ir_count_addresses(inst); i++) {
@@ -237,7 +237,7 @@ static void hoist_from_stack(const hoister *h) {
 static void hoist_within(hoister *h, const ir_region *region) {
   IR_EACH (loop, region) {
     for (int i = 0; i < 2 && loop->regions[i]; i++) hoist_within(h, loop->regions[i]);
-    if (loop->op != IR_LOOP) continue;
+    if (!loop->regions[0] || loop->op != IR_LOOP) continue;
     ir_list blocks = {0};
     IR_WALK (inst, loop->regions[0])
       if (inst->op == IR_RESULT && ad_is_allocation(inst)) VEC_PUSH(h->ad->pool, blocks, inst);

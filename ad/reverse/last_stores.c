@@ -45,7 +45,8 @@ static bool can_wait(const tail *t, const ir_inst *store) {
 // Whether earlier stores may pass it, as far as the loads in the list allow.
 static bool lets_pass(tail *t, ir_inst *inst) {
   if (inst->linear || inst->op == IR_RETURN || inst->op == IR_MATH) return true;
-  if (inst->flags & (IR_SIDE_EFFECT | IR_NO_RETURN) || inst->op == IR_FAIL) return false;
+  if (inst->flags & (IR_SIDE_EFFECT | IR_NO_RETURN)) return false;
+  if (inst->op == IR_FAIL) return inst->text; // an entry that fails promises no effects
   if (ad_calls_external(inst, AD_RELEASE))
     return inst->external->names && !is_shared(t->ad, inst->operands[0]);
   if (ir_effects(inst) & IR_CALLS) return ir_calls(inst, AD_COMPUTES);

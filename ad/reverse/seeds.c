@@ -166,9 +166,9 @@ static void pass_back(ad_context *ad, const ad_prediction *p, const ad_coefficie
   }
   ir_inst *value = value_for(c->step) ? emit_early(ad, p, value_for(c->step)) : NULL;
   ir_inst *branch = c->step->op == IR_IF ? ir_if(ad, ir_freeze(ad, value)) : NULL;
-  if (!branch && !c->other) {
+  if (c->step->op != IR_IF && !c->other) {
     ir_inst *twin = ir_clone(ad, c->step);
-    twin->type = c->step->operands[0]->type;
+    twin->type = twin->operands[0]->type;
     twin->operands[0] = adjoint;
     if (value) twin->operands[1] = value;
     adjoint = twin;
