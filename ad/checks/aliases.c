@@ -8,6 +8,7 @@
 #include "ad/llvm/build.h"
 #include "ad/memory/footprint.h"
 #include "ad/memory/memory.h"
+#include "ad/reverse/reverse.h"
 
 // What mustn't come within an array: a global variable's pointer, reads of what it writes, or writes.
 typedef enum { GLOBALS, READS, WRITES, INTRUDER_KINDS } intruders;
@@ -406,6 +407,9 @@ static void emit_watches(checker *c, const ir_region *prologue) {
 void ad_check_aliases(ad_context *ad) {
   const bool globals = watches_globals(ad), arguments = watches_arguments(ad);
   if (!globals && !arguments) return;
+  // Nothing reads after the stores that follow the replay, so they may overlap anything.
+  ir_inst *end = ad_root(ad)->body.last, *last_stores = ad_end_of_replay(ad_root(ad));
+  if (last_stores != end) ir_remove(last_stores);
   checker c = {.ad = ad, .spans = ad_list_running_spans(ad)};
   ir_region prologue = {0};
   ad->origin = NULL;
@@ -413,4 +417,6 @@ void ad_check_aliases(ad_context *ad) {
   find_arrays(&c);
   plan_watches(&c, globals, arguments);
   if (c.watches.count) emit_watches(&c, &prologue);
+  ir_before(ad, end);
+  if (last_stores != end) ir_insert(ad, last_stores);
 }
