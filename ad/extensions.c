@@ -8,6 +8,7 @@
   X(callbacks) /* calls through pointers */ \
   X(io)        /* the catalogue, with what its ports say of input and output */ \
   X(blas)      /* and LAPACK */ \
+  X(undefined) /* where a decomposition has no derivative */ \
   X(mpi) \
   X(sparsity)  /* labels in place of tangents */ \
   X(marks)     /* and beside them */ \

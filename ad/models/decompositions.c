@@ -38,7 +38,7 @@ INLINE void give(rt_view v, int64_t i, int64_t j, double formula) {
 }
 
 // How close two values are if rounding can't tell them apart, when the largest is 1.
-#define TIE (64 * (PRECISION == 1 ? FLT_EPSILON : DBL_EPSILON))
+#define TIE (64 * (sizeof(real) == sizeof(float) ? FLT_EPSILON : DBL_EPSILON))
 
 INLINE double largest_of(rt_view values) {
   double largest = 0;
@@ -109,37 +109,6 @@ INLINE void refine(problem p, const double *start, double *vectors, double *valu
   }
 }
 
-// `left`, times `right` if that has columns.
-INLINE double element(rt_view left, rt_view right, int64_t i, int64_t j) {
-  if (!right.columns) return AT(left, i, j);
-  double sum = 0;
-  EACH(k, left.columns) sum += (double)AT(left, i, k) * AT(right, k, j);
-  return sum;
-}
-
-// A function of the matrix such as its logarithm may send nothing back to the vectors of equal eigenvalues,
-// and still depends on how they turn. So where the vectors are used, those values have no derivative either.
-DECOMPOSITION(symmetric, const rt_view *left, const rt_view *right, const rt_view *eigenvectors,
-              const rt_view *eigenvalues, int32_t has_vectors, int32_t steps) {
-  const rt_view z = *eigenvectors, lambda = *eigenvalues;
-  const int64_t n = z.rows;
-  const double scale = largest_of(lambda);
-  ROOM(a, n * n);
-  ROOM(start, n * n);
-  ROOM(vectors, n * n);
-  ROOM(known, n);
-  ROOM(values, n);
-  EACH(j, n) EACH(i, n) a[i + (j * n)] = element(*left, *right, i > j ? i : j, i > j ? j : i) * (1 / scale);
-  EACH(j, n) EACH(i, n) start[i + (j * n)] = constant_at(z, i, j);
-  EACH(i, n) known[i] = constant_at(lambda, i, 0) / scale;
-  refine((problem){a, n, n, false, known, has_vectors, steps}, start, vectors, values);
-  if (has_vectors) EACH(j, n) EACH(i, n) give(z, i, j, vectors[i + (j * n)]);
-  EACH(i, n) {
-    const bool tied = has_vectors && is_tied(known, n, i);
-    give(lambda, i, 0, scale * (tied ? undefined(values[i], z.at, RT_EQUAL_EIGENVALUES) : values[i]));
-  }
-}
-
 INLINE void rotate(double *x, double *y, int64_t n, double c, double s) {
   EACH(i, n) {
     const double old = x[i];
@@ -158,17 +127,62 @@ INLINE bool orthogonalise(double *w, double *v, int64_t m, int64_t n, int64_t i,
   return true;
 }
 
-// Right singular vectors that the library wasn't asked for, by Hestenes' method.
-INLINE void find_vectors(rt_view matrix, double scale, double *v) {
+// The right singular vectors of `w`, by Hestenes' method, for when the library wasn't asked for them.
+INLINE void find_vectors(double *w, int64_t m, int64_t n, double *v) {
   enum { MOST_SWEEPS = 40 };
-  const int64_t m = matrix.rows, n = matrix.columns;
-  ROOM(w, m * n);
-  EACH(j, n) EACH(i, m) w[i + (j * m)] = constant_at(matrix, i, j) / scale;
   EACH(j, n) EACH(i, n) v[i + (j * n)] = i == j;
   bool turned = true;
   for (int sweep = 0; turned && sweep < MOST_SWEEPS; sweep++) {
     turned = false;
     EACH(i, n) for (int64_t j = i + 1; j < n; j++) turned |= orthogonalise(w, v, m, n, i, j);
+  }
+}
+
+INLINE void find_singular_vectors(rt_view matrix, double scale, double *v) {
+  const int64_t m = matrix.rows, n = matrix.columns;
+  ROOM(w, m * n);
+  EACH(j, n) EACH(i, m) w[i + (j * m)] = constant_at(matrix, i, j) / scale;
+  find_vectors(w, m, n, v);
+}
+
+// They are the singular vectors of a positive matrix, whose largest value stands for the least eigenvalue.
+INLINE void find_eigenvectors(rt_view lower, double scale, double *v) {
+  const int64_t n = lower.rows;
+  ROOM(w, n * n);
+  EACH(j, n)
+  EACH(i, n) w[i + (j * n)] = (2 * (i == j)) - (constant_at(lower, i > j ? i : j, i > j ? j : i) / scale);
+  find_vectors(w, n, n, v);
+}
+
+// `left`, times `right` if that has columns.
+INLINE double element(rt_view left, rt_view right, int64_t i, int64_t j) {
+  if (!right.columns) return AT(left, i, j);
+  double sum = 0;
+  EACH(k, left.columns) sum += (double)AT(left, i, k) * AT(right, k, j);
+  return sum;
+}
+
+// A function of the matrix such as its logarithm may send nothing back to the vectors of equal eigenvalues,
+// and still depends on how they turn. So where the vectors are used, those values have no derivative either.
+DECOMPOSITION(symmetric, const rt_view *left, const rt_view *right, const rt_view *eigenvectors,
+              const rt_view *eigenvalues, int32_t has_vectors, int32_t steps) {
+  const rt_view z = *eigenvectors, lambda = *eigenvalues;
+  const int64_t n = lambda.rows;
+  const double scale = largest_of(lambda);
+  ROOM(a, n * n);
+  ROOM(start, n * n);
+  ROOM(vectors, n * n);
+  ROOM(known, n);
+  ROOM(values, n);
+  EACH(j, n) EACH(i, n) a[i + (j * n)] = element(*left, *right, i > j ? i : j, i > j ? j : i) * (1 / scale);
+  EACH(j, z.columns) EACH(i, n) start[i + (j * n)] = constant_at(z, i, j);
+  if (!z.columns) find_eigenvectors(*left, scale, start);
+  EACH(i, n) known[i] = constant_at(lambda, i, 0) / scale;
+  refine((problem){a, n, n, false, known, has_vectors, steps}, start, vectors, values);
+  if (has_vectors) EACH(j, n) EACH(i, n) give(z, i, j, vectors[i + (j * n)]);
+  EACH(i, n) {
+    const bool tied = has_vectors && is_tied(known, n, i);
+    give(lambda, i, 0, scale * (tied ? undefined(values[i], z.at, RT_EQUAL_EIGENVALUES) : values[i]));
   }
 }
 
@@ -238,7 +252,7 @@ DECOMPOSITION(singular, const rt_view *tall, const rt_view *left_vectors, const 
   EACH(j, n) EACH(i, m) a[i + (j * m)] = AT(matrix, i, j) * (1 / scale);
   EACH(i, n) known[i] = constant_at(sigma, i, 0) / scale;
   if (v.columns) EACH(j, n) EACH(i, n) start[i + (j * n)] = constant_at(v, i, j);
-  if (!v.columns) find_vectors(matrix, scale, start);
+  if (!v.columns) find_singular_vectors(matrix, scale, start);
   const problem p = {a, m, n, true, known, v.columns || (u.columns && !whole), steps};
   refine(p, start, right, squares);
   if (v.columns) EACH(j, n) EACH(i, n) give(v, i, j, right[i + (j * n)]);
@@ -282,8 +296,10 @@ INLINE bool has_special_vectors(rt_view z, rt_view values) {
   return special;
 }
 
-DECOMPOSITION(check_symmetric, const rt_view *vectors, const rt_view *values, int32_t has_vectors) {
-  if (!began_tridiagonal(*vectors, *values, has_vectors) &&
+// `reduces` is false if the user gave a tridiagonal matrix.
+DECOMPOSITION(check_symmetric, const rt_view *vectors, const rt_view *values, int32_t has_vectors,
+              int32_t reduces) {
+  if (!(reduces && began_tridiagonal(*vectors, *values, has_vectors)) &&
       !(has_vectors && has_special_vectors(*vectors, *values)))
     return;
   forbid(*vectors, RT_UNREAD_EXPRESSION), forbid(*values, RT_UNREAD_EXPRESSION);
@@ -307,7 +323,7 @@ DECOMPOSITION(check_qr, const rt_view *factors, const real *coefficients) {
 }
 
 // `lanes` is a tangent or an adjoint.
-#if PRECISION == 2
+#if PRECISION != 1
 DECOMPOSITION(require_zero, const double *lanes, int64_t width, const char *message) {
   EACH(i, width) if (lanes[i] != 0) fail(ADJIT_NOT_DIFFERENTIABLE, message);
 }

@@ -2,6 +2,7 @@
 // a diagonal matrix. So each runs as an inactive function, and a model then gives its results their
 // derivatives. If its argument is an expression that can't be read, its own code is differentiated, and a
 // check follows.
+#include "base/abi/decompositions.h"
 #include "ad/catalogue/sealed.h"
 #include "ad/extensions/eigen/eigen.h"
 #include "ad/extensions/eigen/rewrite.h"
@@ -152,7 +153,7 @@ static void rule_symmetric(const solver *s) {
   if (has_rule)
     give_symmetric(s, vectors, values, has_vectors);
   else
-    EIGEN_CALL_MODEL(p, "check_symmetric", m.real, vectors, values, has_vectors);
+    EIGEN_CALL_MODEL(p, "check_symmetric", m.real, vectors, values, has_vectors, int_of(s, true));
   end_body(s, copy);
 }
 
@@ -231,8 +232,91 @@ static void rule(solver s) {
   }
 }
 
+// Where the compiler has inlined the eigensolver, what is left is a call that makes the matrix tridiagonal,
+// unless that was inlined too, and one that finishes. The model reads a copy of the matrix from before the
+// first.
+
+enum {
+  FINISH_VALUES = 0,
+  FINISH_HAS_VECTORS = 3,
+  FINISH_VECTORS = 4,
+  FINISH_COPY = 5
+}; // the latter's parameters
+
+// Null if there is no such call to copy before.
+static LLVMValueRef copy_before_reduction(const solver *s, LLVMValueRef finish) {
+  preparer *p = s->p;
+  const eigen_matrix m = s->matrix;
+  LLVMValueRef copy = NULL, matrix = LLVMGetOperand(finish, FINISH_VECTORS);
+  if (m.rows == EIGEN_DYNAMIC) return NULL;
+  LLVMTypeRef type = LLVMArrayType2(m.real, m.rows * m.rows);
+  PREP_EACH (call, value_instructions(p->pool, prep_function_of(finish))) {
+    LLVMValueRef callee = prep_callee(call);
+    if (!callee || !LLVMCountParams(callee) || LLVMGetOperand(call, 0) != matrix) continue;
+    if (!eigen_name_of(p, callee, "internal::tridiagonalization_inplace") &&
+        !eigen_name_of(p, callee, "internal::tridiagonalization_inplace_selector"))
+      continue;
+    prep_before(p, call);
+    if (!copy) copy = prep_slot(p->builder, type, sizeof(double));
+    LLVMBuildMemCpy(p->builder, copy, sizeof(double), matrix, LLVMABIAlignmentOfType(p->layout, m.real),
+                    eigen_index(p, (long)LLVMABISizeOfType(p->layout, type)));
+  }
+  return copy;
+}
+
+static LLVMValueRef finish_and_give(const solver *s, const char *diagonal, bool has_copy) {
+  preparer *p = s->p;
+  LLVMTypeRef types[FINISH_COPY + 1] = {[FINISH_COPY] = p->pointer};
+  LLVMGetParamTypes(LLVMGlobalGetValueType(s->function), types);
+  LLVMValueRef function = prep_start_function(p, "Eigen's eigensolver",
+                                              LLVMFunctionType(p->i32, types, COUNT_OF(types), false)),
+               *given = value_parameters(p->pool, function),
+               status = prep_call(p, s->function, given, FINISH_COPY),
+               has_vectors = LLVMBuildZExt(p->builder, given[FINISH_HAS_VECTORS], p->i32, ""),
+               values = eigen_pass_view(p, eigen_read(p, diagonal, given[FINISH_VALUES]));
+  eigen_view vectors = eigen_read(p, s->input, given[FINISH_VECTORS]), copy = vectors, none = vectors;
+  copy.at = given[FINISH_COPY], none.columns = eigen_index(p, 0);
+  if (has_copy) {
+    vectors.columns =
+        LLVMBuildSelect(p->builder, given[FINISH_HAS_VECTORS], vectors.columns, none.columns, "");
+    EIGEN_CALL_MODEL(p, "symmetric", s->matrix.real, eigen_pass_view(p, copy), eigen_pass_view(p, none),
+                     eigen_pass_view(p, vectors), values, has_vectors, steps_of(s));
+  } else {
+    // Only the reduction of order 3 is small enough to be inlined.
+    EIGEN_CALL_MODEL(p, "check_symmetric", s->matrix.real, eigen_pass_view(p, vectors), values, has_vectors,
+                     int_of(s, s->matrix.rows == 3));
+  }
+  LLVMBuildRet(p->builder, status);
+  return function;
+}
+
+static bool is_eigensolver(solver s, LLVMValueRef function) {
+  s.function = function;
+  return take_member(&s, "SelfAdjointEigenSolver", "compute").count && vectors_before_eigenvalues(&s) >= 0;
+}
+
+static void rule_inlined(solver s) {
+  preparer *p = s.p;
+  const template_arguments t = eigen_function_of(p, s.function, "internal::computeFromTridiagonal_impl");
+  if (t.count != 3) return;
+  s.matrix = eigen_matrix_of(p, s.input = t.at[0]);
+  if (!eigen_has_type(p, s.function, "ipplbp", s.matrix.real) || !can_read(&s, t.at[1])) return;
+  PREP_EACH (call, prep_calls_of(p, s.function)) {
+    if (is_eigensolver(s, prep_function_of(call))) continue;
+    LLVMValueRef copy = copy_before_reduction(&s, call), operands[FINISH_COPY + 1];
+    for (unsigned i = 0; i < FINISH_COPY; i++) operands[i] = LLVMGetOperand(call, i);
+    operands[FINISH_COPY] = copy ? copy : LLVMConstNull(p->pointer);
+    LLVMValueRef function = finish_and_give(&s, t.at[1], copy != NULL);
+    prep_before(p, call);
+    prep_replace(call, prep_call_for(p, call, function, operands));
+  }
+}
+
 void ad_rule_decompositions(ad_context *ad) {
   if (!ad->request->order) return;
   preparer state = prep_start(ad->pool, ad->module), *p = &state;
+  // A later order finds the calls of the earlier one's models.
+  if (!LLVMGetNamedFunction(p->module, RT_UNDEFINED))
+    PREP_EACH (function, prep_bodies(p)) rule_inlined((solver){.ad = ad, .p = p, .function = function});
   PREP_EACH (function, prep_bodies(p)) rule((solver){.ad = ad, .p = p, .function = function});
 }

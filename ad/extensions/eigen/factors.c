@@ -4,8 +4,6 @@
 #include "ad/extensions/eigen/rewrite.h"
 #include "ad/extensions/eigen/undefined.h"
 
-#include <string.h>
-
 static LLVMValueRef call_original(preparer *p, LLVMValueRef function) {
   LLVMValueRef original = eigen_start_again(p, function);
   return prep_call(p, original, value_parameters(p->pool, function), LLVMCountParams(function));
@@ -25,10 +23,7 @@ static void check_lu(preparer *p, LLVMValueRef function) {
 
 // It takes a block of the matrix, and one of the coefficients, which starts with their address.
 static void check_qr(preparer *p, LLVMValueRef function) {
-  static const char wanted[] = "Eigen::internal::householder_qr_inplace_unblocked";
-  const char *name = eigen_name_of(p, function, wanted + strlen("Eigen::"));
-  if (!name) return;
-  const template_arguments t = template_of(p->pool, strstr(name, wanted), wanted, NULL);
+  const template_arguments t = eigen_function_of(p, function, "internal::householder_qr_inplace_unblocked");
   if (t.count != 2 || !template_of(p->pool, t.at[1], "Eigen::Block", NULL).count) return;
   LLVMTypeRef real = eigen_matrix_behind(p, t.at[0]).real;
   if (!eigen_has_type(p, function, "vppp", real)) return;
@@ -57,5 +52,4 @@ void ad_check_factors(ad_context *ad) {
   preparer state = prep_start(ad->pool, ad->module), *p = &state;
   PREP_EACH (function, prep_bodies(p))
     check_lu(p, function), check_qr(p, function), check_pivoted_qr(p, function);
-  eigen_know_undefined(ad);
 }

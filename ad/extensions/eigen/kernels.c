@@ -57,6 +57,24 @@ static void general_product(eigen_kernel *k) {
   add_view(k, output_at(k, 7, setting(k, 7)), FULL);
 }
 
+// The caller of the last. Its other paths, for a single row or column, would be most of the derivative's
+// code.
+static bool has_known_operands(eigen_kernel *k) {
+  enum { GENERAL_PRODUCT = 8 };
+  return strcmp(k->arguments.at[2], "Eigen::DenseShape") == 0 &&
+         strcmp(k->arguments.at[3], "Eigen::DenseShape") == 0 && setting(k, 4) == GENERAL_PRODUCT &&
+         eigen_matrix_behind(k->p, k->matrix).real == k->real;
+}
+
+static void selected_product(eigen_kernel *k) {
+  const eigen_view left = eigen_read(k->p, k->arguments.at[0], parameter(k, 1)),
+                   right = eigen_read(k->p, k->arguments.at[1], parameter(k, 2));
+  start_product(k, left.rows, right.columns, left.columns, 3);
+  add_view(k, left, FULL);
+  add_view(k, right, FULL);
+  add_view(k, eigen_read(k->p, k->matrix, parameter(k, 0)), FULL);
+}
+
 static void product_into_triangle(eigen_kernel *k) {
   start_product(k, parameter(k, 0), parameter(k, 0), parameter(k, 1), 9);
   add_view(k, matrix_at(k, 2, setting(k, 2)), FULL);
@@ -226,6 +244,7 @@ static const eigen_row rows[] = {
   {"triangular_solve_matrix",                  "run", "vllplpllp",      8,  {0, 0}, matrix_solve, NULL},
   {"triangular_solve_vector",                  "run", "vlplp",          7,  {0, 1}, vector_solve, NULL},
   {"triangular_solver_selector",               "run", "vpp",            6,  {0, 1}, selected_vector_solve, solves_known_vector},
+  {"generic_product_impl", "scaleAndAddTo", "vpppp", 5, {0, 1}, selected_product, has_known_operands},
   {"llt_inplace",     "blocked",      "lp",       2, {0, 0}, blocked_cholesky,   is_large_lower_factor},
   {"llt_inplace",     "unblocked",    "lp",       2, {0, 0}, unblocked_cholesky, is_large_lower_factor},
   {"partial_lu_impl", "blocked_lu",   "lllplppl", 4, {0, 0}, blocked_lu,         is_large_lu},

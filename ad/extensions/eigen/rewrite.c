@@ -20,6 +20,13 @@ const char *eigen_name_of(preparer *p, LLVMValueRef function, const char *name) 
              : NULL;
 }
 
+template_arguments eigen_function_of(preparer *p, LLVMValueRef function, const char *name) {
+  const char *whole = eigen_name_of(p, function, name),
+             *wanted = whole ? pool_format(p->pool, "Eigen::%s", name) : NULL,
+             *at = whole ? strstr(whole, wanted) : NULL;
+  return at ? template_of(p->pool, at, wanted, NULL) : (template_arguments){0};
+}
+
 template_arguments eigen_member_of(preparer *p, LLVMValueRef function, const char *class_name,
                                    const char *member, const char **first) {
   const char *name = eigen_name_of(p, function, class_name);
@@ -31,8 +38,9 @@ template_arguments eigen_member_of(preparer *p, LLVMValueRef function, const cha
 }
 
 bool eigen_has_type(preparer *p, LLVMValueRef function, const char *letters, LLVMTypeRef real) {
-  static const char known[] = "lirpv";
-  LLVMTypeRef types[] = {p->i64, p->i32, real, p->pointer, LLVMVoidTypeInContext(p->context)};
+  static const char known[] = "librpv";
+  LLVMTypeRef types[] = {p->i64, p->i32,     LLVMInt1TypeInContext(p->context),
+                         real,   p->pointer, LLVMVoidTypeInContext(p->context)};
   if (!real || LLVMCountParams(function) + 1 != strlen(letters)) return false;
   for (unsigned i = 0; letters[i]; i++) {
     LLVMTypeRef type =

@@ -19,8 +19,8 @@ static const char *const reasons[] = {
     [RT_ZERO_SINGULAR_VALUE] =
         "Eigen's SVD found a singular value of zero, whose longer vector has no derivative" SEPARATE,
     [RT_UNREAD_EXPRESSION] =
-        "Eigen's eigensolver or SVD skips steps for this matrix, and was given an expression "
-        "that its rule can't read; assign the expression to a Matrix first",
+        "Eigen's eigensolver or SVD skips steps for this matrix, and its rule can't read the argument; "
+        "assign the expression to a Matrix first, or if it is one, compile with -fno-inline",
     [RT_ZERO_PIVOT] = "Eigen's PartialPivLU " AD_NO_FACTORS,
     [RT_SKIPPED_REFLECTION] =
         "Eigen's QR met a column with only zeros below the diagonal, where its factors jump; "
@@ -101,12 +101,4 @@ static void linearise(ad_context *ad, ir_inst *call) {
   ad_companions(ad, call->next)->tangents[0] = ir_t_get(ad, variable);
 }
 
-void eigen_know_undefined(ad_context *ad) {
-  static const ad_extension undefined = {.match = match, .constrain = constrain, .linearise = linearise};
-  if (!LLVMGetNamedFunction(ad->module, RT_UNDEFINED)) return;
-  VEC(const ad_extension *) all = {0};
-  AD_EACH_EXTENSION (extension, ad) VEC_PUSH(ad->pool, all, extension);
-  VEC_PUSH(ad->pool, all, &undefined);
-  VEC_PUSH(ad->pool, all, NULL);
-  ad->extensions = all.at;
-}
+AD_EXTENSION(undefined) = {.match = match, .constrain = constrain, .linearise = linearise};

@@ -3,15 +3,11 @@
 #define AD_EXTENSIONS_EIGEN_UNDEFINED_H
 
 #include "ad/extensions/eigen/views.h"
-#include "ad/ir/ir.h"
 
 // These emit code at the builder. The first makes an rt_view, and gives its address.
 LLVMValueRef eigen_pass_view(preparer *, eigen_view);
 void eigen_call_model(preparer *, const char *name, LLVMTypeRef real, size_t count, LLVMValueRef *arguments);
 #define EIGEN_CALL_MODEL(p, name, real, ...)                                                                 \
   eigen_call_model(p, name, real, COUNT_OF(((LLVMValueRef[]){__VA_ARGS__})), (LLVMValueRef[]){__VA_ARGS__})
-
-// Adds the extension that those models need, if the module has any.
-void eigen_know_undefined(ad_context *);
 
 #endif

@@ -13,6 +13,8 @@
 #define VECTOR(address) (*(vector *)(address))
 #define AT(x, row, column) ((real *)(x)->base + (x)->start + ((row) * (x)->down) + ((column) * (x)->across))
 
+// NOLINTBEGIN(readability-redundant-casting,cert-arr39-c): those lines serve the other types too
+
 typedef real vector __attribute__((vector_size(DENSE_BYTES), aligned(sizeof(real)), may_alias));
 
 // Elements
@@ -220,6 +222,8 @@ KERNEL_FUNCTION void OURS(triangle)(const matrix *operand, const matrix *lower, 
 }
 
 static const dense_kernels OURS(kernels) = {OURS(elementwise), OURS(product), OURS(triangle)};
+
+// NOLINTEND(readability-redundant-casting,cert-arr39-c)
 
 #undef JOINED
 #undef EXPANDED

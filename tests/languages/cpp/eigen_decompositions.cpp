@@ -2,7 +2,7 @@
 // The last output uses only eigenvalues, which are all equal there.
 // x: 0.3 -0.2 0.4 0.25
 // x: 0 0 0 0
-// outputs: 8
+// outputs: 9
 // flags: -I/usr/include/eigen3 -DNDEBUG
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
@@ -21,6 +21,14 @@ static double squared(const U &u, const S &s, const V &v, long i, long j) {
   double sum = 0;
   for (long k = 0; k < s.size(); k++) sum += u(i, k) * s(k) * s(k) * v(j, k);
   return sum;
+}
+
+// An optimiser may inline the solver itself.
+#ifdef __OPTIMIZE__
+__attribute__((flatten))
+#endif
+static void compute(SelfAdjointEigenSolver<Matrix4d> &solver, const Matrix4d &a) {
+  solver.compute(a);
 }
 
 extern "C" void f(const double *x, double *y) {
@@ -48,7 +56,13 @@ extern "C" void f(const double *x, double *y) {
   svd.compute(b, ComputeFullV);
   y[6] = svd.matrixV().row(4).tail(2).dot(svd.matrixV().row(1).tail(2));
 
+  Matrix4d c;
+  fill(c, x, 1.5);
+  SelfAdjointEigenSolver<Matrix4d> inlined;
+  compute(inlined, c);
+  y[7] = squared(inlined.eigenvectors(), inlined.eigenvalues(), inlined.eigenvectors(), 3, 0);
+
   fill(a, x, 0);
   const Vector3d values = SelfAdjointEigenSolver<Matrix3d>(a).eigenvalues();
-  y[7] = values(0) * values(1) * values(2);
+  y[8] = values(0) * values(1) * values(2);
 }
