@@ -198,6 +198,23 @@ gpu_bytes gpu_emit(const gpu_job *job) {
   return emit(job, machine);
 }
 
+// NVIDIA's back end crashes on a masked pointer whose address space has been inferred.
+static void expand_pointer_masks(const gpu_job *job) {
+  LLVMBuilderRef b = jit_builder(job->pool, job->module);
+  const value_list calls = jit_calls(job->pool, job->module);
+  VEC_EACH (call, calls) {
+    const char *name = gpu_intrinsic_name(job->pool, LLVMGetCalledValue(call));
+    if (!name || strcmp(name, "ptrmask") != 0) continue;
+    LLVMPositionBuilderBefore(b, call);
+    LLVMValueRef pointer = LLVMGetOperand(call, 0), mask = LLVMGetOperand(call, 1),
+                 address = LLVMBuildPtrToInt(b, pointer, LLVMTypeOf(mask), ""),
+                 change = LLVMBuildSub(b, LLVMBuildAnd(b, address, mask, ""), address, "");
+    LLVMTypeRef byte = LLVMInt8TypeInContext(LLVMGetModuleContext(job->module));
+    LLVMReplaceAllUsesWith(call, LLVMBuildGEP2(b, byte, pointer, &change, 1, ""));
+    LLVMInstructionEraseFromParent(call);
+  }
+}
+
 // While a maths function is still one call, it can be folded, hoisted and merged with its like.
 #define SIMPLIFY                                                                                             \
   "function(scalarizer,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,"                  \
@@ -209,6 +226,7 @@ gpu_bytes gpu_translate(const gpu_job *job) {
   gpu_validate(job, layout_of(job, machine));
   gpu_purify_maths(job);
   jit_run_passes(p, job->module, SIMPLIFY, NULL);
+  expand_pointer_masks(job);
   adopt_layout(job, machine);
   move_constants(job);
   move_allocas(job, LLVMGetNamedFunction(job->module, GPU_KERNEL));

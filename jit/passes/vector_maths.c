@@ -1,6 +1,5 @@
 // glibc's vector functions err by up to 4 ulp, so only calls with the `afn` flag get them.
 #include "base/llvm/attributes.h"
-#include "base/llvm/dispose.h"
 #include "base/text.h"
 #include "jit/llvm/host.h"
 #include "jit/passes/passes.h"
@@ -135,8 +134,7 @@ static LLVMValueRef call_in_parts(pool *p, LLVMBuilderRef b, LLVMValueRef call, 
 // The code generator would make a scalar call for each lane of a vector intrinsic.
 void jit_finish_vector_maths(pool *p, LLVMModuleRef module) {
   jit_delete_global(LLVMGetNamedGlobal(module, keeper));
-  LLVMBuilderRef b = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
-  pool_defer(p, dispose_builder, b);
+  LLVMBuilderRef b = jit_builder(p, module);
   value_list calls = jit_calls(p, module);
   VEC_EACH (call, calls) {
     maths_call maths = recognise_approximate(p, call);
