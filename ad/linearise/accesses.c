@@ -243,13 +243,15 @@ static ir_inst *twin_of(ad_context *ad, ad_value value) {
   return ir_freeze(ad, load_slot(ad, source, value.primal->type));
 }
 
-// A float beside a zero has the bits of a count below 2^32, and its adjoint may happen to equal it.
+// A float, alone or beside a zero, has the bits of a large count, and its adjoint may happen to equal it. A
+// lone one from 2^29 up is a plausible float, above 10^-19.
 static void check_large_count(ad_context *ad, ir_inst *word, ir_inst *repeated) {
-  ir_inst *in_doubt = ir_binary(ad, LLVMAnd, lacks_bits(ad, word, -(INT64_C(1) << 32)),
-                                ir_not(ad, lacks_bits(ad, word, FLOAT_TOP)));
+  ir_inst *in_doubt =
+      ir_binary(ad, LLVMAnd, lacks_bits(ad, word, -(INT64_C(1) << (word->type == ad->i32 ? 29 : 32))),
+                ir_not(ad, lacks_bits(ad, word, FLOAT_TOP)));
   ad_fail_if(ad, ir_binary(ad, LLVMAnd, repeated, in_doubt),
              ad_message(ad, ad->origin,
-                        "bytes are copied that may be a large count or a pair of floats, and their shadow is "
+                        "bytes are copied that may be a large count or floats, and their shadow is "
                         "the same; copy them through their own type"));
 }
 
@@ -263,10 +265,27 @@ static ir_inst *is_count(ad_context *ad, ad_place place, ad_value value, const a
   ir_inst *subnormal = ir_binary(ad, LLVMAnd, ir_is_set(ad, word), lacks_bits(ad, word, tops));
   if (!value.with.tangents[0] && !value.with.shadow) return subnormal;
   ir_inst *repeated = ir_compare(ad, LLVMIntEQ, twin, word);
-  if (tops == PAIR_TOPS && ad_is_reverse(ad)) check_large_count(ad, word, repeated);
+  if (tops != DOUBLE_TOP && ad_is_reverse(ad)) check_large_count(ad, word, repeated);
   ir_inst *waiting = ad_is_reverse(ad) ? ir_freeze(ad, load_slot(ad, place, word->type)) : twin;
   return ir_binary(ad, LLVMAnd, ir_binary(ad, LLVMAnd, subnormal, lacks_bits(ad, waiting, tops)),
                    ir_binary(ad, LLVMOr, repeated, lacks_bits(ad, word, FLOAT_TOP)));
+}
+
+// An adjoint that arrives later shows that the count was a number after all. The replay reads the shadow and
+// scales it down, which makes zero of a count and of nothing that matters.
+static void forbid_later_adjoint(ad_context *ad, ad_place place, ad_value value, const ad_slot *slot) {
+  const bool is_double = value.primal->type == ad->i64 && !(slot->kinds & AD_HOLDS_FLOAT);
+  const ad_form form = {value.primal->type == ad->i32 || is_double ? 1 : 2, is_double ? ad->f64 : ad->f32};
+  ir_inst *factor = ir_constant(ad, LLVMConstReal(form.type, is_double ? 0x1p-54 : 0x1p-25));
+  for (unsigned i = 0; i < form.count; i++) {
+    ir_inst *zero = IR_EMIT(ad, IR_T_FORBID, form.type, ir_t_or_zero(ad, NULL, form.type), ir_bool(ad, true));
+    zero->text = ad_message(ad, ad->origin,
+                            "copied bytes were taken for a count, but are a subnormal number that has an "
+                            "adjoint; copy them through their own type");
+    in_place(IR_EMIT(ad, IR_T_ADD_TO, NULL, ad_part_address(ad, place.shadow, form, i), place.live,
+                     ir_t_scale(ad, zero, factor, false)),
+             place);
+  }
 }
 
 // Returns the place, live only where the value may still have a derivative.
@@ -278,6 +297,9 @@ static ad_place store_in_twin(ad_context *ad, ad_place place, ad_value value, co
   if (!guessed || (primal->type != ad->i32 && primal->type != ad->i64)) return place;
   ir_inst *counts = is_count(ad, place, value, &cell->slot);
   store_slot(ad, place, counts, primal);
+  ad_place counted = place;
+  counted.live = ir_binary(ad, LLVMAnd, place.live, counts);
+  if (ad_is_reverse(ad) && value.with.tangents[0]) forbid_later_adjoint(ad, counted, value, &cell->slot);
   place.live = ir_binary(ad, LLVMAnd, place.live, ir_not(ad, counts));
   return place;
 }

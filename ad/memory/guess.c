@@ -1,6 +1,7 @@
 // What to assume of the caller's bytes that the function copies, but never uses as anything.
 #include "ad/memory/memory.h"
 #include "base/llvm/attributes.h"
+#include "base/llvm/debug_types.h"
 
 #include <string.h>
 
@@ -48,7 +49,8 @@ void ad_note_fields(ad_context *ad, ad_ref ref, const ir_inst *copy) {
   if (!ad_may_hide_activity(ad, ad_resolve(ref).node)) return;
   const ad_congruence length = ad_congruence_of(copy->operands[2]);
   if (kind_in_tag(ad, metadata_of(ad, copy->origin, "tbaa")) == AD_HOLDS_DOUBLE ||
-      (length.stride == 8 && copy->alignment >= 8))
+      (length.stride == 8 && copy->alignment >= 8 &&
+       !attribute_text(ad_root(ad)->origin, TAKES_ALIGNED_FLOATS)))
     ad_set_flags(&ad->memory->graph, ref, AD_WORDS);
   unsigned count = 0;
   LLVMValueRef *fields = value_node_operands(ad->pool, metadata_of(ad, copy->origin, "tbaa.struct"), &count);

@@ -1,5 +1,6 @@
 // Needs a linked program. Leaves one in which a link copies nothing unless it is referred to, everything has
 // a name, and no alias, comdat, section or appending array ties things together.
+#include "base/llvm/debug_types.h"
 #include "jit/passes/host_marks.h"
 #include "jit/passes/passes.h"
 
@@ -40,6 +41,7 @@ static void settle_name(pool *p, LLVMValueRef global) {
 }
 
 value_list jit_share(pool *p, LLVMModuleRef program) {
+  debug_note_aligned_floats(p, program);
   jit_run_passes(p, program, "strip-nonlinetable-debuginfo", NULL);
   bypass_aliases(program);
   jit_gather_structors(p, program);

@@ -79,3 +79,26 @@ TEST(a_float_beside_a_zero_is_not_taken_for_the_callers_pointer) {
   assert_ok(adjit_take_status());
   assert_close(dx, 8);
 }
+
+TEST(debug_information_keeps_aligned_pairs_of_floats_from_being_summed_as_doubles) {
+  static const char *const types[] = {"struct __attribute__((aligned(8))) { float a, b; }",
+                                      "float __attribute__((vector_size(8)))", "double"};
+  for (size_t i = 0; i < COUNT(types); i++) {
+    const char *source =
+        format("typedef %s T; void f(long n, const T *x, T *y) { memcpy(y, x, n * sizeof *x); }", types[i]);
+    union {
+      float pair[2];
+      double whole;
+    } x = {{5, 6}}, y, dx = {{1, 1}}, dy = {{3, 3}};
+    const double sum = dx.whole + dy.whole;
+    const adjit_status status = adjit_call(
+        compile(program_with(source, "-O2 -g"), "f", "Reverse, Const, Duplicated, Duplicated, None"),
+        ADJIT_WHOLE, NULL, ARGUMENTS(VALUE(long, 1), POINTER(&x), POINTER(&dx), POINTER(&y), POINTER(&dy)));
+    if (i + 1 < COUNT(types)) {
+      assert_fails(status, ADJIT_NOT_DIFFERENTIABLE, "their own type");
+      continue;
+    }
+    assert_ok(status);
+    assert_close(dx.whole, sum);
+  }
+}

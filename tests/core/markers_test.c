@@ -302,3 +302,28 @@ TEST(what_cannot_be_resolved_is_refused_by_name_where_it_is_reached) {
     assert_fails(try_compile(program, refusals[i][0], "Primal"), ADJIT_NOT_DIFFERENTIABLE, refusals[i][1]);
   assert_close(WHOLE(compile(program, "split", "Primal"), double, double)(2), 12);
 }
+
+TEST(copied_bytes_that_may_be_a_count_or_a_number_fail_where_that_matters) {
+  adjit_program *program = program_of(DECLARED SOURCE(
+      void doubles(const double *from, double *to, long n) {
+        memcpy(to, from, n * sizeof *to);
+      } void words(const int *from, int *to) {
+        memcpy(to, from, sizeof *to);
+      } double seeded_late(long n, double seed) {
+        double x = 0x1p-1074, dx = 0, y, dy = 0;
+        void *tape = __enzyme_augmentfwd(doubles, &x, &dx, &y, &dy, n);
+        if (seed) dy = seed;
+        return __enzyme_reverse(doubles, &x, &dx, &y, &dy, n, tape), dx;
+      } double counted(long n, double count) {
+        int x = count, dx = count, y, dy = 0;
+        return __enzyme_autodiff(words, &x, &dx, &y, &dy), dy;
+      }));
+  adjit_derivative *late = compile(program, "seeded_late", "Primal"),
+                   *counted = compile(program, "counted", "Primal");
+  assert_close(WHOLE(late, double, long, double)(1, 0), 0);
+  assert_close(WHOLE(counted, double, long, double)(1, 1000), 1000);
+  WHOLE(late, double, long, double)(1, 7);
+  assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "taken for a count");
+  WHOLE(counted, double, long, double)(1, 1 << 24);
+  assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "a large count");
+}
