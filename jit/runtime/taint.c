@@ -227,6 +227,7 @@ static void watch_file(const taint_records *all, taint_record *file, taint_key k
 // Of the files that another process may have read.
 static int32_t taint_exported(taint_job job) {
   struct inotify_event event; // that of a file has no name after it
+  // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the descriptor does not block
   while (job.all->notifier >= 0 && read(job.all->notifier, &event, sizeof event) > 0)
     for (taint_record *file = job.all->files; file; file = file->next)
       file->was_read |= event.mask & IN_Q_OVERFLOW || (file->watch == event.wd && !(event.mask & IN_IGNORED));
