@@ -58,7 +58,7 @@ static void solve_brackets(ad_context *ad) {
   if (ad_resolve_brackets(ad)) prepare(ad);
 }
 
-static void link_late_models(ad_context *);
+static void link_on_demand_models(ad_context *);
 
 // clang-format off
 static const pass passes[] = {
@@ -89,7 +89,7 @@ static const pass passes[] = {
    .does = "starts again for only the program's own callbacks, if variables are active"},
   {"find-round-trips", .run = ad_find_round_trips,
    .does = "finds active numbers that may come back through files or text"},
-  {"link-late-models", .run = link_late_models,
+  {"link-needed-models", .run = link_on_demand_models,
    .does = "starts again if such numbers need a library function's model"},
   {"plan-round-trips", .run = ad_plan_round_trips, .does = "refuses those trips, or has the run track them"},
   {"check-openmp", .run = ad_check_constructs, .does = "refuses the constructs of OpenMP that have no derivative"},
@@ -274,10 +274,10 @@ static void forgo_callbacks(ad_context *ad) {
 }
 
 // Only the analysis can tell that they are needed.
-static void link_late_models(ad_context *ad) {
+static void link_on_demand_models(ad_context *ad) {
   if (!ad->round_trips->unmodelled) return;
   ad_start_ir(ad);
-  ad_ask_for_late_models(ad->module);
+  ad_ask_for_on_demand_models(ad->module);
   ad_apply_rules(ad);
   run_passes(ad, prepare, ad_find_round_trips);
 }

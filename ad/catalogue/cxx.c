@@ -61,23 +61,23 @@ const ad_external ad_cxx_rows[] = {
    CONST_STRING "5emptyEv " CONST_STRING "8capacityEv " CONST_STRING "8max_sizeEv " CONST_STRING "*allocatorEv "
    CONST_STRING "*_M_check* " CONST_STRING "8_M_limitEmm " CONST_STRING "11_M_disjunctEPKc "
    CONST_STRING "11_M_is_localEv " STRING "10_S_compareEmm " STRING "16_M_get_allocatorEv", .kind = AD_INACTIVE},
-  {STRING "C?EOS4_* " STRING "4swapE*", .owns_text = ARG(1) | ARG(2), .has_late_model = true},
-  {STRING "aSEOS4_ " STRING "6assignEOS4_", .owns_text = FROM(1), .returns = ARG(1), .has_late_model = true},
+  {STRING "C?EOS4_* " STRING "4swapE*", .owns_text = ARG(1) | ARG(2), .has_on_demand_model = true},
+  {STRING "aSEOS4_ " STRING "6assignEOS4_", .owns_text = FROM(1), .returns = ARG(1), .has_on_demand_model = true},
   {STRING "aSE* " STRING "pLE* " STRING "6appendE* " STRING "6assignE* " STRING "6insertEm* " STRING "5eraseEmm "
    STRING "7replaceE* " STRING "9_M_appendE* " STRING "10_M_replaceE* " STRING "14_M_replace_auxE*",
-   .owns_text = ARG(1), .returns = ARG(1), .has_late_model = true},
-  {STRING "9_M_createE*", .writes = ARG(2), .has_late_model = true},
+   .owns_text = ARG(1), .returns = ARG(1), .has_on_demand_model = true},
+  {STRING "9_M_createE*", .writes = ARG(2), .has_on_demand_model = true},
   {STRING "13_S_copy_chars* " STRING "7_S_copyE* " STRING "7_S_moveE* " STRING "9_S_assignE*", .writes = ARG(1),
-   .has_late_model = true},
-  {CONST_STRING "4copyE*", .writes = ARG(2), .has_late_model = true},
-  {STRING "1?_S_* " STRING "ixEm " STRING "2atEm", .has_late_model = true},
-  {STRING "* " CONST_STRING "6substrE*", .owns_text = ARG(1), .has_late_model = true},
-  {CONST_STRING "*", .has_late_model = true},
+   .has_on_demand_model = true},
+  {CONST_STRING "4copyE*", .writes = ARG(2), .has_on_demand_model = true},
+  {STRING "1?_S_* " STRING "ixEm " STRING "2atEm", .has_on_demand_model = true},
+  {STRING "* " CONST_STRING "6substrE*", .owns_text = ARG(1), .has_on_demand_model = true},
+  {CONST_STRING "*", .has_on_demand_model = true},
 
   {"_ZSt8to_charsPcS_*", RETURNS_CHANGED(1), .from = AT(VALUE, 3), .to = BETWEEN(CHARACTERS, 1, AD_RESULT),
    .converts = true},
   {"_ZSt10from_charsPKcS0_R?St12chars_format", .writes_number = FROM(3), .returns_into = ARG(1),
-   .from = BETWEEN(NUMERAL, 1, 2), .to = AT(OBJECT, 3), .converts = true, .has_late_model = true},
+   .from = BETWEEN(NUMERAL, 1, 2), .to = AT(OBJECT, 3), .converts = true, .has_on_demand_model = true},
 
   // Writing to a stream.
   {"_ZNSolsE? _ZNSo9_M_insertI?E*", INSERTS(AT(VALUE, 2)), .converts = true},
@@ -98,7 +98,7 @@ const ad_external ad_cxx_rows[] = {
 
   // Reading from one.
   {"_ZNSirsERf _ZNSirsERd _ZNSirsERe _ZNSi10_M_extractIfE* _ZNSi10_M_extractIdE* _ZNSi10_M_extractIeE*",
-   EXTRACTS_NUMBER, .converts = true, .has_late_model = true},
+   EXTRACTS_NUMBER, .converts = true, .has_on_demand_model = true},
   {"_ZNSirsER? _ZNSi10_M_extractI?E* " EXTRACTOR "St7complexI*", EXTRACTS_NUMBER, .converts = true},
   {"_ZNSi3getERc _ZStrsIc*RS3_", EXTRACTS_NUMBER},
   {"_ZSt7getlineIc* _ZStrsIc*basic_string*", RETURNS_CHANGED(1), .owns_text = ARG(2), .from = AT(STREAM, 1),
@@ -136,8 +136,8 @@ const ad_external ad_cxx_rows[] = {
   {STRINGSTREAM "C1EOS4_ " STRINGSTREAM "aSEOS4_", .writes = FROM(1), .returns = ARG(1), REPLACES(STREAM, STREAM, 2)},
   // These move text in ways that no port describes, and no model serves them, so they refuse an active number's.
   {STRINGSTREAM "C2EOS4_ " STRINGSTREAM "4swapE* " STRINGBUF "C?EOS4_* " STRINGBUF "aSEOS4_ " STRINGBUF "4swapE*",
-   .writes = FROM(1), .opens = AT(OBJECT, 1), .has_late_model = true},
-  {"_ZNKSt7__cxx111?basic_*string*Ic*4viewEv", .opens = AT(OBJECT, 1), .keeps = AT(OBJECT, 1), .has_late_model = true},
+   .writes = FROM(1), .opens = AT(OBJECT, 1), .has_on_demand_model = true},
+  {"_ZNKSt7__cxx111?basic_*string*Ic*4viewEv", .opens = AT(OBJECT, 1), .keeps = AT(OBJECT, 1), .has_on_demand_model = true},
 
   // Inline code reads a file's buffer directly, so the buffer takes on the file's taint where reading may start.
   {FILEBUF "4openE*", .writes = ARG(1), .to = AT(STREAMBUF, 1), .replaces = true},
@@ -154,7 +154,7 @@ const ad_external ad_cxx_rows[] = {
   {IOS "4initE* " IOS "5rdbufEP* _ZNS?C1EPSt15basic_streambufI*", .writes = FROM(1), .opens = AT(STREAMBUF, 2)},
   {"_ZNSi6ignoreE* _ZNSi5ungetEv _ZSt2wsIc* _ZNSo* " INSERTER " _ZSt16__ostream_insertIw* _ZSt4endlIw* "
    "_ZSt5flushIw*", RETURNS_CHANGED(1)},
-  {"_ZNKSt5ctypeIcE*EPK?S2_* _ZNKSt5ctypeIcE*EPcPKc", .writes = FROM(1), .has_late_model = true},
+  {"_ZNKSt5ctypeIcE*EPK?S2_* _ZNKSt5ctypeIcE*EPcPKc", .writes = FROM(1), .has_on_demand_model = true},
   {"_ZNKSt5ctypeIcE* _ZNKSt8ios_base6getlocEv " CONST_STREAMBUF "6getlocEv _ZNSt9basic_iosIc* _ZNSt8ios_base* "
    "_ZNSt6locale* " STRINGSTREAM "* " STRINGBUF "* " FSTREAM "* " FILEBUF "* " STREAMBUF "* _ZNSt12__basic_fileIcE* "
    "_ZNSdD?Ev _ZNSiD?Ev", .writes = ARG(1)},

@@ -88,13 +88,13 @@ const ad_external ad_libc_rows[] = {
    .no_numbers = true},
 
   // Moving them.
-  {"strcpy stpcpy strcat", .type = "ptr(ptr, ptr)", RETURNS_CHANGED(1), .has_late_model = true},
+  {"strcpy stpcpy strcat", .type = "ptr(ptr, ptr)", RETURNS_CHANGED(1), .has_on_demand_model = true},
   {"strncpy stpncpy strncat __strcpy_chk __stpcpy_chk __strcat_chk", .type = "ptr(ptr, ptr, i64)", RETURNS_CHANGED(1),
-   .has_late_model = true},
+   .has_on_demand_model = true},
   {"__strncpy_chk __stpncpy_chk __strncat_chk", .type = "ptr(ptr, ptr, i64, i64)", RETURNS_CHANGED(1),
-   .has_late_model = true},
-  {"strdup", .type = "ptr(ptr)", .has_late_model = true},
-  {"strndup", .type = "ptr(ptr, i64)", .has_late_model = true},
+   .has_on_demand_model = true},
+  {"strdup", .type = "ptr(ptr)", .has_on_demand_model = true},
+  {"strndup", .type = "ptr(ptr, i64)", .has_on_demand_model = true},
   {"wmemcpy", .type = "ptr(ptr, ptr, i64)", RETURNS_CHANGED(1)}, // only as ad/models/fortran.h calls it, on integers
 
   // Numbers to text.

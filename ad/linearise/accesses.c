@@ -3,8 +3,8 @@
 #include "ad/linearise/linearise.h"
 
 ad_place ad_place_of(ad_context *ad, ir_inst *pointer) {
-  const ir_companions *with = ad_companions(ad, pointer);
-  ad_place place = {pointer, with->shadow, with->live, .ref = ad_ref_of(ad, pointer)};
+  const ir_companions *companions = ad_companions(ad, pointer);
+  ad_place place = {pointer, companions->shadow, companions->live, .ref = ad_ref_of(ad, pointer)};
   place.space = ad_space_of(ad, place.ref.node, true);
   if (!place.shadow) place.live = ir_bool(ad, false);
   if (!place.shadow && place.ref.node->flags & AD_SHADOWED) place.shadow = ir_zero(ad, ad->pointer);
@@ -107,29 +107,31 @@ static ad_place at_whole_float(ad_context *ad, ad_place place, LLVMTypeRef type,
 }
 
 ir_companions ad_load_companions(ad_context *ad, ad_place place, ir_inst *primal, const ad_slot *slot) {
-  ir_companions with = {0};
-  if (ad_has_shadow(slot)) ad_set_shadow(ad, &with, slot, load_shadow(ad, place, primal, slot));
-  if (!place.shadow || ir_is(place.live, false)) return with;
+  ir_companions companions = {0};
+  if (ad_has_shadow(slot)) ad_set_shadow(ad, &companions, slot, load_shadow(ad, place, primal, slot));
+  if (!place.shadow || ir_is(place.live, false)) return companions;
   const ad_form form = ad_form_of(ad, slot, primal->type);
   const ad_cell *cell = form.count ? cell_of(ad, place, primal->type) : NULL;
   if (form.count) place = at_whole_float(ad, place, primal->type, form);
   ir_inst *live = place.live;
-  if (form.count && with.shadow && with.shadow->type == ad->pointer && must_choose(ad, place, cell))
-    live = ir_binary(ad, LLVMAnd, live, ir_not(ad, ir_is_set(ad, with.shadow)));
+  if (form.count && companions.shadow && companions.shadow->type == ad->pointer &&
+      must_choose(ad, place, cell))
+    live = ir_binary(ad, LLVMAnd, live, ir_not(ad, ir_is_set(ad, companions.shadow)));
   place.live = live;
   if (form.count && !ir_is_float(form.type)) place = ad_place_to_load(ad, place, primal, slot);
   for (unsigned i = 0; i < form.count && !ir_is(live, false); i++) {
-    with.tangents[i] = IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, place.shadow, form, i), live);
-    in_place(with.tangents[i], place);
-    ad_note_kind(ad, cell, with.tangents[i]);
+    companions.tangents[i] =
+        IR_EMIT(ad, IR_T_LOAD, form.type, ad_part_address(ad, place.shadow, form, i), live);
+    in_place(companions.tangents[i], place);
+    ad_note_kind(ad, cell, companions.tangents[i]);
   }
-  return with;
+  return companions;
 }
 
 // A leading piece must be stored where a float ends, or its tangent would have no place.
 static void check_piece(ad_context *ad, ad_value value, ad_place piece, ad_place whole) {
   const ir_inst *source = value.primal;
-  if (!value.with.tangents[0] || piece.live == whole.live) return;
+  if (!value.companions.tangents[0] || piece.live == whole.live) return;
   const char *message = ad_message(
       ad, ad->origin,
       "part of an active number is stored apart from the rest; keep the number whole, at an aligned address");
@@ -155,7 +157,7 @@ static void store_tangents(ad_context *ad, ad_place place, ad_value value, ir_in
   place.live = ir_binary(ad, LLVMAnd, place.live, condition);
   if (ir_is(place.live, false) || ad_store_untyped(ad, place, cell, value)) return;
   for (unsigned i = 0; i < form.count; i++) {
-    ir_inst *tangent = ir_t_or_zero(ad, value.with.tangents[i], form.type);
+    ir_inst *tangent = ir_t_or_zero(ad, value.companions.tangents[i], form.type);
     ir_inst *store =
         IR_EMIT(ad, IR_T_STORE, NULL, ad_part_address(ad, place.shadow, form, i), place.live, tangent);
     in_place(store, place);
@@ -164,10 +166,10 @@ static void store_tangents(ad_context *ad, ad_place place, ad_value value, ir_in
 }
 
 static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad_cell *cell) {
-  ir_inst *shadow = ad_shadow_value(ad, value.with, value.primal->type), *always = ir_bool(ad, true);
+  ir_inst *shadow = ad_shadow_value(ad, value.companions, value.primal->type), *always = ir_bool(ad, true);
   const bool choose = must_choose(ad, place, cell);
   if (shadow->type != ad->pointer) {
-    if (!choose && value.with.shadow) store_slot(ad, place, always, shadow);
+    if (!choose && value.companions.shadow) store_slot(ad, place, always, shadow);
     store_tangents(ad, place, value, always);
     return;
   }
@@ -175,9 +177,10 @@ static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad
     AD_REFUSE(ad, ad->origin,
               "bytes that the caller can see are copied, and may be a pointer or a number, which higher "
               "orders can't follow; copy them through their own type");
-  const bool in_doubt = choose && may_be_pair(&cell->slot) && value.with.tangents[0];
+  const bool in_doubt = choose && may_be_pair(&cell->slot) && value.companions.tangents[0];
   ir_inst *is_pointer = ir_is_set(ad, shadow);
-  if (in_doubt && value.with.shadow) is_pointer = ad_are_addresses(ad, is_pointer, value.primal, shadow);
+  if (in_doubt && value.companions.shadow)
+    is_pointer = ad_are_addresses(ad, is_pointer, value.primal, shadow);
   if (value.primal->op == IR_BINARY)
     ad_fail_if(ad, ir_binary(ad, LLVMAnd, is_pointer, ir_not(ad, ad_looks_like_pointer(ad, value.primal))),
                ad_message(ad, ad->origin,
@@ -208,12 +211,12 @@ static ir_inst *may_be_nonzero(ad_context *ad, const ir_inst *tangent, int depth
 
 static void check_live(ad_context *ad, ad_place place, ad_value value, const ad_cell *cell) {
   if (!cell->read || ir_is(place.live, true)) return;
-  const bool surely_active = value.with.tangents[0] && !value.with.shadow &&
-                             ir_is_float(value.with.tangents[0]->type) &&
+  const bool surely_active = value.companions.tangents[0] && !value.companions.shadow &&
+                             ir_is_float(value.companions.tangents[0]->type) &&
                              !(value.slot->kinds & AD_HOLDS_INTEGER);
-  ir_inst *lost = surely_active ? may_be_nonzero(ad, value.with.tangents[0], 0) : ir_bool(ad, false);
-  if (value.with.shadow && value.with.shadow->type == ad->pointer)
-    lost = ir_is_set(ad, ad_shadow_value(ad, value.with, value.primal->type));
+  ir_inst *lost = surely_active ? may_be_nonzero(ad, value.companions.tangents[0], 0) : ir_bool(ad, false);
+  if (value.companions.shadow && value.companions.shadow->type == ad->pointer)
+    lost = ir_is_set(ad, ad_shadow_value(ad, value.companions, value.primal->type));
   ad_fail_if(ad, ir_binary(ad, LLVMAnd, ir_not(ad, place.live), lost),
              ad_message(ad, ad->origin,
                         "an active value is stored in constant memory, and may be read back; give that "
@@ -236,8 +239,8 @@ static ir_inst *lacks_bits(ad_context *ad, ir_inst *word, int64_t bits) {
 
 // What the shadow holds where the value was loaded from, or zero if that isn't known.
 static ir_inst *twin_of(ad_context *ad, ad_value value) {
-  const ir_inst *load = value.with.tangents[0];
-  if (!load || load->op != IR_T_LOAD || load->operands[0]->op == IR_VARIABLE || value.with.tangents[1])
+  const ir_inst *load = value.companions.tangents[0];
+  if (!load || load->op != IR_T_LOAD || load->operands[0]->op == IR_VARIABLE || value.companions.tangents[1])
     return ir_zero(ad, value.primal->type);
   const ad_place source = {.shadow = load->operands[0], .live = load->operands[1], .space = load->space};
   return ir_freeze(ad, load_slot(ad, source, value.primal->type));
@@ -263,7 +266,7 @@ static ir_inst *is_count(ad_context *ad, ad_place place, ad_value value, const a
                        : slot->kinds & AD_HOLDS_FLOAT ? PAIR_TOPS
                                                       : DOUBLE_TOP;
   ir_inst *subnormal = ir_binary(ad, LLVMAnd, ir_is_set(ad, word), lacks_bits(ad, word, tops));
-  if (!value.with.tangents[0] && !value.with.shadow) return subnormal;
+  if (!value.companions.tangents[0] && !value.companions.shadow) return subnormal;
   ir_inst *repeated = ir_compare(ad, LLVMIntEQ, twin, word);
   if (tops != DOUBLE_TOP && ad_is_reverse(ad)) check_large_count(ad, word, repeated);
   ir_inst *waiting = ad_is_reverse(ad) ? ir_freeze(ad, load_slot(ad, place, word->type)) : twin;
@@ -299,13 +302,14 @@ static ad_place store_in_twin(ad_context *ad, ad_place place, ad_value value, co
   store_slot(ad, place, counts, primal);
   ad_place counted = place;
   counted.live = ir_binary(ad, LLVMAnd, place.live, counts);
-  if (ad_is_reverse(ad) && value.with.tangents[0]) forbid_later_adjoint(ad, counted, value, &cell->slot);
+  if (ad_is_reverse(ad) && value.companions.tangents[0])
+    forbid_later_adjoint(ad, counted, value, &cell->slot);
   place.live = ir_binary(ad, LLVMAnd, place.live, ir_not(ad, counts));
   return place;
 }
 
 static ir_inst *pointer_to_store(ad_context *ad, ad_place place, ad_value value) {
-  ir_inst *shadow = ad_shadow_value(ad, value.with, value.primal->type);
+  ir_inst *shadow = ad_shadow_value(ad, value.companions, value.primal->type);
   if (!ad_is_twin(ad, place) || !ir_is_pointer(value.primal->type)) return shadow;
   return ir_select(ad, ir_is_set(ad, shadow), shadow, value.primal);
 }
@@ -314,13 +318,14 @@ void ad_store_companions(ad_context *ad, ad_place place, ad_value value) {
   if (!place.shadow) return;
   const ad_cell *cell = cell_of(ad, place, value.primal->type);
   const bool tangents = ad_has_tangent(&cell->slot);
-  const bool pointers = ad_has_shadow(&cell->slot) && (!ir_is_float(value.primal->type) || value.with.shadow);
+  const bool pointers =
+      ad_has_shadow(&cell->slot) && (!ir_is_float(value.primal->type) || value.companions.shadow);
   if (tangents || pointers) check_live(ad, place, value, cell);
-  if (pointers && place.ref.node->flags & AD_DUAL && value.with.shadow &&
-      value.with.shadow->type == ad->pointer)
+  if (pointers && place.ref.node->flags & AD_DUAL && value.companions.shadow &&
+      value.companions.shadow->type == ad->pointer)
     ad_set_shadow(
-        ad, &value.with, value.slot,
-        ad_unless_in_shadow_map(ad, ad_shadow_value(ad, value.with, value.primal->type), value.slot));
+        ad, &value.companions, value.slot,
+        ad_unless_in_shadow_map(ad, ad_shadow_value(ad, value.companions, value.primal->type), value.slot));
   if (ad_is_twin(ad, place)) place = store_in_twin(ad, place, value, cell);
   if (tangents && pointers)
     store_mixed(ad, place, value, cell);
@@ -344,7 +349,7 @@ void ad_linearise_atomic(ad_context *ad, ir_inst *update) {
     ir_after(ad, branch);
   } else if (op == LLVMAtomicRMWBinOpFAdd || op == LLVMAtomicRMWBinOpFSub) {
     ir_inst *sign = ir_constant(ad, LLVMConstReal(old->type, op == LLVMAtomicRMWBinOpFAdd ? 1 : -1));
-    ir_inst *term = ir_t_scale(ad, value.with.tangents[0], sign, false);
+    ir_inst *term = ir_t_scale(ad, value.companions.tangents[0], sign, false);
     if (term) IR_EMIT(ad, IR_T_ADD_TO, NULL, place.shadow, place.live, term)->space = place.space;
   } else if (ad_has_tangent(&cell_of(ad, place, old->type)->slot)) {
     AD_REFUSE(ad, update->origin,

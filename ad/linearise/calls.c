@@ -80,8 +80,9 @@ static void linearise_inactive(ad_context *ad, ir_inst *call) {
   for (unsigned i = 0; i + 1 < call->count; i++) {
     if (result && ir_is_pointer(result->type) && ad_has_operand(row->returns_into, i)) {
       ad_displace_shadow(ad, result, &call->operands[i], 1);
-      ir_companions *with = ad_companions(ad, result);
-      if (with->shadow) with->live = ir_binary(ad, LLVMAnd, with->live, ir_is_set(ad, result));
+      ir_companions *companions = ad_companions(ad, result);
+      if (companions->shadow)
+        companions->live = ir_binary(ad, LLVMAnd, companions->live, ir_is_set(ad, result));
     }
     if (result && ad_has_operand(row->returns, i))
       *ad_companions(ad, result) = *ad_companions(ad, call->operands[i]);

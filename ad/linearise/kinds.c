@@ -99,7 +99,7 @@ ad_place ad_place_to_load(ad_context *ad, ad_place place, const ir_inst *load, c
 }
 
 bool ad_store_untyped(ad_context *ad, ad_place place, const ad_cell *cell, ad_value value) {
-  ir_inst *raw = value.with.tangents[0];
+  ir_inst *raw = value.companions.tangents[0];
   if (!ad->memory->needs_kinds || !is_untyped(&cell->slot) || value.primal->op != IR_LOAD ||
       !is_raw_load(raw))
     return false;

@@ -13,48 +13,48 @@ LLVMTypeRef ad_shadow_type(const ad_context *ad, LLVMTypeRef primal) {
   return bytes == 8 ? ad->pointer : LLVMIntTypeInContext(ad->llvm, 8 * bytes * ad->spec->width);
 }
 
-ir_inst *ad_shadow_value(ad_context *ad, ir_companions with, LLVMTypeRef primal) {
+ir_inst *ad_shadow_value(ad_context *ad, ir_companions companions, LLVMTypeRef primal) {
   ir_inst *none = ir_zero(ad, ad_shadow_type(ad, primal));
-  if (!with.shadow) return none;
-  const ir_inst *live = with.live;
-  bool tests_itself = live->op == IR_COMPARE && live->operands[0] == with.shadow;
-  return tests_itself ? with.shadow : ir_select(ad, with.live, with.shadow, none);
+  if (!companions.shadow) return none;
+  const ir_inst *live = companions.live;
+  bool tests_itself = live->op == IR_COMPARE && live->operands[0] == companions.shadow;
+  return tests_itself ? companions.shadow : ir_select(ad, companions.live, companions.shadow, none);
 }
 
-void ad_set_shadow(ad_context *ad, ir_companions *with, const ad_slot *slot, ir_inst *shadow) {
+void ad_set_shadow(ad_context *ad, ir_companions *companions, const ad_slot *slot, ir_inst *shadow) {
   const bool may_be_null =
       ad_node_behind(slot)->flags & AD_MAY_LACK_SHADOW || slot->kinds != AD_HOLDS_POINTER;
-  with->shadow = shadow;
-  with->live = may_be_null ? ir_is_set(ad, shadow) : ir_bool(ad, true);
+  companions->shadow = shadow;
+  companions->live = may_be_null ? ir_is_set(ad, shadow) : ir_bool(ad, true);
 }
 
 // The result is as far from its shadow as whichever candidate is a pointer with one.
 void ad_displace_shadow(ad_context *ad, ir_inst *result, ir_inst *const *candidates, unsigned count) {
   if (!ad_has_shadow(ad_slot_of(ad, result)) || ir_size(ad, result->type) != 8) return;
-  ir_companions *with = ad_companions(ad, result);
+  ir_companions *companions = ad_companions(ad, result);
   for (unsigned i = count; i-- > 0;) {
     const ir_companions base = *ad_companions(ad, candidates[i]);
     if (!base.shadow || base.shadow->type != ad->pointer || !ad_keeps_address(result, i)) continue;
     ir_inst *distance = ir_binary(ad, LLVMSub, ir_bits(ad, result), ir_bits(ad, candidates[i]));
     ir_inst *shadow = ir_offset(ad, base.shadow, distance, ad->spec->width);
     ir_inst *live = ir_binary(ad, LLVMAnd, base.live, ir_is_set(ad, base.shadow));
-    with->shadow = with->shadow ? ir_select(ad, live, shadow, with->shadow) : shadow;
-    with->live = with->live ? ir_binary(ad, LLVMOr, live, with->live) : live;
+    companions->shadow = companions->shadow ? ir_select(ad, live, shadow, companions->shadow) : shadow;
+    companions->live = companions->live ? ir_binary(ad, LLVMOr, live, companions->live) : live;
   }
 }
 
-static const ir_companions *variables_with(ad_context *ad, ir_inst *variable) {
-  ir_companions *with = ad_companions(ad, variable);
+static const ir_companions *companion_variables(ad_context *ad, ir_inst *variable) {
+  ir_companions *companions = ad_companions(ad, variable);
   const ad_form form = ad_form_of_value(ad, variable);
-  if (!with->shadow && ad_has_shadow(ad_known_slot(ad, variable)))
-    with->shadow = ir_variable(ad, ad_shadow_type(ad, variable->type));
+  if (!companions->shadow && ad_has_shadow(ad_known_slot(ad, variable)))
+    companions->shadow = ir_variable(ad, ad_shadow_type(ad, variable->type));
   for (unsigned i = 0; i < form.count; i++)
-    if (!with->tangents[i]) with->tangents[i] = ir_t_variable(ad, form.type);
-  return with;
+    if (!companions->tangents[i]) companions->tangents[i] = ir_t_variable(ad, form.type);
+  return companions;
 }
 
 static void linearise_get(ad_context *ad, ir_inst *get) {
-  const ir_companions *variables = variables_with(ad, get->operands[0]);
+  const ir_companions *variables = companion_variables(ad, get->operands[0]);
   if (variables->shadow && ad_has_shadow(ad_known_slot(ad, get)))
     ad_set_shadow(ad, ad_companions(ad, get), ad_known_slot(ad, get), ir_get(ad, variables->shadow));
   for (unsigned i = 0; i < 2 && i < ad_form_of_value(ad, get).count; i++)
@@ -62,7 +62,7 @@ static void linearise_get(ad_context *ad, ir_inst *get) {
 }
 
 static void linearise_set(ad_context *ad, ir_inst *variable, ir_inst *value) {
-  const ir_companions *variables = variables_with(ad, variable);
+  const ir_companions *variables = companion_variables(ad, variable);
   if (variables->shadow) ir_set(ad, variables->shadow, ad_shadow_or_null(ad, value));
   for (unsigned i = 0; i < 2 && variables->tangents[i]; i++)
     ir_t_put(ad, IR_T_STORE, variables->tangents[i], ad_companions(ad, value)->tangents[i]);
@@ -85,12 +85,12 @@ void ad_linearise_select(ad_context *ad, ir_inst *select, bool gated) {
 }
 
 static void linearise_offset(ad_context *ad, ir_inst *offset) {
-  ir_companions base = *ad_companions(ad, offset->operands[0]), *with = ad_companions(ad, offset);
+  ir_companions base = *ad_companions(ad, offset->operands[0]), *companions = ad_companions(ad, offset);
   if (!base.shadow) return;
-  with->live = base.live;
-  with->shadow = ir_offset(ad, base.shadow, offset->operands[1], offset->scale * ad->spec->width);
-  if (with->shadow != base.shadow && ir_is(base.live, true))
-    with->shadow->flags = offset->flags & IR_IN_BOUNDS;
+  companions->live = base.live;
+  companions->shadow = ir_offset(ad, base.shadow, offset->operands[1], offset->scale * ad->spec->width);
+  if (companions->shadow != base.shadow && ir_is(base.live, true))
+    companions->shadow->flags = offset->flags & IR_IN_BOUNDS;
 }
 
 static void linearise_math(ad_context *ad, ir_inst *math) {
@@ -101,7 +101,7 @@ static void linearise_math(ad_context *ad, ir_inst *math) {
 }
 
 static void linearise_cast(ad_context *ad, ir_inst *cast) {
-  ir_companions from = *ad_companions(ad, cast->operands[0]), *with = ad_companions(ad, cast);
+  ir_companions from = *ad_companions(ad, cast->operands[0]), *companions = ad_companions(ad, cast);
   const bool same_size = ir_bit_size(ad, cast->type) == ir_bit_size(ad, cast->operands[0]->type);
   if (cast->opcode >= LLVMFPToUI && cast->opcode <= LLVMSIToFP) return;
   if (!same_size && !ir_is_float(cast->type)) {
@@ -109,13 +109,15 @@ static void linearise_cast(ad_context *ad, ir_inst *cast) {
     return;
   }
   if (same_size && ad_has_shadow(ad_known_slot(ad, cast)) && from.shadow) {
-    with->shadow = from.shadow;
-    with->live = cast->opcode == LLVMIntToPtr ? ir_binary(ad, LLVMAnd, from.live, ir_is_set(ad, from.shadow))
-                                              : from.live;
+    companions->shadow = from.shadow;
+    companions->live = cast->opcode == LLVMIntToPtr
+                           ? ir_binary(ad, LLVMAnd, from.live, ir_is_set(ad, from.shadow))
+                           : from.live;
   }
   const ad_form form = ad_form_of_value(ad, cast);
   if (ad_cast_untyped(ad, cast)) return;
-  for (unsigned i = 0; i < form.count; i++) with->tangents[i] = ir_t_convert(ad, from.tangents[i], form.type);
+  for (unsigned i = 0; i < form.count; i++)
+    companions->tangents[i] = ir_t_convert(ad, from.tangents[i], form.type);
 }
 
 static void linearise_allocation(ad_context *ad, ir_inst *block) {

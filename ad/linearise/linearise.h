@@ -27,7 +27,7 @@ static inline ir_inst *ad_shadow(const ad_context *ad, const ir_inst *v) {
 typedef struct {
   ir_inst *primal;
   const ad_slot *slot;
-  ir_companions with;
+  ir_companions companions;
 } ad_value;
 ad_value ad_value_of(ad_context *, ir_inst *);
 

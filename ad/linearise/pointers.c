@@ -34,9 +34,9 @@ ir_inst *ad_are_addresses(ad_context *ad, ir_inst *condition, ir_inst *primal, i
 void ad_mark_decoded(ad_context *ad, ir_inst *binary) {
   enum { LOWEST_ADDRESS_BITS = 22 }; // which leaves out most sizes
   if (!ad_may_decode(ad, binary) || !ad_has_shadow(ad_slot_of(ad, binary))) return;
-  ir_companions *with = ad_companions(ad, binary);
-  with->shadow = ir_cast(ad, LLVMIntToPtr, ir_i64(ad, -(INT64_C(1) << 46)), ad->pointer);
-  with->live =
+  ir_companions *companions = ad_companions(ad, binary);
+  companions->shadow = ir_cast(ad, LLVMIntToPtr, ir_i64(ad, -(INT64_C(1) << 46)), ad->pointer);
+  companions->live =
       ir_binary(ad, LLVMAnd, ad_looks_like_pointer(ad, binary),
                 ir_is_set(ad, ir_binary_by(ad, LLVMLShr, ir_freeze(ad, binary), LOWEST_ADDRESS_BITS)));
 }
@@ -95,9 +95,9 @@ map ad_list_followed(ad_context *ad, ir_list primal) {
 }
 
 void ad_complete_shadow(ad_context *ad, ir_inst *pointer) {
-  ir_companions *with = ad_companions(ad, pointer);
+  ir_companions *companions = ad_companions(ad, pointer);
   if (ad_is_allocation(pointer)) return;
-  with->shadow =
+  companions->shadow =
       ad_find_missing_shadow(ad, ad_shadow_or_null(ad, pointer), ir_freeze(ad, pointer), ir_bool(ad, true));
-  with->live = ir_bool(ad, true);
+  companions->live = ir_bool(ad, true);
 }

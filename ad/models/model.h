@@ -14,9 +14,10 @@
   result model_##name(__VA_ARGS__) __asm__("model." symbol);                                                 \
   result model_##name(__VA_ARGS__)
 #define MODEL(result, name, ...) MODEL_OF(#name, result, name, __VA_ARGS__)
-// A late model is linked only once the analysis has seen active numbers reach a function that has one. Text
-// that is moved in sight blurs the layout of the structures that hold it, which other code needn't pay for.
-#define LATE_MODEL_OF(symbol, ...) MODEL_OF("late." symbol, __VA_ARGS__)
+// An on-demand model is linked only once the analysis has seen active numbers reach a function that has one.
+// Text that is moved in sight blurs the layout of the structures that hold it, which other code needn't pay
+// for.
+#define ON_DEMAND_MODEL_OF(symbol, ...) MODEL_OF("on_demand." symbol, __VA_ARGS__)
 
 // A file of floating-point models is compiled once for each PRECISION.
 #if PRECISION == 1

@@ -144,7 +144,7 @@ INLINE char *element(const string *s, size_t index) {
 }
 
 #define CLASS "St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE"
-#define NAMED(symbol, number, result, ...) LATE_MODEL_OF(symbol, result, string_##number, __VA_ARGS__)
+#define NAMED(symbol, number, result, ...) ON_DEMAND_MODEL_OF(symbol, result, string_##number, __VA_ARGS__)
 #define NUMBERED(symbol, number, ...) NAMED(symbol, number, __VA_ARGS__)
 #define MEMBER(name, result, ...) NUMBERED("_ZN" CLASS name, __COUNTER__, result, __VA_ARGS__)
 #define CONST_MEMBER(name, result, ...) NUMBERED("_ZNK" CLASS name, __COUNTER__, result, __VA_ARGS__)

@@ -2,7 +2,7 @@
 #define _POSIX_C_SOURCE 200809L // NOLINT: for strnlen
 #include "ad/models/model.h"
 
-#define LATE(result, name, ...) LATE_MODEL_OF(#name, result, name, __VA_ARGS__)
+#define ON_DEMAND(result, name, ...) ON_DEMAND_MODEL_OF(#name, result, name, __VA_ARGS__)
 
 // Returns where the null byte went.
 static char *put(char *to, const char *from, size_t length, size_t room) {
@@ -34,8 +34,8 @@ static char *duplicate(const char *text, size_t length) {
 
 // With the form that _FORTIFY_SOURCE calls, which is told the room.
 #define FORTIFIED(name, body, ...)                                                                           \
-  LATE(char *, __##name##_chk, __VA_ARGS__, size_t room) { return body; }                                    \
-  LATE(char *, name, __VA_ARGS__) {                                                                          \
+  ON_DEMAND(char *, __##name##_chk, __VA_ARGS__, size_t room) { return body; }                               \
+  ON_DEMAND(char *, name, __VA_ARGS__) {                                                                     \
     const size_t room = SIZE_MAX;                                                                            \
     return body;                                                                                             \
   }
@@ -47,8 +47,8 @@ FORTIFIED(strncat, append(to, from, strnlen(from, size), room), char *to, const 
 FORTIFIED(strncpy, (pad(to, from, size, room), to), char *to, const char *from, size_t size)
 FORTIFIED(stpncpy, pad(to, from, size, room), char *to, const char *from, size_t size)
 
-LATE(char *, strdup, const char *text) { return duplicate(text, strlen(text)); }
-LATE(char *, strndup, const char *text, size_t size) { return duplicate(text, strnlen(text, size)); }
+ON_DEMAND(char *, strdup, const char *text) { return duplicate(text, strlen(text)); }
+ON_DEMAND(char *, strndup, const char *text, size_t size) { return duplicate(text, strnlen(text, size)); }
 
 // The library fills a buffer, and the model stores that in the variable, which so loses its derivative. Input
 // may leave the variable as it was, so the buffer starts as a NaN that no text gives.
@@ -61,7 +61,7 @@ typedef struct {
 
 #define EXTRACTOR(symbol, name, type)                                                                        \
   void *real_##name(void *, type *) __asm__("real." symbol);                                                 \
-  LATE_MODEL_OF(symbol, void *, name, void *stream, type *variable) {                                        \
+  ON_DEMAND_MODEL_OF(symbol, void *, name, void *stream, type *variable) {                                   \
     type buffer;                                                                                             \
     memset(&buffer, UNREAD, sizeof buffer);                                                                  \
     real_##name(stream, &buffer);                                                                            \
@@ -74,8 +74,8 @@ typedef struct {
   EXTRACTOR("_ZNSi10_M_extractI" #letter "EERSiRT_", extract_##letter, type)                                 \
   parsed real_parse_##letter(const char *, const char *, type *, int)                                        \
       REAL("_ZSt10from_charsPKcS0_R" #letter "St12chars_format");                                            \
-  LATE_MODEL_OF("_ZSt10from_charsPKcS0_R" #letter "St12chars_format", parsed, parse_##letter,                \
-                const char *first, const char *last, type *variable, int format) {                           \
+  ON_DEMAND_MODEL_OF("_ZSt10from_charsPKcS0_R" #letter "St12chars_format", parsed, parse_##letter,           \
+                     const char *first, const char *last, type *variable, int format) {                      \
     type buffer = 0;                                                                                         \
     const parsed result = real_parse_##letter(first, last, &buffer, format);                                 \
     if (!result.error) *variable = buffer;                                                                   \

@@ -14,9 +14,9 @@
 #include <string.h>
 
 static const char model_prefix[] = "model.", real_prefix[] = "real.", fortran_prefix[] = "fortran.";
-static const char late_prefix[] = "late.", late_flag[] = "adjit.late_models";
+static const char on_demand_prefix[] = "on_demand.", on_demand_flag[] = "adjit.on_demand_models";
 
-static const char within_try[] = "adjit-within-try"; // marks a call that a late model must leave alone
+static const char within_try[] = "adjit-within-try"; // marks a call that an on-demand model must leave alone
 static const char string_class[] = "St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
 
 static bool is_string_member(LLVMValueRef function) {
@@ -107,8 +107,8 @@ static bool link_family(preparer *p, const char *family) {
   return changed;
 }
 
-void ad_ask_for_late_models(LLVMModuleRef module) {
-  LLVMGetOrInsertNamedMetadata(module, late_flag, strlen(late_flag));
+void ad_ask_for_on_demand_models(LLVMModuleRef module) {
+  LLVMGetOrInsertNamedMetadata(module, on_demand_flag, strlen(on_demand_flag));
 }
 
 bool prep_link_string_models(preparer *p, value_list calls) {
@@ -120,14 +120,14 @@ bool prep_link_string_models(preparer *p, value_list calls) {
   }
   for (size_t i = 0; needed && i < model_library_count; i++)
     if (strstr(model_libraries[i].functions, string_class))
-      changed |= link_library(p, &model_libraries[i], late_prefix);
+      changed |= link_library(p, &model_libraries[i], on_demand_prefix);
   return changed;
 }
 
 bool prep_link_models(preparer *p) {
-  const bool late =
-      LLVMGetNamedMetadata(p->module, late_flag, strlen(late_flag)) && link_family(p, late_prefix);
-  return link_family(p, "") || late;
+  const bool on_demand = LLVMGetNamedMetadata(p->module, on_demand_flag, strlen(on_demand_flag)) &&
+                         link_family(p, on_demand_prefix);
+  return link_family(p, "") || on_demand;
 }
 
 bool fortran_link_models(preparer *p) {

@@ -18,8 +18,9 @@ void prep_drop_hints(preparer *);
 void prep_drop_idle_handlers(preparer *);
 // The calls of compiled code that a handler may catch an exception from.
 value_list prep_calls_within_try(preparer *);
-// A late model's exceptions can't be caught once those are lowered, so std::string gets its models ahead of
-// that if one of these calls is its member. Those that are std::istream's keep the library's function.
+// An on-demand model's exceptions can't be caught once those are lowered, so std::string gets its models
+// ahead of that if one of these calls is its member. Those that are std::istream's keep the library's
+// function.
 bool prep_link_string_models(preparer *, value_list calls);
 bool prep_lower_exceptions(preparer *);
 void prep_localise_exception_state(preparer *);

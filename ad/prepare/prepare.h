@@ -26,8 +26,8 @@
 // also keep their `byval` parameters, which they only read, and calls through pointers still pass those. A
 // function with the attribute AD_OPAQUE is never inlined, and nothing is concluded from its body.
 LLVMValueRef ad_prepare(pool *, LLVMModuleRef, LLVMValueRef function, unsigned disabled);
-// From now on, preparing this module links the late models too: see ad/models/model.h.
-void ad_ask_for_late_models(LLVMModuleRef);
+// From now on, preparing this module links the on-demand models too: see ad/models/model.h.
+void ad_ask_for_on_demand_models(LLVMModuleRef);
 
 // OpenMP's parallel regions become calls of team functions: see ad/extensions/openmp/openmp.h.
 bool ad_is_team(LLVMValueRef function);

@@ -171,7 +171,7 @@ static void check_ports(ad_context *ad, ir_inst *call) {
           "IR to the program, give it a custom rule, or declare it inactive",
           value_name(ad_callee_of(call)));
     if (!ad_has_operand(call->external->writes_number, i) || is_cleared(ad, call, (int)i + 1)) continue;
-    if (has_tangents(ad, argument, call->external->has_late_model))
+    if (has_tangents(ad, argument, call->external->has_on_demand_model))
       AD_REFUSE(ad, call->origin,
                 "'%s' writes over active values; read into a buffer of its own, and copy from there",
                 value_name(ad_callee_of(call)));

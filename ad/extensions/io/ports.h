@@ -35,7 +35,7 @@ typedef struct {
 ad_numbers ad_numbers_in_port(ad_context *, ir_inst *, ad_port);
 bool ad_is_plain_float(const ad_slot *); // it is never anything else
 
-// Whether a function with a late model is given numbers to move or to overwrite.
+// Whether a function with an on-demand model is given numbers to move or to overwrite.
 bool ad_moves_numbers(ad_context *, ir_inst *call);
 
 #endif

@@ -340,7 +340,7 @@ static void read_library(graph *g, ir_inst *call) {
   const ad_external *row = call->external;
   if (row->keeps.medium) join(g, &g->aliases, vertex_of_port(g, call, row->keeps), RT_AS_TEXT);
   if (row->opens.medium) join(g, &g->files, vertex_of_port(g, call, row->opens), EVERYTHING);
-  if (row->has_late_model && !row->to.medium) {
+  if (row->has_on_demand_model && !row->to.medium) {
     read_unmodelled(g, call);
     return;
   }
@@ -490,7 +490,9 @@ static bool needs_tracking(const graph *g, const ad_step *step) {
   return false;
 }
 
-static bool has_late_model(const ir_inst *inst) { return ad_row_of(inst) && inst->external->has_late_model; }
+static bool has_on_demand_model(const ir_inst *inst) {
+  return ad_row_of(inst) && inst->external->has_on_demand_model;
+}
 
 static bool may_meet_callback(ad_context *ad, ir_inst *call) {
   return ad->request->meets_callbacks && ir_calls(call, AD_CALLS_POINTER) && !may_be_library_method(call) &&
@@ -514,7 +516,7 @@ void ad_find_round_trips(ad_context *ad) {
     trips->uses_files |= uses_stream(inst);
     if (ad_row_of(inst)) note_lent(g, inst);
     any = any || writes_numbers(g, inst);
-    if (has_late_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
+    if (has_on_demand_model(inst) && ad_moves_numbers(ad, inst)) trips->unmodelled = inst;
   }
   if (has_partner && trips->uses_files) g->files = (ad_vertex){EITHER, EITHER};
   if (!any && !g->lent.active && !g->files.holds) return;
@@ -530,7 +532,7 @@ void ad_find_round_trips(ad_context *ad) {
   propagate(g);
   VEC_EACH (step, g->steps) {
     if (!needs_tracking(g, step)) continue;
-    if (has_late_model(step->inst) && !step->inst->external->to.medium) trips->unmodelled = step->inst;
+    if (has_on_demand_model(step->inst) && !step->inst->external->to.medium) trips->unmodelled = step->inst;
     VEC_PUSH(ad->pool, trips->steps, step);
   }
 }

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct ad_round_trips {
   VEC(ad_step *) steps; // those that must be tracked, in program order
-  ir_inst *unmodelled;  // a call that needs its late model
+  ir_inst *unmodelled;  // a call that needs its on-demand model
   bool uses_files;
 } ad_round_trips;
 
