@@ -5,6 +5,7 @@
 // x: 0 0 0 0.9 1.1 0 -0.5 1.3 0.6 0.8
 // x: 0.7 1 0 0 1.1 0.2 0 1.3 0 0
 // outputs: 10
+// flags: -fno-unroll-loops -fno-vectorize
 static volatile int size = 2;
 
 static void axpy(int n, double a, const double *x, double *y) {

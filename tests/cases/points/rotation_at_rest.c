@@ -3,6 +3,7 @@
 // x: 0.2 -0.1 0.3 1 2 3
 // x: 0 0 0 1 2 3
 // outputs: 7
+// flags: -fno-unroll-loops -fno-vectorize
 #include <math.h>
 #include <string.h>
 
