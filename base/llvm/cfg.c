@@ -166,14 +166,25 @@ static const struct {
     [LLVMIntSGT] = {LLVMIntSLE, LLVMIntSLT}, [LLVMIntSGE] = {LLVMIntSLT, LLVMIntSLE},
 };
 
+static bool adds_constant(LLVMValueRef value) {
+  if (!LLVMIsABinaryOperator(value) || !LLVMIsAConstantInt(LLVMGetOperand(value, 1))) return false;
+  const LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+  return opcode == LLVMAdd || (opcode == LLVMOr && LLVMGetIsDisjoint(value));
+}
+
 static bool counts_with(LLVMTargetDataRef layout, cfg_edge back_edge, unsigned side, cfg_counter *c) {
   LLVMValueRef tested = LLVMGetOperand(c->test, side);
-  if (!cfg_match_induction(layout, back_edge, tested, &c->iv) || !LLVMIsAConstantInt(c->iv.step))
-    return false;
+  c->extension = LLVMIsAZExtInst(tested);
+  if (c->extension) tested = LLVMGetOperand(tested, 0);
+  c->sum = adds_constant(tested) && !cfg_match_induction(layout, back_edge, tested, &c->iv) ? tested : NULL;
+  if (c->sum) tested = LLVMGetOperand(tested, 0);
+  if (!cfg_match_induction(layout, back_edge, tested, &c->iv)) return false;
   c->limit = LLVMGetOperand(c->test, !side);
   c->stepped = tested == c->iv.next;
   c->predicate = side ? (LLVMIntPredicate)predicates[LLVMGetICmpPredicate(c->test)].swapped
                       : LLVMGetICmpPredicate(c->test);
+  c->step = 0;
+  if (!LLVMIsAConstantInt(c->iv.step)) return true;
   return !__builtin_mul_overflow(LLVMConstIntGetSExtValue(c->iv.step), c->iv.scale, &c->step) &&
          c->step != 0 && c->step != INT64_MIN;
 }

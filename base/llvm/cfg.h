@@ -55,14 +55,16 @@ typedef struct {
 // `value` is the phi, or else its `next`.
 bool cfg_match_induction(LLVMTargetDataRef, cfg_edge back_edge, LLVMValueRef value, cfg_induction *);
 
-// The latch goes round again while an induction variable with a constant step stands in the relation
-// `predicate` to `limit`. The caller must see that the limit is invariant.
+// The latch goes round again while an induction variable stands in the relation `predicate` to `limit`. The
+// caller must see that the limit and the step are invariant.
 typedef struct {
   cfg_induction iv;
-  int64_t step; // with its scale; not 0, and it can be negated
+  int64_t step; // with its scale, and it can be negated; 0 if it isn't a constant
   LLVMValueRef test, limit;
   LLVMIntPredicate predicate;
   bool stepped; // the test sees the variable after its step
+  // The test may see it through a sum with a constant, and then through an extension with zeros; or null.
+  LLVMValueRef sum, extension;
   LLVMBasicBlockRef exit;
 } cfg_counter;
 bool cfg_match_counter(LLVMTargetDataRef, cfg_edge back_edge, cfg_counter *);

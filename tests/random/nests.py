@@ -27,6 +27,8 @@ def count_up(s: Scope, kind: str, i: str, end: str) -> str:
     headers = [f"0; {i} < ({kind}){end}; {i}++"] * 4 + [f"0; {i} != ({kind}){end}; {i}++"]
     if s.odd():
         headers = [f"{end}; {i}-- > 0;", f"0; {i} + 1 < ({kind}){end}; {i}++", f"1; {i} < ({kind}){end}; {i} += 2"]
+        headers += [f"0; {i} + 3 <= ({kind}){end}; {i} += 3", f"0; {i} < ({kind}){end}; {i} += ({kind})(1 + m % 3)"]
+        headers += [f"0; {i} < (size_t){end}; {i}++"]
     return f"for ({kind} {i} = {s.pick(*headers)}) {{\n"
 
 
