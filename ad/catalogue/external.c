@@ -10,7 +10,7 @@ static const ad_external table[] = {
    "llvm.invariant.end.* llvm.var.annotation* llvm.fake.use", LIFTED(HINT)},
   {"llvm.threadlocal.address.* llvm.expect.* llvm.launder.invariant.group.* llvm.strip.invariant.group.* "
    "llvm.ptr.annotation.* llvm.annotation.* llvm.ssa.copy.*", LIFTED(IDENTITY)},
-  {"llvm.smax.* llvm.smin.* llvm.umax.* llvm.umin.*", LIFTED(EXTREMUM)},
+  {"llvm.smax.* llvm.smin.* llvm.umax.* llvm.umin.* llvm.usub.sat.*", LIFTED(EXTREMUM)},
   {"llvm.memcpy.p* llvm.memcpy.inline.*", LIFTED(COPY)},
   {"llvm.memmove.p*", LIFTED(MOVE)},
   {"llvm.memset.p* llvm.memset.inline.*", LIFTED(FILL)},

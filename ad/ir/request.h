@@ -46,7 +46,9 @@ typedef enum {
   AD_VECTORISE = 1 << 6,   // run a loop's iterations as the lanes of vectors
   AD_JAM = 1 << 7,         // have several of a loop's iterations share its inner loops
   AD_WEIGH_NESTS = 1 << 8, // do those two only where they pay; without it, wherever they are possible
-  AD_FIRST_PASS_OPTION = 1 << 9,
+  AD_PEEL = 1 << 9,        // give the iterations at a loop's edges loops of their own
+  AD_WIDEN = 1 << 10,      // compute in 64 bits the indices that the source computes in 32
+  AD_FIRST_PASS_OPTION = 1 << 11,
 } ad_optimisation;
 
 // What sets apart a derivative that one of Enzyme's markers asks for: see ad/enzyme/.

@@ -41,12 +41,15 @@ static ir_inst **lift_arena(ad_lifter *l, LLVMValueRef call) {
   return block;
 }
 
+// A difference that stops at 0 is the greater operand less the second.
 static ir_inst **lift_extremum(ad_lifter *l, LLVMValueRef call, const char *name) {
   const int less = name[0] == 's' ? LLVMIntSLT : LLVMIntULT;
   const bool least = text_starts_with(name + 1, "min");
   ir_inst **a = ad_lift_operand(l, call, 0), **b = ad_lift_operand(l, call, 1);
-  for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(call)); i < count; i++)
+  for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(call)); i < count; i++) {
     a[i] = ir_select(l->ad, ir_compare(l->ad, less, a[i], b[i]), least ? a[i] : b[i], least ? b[i] : a[i]);
+    if (text_starts_with(name, "usub")) a[i] = ir_binary(l->ad, LLVMSub, a[i], b[i]);
+  }
   return a;
 }
 

@@ -3,6 +3,7 @@
 // flag goes untested where control can be heading nowhere else, which covers all code without gotos.
 #include "ad/lift/lift.h"
 
+#include "ad/indices/indices.h"
 #include "ad/llvm/edit.h"
 
 enum { MAX_DEPTH = 1000 };
@@ -250,6 +251,7 @@ ir_function *ad_lift(ad_context *ad, LLVMValueRef origin) {
   for (size_t i = 0; i < s.results.count; i++) s.results.at[i] = ir_get(ad, s.results.at[i]);
   ir_emit(ad, IR_RETURN, NULL, s.results.count, s.results.at);
   ad_stop_roundings(ad, function);
+  ad_straighten_indices(ad, function);
   return function;
 }
 

@@ -57,6 +57,7 @@ static unsigned flags_of(LLVMValueRef value) {
   case LLVMSub:
   case LLVMMul:
   case LLVMShl:
+  case LLVMTrunc:
     return (LLVMGetNSW(value) ? IR_NO_SIGNED_WRAP : 0) | (LLVMGetNUW(value) ? IR_NO_UNSIGNED_WRAP : 0);
   case LLVMUDiv:
   case LLVMSDiv:

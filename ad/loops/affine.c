@@ -1,5 +1,5 @@
-// Only 64-bit arithmetic is taken apart, as that wraps round exactly as addresses do. An extension of
-// narrower arithmetic is a value like any other.
+// For an exact form only 64-bit arithmetic is taken apart, as that wraps round exactly as addresses do. An
+// extension of narrower arithmetic is then a value like any other.
 #include "ad/loops/affine.h"
 
 #include "ad/loops/invariance.h"
@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { MAX_DEPTH = 12, FACTOR_BITS = 24 }; // which keep a form's own arithmetic from overflowing
+enum { NARROW = 32 };
 
 static bool is_small(int64_t number) { return number > -(1 << FACTOR_BITS) && number < 1 << FACTOR_BITS; }
 
@@ -61,36 +62,108 @@ static bool multiply(ad_term *term, ir_inst *value) {
   return true;
 }
 
-// Adds `value` times `by` to the form.
-static bool add(ad_affine *form, ir_inst *value, ad_term by, const ir_inst *nest, int depth) {
+static bool has_bits(const ir_inst *value, unsigned bits) {
+  return ir_is_integer(value->type) && LLVMGetIntTypeWidth(value->type) == bits;
+}
+
+// LLVM moves a constant that is added to the narrow value in between the shifts.
+static bool match_shifts(const ir_inst *inst, ad_widening *e) {
+  const ir_inst *high = inst->operands[0];
+  int64_t added = 0;
+  if (ir_is_binary(high, LLVMAdd) && ir_is_number(high->operands[1], &added)) high = high->operands[0];
+  if (!ir_is_binary(high, LLVMShl) || !ir_is(high->operands[1], NARROW)) return false;
+  *e = (ad_widening){high->operands[0], added >> NARROW, true};
+  return true;
+}
+
+bool ad_match_widening(const ir_inst *inst, ad_widening *e) {
+  if ((inst->op != IR_CAST && inst->op != IR_BINARY) || !has_bits(inst, 2 * NARROW)) return false;
+  *e = (ad_widening){inst->operands[0], 0, inst->opcode == LLVMSExt};
+  if (inst->opcode == LLVMSExt || inst->opcode == LLVMZExt) return has_bits(e->value, NARROW);
+  if (inst->opcode == LLVMAShr) return ir_is(inst->operands[1], NARROW) && match_shifts(inst, e);
+  return inst->opcode == LLVMAnd && ir_is(inst->operands[1], UINT32_MAX);
+}
+
+typedef struct {
+  ad_affine *form;
+  const ir_inst *nest;
+  enum { EXACT, LOW_BITS, GUESS } reading;
+} matcher;
+
+// What has the same low bits as the value, but for a constant, or is guessed to.
+static bool see_through(const matcher *m, const ir_inst *value, ad_widening *e) {
+  if (m->reading == EXACT) return false;
+  if (ad_match_widening(value, e)) return is_small(e->constant);
+  if (value->op == IR_SELECT && m->reading == GUESS) {
+    *e = (ad_widening){.value = value->operands[ir_is_number(value->operands[1], NULL) ? 2 : 1]};
+    return ir_is_number(value->operands[1], NULL) || ir_is_number(value->operands[2], NULL);
+  }
+  if (value->op != IR_CAST || value->opcode != LLVMTrunc) return false;
+  *e = (ad_widening){.value = value->operands[0]};
+  return has_bits(e->value, 2 * NARROW);
+}
+
+// LLVM writes a small negative constant as a large one where only its low bits matter.
+static bool add_outside(const matcher *m, ir_inst *value, ad_term by) {
   int64_t n = 0;
+  if (m->reading != EXACT && ir_is_number(value, &n) && is_small((int32_t)n))
+    return add_term(m->form, scaled(by, (int32_t)n));
+  return multiply(&by, value) && add_term(m->form, by);
+}
+
+// Adds `value` times `by` to the form.
+static bool add(const matcher *m, ir_inst *value, ad_term by, int depth) {
+  int64_t n = 0;
+  ad_widening e;
   ir_inst *const *v = value->operands;
-  const bool inside = ad_is_in_loop(value, nest);
+  const bool inside = ad_is_in_loop(value, m->nest);
   if (!is_small(by.factor) || depth++ > MAX_DEPTH) return false;
+  if (see_through(m, value, &e))
+    return (!e.constant || add_term(m->form, scaled(by, e.constant))) && add(m, e.value, by, depth);
   if (value->op == IR_OFFSET && is_small(value->scale))
-    return add(form, v[0], by, nest, depth) && add(form, v[1], scaled(by, value->scale), nest, depth);
+    return add(m, v[0], by, depth) && add(m, v[1], scaled(by, value->scale), depth);
   if (ir_is_binary(value, LLVMAdd) || ir_is_binary(value, LLVMSub) ||
       (ir_is_binary(value, LLVMOr) && value->flags & IR_DISJOINT))
-    return add(form, v[0], by, nest, depth) &&
-           add(form, v[1], scaled(by, value->opcode == LLVMSub ? -1 : 1), nest, depth);
+    return add(m, v[0], by, depth) && add(m, v[1], scaled(by, value->opcode == LLVMSub ? -1 : 1), depth);
   if (ir_is_binary(value, LLVMXor) && ir_is(v[1], -1))
-    return add(form, v[1], by, nest, depth) && add(form, v[0], scaled(by, -1), nest, depth);
+    return add(m, v[1], by, depth) && add(m, v[0], scaled(by, -1), depth);
   if (ir_is_binary(value, LLVMShl) && ir_is_number(v[1], &n) && n >= 0 && n < FACTOR_BITS)
-    return add(form, v[0], scaled(by, INT64_C(1) << n), nest, depth);
+    return add(m, v[0], scaled(by, INT64_C(1) << n), depth);
   for (int side = 1; side >= 0 && ir_is_binary(value, LLVMMul); side--)
-    if (is_small_number(v[side], &n) || (inside && !ad_is_in_loop(v[side], nest)))
-      return multiply(&by, v[side]) && add(form, v[!side], by, nest, depth);
-  if (!inside) return multiply(&by, value) && add_term(form, by);
+    if (is_small_number(v[side], &n) || (inside && !ad_is_in_loop(v[side], m->nest)))
+      return multiply(&by, v[side]) && add(m, v[!side], by, depth);
+  if (!inside) return add_outside(m, value, by);
   by.loop = value->parent->owner;
-  return value->op == IR_INDEX && add_term(form, by);
+  return value->op == IR_INDEX && add_term(m->form, by);
+}
+
+static bool match(const matcher *m, ir_inst *value) {
+  m->form->constant = 0;
+  m->form->count = 0;
+  if (add(m, value, (ad_term){.factor = 1}, 0)) return true;
+  *m->form = (ad_affine){0};
+  return false;
 }
 
 bool ad_match_affine(ir_inst *value, const ir_inst *nest, ad_affine *form) {
-  form->constant = 0;
-  form->count = 0;
-  if (add(form, value, (ad_term){.factor = 1}, nest, 0)) return true;
-  *form = (ad_affine){0};
-  return false;
+  return match(&(matcher){form, nest, EXACT}, value);
+}
+
+bool ad_match_narrow(ir_inst *value, const ir_inst *nest, ad_affine *form) {
+  return (has_bits(value, NARROW) || has_bits(value, 2 * NARROW)) &&
+         match(&(matcher){form, nest, LOW_BITS}, value);
+}
+
+bool ad_guess_count(const ir_inst *loop, ad_affine *form) {
+  return loop->count && match(&(matcher){form, loop, GUESS}, loop->operands[0]);
+}
+
+bool ad_add_multiple(ad_affine *sum, int64_t factor, const ad_affine *form) {
+  if (!is_small(factor) || form->constant != (int32_t)form->constant) return false;
+  sum->constant += factor * form->constant;
+  for (size_t i = 0; i < form->count; i++)
+    if (!add_term(sum, scaled(form->terms[i], factor))) return false;
+  return true;
 }
 
 bool ad_has_constant_strides(const ad_affine *form) {

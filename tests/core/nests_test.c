@@ -10,7 +10,7 @@ typedef double kernel(long n, long m, const double *x, double *work);
 
 // Defines the kernel `name`, and `name##_source`. It has MOST inputs, and as many zeros to work in.
 #define KERNEL(name, ...)                                                                                    \
-  static double name(long n, long m, const double *x, double *work) { __VA_ARGS__ }                          \
+  static double name(long n, long m, const double *x, double *work __attribute__((unused))) { __VA_ARGS__ }  \
   static const char name##_source[] =                                                                        \
       "#include <stdlib.h>\n"                                                                                \
       "static double g(long n, long m, const double *x, double *work) {" #__VA_ARGS__ "}"                    \
@@ -150,6 +150,46 @@ TEST_KERNEL(a_row_is_taped_once_only_if_the_nest_leaves_it_alone,
     for (long j = 0; j < m; j++) work[(i * m) + j] -= x[i] * row[j];
   for (long i = 0; i < n * m; i++) sum += work[i] * x[i];
   return sum;)
+
+TEST_KERNEL(neighbours_may_be_clamped_or_periodic_in_any_type,
+  double sum = 0;
+  for (long i = 0; i < n; i++) sum += x[i > 0 ? i - 1 : i] * x[(i + n - 1) % n] * x[(i + 2) % n];
+  for (int i = 0; i < (int)n; i++)
+    for (int j = 0; j < (int)m; j++) sum += x[(i * (int)m) + (j + 2 < m ? j + 2 : (int)m - 1)] * x[j < 3 ? 0 : j - 3];
+  for (unsigned i = (unsigned)m; i-- > 0;) sum += (i - 1 < (unsigned)m ? x[i - 1] : 2) * x[(i + 1) % (unsigned)m];
+  for (unsigned i = 0; i < 64; i++) work[i] = i == 0 || i == 63 ? x[i] : x[(i - 2) & 63] * x[(i + 2) & 63];
+  for (long i = 0; i < 64; i++) sum += work[i] * x[i];
+  return sum;)
+
+// Each bound has the count's low 32 bits, and others besides if m is odd.
+TEST_KERNEL(a_bound_that_only_looks_like_the_count_makes_no_edge,
+  const long far = n + ((m % 2) << 32);
+  double sum = 0;
+  for (long i = 0; i < (int)far; i++) sum += x[i] * x[(i + 2) % far];
+  for (long i = 0; i < (int)far; i++) sum += x[i] * x[i + 3 < far ? i + 3 : 0];
+  for (long i = 0; i < (int)far; i++) sum += x[i] * x[i + far > (int)far + 2L ? i : i + 5];
+  return sum;)
+
+// If m is odd, the parts add up to 2^32.
+TEST_KERNEL(an_index_of_32_bits_may_wrap_round,
+  const unsigned half = (unsigned)m << 31, other = (unsigned)(m * m) << 31;
+  double sum = 0;
+  for (unsigned i = 0; i < (unsigned)n; i++)
+    for (unsigned j = 0; j < (unsigned)m; j++) work[half + (i * (unsigned)m) + j + other] = x[i] * x[j + 1];
+  for (long i = 0; i < n * m; i++) sum += work[i] * x[i];
+  return sum;)
+
+TEST_KERNEL(loops_with_offsets_and_steps_make_as_many_iterations_as_in_the_source,
+  double u = 1;
+  for (int i = 0; i + 3 < (int)n; i += 4) u = (0.9 * u) + (x[i] * x[i + 3]);
+  for (int i = 1; i < (int)n; i += (int)m) u = (0.9 * u) + (x[i] * x[i + 1]);
+  for (long i = n; i >= 2; i -= m) u = (0.9 * u) + (x[i] * x[i + 2]);
+  for (unsigned i = 0; i < (unsigned)n; i += 2) u = (0.9 * u) + (x[i] * x[i + 4]);
+  for (unsigned i = 1; i <= (unsigned)n; i++) u = (0.9 * u) + (x[i] * x[i + 5]);
+  for (unsigned i = 0; i < (size_t)m; i++) u = (0.9 * u) + (x[i] * x[i + 6]);
+  for (size_t i = 0; i + 3 <= (size_t)n; i += 3) u = (0.9 * u) + (x[i] * x[i + 7]);
+  for (size_t i = (size_t)n + 2; i >= 3; i -= 3) u = (0.9 * u) + (x[i] * x[i + 8]);
+  return u;)
 // clang-format on
 
 TEST(a_failing_check_comes_after_the_iterations_before_it_and_before_all_others) {
