@@ -82,7 +82,8 @@ static const pass passes[] = {
    .does = "gives the result of a bisection, or the like, its implicit derivative"},
   {"enter-rules", .run = ad_enter_rules, .does = "makes the functions that have rules external ones"},
 
-  {"lift", .run = ad_lift_root, .starts = IR_LIFTED, .does = "translates the root to our IR"},
+  {"lift", .run = ad_lift_root, .starts = IR_LIFTED, .parts = {{"peel", AD_PEEL}, {"widen", AD_WIDEN}},
+   .does = "translates the root to our IR, and makes its indices affine"},
   {"analyse-memory", .run = ad_analyse_memory,
    .does = "finds what each pointer leads to and what is active, and lifts callees"},
   {"forgo-callbacks", .run = forgo_callbacks,

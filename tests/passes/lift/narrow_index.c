@@ -1,5 +1,6 @@
 // The index may wrap round, so the nest gets a twin in which it is affine.
 // RUN: adjit explain %s f 'Reverse, Duplicated, Duplicated, Const, Const, None'
+// NEEDS: widen
 void f(const double *x, double *y, unsigned n, unsigned m) {
   for (unsigned i = 0; i < n; i++)
 #pragma clang loop unroll(disable) vectorize(disable)
