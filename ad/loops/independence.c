@@ -80,14 +80,19 @@ static bool may_meet(const ad_context *ad, const ir_inst *loop, const group *a, 
   return false;
 }
 
-// Loads and stores of one element, directly in the body of one inner loop. A turn must end before the next
-// begins, so no branch or loop, which the iterations would go through together, may come between them.
+static LLVMTypeRef type_accessed(const ir_inst *access) {
+  return access->type ? access->type : access->operands[access->count - 1]->type;
+}
+
+// Loads and stores of one element, as one type, directly in the body of one inner loop. A turn must end
+// before the next begins, so no branch or loop, which the iterations would go through together, may come
+// between them.
 static bool can_take_turns(const ad_independence *in, const group *g) {
   const ir_inst *first = g->members.at[0], *inner = first->parent->owner;
   bool can = in->allows_turns && inner->op == IR_LOOP && inner != in->loop;
   VEC_EACH (inst, g->members)
     can &= inst->parent == first->parent && inst->operands[0] == first->operands[0] &&
-           inst->op != IR_T_RESTORE && inst->op != IR_T_ADD_TO;
+           type_accessed(inst) == type_accessed(first) && inst->op != IR_T_RESTORE && inst->op != IR_T_ADD_TO;
   for (const ir_inst *inst = first; can && inst != g->members.at[g->members.count - 1]; inst = inst->next)
     can = !inst->regions[0];
   return can;

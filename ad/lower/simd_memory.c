@@ -124,7 +124,9 @@ static LLVMValueRef access_by_shape(const access *a) {
     return NULL;
   }
   if (!ad_match_step(d, place, &step) || !step || step % size) return access_each(a);
-  const bool is_private = place->op == IR_OFFSET && ad_is_lane(place->operands[1], d->loop);
+  // The function's own `a[i & 3]` has the same form as an interleaved block, but another origin.
+  const bool is_private =
+      place->op == IR_OFFSET && place->origin == d->loop->origin && ad_is_lane(place->operands[1], d->loop);
   if (step == size)
     return (a->mask && !is_private ? access_masked : access_all)(a, ad_lane_of(a->l, place, 0));
   const bool is_near = step <= MAX_ELEMENTS_APART * size && step >= -MAX_ELEMENTS_APART * size;

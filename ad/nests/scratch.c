@@ -52,19 +52,29 @@ static bool is_in_replay(const ir_inst *inst) {
   return false;
 }
 
-// What the loop leaves in the block would be missed. A replay of earlier code finds it as that code left it.
+// Whether the operand points into a block that this call of the function has allocated.
+static bool is_in_own_block(const ir_inst *inst, unsigned operand) {
+  return ad_is_allocation(ir_base(inst->operands[operand]));
+}
+
+// The lanes' blocks are thrown away, so nothing may read what the loop would have left in the original. Code
+// before the loop can, if it is given the block of another call. A replay of earlier code finds the block as
+// that code left it.
 static bool may_read_afterwards(const ad_nest *n, const ir_inst *inst, const void *owner, bool is_local) {
   const ir_inst *outermost = n->loop;
   while (outermost->parent->loops) outermost = outermost->parent->owner;
-  if (is_local &&
-      (inst->position < outermost->position || ad_is_in_loop(inst, n->loop) || is_in_replay(inst)))
-    return false;
-  if (inst->op != IR_OPAQUE && inst->op != IR_LOAD && inst->op != IR_COPY && inst->op != IR_T_CALL &&
+  if (is_local && (ad_is_in_loop(inst, n->loop) || is_in_replay(inst))) return false;
+  const bool is_earlier = is_local && inst->position < outermost->position;
+  if (inst->op == IR_LOAD) return inst->space.owner == owner && !(is_earlier && is_in_own_block(inst, 0));
+  if (inst->op == IR_T_LOAD)
+    return inst->space.owner == owner && ad_has_lost_its_value(inst) && !ad_is_reverse(n->ad);
+  if (inst->op != IR_OPAQUE && inst->op != IR_COPY && inst->op != IR_T_CALL &&
       !(inst->op == IR_RUNTIME && inst->flags & IR_MAY_THROW))
     return false;
   if (ad_calls_external(inst, AD_RELEASE) || ad_calls_external(inst, AD_RELEASE_LATER)) return false;
-  bool reads = inst->space.owner == owner;
-  for (unsigned i = 0; i < inst->count; i++) reads |= ad_node_of(n->ad, inst->operands[i]) == owner;
+  bool reads = !is_earlier && inst->space.owner == owner;
+  for (unsigned i = 0; i < inst->count; i++)
+    reads |= ad_node_of(n->ad, inst->operands[i]) == owner && !(is_earlier && is_in_own_block(inst, i));
   return reads;
 }
 
@@ -222,6 +232,7 @@ void ad_interleave(const ad_nest *n, ir_inst *copy, const map *blocks) {
   }
   if (n->pair) ad_vary_tape(n, &d);
   ad_find_divergence(ad, &d);
+  ad->origin = copy->origin; // by which the lowering knows that an address has room for every lane
   ir_after(ad, ir_index(copy));
   ir_inst *lane = ad_emit_lane(ad, copy);
   IR_WALK (inst, copy->regions[0]) {

@@ -167,6 +167,8 @@ static void copy_source(const nest *n, const source *s) {
   ir_inst *bytes = ir_select(ad, is_read, ad_emit_bytes(ad, &range), ir_i64(ad, 0)),
           *copy = IR_EMIT(ad, IR_ARENA, ad->pointer, bytes);
   IR_EMIT(ad, IR_COPY, NULL, copy, start, bytes)->alignment = 1;
+  if (!ad_known_slot(ad, start)) // later passes must see whose memory the copy reads
+    ad_set_slot(ad, start, ad_known_slot(ad, s->whole.inst->operands[0]));
   ir_inst *base = ir_base(s->whole.inst->operands[0]);
   base = ir_offset(ad, copy, ir_binary(ad, LLVMSub, ir_bits(ad, base), ir_bits(ad, start)), 1);
   VEC_EACH (load, s->loads) {

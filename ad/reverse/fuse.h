@@ -21,6 +21,8 @@ typedef struct ad_fusion {
 bool ad_can_inspect(ad_context *, const ir_inst *loop, const ad_spaces *);
 // Emits that test before the loop.
 ir_inst *ad_inspect_scratch(ad_context *, ir_inst *loop, const ad_spaces *);
+// Whether it loads a tangent whose value is no longer loaded, as only an `...Only` output needed that.
+bool ad_has_lost_its_value(const ir_inst *);
 
 // Gives such loops, and the RETURNs of such callees, a `fusion`. Computes their seeds ahead, or defers them.
 void ad_fuse_sums(ad_context *);

@@ -139,9 +139,19 @@ static void visit(inspector *s, const ir_region *region, bool certain) {
   }
 }
 
+bool ad_has_lost_its_value(const ir_inst *load) {
+  if (load->op != IR_T_LOAD || !load->space.owner || !load->origin || !LLVMIsALoadInst(load->origin))
+    return false;
+  const ir_inst *before = load->previous;
+  while (before && !(before->origin == load->origin && ir_effects(before))) before = before->previous;
+  return !before || before->op != IR_LOAD;
+}
+
 bool ad_can_inspect(ad_context *ad, const ir_inst *loop, const ad_spaces *scratch) {
   inspector s = {.ad = ad, .loop = loop, .scratch = scratch, .possible = true};
   VEC_EACH (space, *scratch) s.possible &= space.owner != ad; // memory that others can see
+  IR_WALK (inst, loop->regions[0])                            // the skeleton has only the accesses of values
+    VEC_EACH (space, *scratch) s.possible &= inst->space.owner != space.owner || !ad_has_lost_its_value(inst);
   visit(&s, loop->regions[0], true);
   return s.possible;
 }
