@@ -126,14 +126,15 @@ ir_inst *ad_test_iterations_apart(ad_context *ad, ad_ahead *ahead, const ad_acce
 // To tell the nest's iterations apart, that need hold only from the outermost loop's stride up.
 ir_inst *ad_test_distinct(ad_context *ad, ad_ahead *ahead, const ad_access *a, bool within_iteration) {
   ir_list strides = {0}, spans = {0};
+  ir_inst *all = ir_bool(ad, true), *zero = ir_i64(ad, 0), *least = zero;
   for (const ir_inst *loop = a->inst; loop != a->nest;) {
     loop = ir_enclosing_loop(loop);
     if (loop == a->nest && within_iteration) break;
-    VEC_PUSH(ad->pool, strides, magnitude(ad, stride_in(ad, ahead, &a->address, loop)));
-    VEC_PUSH(ad->pool, spans, span_of(ad, ahead, loop, strides.at[strides.count - 1]));
+    ir_inst *stride = magnitude(ad, stride_in(ad, ahead, &a->address, loop));
+    VEC_PUSH(ad->pool, strides, stride);
+    VEC_PUSH(ad->pool, spans, span_of(ad, ahead, loop, stride));
+    if (loop == a->nest) least = stride;
   }
-  ir_inst *all = ir_bool(ad, true), *zero = ir_i64(ad, 0),
-          *least = within_iteration ? zero : strides.at[strides.count - 1];
   VEC_EACH_INDEXED (stride, i, strides) {
     ir_inst *below = ir_i64(ad, a->size);
     VEC_EACH_INDEXED (other, k, strides)

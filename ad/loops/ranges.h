@@ -22,7 +22,8 @@ ir_inst *ad_emit_start(ad_context *, ad_ahead *, const ad_range *); // a pointer
 static inline ir_inst *ad_emit_bytes(ad_context *ad, const ad_range *r) {
   return ir_binary(ad, LLVMSub, r->high, r->low);
 }
-void ad_widen_range(ad_context *, ad_ahead *, ad_range *, const ad_range *to_take_in);
+void ad_widen_range(ad_context *, ad_ahead *, ad_range *,
+                    const ad_range *other); // so that it covers the other too
 ir_inst *ad_test_apart(ad_context *, ad_ahead *, const ad_range *, const ad_range *);
 // True only if neither touches, in one iteration of the nest's outermost loop, what the other does in
 // another.

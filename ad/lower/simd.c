@@ -82,7 +82,8 @@ static bool note_step(const ad_lowerer *l, const ir_inst *inst) {
   return true;
 }
 
-// That lane may be masked off, and then its flags needn't hold.
+// A value with a constant step is computed for the first lane only. That lane may be masked off, and then
+// flags such as nsw needn't hold, so they are dropped.
 static LLVMValueRef lower_first_lane(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
   if (inst->op == IR_INDEX) return ad_lowered(l, inst);
   if (ad_is_lane(inst, l->simd->divergence.loop)) return ad_word(l->ad, 0);
@@ -104,7 +105,7 @@ static LLVMValueRef lower_each_lane(ad_lowerer *l, const ir_inst *inst) {
   return all;
 }
 
-// An integer or a pointer is made both ways, and LLVM drops the one that nothing uses.
+// An integer or a pointer is made both as a vector and as scalars, and LLVM drops what nothing uses.
 static LLVMValueRef lower_varying(ad_lowerer *l, const ir_inst *inst, LLVMValueRef *v) {
   if (inst->op == IR_MATH ? !ad_has_vector_form(l->ad, inst) : !inst->linear && !ir_can_move(inst))
     return lower_each_lane(l, inst);
@@ -162,7 +163,7 @@ static void lower_under_masks(ad_lowerer *l, const ir_inst *branch, LLVMValueRef
   }
 }
 
-// For the while, what the region takes from outside it stands for one lane's.
+// The region is lowered once for each lane, as scalar code, with its inputs bound to that lane's values.
 static void lower_lane_by_lane(ad_lowerer *l, ir_region *region) {
   ad_simd *s = l->simd;
   ir_list inputs = {0};

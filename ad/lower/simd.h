@@ -9,7 +9,7 @@
 // These come before and after the loop. The second gives the loop's value.
 void ad_enter_simd(ad_lowerer *, const ir_inst *loop);
 LLVMValueRef ad_leave_simd(ad_lowerer *, LLVMValueRef count);
-LLVMValueRef ad_lower_in_simd(ad_lowerer *, ir_inst *, LLVMValueRef *operands);
+LLVMValueRef ad_lower_in_simd(ad_lowerer *, ir_inst *, LLVMValueRef *v); // `v` has the lowered operands
 
 // The rest is shared by simd.c and simd_memory.c.
 

@@ -73,7 +73,8 @@ ir_inst *ad_transform(const ad_nest *);
 
 // pairs.c
 
-// Each has its loop and its factor. False, with nothing changed, if either turns out to have an obstacle.
+// Makes SIMD loops of both, whose `loop` and `simd.factor` must be set. False, with nothing changed, if
+// either turns out to have an obstacle.
 bool ad_give_pair_lanes(ad_nest *record, const map *record_uses, ad_nest *replay, const map *replay_uses);
 
 // variables.c
@@ -95,7 +96,8 @@ const char *ad_find_private_memory(ad_nest *, const ir_function *);
 ir_inst *ad_test_scratch(const ad_nest *); // emitted before the loop
 // Emits the lanes' blocks, and adds them to `copies`.
 void ad_allocate_scratch(const ad_nest *, map *blocks);
-void ad_vary_tape(const ad_nest *one_of_a_pair, ad_divergence *);
+// For one of a pair: marks as varying the tape's spaces in which the record's lanes store different values.
+void ad_vary_tape(const ad_nest *, ad_divergence *);
 // Makes the copy's accesses of its scratch and its tape those of blocks in which the lanes are interleaved.
 void ad_interleave(const ad_nest *, ir_inst *copy, const map *blocks);
 

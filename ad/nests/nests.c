@@ -32,8 +32,8 @@ static void list_uses(optimiser *o) {
     }
 }
 
-// An earlier pass has made it, and has said how to compile it. Or it makes several iterations only if they
-// depend on each other.
+// Either an earlier pass has made the loop and said how to compile it, or it is a fused loop's inner one,
+// which makes more than one iteration only when they depend on each other.
 static bool is_left_alone(const ir_inst *loop) {
   const ir_inst *outer = ir_enclosing_loop(loop);
   if (outer && outer->fusion && loop->count && loop->operands[0] == outer->fusion->length) return true;
@@ -65,8 +65,8 @@ static const char *describe(const ad_nest *n, bool is_over_budget) {
   return pool_format(p, "not vectorised, as %s, and not tiled, as %s", n->simd.obstacle, n->jam.obstacle);
 }
 
-// It may have to make all the iterations, if they are few. So its replay's innermost loops still get lanes,
-// which LLVM wouldn't give them.
+// The original loop makes all the iterations if they are too few for a group. So its innermost loops are
+// still worth vectorising, which LLVM wouldn't do for a replay's.
 static void optimise_remainder(optimiser *o, const ir_inst *loop) {
   ir_list loops = {0};
   list_uses(o);

@@ -8,9 +8,10 @@
 #include <math.h>
 #include <string.h>
 
-// A loop of one iteration gives way to its contents.
+// Replaces each loop of one iteration by its body.
 static void flatten(ad_context *ad, ir_region *region) {
   IR_EACH (inst, region) {
+    if (!inst->regions[0]) continue;
     for (int i = 0; i < 2 && inst->regions[i]; i++) flatten(ad, inst->regions[i]);
     if (inst->op != IR_LOOP || !inst->count || !ir_is(inst->operands[0], 1)) continue;
     ir_replace_within(inst->regions[0], ir_index(inst), ir_i64(ad, 0));
@@ -24,7 +25,8 @@ static void flatten(ad_context *ad, ir_region *region) {
   }
 }
 
-// A dead end is left to the loop itself, and prefetches are for a tape that isn't interleaved.
+// A dead end becomes an exit to the original loop, which then fails in its place. Prefetches go, as their
+// addresses are those of a tape that isn't interleaved.
 static void drop_scalar_code(ad_context *ad, ir_region *region, bool drops_prefetches) {
   if (ad_is_dead_end(region)) {
     region->first = region->last = NULL;
