@@ -3,15 +3,9 @@
 #include "ad/reverse/fuse_calls.h"
 
 #include "ad/loops/access.h"
+#include "ad/reverse/reverse.h"
 
 enum { SLOT_BYTES = 16 };
-
-static ir_list linear_among(ad_context *ad, ir_inst *const *values, size_t count) {
-  ir_list list = {0};
-  for (size_t i = 0; i < count; i++)
-    if (values[i]->linear) VEC_PUSH(ad->pool, list, values[i]);
-  return list;
-}
 
 static bool only_reads_itself(const ir_function *function) {
   IR_WALK (inst, &function->body)
@@ -45,7 +39,7 @@ static map find_readers(ad_context *ad) {
 static void add_callee(ad_context *ad, ad_callees *c, const ir_function *function) {
   const ir_inst *end = function->body.last;
   ad_goal *goal = POOL_NEW(ad->pool, ad_goal);
-  *goal = (ad_goal){&function->body, linear_among(ad, end->operands, end->count), {0}};
+  *goal = (ad_goal){&function->body, ad_linear_among(ad, end->operands, end->count, true), {0}};
   VEC_EACH (sink, goal->sinks) VEC_PUSH(ad->pool, goal->seeds, ir_t_variable(ad, sink->type));
   map_put(ad->pool, &c->goals, function, goal);
   IR_WALK (inst, &function->body) {
@@ -103,8 +97,8 @@ static ir_inst *seed_of(ad_context *ad, const ad_fusion *fusion, unsigned index,
 
 void ad_fuse_call(ad_context *ad, ir_inst *call, const ad_fusion *fusion) {
   const ir_inst *end = call->callee->body.last;
-  const ir_list arguments = linear_among(ad, call->operands, call->count);
-  const size_t slots = arguments.count + linear_among(ad, end->operands, end->count).count;
+  const ir_list arguments = ad_linear_among(ad, call->operands, call->count, true);
+  const size_t slots = arguments.count + ad_linear_among(ad, end->operands, end->count, true).count;
   size_t slot = 0;
   ir_before(ad, call);
   ir_add_operand(ad, call, ir_scratch(ad, (int64_t)slots * SLOT_BYTES * ad->spec->width, SLOT_BYTES));
@@ -117,7 +111,7 @@ void ad_fuse_call(ad_context *ad, ir_inst *call, const ad_fusion *fusion) {
 }
 
 static void fuse_callee(ad_context *ad, ir_function *function, const ad_goal *goal) {
-  const ir_list parameters = linear_among(ad, function->parameters.at, function->parameters.count);
+  const ir_list parameters = ad_linear_among(ad, function->parameters.at, function->parameters.count, true);
   ir_inst *block = ir_parameter(ad, function, ad->pointer), *end = function->body.last;
   size_t slot = 0;
   ir_before(ad, end);

@@ -26,6 +26,8 @@ void ad_find_updates(ad_context *);
 // Moves the linear operations out into replays, transposed in reverse mode. A replay still refers straight to
 // the primal's values. In combined mode the root's replay is a region at its end, as is a fused callee's.
 void ad_transpose(ad_context *);
+// Those of the values that are linear, or else those that are not.
+ir_list ad_linear_among(ad_context *, ir_inst *const *values, size_t count, bool linear);
 
 // Puts the cursor at a region's end, but before its RETURN or CONTINUE.
 static inline void ad_at_end_of_work(ad_context *ad, ir_region *region) {

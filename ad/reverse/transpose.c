@@ -63,7 +63,7 @@ static void transpose_value(transposer *t, ir_inst *inst) {
   }
 }
 
-static ir_list linear_among(ad_context *ad, ir_inst *const *values, size_t count, bool linear) {
+ir_list ad_linear_among(ad_context *ad, ir_inst *const *values, size_t count, bool linear) {
   ir_list list = {0};
   for (size_t i = 0; i < count; i++)
     if (values[i]->linear == linear) VEC_PUSH(ad->pool, list, values[i]);
@@ -104,7 +104,7 @@ static void transpose_call(transposer *t, ir_inst *call) {
     VEC_PUSH(ad->pool, arguments, ir_t_or_zero(ad, adjoint, end->operands[i]->type));
   }
   ir_inst *replay = start_replay_call(ad, call, &arguments);
-  const ir_list inputs = linear_among(ad, call->operands, call->count, true);
+  const ir_list inputs = ad_linear_among(ad, call->operands, call->count, true);
   VEC_EACH (input, inputs) VEC_PUSH(ad->pool, results, linear_result(ad, replay, results.count, input->type));
   VEC_EACH_INDEXED (result, i, results) give(t, inputs.at[i], result);
 }
@@ -225,8 +225,8 @@ static void build_replay(transposer *t, ir_function *function) {
   const bool reverse = ad_is_reverse(ad), root = function == ad_root(ad);
   ir_function *replay = function->replay;
   const ir_inst *end = function->body.last;
-  const ir_list parameters = linear_among(ad, function->parameters.at, function->parameters.count, true);
-  const ir_list results = linear_among(ad, end->operands, end->count, true);
+  const ir_list parameters = ad_linear_among(ad, function->parameters.at, function->parameters.count, true);
+  const ir_list results = ad_linear_among(ad, end->operands, end->count, true);
   ir_list inputs = reverse ? results : parameters, outputs = reverse ? parameters : results;
   function->body.counterpart = &replay->body;
   replay->body.counterpart = &function->body;
@@ -263,7 +263,7 @@ static void strip_linear(ad_context *ad, ir_region *region) {
     for (unsigned i = 0; inst->op == IR_RETURN && i < inst->count; i++) // keeps the numbers of the results
       if (inst->operands[i]->linear) inst->operands[i] = ir_bool(ad, false);
     if (inst->op != IR_CALL) continue;
-    const ir_list arguments = linear_among(ad, inst->operands, inst->count, false);
+    const ir_list arguments = ad_linear_among(ad, inst->operands, inst->count, false);
     inst->operands = arguments.at;
     inst->count = (unsigned)arguments.count;
   }
@@ -284,6 +284,6 @@ void ad_transpose(ad_context *ad) {
   VEC_EACH (function, ad->functions) {
     if (!ir_is_differentiated(function)) continue;
     strip_linear(ad, &function->body);
-    function->parameters = linear_among(ad, function->parameters.at, function->parameters.count, false);
+    function->parameters = ad_linear_among(ad, function->parameters.at, function->parameters.count, false);
   }
 }
