@@ -19,6 +19,7 @@ from random import Random
 import nests
 import programs
 import smooth
+import sums
 import windows
 from comparison import Configuration, Failure, examine, list_optimisations
 from reduction import render, shrink
@@ -56,7 +57,7 @@ def judge(adjit: C.CDLL, text: str, configuration: Configuration, seed: int) -> 
 
 
 def try_seed(adjit: C.CDLL, seed: int, options: argparse.Namespace) -> tuple[str, str | int]:
-    kinds = {windows: options.windows, nests: options.nests, smooth: options.smooth, programs: True}
+    kinds = {windows: options.windows, nests: options.nests, smooth: options.smooth, sums: options.sums, programs: True}
     generate = next(kind for kind, is_wanted in kinds.items() if is_wanted).generate
     marked = options.source.read_text() if options.source else generate(Random(seed))
     overrides = {key: getattr(options, key) for key in OVERRIDES}
@@ -81,6 +82,7 @@ def main() -> int:
     parser.add_argument("--windows", action="store_true", help="small programs whose pointers move by constants")
     parser.add_argument("--nests", action="store_true", help="small kernels for the loop-nest optimiser")
     parser.add_argument("--smooth", action="store_true", help="kinks and shortcuts that cancel, at zeros and ties")
+    parser.add_argument("--sums", action="store_true", help="sums through calls, over temporaries and into memory")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the only source, or the failing ones, here")
     parser.add_argument("--reduce", action="store_true", help="shrink a failing program before it is kept")
