@@ -98,3 +98,28 @@ TEST(a_lane_that_skips_a_load_stays_within_the_array) {
   assert_within(slope, 2 * *weight, 0);
   munmap(pages, 2 * page);
 }
+
+// The stencil reads `work` from a copy on the tape, so that no load of the block is left after the first
+// nest.
+TEST(scratch_that_the_tape_copies_after_the_loop_is_not_made_private) {
+  adjit_program *program = program_with(
+      "#include <stdlib.h>\n"
+      "double f(long n, long m, const double *x) {"
+      "  double *work = calloc(m + 3, 8), *rows = calloc(n, 8), sum = 0;"
+      "  for (long t = 0; t < m; t++) {"
+      "    for (long i = 0; i < n; i++) {"
+      "      double u = 0;"
+      "      for (long j = 0; j < m + 3; j++) work[j] = i + j + t;"
+      "      for (long j = 0; j < m; j++) u += work[m - 1 - j];"
+      "      rows[i] = u; }"
+      "    for (long j = 0; j < m; j++) sum = 0.5 * sum + (work[j] * x[j] + work[j + 3] * x[j + 1]);"
+      "    sum += rows[t] * x[0]; }"
+      "  free(work); free(rows); return sum; }",
+      "-O1");
+  const adjit_derivative *derivative = compile_with(program, "f", "Reverse, Const, Const, Duplicated, Active",
+                                                    without("llvm,weigh-nests,jam"));
+  double x[] = {1, 1}, gradient[2] = {0}, seed = 1;
+  WHOLE(derivative, double, long, long, double *, double *, double *)(2, 1, x, gradient, &seed);
+  assert_within(gradient[0], 1, 0); // the last row leaves 1 + j in work[j], and rows[0] is 0
+  assert_within(gradient[1], 4, 0);
+}
