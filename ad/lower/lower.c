@@ -229,8 +229,21 @@ static void lower_if(ad_lowerer *l, const ir_inst *inst, LLVMValueRef condition)
   }
 }
 
+static LLVMValueRef first_index(const ad_lowerer *l, const ir_inst *loop) {
+  LLVMValueRef zero = ad_word(l->ad, 0);
+#ifdef LLVM_MISTAKES_OVERSIZED_ACCESSES // so it mustn't see that the first vector is at the object's start
+  LLVMTypeRef type = LLVMFunctionType(l->ad->i64, &l->ad->i64, 1, false);
+  LLVMValueRef hide =
+      LLVMGetInlineAsm(type, "", 0, "=r,0", strlen("=r,0"), false, false, LLVMInlineAsmDialectATT, false);
+  if (loop->lanes) attribute_make_pure(zero = LLVMBuildCall2(l->b, type, hide, &zero, 1, ""));
+#else
+  (void)loop;
+#endif
+  return zero;
+}
+
 static LLVMValueRef lower_loop(ad_lowerer *l, const ir_inst *loop, LLVMValueRef count) {
-  LLVMValueRef zero = ad_word(l->ad, 0), step = ad_word(l->ad, loop->lanes ? loop->lanes : 1);
+  LLVMValueRef zero = first_index(l, loop), step = ad_word(l->ad, loop->lanes ? loop->lanes : 1);
   if (loop->lanes) ad_enter_simd(l, loop);
   const bool descending = loop->region_flags & IR_DESCENDING;
   LLVMBasicBlockRef before = LLVMGetInsertBlock(l->b), body = ad_new_block(l->ad);

@@ -54,6 +54,10 @@ static inline LLVMValueRef old_build_call(LLVMBuilderRef builder, LLVMTypeRef ty
 }
 #define LLVMBuildCall2 old_build_call
 
+// GVN reuses what it has found for an access when it meets a smaller one at the same address. But it finds
+// that nothing writes a vector which is larger than its object, as in a SIMD loop that is never entered.
+#define LLVM_MISTAKES_OVERSIZED_ACCESSES
+
 #define LLVMSetICmpSameSign(comparison, flag) ((void)0) // there is no such flag
 
 // The `memory` attribute has two bits for each kind of memory, but `errno` isn't a kind yet. It is passed off
