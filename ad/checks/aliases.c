@@ -108,6 +108,11 @@ static bool may_extend(const checker *c, const watch *w, const ad_running_span *
          !s->is_start && (w->kind != READS || (s->writes && (w->array->shadow || s->is_active)));
 }
 
+// Such shadows overlap exactly as their memory does.
+static bool is_shadowed_by_address(const ad_node *node) {
+  return (node->flags & (AD_BY_ADDRESS | AD_BEHIND_GLOBAL | AD_DUAL)) == (AD_BY_ADDRESS | AD_BEHIND_GLOBAL);
+}
+
 // `restrict` is the function's own promise. A marker's unneeded primal may be any dummy.
 static bool may_intrude(const checker *c, const watch *w, const ad_running_span *s) {
   const ad_array *array = array_of(c, s);
@@ -124,6 +129,7 @@ static bool may_intrude(const checker *c, const watch *w, const ad_running_span 
     return false;
   if (w->array->shadow) return true;
   if (array && array->shadow) return false; // its own watch sees the same
+  if (is_shadowed_by_address(own) && is_shadowed_by_address(other)) return false;
   return own != other && (s->writes ? other->flags & AD_DUAL : s->is_useful);
 }
 
