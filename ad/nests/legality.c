@@ -96,6 +96,22 @@ static bool can_give_up(const ad_nest *n, const map *private_spaces) {
   return !n->variables.leading.count;
 }
 
+// A check may be all that keeps a loop within its array, as at a sentinel. So the later lanes mustn't read
+// ahead until a check of their own indices has let them through.
+static bool reads_before_checking(const ad_nest *n, const map *private_spaces) {
+  const ad_divergence *d = &n->simd.divergence;
+  IR_WALK (inst, n->loop->regions[0]) {
+    if (inst->position > n->last_dead_end->position) break;
+    if (inst->op == IR_IF && ad_varies(d, inst->operands[0]) &&
+        (ad_is_dead_end(inst->regions[0]) || ad_is_dead_end(inst->regions[1])))
+      break;
+    if (inst->op == IR_LOAD && !ad_is_dead_end(inst->parent) && ad_varies(d, inst->operands[0]) &&
+        !(inst->space.owner && map_get(private_spaces, inst->space.owner)))
+      return true;
+  }
+  return false;
+}
+
 static const char *examine_for_simd(ad_nest *n, const ir_function *function) {
   ad_context *ad = n->ad;
   ad_option_for_loop *way = &n->simd;
@@ -116,6 +132,8 @@ static const char *examine_for_simd(ad_nest *n, const ir_function *function) {
   map *private_spaces = POOL_NEW(ad->pool, map);
   VEC_EACH (s, way->scratch) map_put(ad->pool, private_spaces, s.owner, s.block);
   if (n->last_dead_end && !can_give_up(n, private_spaces)) return "it may fail after it has had an effect";
+  if (n->last_dead_end && reads_before_checking(n, private_spaces))
+    return "a check may be what keeps it within its arrays";
   way->independence =
       (ad_independence){.loop = n->loop,
                         .private_spaces = private_spaces,

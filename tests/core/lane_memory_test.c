@@ -2,6 +2,7 @@
 // another call, behind another type, under a mask, or in a tangent whose value nobody wants.
 #include "tests/support/support.h"
 
+#include <setjmp.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -80,12 +81,18 @@ TEST(scratch_that_only_an_unwanted_output_reads_afterwards_is_not_made_private) 
   assert_within(dy[0], 6 * dx[2], 0);
 }
 
-TEST(a_lane_that_skips_a_load_stays_within_the_array) {
+// Nothing after it can be read.
+static double *last_of_a_page(double value) {
   const size_t page = (size_t)sysconf(_SC_PAGESIZE);
   char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   assert_int_equal(mprotect(pages + page, page, PROT_NONE), 0);
-  double *weight = (double *)(pages + page) - 1, x[] = {1, -1, 1, -1}, dx[] = {1, 1, 1, 1}, slope = 0;
-  *weight = 3;
+  double *last = (double *)(pages + page) - 1;
+  *last = value;
+  return last;
+}
+
+TEST(a_lane_that_skips_a_load_stays_within_the_array) {
+  double *weight = last_of_a_page(3), x[] = {1, -1, 1, -1}, dx[] = {1, 1, 1, 1}, slope = 0;
   adjit_program *program =
       program_with("double f(long n, const double *weights, const double *x) {"
                    "  double sum = 0;"
@@ -96,7 +103,28 @@ TEST(a_lane_that_skips_a_load_stays_within_the_array) {
       compile_with(program, "f", "Forward, Const, Const, Dual, Dual", without("llvm,weigh-nests"));
   WHOLE(derivative, double, long, double *, double *, double *, double *)(4, weight, x, dx, &slope);
   assert_within(slope, 2 * *weight, 0);
-  munmap(pages, 2 * page);
+}
+
+TEST(no_lane_reads_past_a_sentinel_at_which_the_loop_fails) {
+  static jmp_buf escape;
+  static double y[64], dy[64];
+  adjit_program *program =
+      program_with("#include <setjmp.h>\n"
+                   "void f(long n, double a, const double *x, double *y, jmp_buf *escape) {"
+                   "  for (long i = 0; i < n; i++) {"
+                   "    if (x[i] < 0) longjmp(*escape, 1);"
+                   "    y[i] = a / x[i]; } }",
+                   "-O2");
+  const adjit_derivative *derivative =
+      compile_with(program, "f", "Forward, Const, Dual, Const, Dual, Const, None", without("weigh-nests"));
+  double *x = last_of_a_page(-1) - 2;
+  x[0] = x[1] = 4;
+  if (!setjmp(escape)) {
+    WHOLE(derivative, void, long, double, double *, double *, double *, double *,
+          jmp_buf *)(64, 1, VALUE(double, 1), x, y, dy, &escape);
+    fail();
+  }
+  assert_within(dy[1], 0.25, 0);
 }
 
 // The stencil reads `work` from a copy on the tape, so that no load of the block is left after the first

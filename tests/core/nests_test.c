@@ -196,17 +196,19 @@ TEST(a_failing_check_comes_after_the_iterations_before_it_and_before_all_others)
   enum { LENGTH = 64, BAD = 21 };
   static jmp_buf escape;
   static double x[LENGTH], dx[LENGTH], y[LENGTH], dy[LENGTH];
-  adjit_program *program = program_with("#include <setjmp.h>\n"
-                                        "void f(long n, const double *x, double *y, jmp_buf *escape) {"
-                                        "  for (long i = 0; i < n; i++) {"
-                                        "    if (x[i] < 0) longjmp(*escape, 1);"
-                                        "    y[i] += 1 / x[i]; } }",
-                                        "-O2");
-  const adjit_derivative *derivative = compile(program, "f", "Forward, Const, Dual, Dual, Const, None");
-  for (int i = 0; i < LENGTH; i++) x[i] = i == BAD ? -1 : 2, dx[i] = 1;
+  adjit_program *program =
+      program_with("#include <setjmp.h>\n"
+                   "void f(long n, long bad, const double *x, double *y, jmp_buf *escape) {"
+                   "  for (long i = 0; i < n; i++) {"
+                   "    if (i * i >= bad * bad) longjmp(*escape, 1);"
+                   "    y[i] += 1 / x[i]; } }",
+                   "-O2");
+  const adjit_derivative *derivative =
+      compile_with(program, "f", "Forward, Const, Const, Dual, Dual, Const, None", without("weigh-nests"));
+  for (int i = 0; i < LENGTH; i++) x[i] = 2, dx[i] = 1;
   if (!setjmp(escape)) {
-    WHOLE(derivative, void, long, double *, double *, double *, double *, jmp_buf *)(LENGTH, x, dx, y, dy,
-                                                                                     &escape);
+    WHOLE(derivative, void, long, long, double *, double *, double *, double *, jmp_buf *)(LENGTH, BAD, x, dx,
+                                                                                           y, dy, &escape);
     fail();
   }
   for (int i = 0; i < LENGTH; i++) {
