@@ -29,7 +29,7 @@ def shaped(s: Scope, value: str, others: list[str], late: float) -> str:
 
 
 def call(s: Scope, name: str, depth: str) -> str:
-    source = s.pick("x", "x", "x", *s.workspace)
+    source = s.pick(*s.workspace) if s.odd() else "x"
     return f"{name}(n, m, {source}, data, {s.pick(*s.workspace)}, {s.value(1)}, {depth})"
 
 
@@ -42,7 +42,7 @@ def callee(s: Scope, name: str) -> str:
     """It may store, draw, loop, and call itself or an earlier one."""
     s = s.plus(variables=["a"], workspace=["w"], counters=[("depth", SMALL)])
     start, before, after = (optional(effect(s)) if s.odd() else "" for _ in range(3))
-    code, values = s.pick(loop, temporaries)(replace(s, procedures=())) if s.chance(0.35) else ("", [])
+    code, values = (temporaries if s.odd() else loop)(replace(s, procedures=())) if s.chance(0.35) else ("", [])
     calls = [call(s, s.pick(name, name, *s.procedures), "depth - 1") for _ in range(s.pick(0, 1, 2, 2))]
     if calls and s.chance(0.3):
         k, total = s.name("k"), s.name("s")
@@ -84,6 +84,16 @@ def loop(s: Scope) -> Piece:
     steps = [f"{sums[-1]} += {u};\n", *(term(inner, total) for total in sums), *[twist(inner, sums, last)] * s.odd()]
     declarations = "".join(f"double {name} = 0;\n" for name in [*sums, last])
     return declarations + optional(f"{header}{body}{''.join(map(optional, steps))}}}\n"), sums + [last] * s.odd()
+
+
+def chains(s: Scope) -> Piece:
+    """A sum of recurrences without library calls, which runs twice if its adjoint comes late."""
+    total, last, u = s.name("s"), s.name("last"), s.name("u")
+    header, inner = s.loop("n")
+    body = f"double {u} = {inner.leaf()}{' * draw()' * s.odd()};\n{recurrence(inner, u)}{total} += 0.3 * {u};\n"
+    body += optional(twist(inner, [total], last)) * s.odd()
+    result = shaped(s, total, [total], 0.7)
+    return f"double {total} = 0, {last} = 0;\n{optional(header + body + '}' + chr(10))}", [f"({result})"]
 
 
 def temporary(s: Scope, t: str, size: str) -> tuple[str, str]:
@@ -144,10 +154,10 @@ def generate(random: Random) -> str:
         name = s.name("h")
         top += callee(s, name)
         s = s.plus(procedures=[name])
-    is_map, late, s = s.chance(0.4), s.pick(0, 0, 0.6), s.plus(workspace=["w"])
+    is_map, late, s = s.chance(0.4), s.pick(0, 0, 0, 0.6), s.plus(workspace=["w"])
     body, values = f"double w[ROOM];\nstate = 1;\n{initialise(s, 'w', 'LEN + 4')}", []
-    for _ in range(s.pick(1, 1, 2, 3)):
-        code, left = s.pick(loop, loop, temporaries, temporaries, *[lone_call] * len(s.procedures))(s)
+    for _ in range(s.pick(1, 1, 1, 2, 3)):
+        code, left = s.pick(loop, loop, chains, temporaries, *[lone_call] * 2 * len(s.procedures))(s)
         body, values = body + code + optional(store(s, left[0])) * (is_map and s.odd()), values + left
     if s.odd():
         body += "double rest = draw();\nfor (long i = 0; i < LEN; i++) rest += data[i] * w[i];\n"
@@ -156,5 +166,7 @@ def generate(random: Random) -> str:
     if not is_map:
         return f"{top}double f({PARAMETERS}) {{\n{body}return {' + '.join(optional(end, '0') for end in ends)};\n}}\n"
     table = ", ".join(f"{random.uniform(-1, 1):.3f}" for _ in range(length(5, 5)))
-    top += f"static const double data[] = {{{table}}};\nlong n = {random.randint(2, 5)}, m = {random.randint(1, 5)};\n"
+    sizes = f"{random.randint(2, 5)}, {random.randint(1, 5)}"
+    top += f"static const double data[] = {{{table}}};\nlong sizes[] = {{{sizes}}};\n"
+    body = f"const long n = sizes[0], m = sizes[1];\n{body}"
     return f"{top}void f(const double *x, double *y) {{\n{body}{''.join(store(s, end) for end in ends)}}}\n"
