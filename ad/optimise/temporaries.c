@@ -67,13 +67,31 @@ static bool is_short_lived(const hoister *h, const ad_node *node) {
 // The call, or the STACK.
 static ir_inst *maker_of(ir_inst *block) { return block->op == IR_RESULT ? block->operands[0] : block; }
 
+static bool calls(const ir_inst *inst, const char *prefix) {
+  return inst->op == IR_OPAQUE && prep_calls_prefixed(inst->origin, prefix);
+}
+
+static bool has_invariant_branches(const hoister *h, const ir_inst *inst) {
+  for (const ir_inst *branch = inst->parent->owner; branch != h->loop; branch = branch->parent->owner)
+    if (branch->op != IR_IF || !is_invariant(h, branch->operands[0])) return false;
+  return true;
+}
+
+// Whether it may throw or exit on grounds that aren't known before the loop.
+static bool may_stop_unforeseen(const hoister *h, const ir_inst *inst) {
+  if (inst->flags & IR_NO_RETURN) return !has_invariant_branches(h, inst);
+  return ir_effects(inst) & IR_CALLS && !ir_calls(inst, AD_COMPUTES) && !calls(inst, "llvm.") &&
+         !(inst->op == IR_OPAQUE && inst->external && inst->external->names);
+}
+
+// What precedes the allocation may be a check of its size, which must then still come first.
 static bool is_same_each_time(const hoister *h, ir_inst *block) {
   const ir_inst *maker = maker_of(block);
-  bool same = ir_enclosing_loop(block) == h->loop && !(maker->flags & IR_NO_RETURN);
+  bool same = !(maker->flags & IR_NO_RETURN) && has_invariant_branches(h, block);
   for (unsigned i = 0; same && i < maker->count; i++) same = is_invariant(h, maker->operands[i]);
-  for (const ir_inst *branch = block->parent->owner; same && branch != h->loop;
-       branch = branch->parent->owner)
-    same = is_invariant(h, branch->operands[0]);
+  for (const ir_inst *inst = ir_index(h->loop); same && inst != maker;
+       inst = ir_walk(inst, h->loop->regions[0]))
+    same = !may_stop_unforeseen(h, inst);
   return same && ad_node_of(h->ad, block) && is_short_lived(h, ad_node_of(h->ad, block));
 }
 
@@ -86,19 +104,28 @@ static ir_inst *move_before_loop(const hoister *h, ir_inst *value) {
   return value;
 }
 
+// Chooses, before the loop, by whether the branches in it lead to the instruction.
+static ir_inst *if_reached(const hoister *h, const ir_inst *inst, ir_inst *then, ir_inst *otherwise) {
+  for (const ir_region *side = inst->parent; side->owner != h->loop; side = side->owner->parent) {
+    ir_inst *condition = move_before_loop(h, side->owner->operands[0]);
+    ir_before(h->ad, h->loop);
+    then = side == side->owner->regions[0] ? ir_select(h->ad, condition, then, otherwise)
+                                           : ir_select(h->ad, condition, otherwise, then);
+  }
+  return then;
+}
+
 // Where the iterations wouldn't get to the allocation, its size may be anything. It is then a byte.
 static void hoist_block(const hoister *h, ir_inst *block) {
-  ad_context *ad = h->ad;
   ir_inst *maker = maker_of(block);
+  ir_list exits = {0};
+  for (ir_inst *inst = ir_index(h->loop); inst != maker; inst = ir_walk(inst, h->loop->regions[0]))
+    if (inst->flags & IR_NO_RETURN) VEC_PUSH(h->ad->pool, exits, inst);
   for (unsigned i = 0; i < maker->count; i++) {
     if (maker != block && !ad_has_operand(maker->external->size, i)) continue;
-    ir_inst *size = move_before_loop(h, maker->operands[i]), *one = ir_integer(ad, size->type, 1);
-    for (const ir_region *side = block->parent; side->owner != h->loop; side = side->owner->parent) {
-      ir_inst *condition = move_before_loop(h, side->owner->operands[0]);
-      ir_before(ad, h->loop);
-      size = side == side->owner->regions[0] ? ir_select(ad, condition, size, one)
-                                             : ir_select(ad, condition, one, size);
-    }
+    ir_inst *size = move_before_loop(h, maker->operands[i]), *one = ir_integer(h->ad, size->type, 1);
+    size = if_reached(h, block, size, one);
+    VEC_EACH (stop, exits) size = if_reached(h, stop, one, size);
     maker->operands[i] = size;
   }
   move_before_loop(h, block);
@@ -207,10 +234,6 @@ static void hoist_from_heap(const hoister *h, ir_inst *block) {
 }
 
 // The stack
-
-static bool calls(const ir_inst *inst, const char *prefix) {
-  return inst->op == IR_OPAQUE && prep_calls_prefixed(inst->origin, prefix);
-}
 
 // Arrays of a run-time size lie between a save and a restore of the stack, so all must leave together.
 static void hoist_from_stack(const hoister *h) {

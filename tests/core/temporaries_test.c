@@ -80,3 +80,27 @@ TEST(a_block_that_outlives_its_iteration_keeps_its_own_shadow) {
   assert_same_gradient(compile(program, "f", reverse), compile_with(program, "f", reverse, without("all")), 9,
                        5, INPUTS);
 }
+
+static jmp_buf escape;
+static void reject(void) { longjmp(escape, 1); }
+
+TEST(a_size_that_the_loop_rejects_is_never_allocated) {
+  const char *const checks[] = {"if (n > 1000) reject(), abort()", "if (n > 1000 + i) reject(), abort()",
+                                "check(n + i)"};
+  for (size_t k = 0; k < COUNT(checks); k++) {
+    // The volatile store keeps clang from moving the check out of the loop.
+    const char *loop =
+        squares(format("round_number = i; %s; double t[m + (n / 1000 << 40)]", checks[k]), "=", "");
+    adjit_program *program = program_with(
+        format("void (*reject)(void); volatile long round_number;"
+               "__attribute__((noinline)) void check(long n) { if (n > 1000) reject(), abort(); } %s",
+               loop),
+        early);
+    const adjit_derivative *d = compile(program, "f", reverse);
+    *(void (**)(void))variable(program, "reject") = reject;
+    assert_gradient_of_squares(d, 1, 20);
+    if (setjmp(escape)) continue;
+    assert_ok(gradient_of(d, 2000, 20, INPUTS).status);
+    fail();
+  }
+}
