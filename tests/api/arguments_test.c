@@ -221,7 +221,7 @@ TEST(the_columns_of_one_matrix_and_arrays_side_by_side_do_not_overlap) {
         return x[1];
       }));
   adjit_derivative *d = compile(program, "blocks", array_and_data[0]);
-  double x[2 * LENGTH * LENGTH] = {[LENGTH] = 5}, dx[2 * LENGTH * LENGTH] = {0};
+  double x[(2 * LENGTH * LENGTH) + 1] = {[LENGTH] = 5}, dx[2 * LENGTH * LENGTH] = {0};
   assert_rejected(try_call(d, LENGTH, x, dx, x + LENGTH - 1), "parameters 2 and 3");
   assert_rejected(try_call(d, LENGTH, x, dx, x + LENGTH + 1), "parameters 2 and 3");
   assert_ok(try_call(d, LENGTH, x, dx, x + LENGTH));
