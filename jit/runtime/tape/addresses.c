@@ -1,8 +1,22 @@
 // Tells pointers from pairs of `float`s whose bits look like one, by whether they lead anywhere.
 #include "base/abi/runtime.h"
-#include "jit/runtime/tape/shadow_map.h"
 
+#include <errno.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+// Being mapped isn't enough, as sanitizers and virtual machines reserve gigabytes that nobody may touch.
+// The kernel reads the mask before it finds that the request is none that it knows.
+static bool is_readable(uint64_t address) {
+  const int saved = errno, no_request = -1;
+  const uint64_t mask = address & -sizeof mask;
+  const bool readable =
+      mask && syscall(SYS_rt_sigprocmask, no_request, mask, NULL, sizeof mask) && errno != EFAULT;
+  errno = saved;
+  return readable;
+}
 
 static bool is_valid_pointer(uint64_t word) {
   enum { SMALL_REGION_BITS = 12, LARGE_REGION_BITS = 24, UNBOXED_BITS = 48, REMEMBERED = 1024 };
@@ -14,9 +28,7 @@ static bool is_valid_pointer(uint64_t word) {
   const uint64_t region = (address >> bits << bits) | 1;
   _Atomic uint64_t *known = &regions[(address >> bits) % REMEMBERED];
   if (atomic_load_explicit(known, memory_order_relaxed) == region) return true;
-  if (!tape_is_mapped((address_range){address, address + 1}) &&
-      !tape_is_mapped((address_range){address - 1, address})) // it may point just past its array
-    return false;
+  if (!is_readable(address) && !is_readable(address - 1)) return false; // it may point just past its array
   atomic_store_explicit(known, region, memory_order_relaxed);
   return true;
 }
