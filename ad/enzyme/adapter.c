@@ -143,10 +143,12 @@ static void replay(adapter *a, LLVMValueRef key) {
   LLVMValueRef tape = tape_place(a) ? value_build_load(ad->builder, ad->pointer, tape_place(a))
                                     : given(a, a->r->tape, ad->pointer);
   pass(a, tape);
-  LLVMValueRef code = ad_call(ad, "adjit_rt_split_replay", ad->pointer, AD_VALUES(tape, key, a->shadows));
+  LLVMValueRef code =
+      ad_call(ad, "adjit_rt_split_replay", ad->pointer,
+              AD_VALUES(tape, key, a->shadows, ad_word(ad, a->r->options[WORD_NO_FREE] != 0)));
   LLVMBuildCall2(ad->builder, ad_type_of_call(ad, NULL, a->arguments), code, a->arguments.at,
                  (unsigned)a->arguments.count, "");
-  if (!a->r->options[WORD_NO_FREE]) ad_call(ad, "adjit_rt_split_close", NULL, 1, &tape);
+  ad_call(ad, "adjit_rt_split_close", NULL, 1, &tape);
 }
 
 static void call_stub(adapter *a, mark_stub stub, LLVMTypeRef result) {

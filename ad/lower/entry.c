@@ -97,8 +97,8 @@ static LLVMValueRef enter(const entry *e) {
   ad_context *ad = e->ad;
   LLVMValueRef tape = e->part == ADJIT_WHOLE ? LLVMConstNull(ad->pointer) : LLVMGetLastParam(e->function);
   LLVMValueRef identity = ad_word(ad, ad->request->identity);
-  const char *runtime =
-      ad->request->marker && e->part != ADJIT_WHOLE ? "adjit_rt_split_enter" : "adjit_rt_enter";
+  const bool owns_tape = ad->request->marker && e->part != ADJIT_WHOLE;
+  const char *runtime = owns_tape ? "adjit_rt_split_enter" : "adjit_rt_enter";
   LLVMTypeRef room = LLVMArrayType2(ad->i64, sizeof(rt_watch) / sizeof(uint64_t));
   LLVMValueRef watch = ad_is_for_gpu(ad) ? LLVMConstNull(ad->pointer) : prep_slot(ad->builder, room, 0);
   LLVMValueRef head =
@@ -114,6 +114,7 @@ static LLVMValueRef enter(const entry *e) {
   attribute_mark(jumped, "returns_twice");
   LLVMBasicBlockRef ready = ad_begin_if(ad, LLVMBuildIsNotNull(ad->builder, jumped, ""));
   leave(ad, false);
+  if (owns_tape) ad_call(ad, "adjit_rt_split_close", NULL, 1, &tape);
   fail(e);
   ad_end_if(ad, ready);
   return head;

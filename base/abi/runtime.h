@@ -128,8 +128,8 @@ _Noreturn void adjit_rt_escalate(const char *message);
 typedef struct rt_split rt_split;
 rt_split *adjit_rt_split_open(uint64_t key, uint64_t shadows);
 rt_head *adjit_rt_split_enter(rt_split *, int32_t part, uint64_t identity, rt_watch *);
-adjit_fn adjit_rt_split_replay(const rt_split *, uint64_t key, uint64_t shadows);
-void adjit_rt_split_close(rt_split *);
+adjit_fn adjit_rt_split_replay(rt_split *, uint64_t key, uint64_t shadows, uint64_t keeps);
+void adjit_rt_split_close(rt_split *); // unless the last replay keeps it
 
 // The polygamma function of the given order: 0 is digamma.
 double adjit_rt_polygamma(double order, double x);

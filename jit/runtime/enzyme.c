@@ -10,6 +10,7 @@ struct rt_split {
   adjit_fn replay; // comes first, where the record leaves it
   adjit_tape *tape;
   uint64_t key, shadows;
+  bool is_kept; // by the replay that is running
 };
 
 static _Noreturn void escalate(adjit_status status, const char *message) {
@@ -35,18 +36,20 @@ rt_head *adjit_rt_split_enter(rt_split *split, int32_t part, uint64_t identity, 
   return adjit_rt_enter(split ? split->tape : NULL, part, identity, place);
 }
 
-adjit_fn adjit_rt_split_replay(const rt_split *split, uint64_t key, uint64_t shadows) {
+adjit_fn adjit_rt_split_replay(rt_split *split, uint64_t key, uint64_t shadows, uint64_t keeps) {
   if (!split || split->key != key)
     escalate(ADJIT_INVALID_ARGUMENT,
              "a split marker's tape must come from __enzyme_augmentfwd for the same function, with the same "
              "activities and width, and serve only one direction");
-  if (split->shadows != shadows)
-    escalate(ADJIT_INVALID_ARGUMENT,
-             "a split marker must be given the same shadows as the __enzyme_augmentfwd that made its tape");
-  return split->replay;
+  split->is_kept = keeps;
+  if (split->shadows == shadows) return split->replay;
+  adjit_rt_split_close(split);
+  escalate(ADJIT_INVALID_ARGUMENT,
+           "a split marker must be given the same shadows as the __enzyme_augmentfwd that made its tape");
 }
 
 void adjit_rt_split_close(rt_split *split) {
+  if (!split || split->is_kept) return;
   tape_destroy(split->tape);
   free(split);
 }
