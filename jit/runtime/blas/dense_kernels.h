@@ -46,7 +46,8 @@ UNROLLED real OURS(run)(real *y, int64_t y_step, real factor, const real *x, int
   for (; adjacent && i + LANES <= n; i += LANES) {
     if (kind == ELEMENTWISE_ADD) VECTOR(y + i) += factor * VECTOR(x + i);
     if (kind == ELEMENTWISE_COPY) VECTOR(y + i) = VECTOR(x + i);
-    if (kind == ELEMENTWISE_SCALE) VECTOR(y + i) = factor == 0 ? (vector){0} : factor * VECTOR(x + i);
+    if (kind == ELEMENTWISE_SCALE)
+      VECTOR(y + i) = factor == 0 ? (vector){0} : (vector)(factor * VECTOR(x + i));
   }
   real sum = 0;
 #ifdef __clang__
