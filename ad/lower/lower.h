@@ -40,10 +40,10 @@ uint64_t ad_bytes_of_alloca(const ad_context *, LLVMValueRef); // UINT64_MAX if 
 LLVMValueRef ad_stack_slot(ad_lowerer *, LLVMTypeRef, bool zeroed);
 LLVMValueRef ad_lowered(ad_lowerer *, ir_inst *); // for a variable, its address
 void ad_lower_region(ad_lowerer *, ir_region *);
-LLVMValueRef ad_lower_instruction(ad_lowerer *, ir_inst *, LLVMValueRef *operands);
+LLVMValueRef ad_lower_instruction(ad_lowerer *, ir_inst *, LLVMValueRef *); // given its operands
 LLVMValueRef ad_lower_pure(ad_lowerer *, const ir_inst *, LLVMTypeRef result, LLVMValueRef *operands);
 bool ad_has_vector_form(const ad_context *, const ir_inst *math);
-LLVMValueRef ad_relaxed(LLVMValueRef sum_or_product);
+LLVMValueRef ad_relaxed(LLVMValueRef); // a sum or a product
 LLVMValueRef ad_lower_linear(ad_lowerer *, const ir_inst *, LLVMValueRef *);
 LLVMTypeRef ad_lanes_of(const ad_context *, LLVMTypeRef); // all of them
 LLVMValueRef ad_is_nonzero(const ad_lowerer *, LLVMValueRef, LLVMTypeRef scalar);

@@ -180,7 +180,7 @@ DECOMPOSITION(symmetric, const rt_view *left, const rt_view *right, const rt_vie
   EACH(i, n) known[i] = constant_at(lambda, i, 0) / scale;
   refine((problem){a, n, n, false, known, has_vectors, steps}, start, vectors, values);
   if (has_vectors) EACH(j, n) EACH(i, n) give(z, i, j, vectors[i + (j * n)]);
-  EACH(i, n) {
+  EACH(i, n) { // NOLINT(clang-analyzer-unix.Malloc): the analyser doesn't know of `cleanup`
     const bool tied = has_vectors && is_tied(known, n, i);
     give(lambda, i, 0, scale * (tied ? undefined(values[i], z.at, RT_EQUAL_EIGENVALUES) : values[i]));
   }

@@ -7,7 +7,7 @@
 
 namespace {
 struct Motion {
-  double c = 1, s = 0, x = 0, y = 0;
+  double c = 1, s = 0, x = 0, y = 0; // NOLINT(misc-non-private-member-variables-in-classes)
   Motion operator*(const Motion &m) const {
     return {(c * m.c) - (s * m.s), (s * m.c) + (c * m.s), x + (c * m.x) - (s * m.y),
             y + (s * m.x) + (c * m.y)};

@@ -22,7 +22,8 @@ static volatile int seven = 7;
 static double normalised(double t) {
   if (t == 0) return 0;
   double scale = 1;
-  for (double u = fabs(t); u < 1; u *= 2) scale /= 2;
+  double u = fabs(t);
+  while (u < 1) u *= 2, scale /= 2;
   return t * scale;
 }
 
@@ -50,7 +51,7 @@ void f(const double *x, double *y) {
   y[5] = normalised(z);
   y[6] = at_last_knot(x[1]);
   y[7] = weighted(z, z == 0 ? absent : x);
-  y[8] = z == 0 ? 0 : z * (seven / (int)ceil(fabs(z)));
+  y[8] = z == 0 ? 0 : z * (seven / (int)ceil(fabs(z))); // NOLINT(bugprone-integer-division): it may trap
   y[9] = z == 0 ? 0 : z * x[(long)(1e-6 / (fabs(z) + 1e-21))];
   y[10] = checked(z);
   y[11] = larger == z * 2 ? z * z : sin(z); // the test holds all around the point

@@ -4,6 +4,7 @@
 namespace Eigen::internal {
 template <class, class, class Index, int Side, int Mode, bool Conjugate, int Order>
 struct triangular_solve_vector {
+  // NOLINTNEXTLINE(readability-non-const-parameter): it does write `x`
   __attribute__((noinline)) static void run(Index n, const double *a, Index stride, double *x) {
     for (Index i = 0; i < n; i++) {
       for (Index k = 0; k < i; k++) x[i] -= a[i + (k * stride)] * x[k];
