@@ -71,7 +71,8 @@ TEST(a_float_beside_a_zero_is_not_taken_for_the_callers_pointer) {
       compile(program, "f", "Reverse, Duplicated, Const, Active"), float, either *, either *, int, float *);
   either e[2] = {{{-3, 0}}}, d_e[2] = {0};
   // As a sanitizer does, unless it has already, reserve the addresses that these floats look like.
-  (void)mmap((either){{-2, 0}}.pointer, 1 << 24, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const either seed = {{-2, 0}};
+  assert_true(mmap(seed.pointer, 1 << 24, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
   d_e[1].pair[0] = -2; // a seed
   df(e, d_e, false, VALUE(float, 1));
   assert_ok(adjit_take_status());
