@@ -93,12 +93,13 @@ static void fail(const entry *e) {
   ad_return_failure(e->ad);
 }
 
+static bool owns_tape(const entry *e) { return e->ad->request->marker && e->part != ADJIT_WHOLE; }
+
 static LLVMValueRef enter(const entry *e) {
   ad_context *ad = e->ad;
   LLVMValueRef tape = e->part == ADJIT_WHOLE ? LLVMConstNull(ad->pointer) : LLVMGetLastParam(e->function);
   LLVMValueRef identity = ad_word(ad, ad->request->identity);
-  const bool owns_tape = ad->request->marker && e->part != ADJIT_WHOLE;
-  const char *runtime = owns_tape ? "adjit_rt_split_enter" : "adjit_rt_enter";
+  const char *runtime = owns_tape(e) ? "adjit_rt_split_enter" : "adjit_rt_enter";
   LLVMTypeRef room = LLVMArrayType2(ad->i64, sizeof(rt_watch) / sizeof(uint64_t));
   LLVMValueRef watch = ad_is_for_gpu(ad) ? LLVMConstNull(ad->pointer) : prep_slot(ad->builder, room, 0);
   LLVMValueRef head =
@@ -114,7 +115,7 @@ static LLVMValueRef enter(const entry *e) {
   attribute_mark(jumped, "returns_twice");
   LLVMBasicBlockRef ready = ad_begin_if(ad, LLVMBuildIsNotNull(ad->builder, jumped, ""));
   leave(ad, false);
-  if (owns_tape) ad_call(ad, "adjit_rt_split_close", NULL, 1, &tape);
+  if (owns_tape(e)) ad_call(ad, "adjit_rt_split_close", NULL, 1, &tape);
   fail(e);
   ad_end_if(ad, ready);
   return head;
@@ -202,10 +203,11 @@ static void call_source(const entry *e) {
 static void call_body(const entry *e, LLVMValueRef body, bool with_tape) {
   ad_context *ad = e->ad;
   const unsigned count = LLVMCountParams(ad->source);
-  check_arguments(e);
+  if (!owns_tape(e)) check_arguments(e);
   with_tape |= ad_check_stack(ad, body, with_tape || ad_is_callback(ad));
   LLVMValueRef head = with_tape && !ad_is_callback(ad) ? enter(e) : NULL,
                frame = head ? ad_field(ad, head, offsetof(rt_head, frame)) : LLVMGetLastParam(e->function);
+  if (owns_tape(e)) check_arguments(e); // so that a rejection frees the tape, as any failure does
   if (head) check_shadows(e, head);
   LLVMValueRef *arguments = POOL_ARRAY(ad->pool, LLVMValueRef, LLVMCountParams(body)), *next = arguments;
   if (e->part == ADJIT_REPLAY) *next++ = LLVMBuildLoad2(ad->builder, ad->pointer, frame, "");

@@ -116,6 +116,22 @@ TEST(a_tape_can_be_recorded_again_after_a_jump_out_of_its_record) {
   assert_close(slope, 10);
 }
 
+TEST(a_split_marker_whose_arguments_are_rejected_keeps_no_tape) {
+  const adjit_derivative *d =
+      compile(program_of("void *__enzyme_augmentfwd(void *, ...); double __enzyme_reverse(void *, ...);"
+                         "void square(double *x) { *x *= *x; }"
+                         "void f(double *x, double *dx) { __enzyme_reverse(square, x, dx, "
+                         "__enzyme_augmentfwd(square, x, dx)); }"),
+              "f", "Primal");
+  double x = 3, dx = 1;
+  const long before = resident_mib();
+  for (int i = 0; i < 50000; i++) WHOLE(d, void, double *, double *)(&x, NULL);
+  assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "is NULL");
+  assert_true(resident_mib() - before < 8);
+  WHOLE(d, void, double *, double *)(&x, &dx);
+  assert_close(dx, 6);
+}
+
 #ifndef ADJIT_SANITIZE // which moves local variables off the thread's stack
 TEST(a_jump_out_of_a_ready_call_frees_its_arrays) {
   enum { N = 1 << 20 };
