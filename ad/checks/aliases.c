@@ -80,7 +80,7 @@ static const ad_node *node_of(const checker *c, const ad_array *array) {
 // Null unless the entry knows of the pointer.
 static const ad_array *array_of(const checker *c, const ad_running_span *s) {
   VEC_EACH (array, c->footprint.arrays)
-    if (array->pointer == s->pointer) return array;
+    if (array->pointer == s->pointer && !array->is_first_row) return array;
   return NULL;
 }
 
@@ -157,7 +157,7 @@ static void find_arrays(checker *c) {
 static void plan_watches(checker *c, bool globals, bool arguments) {
   bool seen[RT_MAX_ARRAYS] = {false};
   VEC_EACH (array, c->footprint.arrays) {
-    if (seen[array->id]) continue;
+    if (seen[array->id] || array->is_first_row) continue;
     seen[array->id] = true;
     for (intruders kind = GLOBALS; kind < INTRUDER_KINDS; kind++)
       if (kind == GLOBALS ? globals : arguments) plan_watch(c, array, kind);

@@ -162,11 +162,16 @@ static ir_inst *load_shadow(walker *w, const ad_array *holder, ir_inst *address,
   return ir_select(ad, ir_compare(ad, LLVMIntEQ, shadow, pointer), ir_zero(ad, ad->pointer), shadow);
 }
 
-static void add_loaded_array(walker *w, ir_inst *load, const ad_array *holder) {
-  ir_inst *address = fixed(w, load->operands[0]);
-  ad_array array = {load, fixed(w, load), .parameter = holder->parameter, .id = -1,
-                    .flags = holder->flags & RT_UNWANTED};
-  if (without_constant_offsets(address, &array.offset) == holder->base) array.holder = holder;
+static void add_loaded_array(walker *w, ir_inst *load, ir_inst *base, const ad_array *holder) {
+  ir_inst *address = progression_of(w, load->operands[0])->first;
+  ad_array array = {load,
+                    base,
+                    .parameter = holder->parameter,
+                    .id = -1,
+                    .flags = holder->flags & RT_UNWANTED,
+                    .is_first_row = !fixed(w, load)};
+  if (without_constant_offsets(address, &array.offset) == holder->base && !array.is_first_row)
+    array.holder = holder;
   VEC_EACH (other, w->found->arrays)
     if (array.holder && other->holder && other->holder->id == holder->id && other->offset == array.offset)
       array.id = other->id;
@@ -176,18 +181,22 @@ static void add_loaded_array(walker *w, ir_inst *load, const ad_array *holder) {
   map_put(w->ad->pool, &w->arrays, load, ad_add_array(w->ad, w->found, array));
 }
 
-// Sizes and pointers are often in a struct, and Fortran passes even plain ones by reference.
+// Sizes and pointers are often in a struct, and Fortran passes even plain ones by reference. Of a table's
+// rows only the first is seen. Its pointer isn't noted as known, so its accesses are guesses.
 static void load_if_known(walker *w, ir_inst *load) {
-  ir_inst *address = fixed(w, load->operands[0]);
+  const progression *address = progression_of(w, load->operands[0]);
   const ad_node *node = ad_node_of(w->ad, load->operands[0]);
   if (!address || !node || node->flags & AD_UNSTABLE || load->flags & IR_SIDE_EFFECT || w->is_conditional ||
       w->anything_changed || ir_size(w->ad, load->type) > 8 ||
       (ir_is_float(load->type) && w->numbers_changed))
     return;
-  note_known(w, load, (progression){.first = load_if(w, w->reached, load->type, address)});
   const ad_array *holder = map_get(&w->arrays, load->operands[0]);
-  if (holder && holder->id >= 0 && load->type == w->ad->pointer && ad_node_of(w->ad, load))
-    add_loaded_array(w, load, holder);
+  const bool is_array = holder && holder->id >= 0 && load->type == w->ad->pointer && ad_node_of(w->ad, load),
+             is_fixed = fixed(w, load->operands[0]);
+  if (!is_fixed && !is_array) return;
+  ir_inst *first = load_if(w, w->reached, load->type, address->first);
+  if (is_fixed) note_known(w, load, (progression){.first = first});
+  if (is_array) add_loaded_array(w, load, first, holder);
 }
 
 static void note_changes(walker *w, const ir_inst *inst) {
@@ -478,6 +487,8 @@ static void follow_loop(walker *w, const ir_inst *loop, map *seen) {
 
 static void follow(walker *w, const ir_region *region, map *seen) {
   IR_EACH (inst, region) {
+    // The function itself goes on where its derivative may fail, so what follows is still safe to load.
+    if (inst->op == IR_FAIL && inst->text && w->is_conditional) return;
     if (inst->op == IR_FAIL || inst->flags & IR_NO_RETURN) {
       w->reached = ir_bool(w->ad, false);
       return;

@@ -16,6 +16,7 @@ typedef struct ad_array {
   int id;              // the same for two loads of one pointer; negative for a companion, which has no sweeps
   int32_t flags;       // that all of its accesses have
   bool may_go_further; // than its sweeps
+  bool is_first_row;   // `pointer` is another one in each iteration of a loop
   const struct ad_array *holder;
   int64_t offset; // of the pointer within that
 } ad_array;

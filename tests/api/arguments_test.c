@@ -209,6 +209,27 @@ TEST(a_const_struct_may_not_lead_to_an_active_array_that_is_written) {
   }
 }
 
+TEST(a_const_table_may_not_have_the_rows_of_an_active_one_that_is_written) {
+  adjit_program *program = program_of(SOURCE(double f(long n, double **x, double **data) {
+    double sum = 0;
+    for (long i = 0; i < n; i++)
+      for (long j = 0; j < n; j++) x[i][j] *= x[i][j];
+    for (long i = 0; i < n; i++)
+      for (long j = 0; j < n; j++) sum += x[i][j] * data[i][j];
+    return sum;
+  }));
+  for (size_t i = 0; i < 2; i++) {
+    adjit_derivative *d = compile(program, "f", array_and_data[i]);
+    double numbers[8] = {1, 2, 3, 4, 5, 6, 7, 8}, shadows[4] = {0}, *dx[] = {shadows, shadows + 2};
+    double *x[] = {numbers, numbers + 4}, *same[] = {x[0], x[1]}, *between[] = {numbers + 2, numbers + 6};
+    assert_rejected(try_call(d, 2, x, dx, x), "parameters 2 and 3");
+    assert_rejected(try_call(d, 2, x, dx, same), "parameters 2 and 3");
+    assert_ok(try_call(d, 0, NULL, NULL, NULL));
+    assert_ok(try_call(d, 2, x, dx, between));
+    assert_close(shadows[3], i ? 0 : 2 * 6 * 8);
+  }
+}
+
 TEST(the_columns_of_one_matrix_and_arrays_side_by_side_do_not_overlap) {
   adjit_program *program = program_of(SOURCE(
       double blocks(long n, double *x, const double *data) {
