@@ -130,6 +130,8 @@ static const pass passes[] = {
   {"plan-reloads", .run = ad_plan_reloads, .modes = WITH_REPLAY, .parts = {{"restore", AD_RESTORE}},
    .does = "marks the loads that a replay may repeat, and the stores that it undoes"},
   {"check-arguments", .run = ad_check_arguments, .does = "builds the entry's check of its arguments' addresses"},
+  {"hoist-failures", .run = ad_hoist_failures, .last_order = true, .option = "failures",
+   .does = "checks ahead of a loop what would make each of its iterations fail"},
   {"simplify", .run = ad_simplify, .does = "shares equal values, and lifts invariant ones out of loops"},
   {"copy-base-cases", .run = ad_copy_base_cases, .modes = WITH_REPLAY, .last_order = true, .not_in_maps = true,
    .option = "inline", .does = "spares a recursion the calls that would end at once"},

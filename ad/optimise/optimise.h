@@ -5,6 +5,7 @@
 #include "ad/ir/ir.h"
 
 void ad_hoist_reciprocals(ad_context *);
+void ad_hoist_failures(ad_context *);
 void ad_hoist_temporaries(ad_context *);
 void ad_copy_base_cases(ad_context *);
 void ad_skip_zeros(ad_context *);

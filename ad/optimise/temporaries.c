@@ -235,7 +235,8 @@ static void hoist_from_heap(const hoister *h, ir_inst *block) {
 
 // The stack
 
-// Arrays of a run-time size lie between a save and a restore of the stack, so all must leave together.
+// Arrays of a run-time size lie between a save and a restore of the stack, so all must leave together. The
+// two calls also outlast an array that has become registers.
 static void hoist_from_stack(const hoister *h) {
   ad_context *ad = h->ad;
   ir_list blocks = {0}, restores = {0};
@@ -247,7 +248,7 @@ static void hoist_from_stack(const hoister *h) {
     if (inst->op == IR_STACK) VEC_PUSH(ad->pool, blocks, inst);
     if (restores_stack) VEC_PUSH(ad->pool, restores, inst);
   }
-  if (!blocks.count || !restores.count) return;
+  if (!restores.count) return;
   VEC_EACH (restore, restores) {
     move_before_loop(h, restore->operands[0]);
     ir_remove(restore);
@@ -274,7 +275,8 @@ static void hoist_within(hoister *h, const ir_region *region) {
 void ad_hoist_temporaries(ad_context *ad) {
   hoister h = {.ad = ad};
   bool any = false;
-  AD_WALK (inst, ad) any |= inst->parent->loops && ad_is_allocation(inst);
+  AD_WALK (inst, ad)
+    any |= inst->parent->loops && (ad_is_allocation(inst) || calls(inst, "llvm.stackrestore"));
   if (!any) return;
   find_extents(&h);
   VEC_EACH (function, ad->functions) {
