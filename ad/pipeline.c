@@ -5,6 +5,7 @@
 #include "ad/checks/arguments.h"
 #include "ad/enzyme/markers.h"
 #include "ad/explain/explain.h"
+#include "ad/explain/refusals.h"
 #include "ad/extensions/eigen/eigen.h"
 #include "ad/extensions/io/round_trips.h"
 #include "ad/extensions/maps/maps.h"
@@ -123,6 +124,7 @@ static const pass passes[] = {
   {"prune", .run = ad_prune, .does = "removes what has no effect"},
   {"refuse-forbidden", .run = ad_refuse_forbidden,
    .does = "refuses what has no derivative, if anything still depends on it"},
+  {"report-refusals", .run = ad_report_refusals, .does = "fails with all that has been refused so far"},
   {"keep-for-gradients", .run = ad_keep_memory_for_gradients,
    .does = "keeps the memory that a gradient registered for Enzyme reads"},
   {"hoist-reciprocals", .run = ad_hoist_reciprocals, .last_order = true, .option = "regroup",
@@ -285,16 +287,30 @@ static void link_on_demand_models(ad_context *ad) {
   run_passes(ad, prepare, ad_find_round_trips);
 }
 
-void ad_run_pipeline(ad_context *ad) {
-  for (size_t i = 0; i < COUNT_OF(passes) && is_dumped("passes"); i++) print_pass(&passes[i]);
+typedef struct {
+  ad_context *ad;
+  void (*last)(ad_context *);
+} course;
+
+static void run_course(pool *p, void *context) {
+  const course *c = context;
+  (void)p;
+  run_passes(c->ad, passes[0].run, c->last);
+}
+
+// A refusal that ends a pass is reported together with those that were only noted.
+static void run_until(ad_context *ad, void (*last)(ad_context *)) {
   ad->extensions = ad_extensions;
   ad_start_ir(ad);
-  run_passes(ad, passes[0].run, passes[COUNT_OF(passes) - 1].run);
+  const adjit_status status = pool_try(ad->pool, run_course, &(course){ad, last});
+  if (status != ADJIT_OUT_OF_MEMORY) ad_report_refusals(ad);
+  pool_check(ad->pool, status);
+}
+
+void ad_run_pipeline(ad_context *ad) {
+  for (size_t i = 0; i < COUNT_OF(passes) && is_dumped("passes"); i++) print_pass(&passes[i]);
+  run_until(ad, passes[COUNT_OF(passes) - 1].run);
   if (is_dumped(stages[ad->stage])) dump(ad, stages[ad->stage]);
 }
 
-void ad_run_analysis(ad_context *ad) {
-  ad->extensions = ad_extensions;
-  ad_start_ir(ad);
-  run_passes(ad, passes[0].run, ad_analyse_memory);
-}
+void ad_run_analysis(ad_context *ad) { run_until(ad, ad_analyse_memory); }

@@ -23,7 +23,7 @@ adjit_status error_out_of_memory(void);
 const char *error_message(void);
 
 // A call that recovers from a failure of its own leaves the message as it found it.
-enum { ERROR_BYTES = 2048 };
+enum { ERROR_BYTES = 6144 };
 typedef struct {
   char text[ERROR_BYTES];
 } error_copy;

@@ -88,6 +88,13 @@ void pool_deepen(pool *p, void (*step)(pool *, void *), void *context) {
   pool_check(p, p->status);
 }
 
+adjit_status pool_try(pool *p, void (*step)(pool *, void *), void *context) {
+  attempt(&(deep_job){.pool = p, .job = step, .context = context});
+  const adjit_status status = p->status;
+  p->status = ADJIT_OK;
+  return status;
+}
+
 static _Noreturn void leave(pool *p, adjit_status status) {
   p->status = status;
   longjmp(*p->exit, 1);

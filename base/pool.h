@@ -18,6 +18,8 @@ adjit_status pool_run(void (*job)(pool *, void *), void *context);
 // host's stack, and gives its steps that handle IR to `pool_deepen`.
 adjit_status pool_run_deep(void (*job)(pool *, void *), void *context);
 void pool_deepen(pool *, void (*step)(pool *, void *), void *context);
+// Runs a step of the job, whose failure comes back here.
+adjit_status pool_try(pool *, void (*step)(pool *, void *), void *context);
 _Noreturn void pool_fail(pool *, adjit_status, const char *format, ...) PRINTF_LIKE(3, 4);
 _Noreturn void pool_out_of_memory(pool *);
 // Ends the job, keeping the current message, unless `status` is ADJIT_OK.

@@ -87,9 +87,11 @@ typedef struct ad_external {
   bool no_numbers;          // its pointers lead to text and the library's own structures
   bool has_on_demand_model; // which is linked only if active numbers pass through it: see ad/models/model.h
   bool no_effects;          // it changes nothing but what its arguments point to
-  bool keeps_pointers;      // it may use its arguments after it has returned
-  bool writes_anywhere;     // whatever `writes` says
-  bool is_replaced; // by its derivative if it is given anything active, even where no output is useful
+  bool
+      is_leaf; // an AD_UNKNOWN one that uses none of the program's variables, and calls none of its functions
+  bool keeps_pointers;  // it may use its arguments after it has returned
+  bool writes_anywhere; // whatever `writes` says
+  bool is_replaced;     // by its derivative if it is given anything active, even where no output is useful
 } ad_external;
 
 // The user's row or the catalogue's, which applies only to a declaration.

@@ -55,8 +55,8 @@ const ad_external ad_libc_rows[] = {
   {"getauxval", .type = "i64(i64)"},
   {"getcwd", .type = "ptr(ptr, i64)", RETURNS_CHANGED(1), .no_numbers = true},
   {"gethostname uname", .type = "i32(ptr, i64) | i32(ptr)", .writes = ARG(1), .no_numbers = true},
-  {"setenv", AD_UNKNOWN, .type = "i32(ptr, ptr, i32)", .from = AT(TEXT, 2), .to = AT(ENVIRONMENT, 1)},
-  {"putenv", AD_UNKNOWN, .type = "i32(ptr)", .keeps = AT(TEXT, 1)},
+  {"setenv", AD_UNKNOWN, .type = "i32(ptr, ptr, i32)", .from = AT(TEXT, 2), .to = AT(ENVIRONMENT, 1), .is_leaf = true},
+  {"putenv", AD_UNKNOWN, .type = "i32(ptr)", .keeps = AT(TEXT, 1), .is_leaf = true},
   {"setlocale", .type = "ptr(i32, ptr)", .no_numbers = true},
   {"atexit", .type = "i32(ptr)"},
   {"__cxa_atexit __cxa_thread_atexit __cxa_thread_atexit_impl", .type = "i32(ptr, ptr, ptr)"},
@@ -66,12 +66,29 @@ const ad_external ad_libc_rows[] = {
   {"clock_gettime clock_getres getrusage getrlimit", .type = "i32(i32, ptr)", .writes = ARG(2), .no_numbers = true},
   {"gettimeofday", .type = "i32(ptr, ptr)", .writes = ARG(1) | ARG(2), .no_numbers = true},
   {"pthread_mutex_init pthread_mutex_destroy pthread_mutex_*lock pthread_mutex_consistent pthread_mutex_?etprioceiling "
-   "pthread_rwlock_init pthread_rwlock_destroy pthread_rwlock_*lock", .type = "i32(ptr, plain*)", .writes = FROM(1),
+   "pthread_rwlock_init pthread_rwlock_destroy pthread_rwlock_*lock pthread_spin_init pthread_spin_destroy "
+   "pthread_spin_*lock pthread_cond_init pthread_cond_destroy mtx_init mtx_*lock cnd_init sem_init sem_destroy", .type = "i32(ptr, plain*)", .writes = FROM(1),
    .no_numbers = true},
+  {"mtx_destroy cnd_destroy", .type = "void(ptr)", .writes = ARG(1), .no_numbers = true},
   {"pthread_key_create", .type = "i32(ptr, ptr)", .writes_number = ARG(1)},
   {"pthread_key_delete", .type = "i32(i32)"},
   {"getrandom", .type = "i64(ptr, i64, i32)", .writes = ARG(1), .to = FILLED(BYTES, 1, 2)},
   {"syscall", .type = "i64(i64, ...)", .writes_number = FROM(2), .no_numbers = true},
+
+  // These ask about the process, or set it up. None has business with an active number, so no more need be known.
+  {"localeconv nl_langinfo newlocale uselocale freelocale duplocale localtime localtime_r gmtime gmtime_r ctime ctime_r "
+   "asctime asctime_r mktime timegm tzset timespec_get nanosleep clock_nanosleep times getitimer alarm "
+   "sched_?etaffinity __sched_cpu* pthread_?etaffinity_np pthread_getname_np pthread_setname_np pthread_equal "
+   "pthread_mutexattr_* pthread_condattr_* pthread_attr_* thrd_yield thrd_current thrd_sleep "
+   "sysinfo get_nprocs_conf get_phys_pages get_avphys_pages getloadavg confstr pathconf getdtablesize getpriority "
+   "setpriority setrlimit setrlimit64 getrlimit64 getegid getpgrp getlogin getpwuid getpwuid_r getpwnam ttyname "
+   "unsetenv clearenv gnu_get_libc_version __cpu_indicator_init backtrace mallinfo mallinfo2 malloc_trim mallopt "
+   "signal __sysv_signal sigaction sigemptyset sigfillset sigaddset sigdelset sigismember sigprocmask pthread_sigmask "
+   "strsignal stat stat64 fstat fstat64 lstat lstat64 statvfs readlink realpath mkdir rmdir unlink chdir umask lseek lseek64 fsync "
+   "setvbuf setbuf setlinebuf clearerr flockfile funlockfile ftello ftello64 fgetpos fgetpos64 "
+   "arc4random arc4random_uniform seed48 initstate setstate getentropy imaxabs strverscmp wcslen wcscmp mblen "
+   "__ctype_get_mb_cur_max isgraph iscntrl isblank iswalpha iswalnum iswdigit iswspace iswupper iswlower iswprint "
+   "towupper towlower", AD_UNKNOWN, .type = "plain(plain*)", .is_leaf = true},
 
   // Looking at text and bytes.
   {"strlen", .type = "i64(ptr)"},
@@ -80,7 +97,8 @@ const ad_external ad_libc_rows[] = {
   {"strcmp strcasecmp strcoll", .type = "i32(ptr, ptr)"},
   {"strncmp strncasecmp memcmp bcmp", .type = "i32(ptr, ptr, i64)"},
   {"strchr strrchr strchrnul rawmemchr", .type = "ptr(ptr, i32)", .returns_into = ARG(1)},
-  {"strstr strpbrk", .type = "ptr(ptr, ptr)", .returns_into = ARG(1)},
+  {"basename __xpg_basename dirname", .type = "ptr(ptr)", RETURNS_CHANGED(1), .no_numbers = true},
+  {"strstr strcasestr strpbrk", .type = "ptr(ptr, ptr)", .returns_into = ARG(1)},
   {"memchr memrchr", .type = "ptr(ptr, i32, i64)", .returns_into = ARG(1)},
   {"memmem", .type = "ptr(ptr, i64, ptr, i64)", .returns_into = ARG(1)},
   {"strtok", .type = "ptr(ptr, ptr)", RETURNS_CHANGED(1), .keeps = AT(TEXT, 1), .no_numbers = true},
@@ -157,7 +175,7 @@ const ad_external ad_libc_rows[] = {
   {"remove feof ferror fileno", .type = "i32(ptr)", .no_numbers = true},
   {"fflush fflush_unlocked", .type = "i32(ptr)", .to = AT(FLUSHED_FILE, 1), .no_numbers = true},
   {"fclose", .type = "i32(ptr)", .to = AT(CLOSED_FILE, 1), .no_numbers = true},
-  {"fseek", .type = "i32(ptr, i64, i32)", .to = AT(FLUSHED_FILE, 1), .no_numbers = true},
+  {"fseek fseeko fseeko64", .type = "i32(ptr, i64, i32)", .to = AT(FLUSHED_FILE, 1), .no_numbers = true},
   {"ftell", .type = "i64(ptr)", .no_numbers = true},
   {"rewind", .type = "void(ptr)", .to = AT(FLUSHED_FILE, 1), .no_numbers = true},
 
@@ -202,7 +220,7 @@ const ad_external ad_libc_rows[] = {
    .to = DESCRIPTOR(1)},
   {"mmap mmap64", AD_UNKNOWN, .type = "ptr(ptr, i64, i32, i32, i32, i64)", .from = DESCRIPTOR(5),
    .to = SIZED(BYTES, AD_RESULT, 2), .opens = SIZED(MAPPING, 2, 5)},
-  {"munmap msync madvise mprotect", AD_UNKNOWN, .type = "i32(ptr, i64, plain*)"}, // which read no file
+  {"munmap msync madvise mprotect", AD_UNKNOWN, .type = "i32(ptr, i64, plain*)", .is_leaf = true}, // which read no file
   {.names = NULL},
 };
 // clang-format on

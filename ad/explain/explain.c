@@ -4,6 +4,7 @@
 #include "ad/ir/maths.h"
 #include "ad/memory/memory.h"
 #include "ad/reverse/reverse.h"
+#include "base/llvm/names.h"
 
 #include <string.h>
 
@@ -29,7 +30,8 @@ static const char *memory_name(ad_context *ad, const ir_inst *pointer) {
 static const char *call_name(ad_context *ad, const ir_inst *call) {
   if (call->op == IR_RUNTIME) return "a call of adjit's runtime";
   LLVMValueRef callee = call->op == IR_CALL ? call->callee->origin : ad_callee_of(call);
-  return callee ? pool_format(ad->pool, "a call of %s", value_name(callee)) : "an operation";
+  return callee ? pool_format(ad->pool, "a call of %s", name_in_source(ad->pool, value_name(callee)))
+                : "an operation";
 }
 
 static const char *subject_of(ad_context *ad, const ir_inst *inst) {

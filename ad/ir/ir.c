@@ -71,7 +71,8 @@ ad_context ad_new_context(pool *p, LLVMModuleRef module, const ad_request *reque
 void ad_start_ir(ad_context *ad) {
   ad->stage = IR_PREPARED;
   ad->functions.count = 0;
-  ad->lifted = ad->constants = ad->rules = (map){0};
+  ad->lifted = ad->constants = ad->rules = ad->names = ad->refused = (map){0};
+  ad->refusals.count = 0;
   ad->slots = new_notes(ad->pool);
   ad->companions = new_notes(ad->pool);
   ad->lowered = new_notes(ad->pool);
@@ -244,20 +245,4 @@ LLVMValueRef ad_declare(ad_context *ad, const char *name, LLVMTypeRef result, si
 LLVMValueRef ad_declare_variable(ad_context *ad, const char *name) {
   LLVMValueRef variable = LLVMGetNamedGlobal(ad->module, name);
   return variable ? variable : LLVMAddGlobal(ad->module, ad->i8, name);
-}
-
-const char *ad_message(ad_context *ad, LLVMValueRef where, const char *format, ...) {
-  char cause[1024];
-  va_list arguments;
-  va_start(arguments, format);
-  if (vsnprintf(cause, sizeof cause, format, arguments) < 0) cause[0] = '\0';
-  va_end(arguments);
-  const char *place = "";
-  if (where && LLVMIsAInstruction(where)) {
-    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(where));
-    if (function != ad_root(ad)->origin) place = pool_format(ad->pool, " in '%s'", value_name(function));
-    const char *line = value_place(ad->pool, where);
-    if (line) place = pool_format(ad->pool, "%s at %s", place, line);
-  }
-  return pool_format(ad->pool, "cannot differentiate '%s'%s: %s", ad->request->function, place, cause);
 }

@@ -129,6 +129,11 @@ typedef struct {
   ir_inst *before; // null for the region's end
 } ir_cursor;
 
+typedef struct {
+  LLVMValueRef where; // may be null
+  const char *message;
+} ad_refusal;
+
 // One differentiation of one function.
 struct ad_context {
   pool *pool;
@@ -150,6 +155,8 @@ struct ad_context {
   VEC(ir_function *) checks;    // of the entry's arguments, for each order so far: see ad/checks/arguments.h
   map lifted, constants;
   map rules; // from a function to the ad_external that the user gave it
+  VEC(ad_refusal) refusals;
+  map refused, names; // the places that have a refusal; functions' names as the source has them
   unsigned next_id;
   ir_stage stage;
   // What passes leave to later ones.
@@ -314,8 +321,13 @@ ir_inst *ir_t_put(ad_context *, ir_op store_or_add_to, ir_inst *variable, ir_ins
 
 // A message about `where`, which may be null: it names the function, and the line if the IR has it.
 const char *ad_message(ad_context *, LLVMValueRef where, const char *format, ...) PRINTF_LIKE(3, 4);
-#define AD_REFUSE(ad, where, ...)                                                                            \
-  pool_fail((ad)->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", ad_message(ad, where, __VA_ARGS__))
+const char *ad_place_in_message(ad_context *, LLVMValueRef where); // as in " in 'g' at a.c:3", or ""
+// The compilation will fail, but goes on to find its other refusals. A place keeps only its first.
+void ad_note_refusal(ad_context *, LLVMValueRef where, const char *message);
+#define AD_NOTE_REFUSAL(ad, where, ...) ad_note_refusal(ad, where, ad_message(ad, where, __VA_ARGS__))
+// The same where the pass can't go on.
+_Noreturn void ad_refuse(ad_context *, LLVMValueRef where, const char *message);
+#define AD_REFUSE(ad, where, ...) ad_refuse(ad, where, ad_message(ad, where, __VA_ARGS__))
 // Makes the entry fail if it gets here with `condition` true.
 void ad_fail_if(ad_context *, ir_inst *condition, const char *message);
 // The module's function of this name, declared if need be. A null result is `void`.

@@ -54,12 +54,13 @@ static ir_inst **lift_extremum(ad_lifter *l, LLVMValueRef call, const char *name
 }
 
 // Empty assembly only keeps the compiler from reasoning about its operands, and hands back the one tied to
-// it.
+// it. A prefetch does no more.
 static ir_inst **lift_barrier(ad_lifter *l, LLVMValueRef call) {
   LLVMValueRef assembly = LLVMGetCalledValue(call);
   size_t length = 0;
-  LLVMGetInlineAsmAsmString(assembly, &length);
-  if (length) return NULL;
+  const char *text = LLVMGetInlineAsmAsmString(assembly, &length);
+  const bool prefetches = text_starts_with(text, "prefetch") && !strpbrk(text, ";\n");
+  if (length && !prefetches) return NULL;
   if (!ad_count_scalars(LLVMTypeOf(call))) return POOL_NEW(l->ad->pool, ir_inst *);
   const char *constraints = LLVMGetInlineAsmConstraintString(assembly, &length),
              *comma = strchr(constraints, ',');

@@ -136,7 +136,7 @@ static void check_piece(ad_context *ad, ad_value value, ad_place piece, ad_place
       ad, ad->origin,
       "part of an active number is stored apart from the rest; keep the number whole, at an aligned address");
   if (ad_is_surely_float(ad, value.primal) && !ir_is(whole.live, true))
-    pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", message);
+    ad_note_refusal(ad, ad->origin, message);
   // Wider pieces, and bytes among other things, are far more often plain integers that share a float's array.
   if (source->op != IR_LOAD || source->type != ad->i8 ||
       value.slot->kinds & ~(unsigned)(AD_FLOATS | AD_GUESSED | AD_CUT))
@@ -174,9 +174,10 @@ static void store_mixed(ad_context *ad, ad_place place, ad_value value, const ad
     return;
   }
   if (place.ref.node->flags & AD_DUAL && (ad->has_later_order || ad->level))
-    AD_REFUSE(ad, ad->origin,
-              "bytes that the caller can see are copied, and may be a pointer or a number, which higher "
-              "orders can't follow; copy them through their own type");
+    AD_NOTE_REFUSAL(
+        ad, ad->origin,
+        "bytes that the caller can see are copied, and may be a pointer or a number, which higher "
+        "orders can't follow; copy them through their own type");
   const bool in_doubt = choose && may_be_pair(&cell->slot) && value.companions.tangents[0];
   ir_inst *is_pointer = ir_is_set(ad, shadow);
   if (in_doubt && value.companions.shadow)
@@ -352,7 +353,7 @@ void ad_linearise_atomic(ad_context *ad, ir_inst *update) {
     ir_inst *term = ir_t_scale(ad, value.companions.tangents[0], sign, false);
     if (term) IR_EMIT(ad, IR_T_ADD_TO, NULL, place.shadow, place.live, term)->space = place.space;
   } else if (ad_has_tangent(&cell_of(ad, place, old->type)->slot)) {
-    AD_REFUSE(ad, update->origin,
-              "this atomic operation on an active number has no derivative; use a plain one");
+    AD_NOTE_REFUSAL(ad, update->origin,
+                    "this atomic operation on an active number has no derivative; use a plain one");
   }
 }

@@ -271,6 +271,5 @@ void ad_linearise_bits(ad_context *ad, ir_inst *inst) {
 
 void ad_refuse_forbidden(ad_context *ad) {
   AD_WALK (inst, ad)
-    if (inst->op == IR_T_FORBID && inst->refuses)
-      pool_fail(ad->pool, ADJIT_NOT_DIFFERENTIABLE, "%s", inst->text);
+    if (inst->op == IR_T_FORBID && inst->refuses) ad_note_refusal(ad, inst->origin, inst->text);
 }

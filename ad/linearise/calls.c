@@ -66,9 +66,10 @@ static void linearise_computation(ad_context *ad, ir_inst *inst) {
   AD_EACH_RESULT(result, inst) {
     for (unsigned i = 0; i < count && ad_has_tangent(ad_slot_of(ad, result)); i++)
       if (ir_is_float(inst->operands[i]->type) && ad_tangent(ad, inst->operands[i]))
-        AD_REFUSE(ad, inst->origin,
-                  "an active value goes through %s, which has no known derivative; write it in plain code",
-                  callee ? value_name(callee) : "inline assembly");
+        AD_NOTE_REFUSAL(
+            ad, inst->origin,
+            "an active value goes through %s, which has no known derivative; write it in plain code",
+            callee ? value_name(callee) : "inline assembly");
     ad_forbid_tangents(ad, result, inst->operands, count);
     ad_displace_shadow(ad, result, inst->operands, count);
   }

@@ -211,10 +211,11 @@ static void linearise_allocation(ad_context *ad, ir_inst *call) {
   ir_inst *block = call->next, *bytes = ad_size_of_allocation(ad, block), *old_bytes = NULL;
   for (unsigned i = 0; i + 1 < call->count; i++)
     if (ir_is_float(call->operands[i]->type) && ad_slot_of(ad, call->operands[i])->active)
-      AD_REFUSE(ad, call->origin,
-                "an active value is passed to the allocator '%s', whose blocks start as constants; apply "
-                "adjit_stop_gradient to it, or store it in the block afterwards",
-                value_name(ad_callee_of(call)));
+      AD_NOTE_REFUSAL(
+          ad, call->origin,
+          "an active value is passed to the allocator '%s', whose blocks start as constants; apply "
+          "adjit_stop_gradient to it, or store it in the block afterwards",
+          value_name(ad_callee_of(call)));
   if (!ad_has_shadow(ad_slot_of(ad, block))) return;
   if (call->external->kind == AD_REALLOCATE && !ir_is(call->operands[0], 0)) {
     const ir_cursor after = ad->cursor;

@@ -2,6 +2,7 @@
 #include "ad/llvm/edit.h"
 #include "base/llvm/attributes.h"
 #include "base/llvm/dispose.h"
+#include "base/llvm/names.h"
 #include "base/text.h"
 
 #include <llvm-c/DebugInfo.h>
@@ -40,8 +41,9 @@ void prep_run(preparer *p, LLVMValueRef function, const char *pipeline) {
 void prep_refuse(preparer *p, LLVMValueRef instruction, const char *cause, const char *remedy) {
   const char *function = value_name(prep_function_of(instruction));
   const char *place = value_place(p->pool, instruction);
-  pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "cannot differentiate '%.*s'%s%s: %s; %s",
-            (int)strcspn(function, "."), function, place ? " at " : "", place ? place : "", cause, remedy);
+  function = name_in_source(p->pool, pool_format(p->pool, "%.*s", (int)strcspn(function, "."), function));
+  pool_fail(p->pool, ADJIT_NOT_DIFFERENTIABLE, "cannot differentiate '%s'%s%s: %s; %s", function,
+            place ? " at " : "", place ? place : "", cause, remedy);
 }
 
 bool prep_is_new(preparer *p, map *seen, void *thing) {

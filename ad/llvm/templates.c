@@ -1,18 +1,14 @@
 #include "ad/llvm/templates.h"
 
+#include "base/llvm/names.h"
 #include "base/text.h"
 
 #include <stdlib.h>
-
-// LLVM brings C++'s runtime along, so adjit needn't link it.
-__attribute__((weak, visibility("default"))) char *demangle(const char *, char *, size_t *,
-                                                            int *) __asm__("__cxa_demangle");
+#include <string.h>
 
 const char *template_demangle(pool *p, LLVMValueRef function) {
   const char *name = value_name(function);
-  char *text = demangle && !strchr(name, '.') ? demangle(name, NULL, NULL, NULL) : NULL;
-  if (text) pool_defer(p, free, text);
-  return text;
+  return strchr(name, '.') ? NULL : name_demangle(p, name);
 }
 
 template_arguments template_of(pool *p, const char *type, const char *name, const char **rest) {

@@ -12,7 +12,8 @@ static void constrain_boundary(ad_context *ad, ir_inst *value, ad_activity activ
   ad_graph *g = &ad->memory->graph;
   ad_slot *slot = ad_slot_of(ad, value);
   const bool active = activity != AD_CONST;
-  if (!ir_is_pointer(value->type)) ad_set_fact(g, parameter ? &slot->active : &slot->useful, active);
+  if (!ir_is_pointer(value->type) && active && parameter) ad_activate(g, slot, (ad_cause){.inst = value});
+  if (!ir_is_pointer(value->type) && !parameter) ad_set_fact(g, &slot->useful, active);
   if (!(slot->kinds & AD_HOLDS_POINTER) || ir_is_float(value->type)) return;
   unsigned flags = AD_ESCAPES | (active && ir_is_pointer(value->type) ? AD_DUAL
                                  : parameter                          ? AD_FOREIGN | AD_MAY_LACK_SHADOW
@@ -71,7 +72,9 @@ static void constrain_behind_global(ad_context *ad, const ad_node *node, ad_cell
   if (cell->slot.active) m->globals_floats |= cell->slot.kinds & AD_FLOATS;
   ad_set_fact(&m->graph, &m->globals_are_useful, cell->slot.useful);
   ad_set_fact(&m->graph, &m->writes_behind_globals, behind && cell->written && cell->slot.active);
-  ad_set_fact(&m->graph, &cell->slot.active, behind ? m->globals_are_active : m->writes_behind_globals);
+  if (!m->globals_cause) m->globals_cause = cell->slot.cause;
+  if (behind ? m->globals_are_active : m->writes_behind_globals)
+    ad_activate(&m->graph, &cell->slot, (ad_cause){.before = m->globals_cause});
   ad_set_fact(&m->graph, &cell->slot.useful, cell->slot.active && m->globals_are_useful);
 }
 
@@ -94,7 +97,7 @@ void ad_constrain_node(ad_context *ad, ad_node *node) {
   if (ad_is_callback(ad)) constrain_for_caller(ad, node);
   if (ad_may_hide_activity(ad, node)) ad_guess_contents(ad, node);
   VEC_EACH (cell, node->cells) {
-    ad_set_fact(g, &cell->slot.active, node->flags & AD_DUAL);
+    if (node->flags & AD_DUAL) ad_activate(g, &cell->slot, (ad_cause){.node = node});
     ad_set_fact(g, &cell->slot.useful, node->flags & AD_DUAL);
     if (node->flags & AD_MISALIGNED && cell->slot.kinds & AD_FLOATS &&
         cell->size < (cell->slot.kinds & AD_HOLDS_DOUBLE ? 8 : 4))

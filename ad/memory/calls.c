@@ -1,5 +1,6 @@
 // What calls, and the other opaque instructions, say about memory.
 #include "ad/lift/lift.h"
+#include "ad/llvm/edit.h"
 #include "ad/memory/memory.h"
 
 LLVMValueRef ad_callee_of(const ir_inst *opaque) {
@@ -71,8 +72,10 @@ static void constrain_defined(ad_context *ad, ir_inst *call) {
   g->stops_activity |= ad_is_inactive(ad, callee);
   for (size_t i = 0; i < callee->parameters.count; i++)
     ad_flow(g, ad_slot_of(ad, call->operands[i]), ad_slot_of(ad, callee->parameters.at[i]));
-  AD_EACH_RESULT(result, call)
-  ad_flow(g, ad_slot_of(ad, callee->body.last->operands[result->index]), ad_slot_of(ad, result));
+  AD_EACH_RESULT(result, call) {
+    g->at = result;
+    ad_flow(g, ad_slot_of(ad, callee->body.last->operands[result->index]), ad_slot_of(ad, result));
+  }
   g->stops_activity = stopped;
 }
 
@@ -135,8 +138,12 @@ void ad_constrain_by_row(ad_context *ad, ir_inst *call) {
 static void constrain_external(ad_context *ad, ir_inst *call) {
   ad_graph *g = &ad->memory->graph;
   const ad_external_kind kind = call->external->kind;
-  if (kind == AD_REFUSED)
-    AD_REFUSE(ad, call->origin, "it calls '%s': %s", value_name(ad_callee_of(call)), call->external->refusal);
+  if (kind == AD_REFUSED) {
+    AD_NOTE_REFUSAL(ad, call->origin, "it calls '%s': %s", value_name(ad_callee_of(call)),
+                    call->external->refusal);
+    call->kind = AD_CALLS_UNKNOWN;
+    g->changed = true;
+  }
   if (kind == AD_INACTIVE || kind == AD_NOTE_POINTERS) ad_constrain_by_row(ad, call);
   if (kind == AD_TRUSTED) ad_constrain_trusted(ad, call);
   if (kind != AD_ALLOCATE && kind != AD_REALLOCATE) return;
@@ -157,14 +164,24 @@ static void constrain_atomic(ad_context *ad, ir_inst *update) {
                       LLVMGetAlignment(update->origin), true);
 }
 
-static bool reaches_activity(ad_context *ad, const ad_slot *slot, map *seen) {
-  if (slot->active && slot->kinds & AD_FLOATS) return true;
+// A slot with an active number, or a pointer to the caller's active memory. Null if it leads to neither.
+static const ad_slot *reaches_activity(ad_context *ad, const ad_slot *slot, map *seen) {
+  if (slot->active && slot->kinds & AD_FLOATS) return slot;
   const ad_node *node = ad_node_behind(slot);
-  if (!node || map_get(seen, node)) return false;
+  if (!node || map_get(seen, node)) return NULL;
   map_put(ad->pool, seen, node, seen);
-  VEC_EACH (cell, node->cells)
-    if (reaches_activity(ad, &cell->slot, seen)) return true;
-  return node->flags & AD_DUAL;
+  VEC_EACH (cell, node->cells) {
+    const ad_slot *found = reaches_activity(ad, &cell->slot, seen);
+    if (found) return found;
+  }
+  return node->flags & AD_DUAL ? slot : NULL;
+}
+
+const ad_cause *ad_cause_of(ad_context *ad, const ir_inst *value) {
+  const ad_slot *slot = ad_known_slot(ad, value);
+  if (slot) slot = reaches_activity(ad, slot, &(map){0});
+  if (!slot || slot->cause) return slot ? slot->cause : NULL;
+  return ad_new_cause(&ad->memory->graph, (ad_cause){.node = ad_node_behind(slot)});
 }
 
 bool ad_is_active(ad_context *ad, ir_inst *value) {
@@ -190,6 +207,33 @@ bool ad_passes_activity(ad_context *ad, ir_inst *call) {
   for (unsigned i = 0; i < call->count - (call->kind == AD_CALLS_POINTER); i++)
     if (reaches_activity(ad, ad_slot_of(ad, call->operands[i]), &seen)) return true;
   return call->kind == AD_CALLS_POINTER && may_read_active_variable(ad, call);
+}
+
+static void presume_outputs(ad_context *ad, ir_inst *call, const ad_cause *cause) {
+  ad_graph *g = &ad->memory->graph;
+  AD_EACH_RESULT(result, call)
+  if (ir_is_float(result->type)) ad_activate(g, ad_slot_of(ad, result), (ad_cause){cause, .inst = result});
+  for (unsigned i = 0; i < call->count; i++) {
+    ad_slot *argument = ad_slot_of(ad, call->operands[i]);
+    const ad_node *node = ad_node_behind(argument);
+    ad_set_fact(g, &argument->useful, ir_is_float(call->operands[i]->type));
+    if (!node || node->flags & AD_ORIGINS & ~(unsigned)(AD_STACK | AD_HEAP)) continue;
+    VEC_EACH (cell, node->cells)
+      if (cell->slot.kinds & AD_FLOATS && !cell->written)
+        ad_activate(g, &cell->slot, (ad_cause){cause, .inst = call});
+  }
+}
+
+// An unknown function that is given something active will be refused. Once it has a derivative its outputs
+// will be active too, so they are taken for that now, and the refusals that wait behind it come to light.
+bool ad_presume_results(ad_context *ad) {
+  AD_WALK_RETURNING (call, ad) {
+    if (!ir_calls(call, AD_CALLS_UNKNOWN) || prep_is_real(call->origin)) continue;
+    const ad_cause *cause = NULL;
+    for (unsigned i = 0; i < call->count && !cause; i++) cause = ad_cause_of(ad, call->operands[i]);
+    if (cause) presume_outputs(ad, call, cause);
+  }
+  return ad->memory->graph.changed;
 }
 
 void ad_constrain_opaque(ad_context *ad, ir_inst *inst) {

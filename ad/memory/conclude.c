@@ -1,6 +1,7 @@
 // Draws the conclusions of the memory analysis, and refuses what would lose a derivative.
 #include "ad/llvm/edit.h"
 #include "ad/memory/memory.h"
+#include "base/llvm/attributes.h"
 
 bool ad_has_tangent(const ad_slot *slot) { return slot->active && slot->useful && slot->kinds & AD_FLOATS; }
 
@@ -77,7 +78,7 @@ void ad_check_write(ad_context *ad, ir_inst *inst, ir_inst *pointer) {
   const ad_cell *own = inst->op == IR_STORE ? ad_cell_of(ad, pointer, inst->operands[1]->type) : NULL;
   VEC_EACH (cell, node->cells)
     if ((!own || cell == own) && cell->written && cell->read && has_companions(&cell->slot))
-      AD_REFUSE(
+      AD_NOTE_REFUSAL(
           ad, inst->origin,
           "active values are stored in %s, and read back; pass that memory as a Duplicated or Dual argument, "
           "or declare the function that returns it an allocator",
@@ -89,7 +90,8 @@ static bool may_call_back(const ad_context *ad, LLVMValueRef callee) {
   bool callbacks = false;
   for (LLVMValueRef f = LLVMGetFirstFunction(ad->module); f; f = LLVMGetNextFunction(f))
     callbacks |= !LLVMIsDeclaration(f) && ad_has_address_taken(f);
-  return !value_is_of_language_library(callee) || callbacks;
+  return !attribute_find(callee, LLVMAttributeFunctionIndex, "nocallback") &&
+         (!value_is_of_language_library(callee) || callbacks);
 }
 
 static void check_unknown(ad_context *ad, ir_inst *call) {
@@ -99,28 +101,31 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
   const char *name = callee ? pool_format(ad->pool, "'%s'", value_name(callee)) : "inline assembly";
   if (callee && LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)) &&
       LLVMGetCalledValue(call->origin) != callee && ad_passes_activity(ad, call))
-    AD_REFUSE(ad, call->origin,
-              "an active value is passed to the variadic function %s through a pointer; call it directly",
-              name);
+    AD_NOTE_REFUSAL(
+        ad, call->origin,
+        "an active value is passed to the variadic function %s through a pointer; call it directly", name);
   if (ad_passes_activity(ad, call))
-    AD_REFUSE(ad, call->origin,
-              "an active value is passed to %s, which has no body and no known derivative; add its IR to the "
-              "program, "
-              "give it a custom rule, or declare it inactive",
-              name);
-  if (callee && prep_is_real(call->origin)) return; // a model's own, which touches only its arguments
+    AD_NOTE_REFUSAL(
+        ad, call->origin,
+        "an active value is passed to %s, which has no body and no known derivative; add its IR to the "
+        "program, "
+        "give it a custom rule, or declare it inactive",
+        name);
+  if (callee && (prep_is_real(call->origin) || (call->external && call->external->is_leaf)))
+    return; // it touches only its arguments, as does a model's own
   VEC_EACH (global, ad->memory->globals)
     if (LLVMIsDeclaration(global->origin) && ad_has_shadow(ad_known_slot(ad, global)) &&
         (!ad_is_read_only(global->origin) || ad_active_global_of(ad, global->origin)))
-      AD_REFUSE(ad, call->origin,
-                "%s has no body, and may use the active variable '%s'; add its IR to the program, or "
-                "declare it inactive",
-                name, value_name(global->origin));
+      AD_NOTE_REFUSAL(ad, call->origin,
+                      "%s has no body, and may use the active variable '%s'; add its IR to the program, or "
+                      "declare it inactive",
+                      name, value_name(global->origin));
   if (callee && ad->memory->globals_are_active && may_call_back(ad, callee))
-    AD_REFUSE(ad, call->origin,
-              "%s has no body, and may call back into the program while its variables hold active values; "
-              "add its IR to the program, give it a custom rule, or declare it inactive",
-              name);
+    AD_NOTE_REFUSAL(
+        ad, call->origin,
+        "%s has no body, and may call back into the program while its variables hold active values; "
+        "add its IR to the program, give it a custom rule, or declare it inactive",
+        name);
 }
 
 // Whether an active number, rounded to an integer, lands among the lowest `bits` bits of this one.
@@ -141,9 +146,9 @@ static void check_rounded(ad_context *ad, ir_inst *cast) {
   enum { DEPTH = 6, FINE_IN_DOUBLE = 44, FINE_IN_FLOAT = 15 };
   if (cast->opcode == LLVMBitCast && ir_is_float(cast->type) && ad_slot_of(ad, cast)->useful &&
       holds_rounded(ad, cast->operands[0], cast->type == ad->f32 ? FINE_IN_FLOAT : FINE_IN_DOUBLE, DEPTH))
-    AD_REFUSE(ad, cast->origin,
-              "an active number is rounded to an integer, which becomes the mantissa of another; use "
-              "floating-point operations, or give the function a custom rule");
+    AD_NOTE_REFUSAL(ad, cast->origin,
+                    "an active number is rounded to an integer, which becomes the mantissa of another; use "
+                    "floating-point operations, or give the function a custom rule");
 }
 
 static void check(ad_context *ad, ir_inst *inst) {
@@ -179,10 +184,11 @@ void ad_conclude_memory(ad_context *ad) {
   find_shadows(&ad->memory->graph);
   VEC_EACH (node, ad->memory->graph.nodes)
     if (ad->memory->unseen_global && node->flags & AD_BEHIND_GLOBAL && node->flags & AD_SHADOWED)
-      AD_REFUSE(ad, NULL,
-                "it never names the active variable '%s', but follows pointers that may lead there; pass the "
-                "variable as an argument",
-                ad->memory->unseen_global);
+      AD_NOTE_REFUSAL(
+          ad, NULL,
+          "it never names the active variable '%s', but follows pointers that may lead there; pass the "
+          "variable as an argument",
+          ad->memory->unseen_global);
   ad_root(ad)->is_active = true;
   ad_activate_functions(ad, has_derivative);
   AD_WALK_RETURNING (inst, ad) {

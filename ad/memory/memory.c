@@ -240,10 +240,13 @@ static void constrain_function(ad_context *ad, ir_function *function) {
   graph(ad)->stops_activity = ad_is_inactive(ad, function);
   // There and back, as facts travel both ways.
   for (size_t i = 0; i < 2 * order.count; i++) {
-    constrain_instruction(ad, order.at[i < order.count ? i : (2 * order.count) - 1 - i]);
+    ir_inst *inst = order.at[i < order.count ? i : (2 * order.count) - 1 - i];
+    graph(ad)->at = inst;
+    constrain_instruction(ad, inst);
     ad_solve(graph(ad));
   }
   graph(ad)->stops_activity = false;
+  graph(ad)->at = NULL;
 }
 
 static void constrain_initialiser(ad_context *ad, ad_ref at, LLVMValueRef value) {
@@ -292,7 +295,7 @@ void ad_analyse_memory(ad_context *ad) {
     }
     if (m->phase < AD_GUESSING)
       m->phase++;
-    else if (!ad_find_scratch(ad))
+    else if (!ad_find_scratch(ad) && !ad_presume_results(ad))
       break;
   }
   ad_refine_values(ad);

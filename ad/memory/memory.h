@@ -24,11 +24,12 @@ typedef struct ad_memory {
   const char *unseen_global;     // an active one that the module lacks
   unsigned globals_floats;       // the kinds of the active numbers that variables are seen to hold
   bool writes_behind_globals, globals_are_active, globals_are_useful;
-  bool needs_kinds;     // see ad/linearise/kinds.c
-  map inactive, writes; // see ad/memory/inactive.c
-  map scratch;          // the Const parameters that lead to scratch memory
-  map extensions;       // from a call to the ad_extension that matched it
-  map states;           // from an ad_extension to whatever it keeps for the later passes
+  const ad_cause *globals_cause; // of the first active number in a variable
+  bool needs_kinds;              // see ad/linearise/kinds.c
+  map inactive, writes;          // see ad/memory/inactive.c
+  map scratch;                   // the Const parameters that lead to scratch memory
+  map extensions;                // from a call to the ad_extension that matched it
+  map states;                    // from an ad_extension to whatever it keeps for the later passes
 } ad_memory;
 
 // Sets `mixes_precisions` if some struct has `float`s among wider members, or the code is such that it
@@ -95,8 +96,9 @@ void ad_check_write(ad_context *, ir_inst *,
                     ir_inst *pointer); // refuses numbers that would lose their derivatives
 void ad_constrain_active_globals(ad_context *);
 void ad_constrain_caller(ad_context *);
-bool ad_find_scratch(ad_context *); // whether there is more
-void ad_note_effects(ad_context *); // for `ad_described_effects`
+bool ad_find_scratch(ad_context *);    // whether there is more
+bool ad_presume_results(ad_context *); // the same
+void ad_note_effects(ad_context *);    // for `ad_described_effects`
 bool ad_can_have_shadow(const ad_node *);
 void ad_refine_values(ad_context *); // once nothing more flows
 void ad_constrain_node(ad_context *, ad_node *);
@@ -107,7 +109,8 @@ void ad_note_fields(ad_context *, ad_ref, const ir_inst *copy); // as the front 
 bool ad_is_declared_double(ad_context *, const ir_inst *load);  // by clang, whatever its type in the IR
 bool ad_may_hide_activity(const ad_context *, const ad_node *); // in bytes that no access of it shows
 void ad_guess_contents(ad_context *, ad_node *);
-bool ad_is_active(ad_context *, ir_inst *); // or leads to something that is
+bool ad_is_active(ad_context *, ir_inst *);                 // or leads to something that is
+const ad_cause *ad_cause_of(ad_context *, const ir_inst *); // why that is so, or null
 bool ad_is_active_variable(ad_context *, ir_inst *global);
 bool ad_takes_pointers(const ir_inst *, unsigned count); // among its first operands
 bool ad_passes_activity(ad_context *, ir_inst *call);

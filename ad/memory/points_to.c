@@ -20,6 +20,15 @@ void ad_set_fact(ad_graph *g, bool *fact, bool value) {
   *fact |= value;
 }
 
+const ad_cause *ad_new_cause(ad_graph *g, ad_cause cause) {
+  return memcpy(POOL_NEW(g->pool, ad_cause), &cause, sizeof cause);
+}
+
+void ad_activate(ad_graph *g, ad_slot *slot, ad_cause cause) {
+  if (!slot->active) slot->cause = ad_new_cause(g, cause);
+  ad_set_fact(g, &slot->active, true);
+}
+
 static void set_bits(ad_graph *g, unsigned *bits, unsigned more) {
   g->changed |= (more & ~*bits) != 0;
   *bits |= more;
@@ -46,6 +55,9 @@ void ad_unify(ad_graph *g, ad_ref a, ad_ref b) { VEC_PUSH(g->pool, g->unsolved, 
 
 void ad_depend(ad_graph *g, ad_slot *from, ad_slot *to) {
   if (g->stops_activity) return;
+  if (from->active && !to->active)
+    to->cause = g->at && from->cause ? ad_new_cause(g, (ad_cause){.before = from->cause, .inst = g->at})
+                                     : from->cause;
   ad_set_fact(g, &to->active, from->active);
   ad_set_fact(g, &from->useful, to->useful);
 }
@@ -74,10 +86,13 @@ static int64_t skew_of(int64_t distance, int64_t size) {
 // `other` lay `distance` bytes from where `cell` starts.
 static void absorb(ad_graph *g, ad_cell *cell, ad_cell *other, int64_t distance) {
   const bool stopped = g->stops_activity;
+  const ir_inst *at = g->at;
   g->stops_activity = false; // the two are the same bytes
+  g->at = NULL;
   ad_flow(g, &other->slot, &cell->slot);
   ad_flow(g, &cell->slot, &other->slot);
   g->stops_activity = stopped;
+  g->at = at;
   cell->read |= other->read;
   cell->written |= other->written;
   cell->skew |= other->skew | skew_of(distance, other->size);

@@ -20,6 +20,14 @@ typedef struct {
   int64_t offset;
 } ad_ref;
 
+// How something first became active, for messages. The first of a chain is a parameter or the caller's
+// memory.
+typedef struct ad_cause {
+  const struct ad_cause *before;
+  const ir_inst *inst; // that passed it on; null for what a variable's pointer may lead to
+  ad_node *node;
+} ad_cause;
+
 // A value, a variable or a few bytes of memory. An integer or a pointer may be carrying anything.
 typedef struct ad_slot {
   unsigned kinds;  // ad_contents bits: what its bits are made as, or used as
@@ -31,6 +39,7 @@ typedef struct ad_slot {
   bool only_moved; // it is loaded only to be stored, compared or called
   bool passed_on;  // it is loaded, and then chosen, passed to a function or returned
   ad_ref target;
+  const ad_cause *cause; // if it is active
 } ad_slot;
 
 typedef struct {
@@ -91,6 +100,7 @@ typedef struct {
   VEC(ad_node *) nodes; // including those that were merged
   VEC(ad_equation) unsolved;
   bool changed;
+  const ir_inst *at;   // whose constraints are being applied, or null
   bool stops_activity; // values that flow now take none along, as in an inactive function
 } ad_graph;
 
@@ -101,6 +111,8 @@ static inline ad_node *ad_node_behind(const ad_slot *slot) {
 ad_ref ad_target(ad_graph *, ad_slot *); // which makes it a pointer
 void ad_set_flags(ad_graph *, ad_ref, unsigned flags);
 void ad_set_fact(ad_graph *, bool *fact, bool value);
+const ad_cause *ad_new_cause(ad_graph *, ad_cause);
+void ad_activate(ad_graph *, ad_slot *, ad_cause);
 void ad_add_kinds(ad_graph *, ad_slot *, unsigned kinds);
 // The cell that covers these bytes, until the graph next changes.
 ad_cell *ad_cell_at(ad_graph *, ad_ref, int64_t size);

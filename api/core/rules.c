@@ -4,6 +4,7 @@
 #include "api/core/extras.h"
 #include "api/spec/rule_spec.h"
 #include "base/llvm/attributes.h"
+#include "base/llvm/names.h"
 #include "base/text.h"
 #include "jit/passes/host_marks.h"
 #include "jit/runtime/tape/tape.h"
@@ -59,6 +60,20 @@ static LLVMValueRef declare_for_intrinsic(pool *p, LLVMModuleRef module, const c
   return NULL;
 }
 
+// A refusal spells a name as the source does, so its remedy may too.
+static LLVMValueRef find_by_source_name(pool *p, LLVMModuleRef module, const char *name) {
+  LLVMValueRef found = NULL;
+  for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
+    if (strcmp(name_in_source(p, value_name(f)), name) != 0) continue;
+    if (found)
+      pool_fail(p, ADJIT_INVALID_ARGUMENT,
+                "'%s' names several functions; give the symbol of each, such as %s and %s", name,
+                value_name(found), value_name(f));
+    found = f;
+  }
+  return found;
+}
+
 // The function of this name that was added last.
 static LLVMValueRef find(pool *p, LLVMModuleRef module, const char *name) {
   if (!module) pool_fail(p, ADJIT_NOT_FOUND, "the program is empty; add its IR first");
@@ -67,6 +82,7 @@ static LLVMValueRef find(pool *p, LLVMModuleRef module, const char *name) {
   LLVMValueRef alias = LLVMGetNamedGlobalAlias(module, name, strlen(name));
   if (!found && alias) found = LLVMIsAFunction(LLVMAliasGetAliasee(alias));
   if (!found) found = declare_for_intrinsic(p, module, name);
+  if (!found) found = find_by_source_name(p, module, name);
   if (!found)
     pool_fail(
         p, ADJIT_NOT_FOUND,

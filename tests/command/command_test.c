@@ -90,6 +90,14 @@ TEST(compilers_get_the_users_flags_and_further_files) {
       1, "cannot run /no/rustc");
 }
 
+TEST(a_function_that_is_refused_can_be_declared_inactive) {
+  const char *path = source_file("f.c", "double g(double); double f(double x) { return x * g(x); }");
+  assert_quits(ADJIT("explain", path, "f", "Reverse, Active, Active"), 3, "declare it inactive");
+  assert_prints(ADJIT("eval", path, "f", "3", "--with",
+                      source_file("g.c", "double g(double x) { return x; }"), "--inactive", "g"),
+                "value: 9\ngradient:\n  argument 1: 3\n");
+}
+
 TEST(an_array_in_fortrans_order_reaches_fortran_as_it_is_and_c_by_rows) {
   static const char header[] = "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 2), }\n";
   char file[128] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, sizeof header - 1};

@@ -279,10 +279,12 @@ static ir_inst *record_before(ad_context *ad, const ir_inst *call, ir_inst *word
 static void linearise(ad_context *ad, ir_inst *call) {
   const ad_blas *b = (const ad_blas *)call->external;
   if (!has_varied_output(ad, b, call)) return;
-  if (ad->has_later_order)
-    AD_REFUSE(ad, call->origin,
-              "'%s' has only first derivatives; for higher ones, add the routine's IR to the program",
-              value_name(ad_callee_of(call)));
+  if (ad->has_later_order) {
+    AD_NOTE_REFUSAL(ad, call->origin,
+                    "'%s' has only first derivatives; for higher ones, add the routine's IR to the program",
+                    value_name(ad_callee_of(call)));
+    return;
+  }
   const ir_cursor after = ad->cursor;
   operands o = {.varied = ir_zero(ad, ad->i32), .lasting = ir_zero(ad, ad->i32)};
   ir_before(ad, call);

@@ -165,16 +165,16 @@ static void check_ports(ad_context *ad, ir_inst *call) {
     ir_inst *argument = call->operands[i];
     if (!ir_is_pointer(argument->type) || ir_is(argument, 0)) continue;
     if (call->external->no_numbers && starts_with_active_number(ad, argument))
-      AD_REFUSE(
+      AD_NOTE_REFUSAL(
           ad, call->origin,
           "active numbers are passed to '%s', where the library's function of that name takes none; add its "
           "IR to the program, give it a custom rule, or declare it inactive",
           value_name(ad_callee_of(call)));
     if (!ad_has_operand(call->external->writes_number, i) || is_cleared(ad, call, (int)i + 1)) continue;
     if (has_tangents(ad, argument, call->external->has_on_demand_model))
-      AD_REFUSE(ad, call->origin,
-                "'%s' writes over active values; read into a buffer of its own, and copy from there",
-                value_name(ad_callee_of(call)));
+      AD_NOTE_REFUSAL(ad, call->origin,
+                      "'%s' writes over active values; read into a buffer of its own, and copy from there",
+                      value_name(ad_callee_of(call)));
   }
 }
 

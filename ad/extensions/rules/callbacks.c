@@ -59,7 +59,7 @@ static void constrain(ad_context *ad, ir_inst *call) {
     if (ir_is_pointer(argument->type) && !ir_is(argument, 0)) constrain_pointer(ad, ad_ref_of(ad, argument));
   }
   AD_EACH_RESULT(result, call)
-  if (ir_is_float(result->type)) ad_set_fact(g, &ad_slot_of(ad, result)->active, true);
+  if (ir_is_float(result->type)) ad_activate(g, ad_slot_of(ad, result), (ad_cause){.inst = result});
 }
 
 // An integer may be the register in which the ABI packs a struct's floats.

@@ -18,7 +18,8 @@ static bool covers(const ir_inst *call, size_t scalar) {
 static void constrain_covered(ad_context *ad, ir_inst *value, bool result) {
   ad_graph *g = &ad->memory->graph;
   ad_slot *slot = ad_slot_of(ad, value);
-  if (ir_is_float(value->type)) ad_set_fact(g, result ? &slot->active : &slot->useful, true);
+  if (ir_is_float(value->type) && result) ad_activate(g, slot, (ad_cause){.inst = value});
+  if (ir_is_float(value->type) && !result) ad_set_fact(g, &slot->useful, true);
   if (!ir_is_pointer(value->type) || ir_is(value, 0)) return;
   ad_set_flags(g, ad_ref_of(ad, value),
                AD_DUAL | AD_ESCAPES | AD_SHARED | AD_READ | AD_WRITTEN | (result ? AD_MAY_LACK_SHADOW : 0));
@@ -50,16 +51,18 @@ static void check(ad_context *ad, ir_inst *call) {
   const reach_search s = reach_from(ad->pool, function, NULL);
   VEC_EACH (global, ad->memory->globals)
     if (map_get(&s.seen, global->origin) && ad_is_active(ad, global))
-      AD_REFUSE(ad, call->origin,
-                "'%s' uses the active variable '%s', which its custom rule can't cover; pass the variable as "
-                "an argument",
-                value_name(function), value_name(global->origin));
+      AD_NOTE_REFUSAL(
+          ad, call->origin,
+          "'%s' uses the active variable '%s', which its custom rule can't cover; pass the variable as "
+          "an argument",
+          value_name(function), value_name(global->origin));
   for (unsigned i = 0; i + 1 < call->count; i++)
     if (!covers(call, i) && ad_is_active(ad, call->operands[i]))
-      AD_REFUSE(ad, call->origin,
-                "argument %u of '%s' is active, but is Const in its custom rule; extend the rule, or apply "
-                "adjit_stop_gradient to the argument",
-                i + 1, value_name(function));
+      AD_NOTE_REFUSAL(
+          ad, call->origin,
+          "argument %u of '%s' is active, but is Const in its custom rule; extend the rule, or apply "
+          "adjit_stop_gradient to the argument",
+          i + 1, value_name(function));
 }
 
 typedef struct {

@@ -15,6 +15,7 @@ const option source_options[] = {{"--with", "FILE", "a further source or IR file
                                  {"-D", "NAME[=VALUE]", "a macro"},
                                  {"-X", "FLAG", "any other flag for the compiler, as in -X-ffast-math"},
                                  {"-l", "LIBRARY", "a shared library that the code calls: a name or a path"},
+                                 {"--inactive", "FUNCTION", "a function through which no derivative passes"},
                                  {0}};
 
 typedef struct {
@@ -218,6 +219,8 @@ adjit_program *load_program(const command_line *line, const char *const *paths, 
   word_list more = option_values(line, "--with"); // first, as the others may use their Fortran modules
   for (size_t i = 0; i < more.count; i++) add_source(program, line, more.at[i]);
   for (size_t i = 0; i < count; i++) add_source(program, line, paths[i]);
+  word_list inactive = option_values(line, "--inactive");
+  for (size_t i = 0; i < inactive.count; i++) check(adjit_program_add_inactive(program, inactive.at[i]));
   remove_scratch_folder();
   return program;
 }
