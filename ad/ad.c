@@ -71,6 +71,16 @@ static void run_description(pool *p, void *context) {
   ad_describe_memory(&ad, j->pointees);
 }
 
+ad_pointer *ad_describe_layouts(pool *p, LLVMModuleRef module, const ad_request *given) {
+  ad_request request = *given;
+  const unsigned solvers = ad_resolve_solvers(p, module, &request);
+  const unsigned level = solvers + ad_resolve_markers(p, module, &request);
+  ad_context ad = ad_new_context(p, module, &request);
+  ad.level = level;
+  ad_run_analysis(&ad);
+  return ad_find_layouts(&ad);
+}
+
 adjit_status ad_describe(LLVMModuleRef module, const char *function, ad_pointee *parameters) {
   return pool_run(run_description, &(job){module, &(ad_request){.function = function}, parameters});
 }

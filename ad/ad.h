@@ -9,6 +9,7 @@
 #define AD_AD_H
 
 #include "ad/ir/request.h"
+#include "ad/memory/layout.h"
 #include "base/pool.h"
 
 // After a failure the module is fit only to be disposed of.
@@ -17,6 +18,9 @@ adjit_status ad_differentiate(LLVMModuleRef, const ad_request *);
 // Fills one element for each parameter, with zeros for those that are no pointers. Changes the module,
 // and leaves constant the variables that the function never writes.
 adjit_status ad_describe(LLVMModuleRef, const char *function, ad_pointee *parameters);
+
+// Where the active parameters' memory has pointers: see ad/memory/layout.h. Changes the module.
+ad_pointer *ad_describe_layouts(pool *, LLVMModuleRef, const ad_request *);
 
 // An optimisation can be turned off by its name, to test the others.
 typedef struct {

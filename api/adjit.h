@@ -44,6 +44,7 @@ typedef struct adjit_signature adjit_signature;
 typedef struct adjit_derivative adjit_derivative;
 typedef struct adjit_closure adjit_closure;
 typedef struct adjit_tape adjit_tape;
+typedef struct adjit_shadows adjit_shadows;
 typedef struct adjit_array_function adjit_array_function;
 typedef struct adjit_sparse adjit_sparse;
 typedef struct adjit_device adjit_device;
@@ -130,7 +131,8 @@ adjit_status adjit_program_load_runtimes(adjit_program *, const void *fortran, s
 adjit_status adjit_program_lookup(adjit_program *, const char *name, void **address);
 
 // Custom rules: see docs/custom-rules.md. These are `add` functions too. A name means the function of that
-// name, defined or only declared, that was added last, so add a module's rules before the next module.
+// name, defined or only declared, that was added last, so add a module's rules before the next module. It is
+// the symbol, or the source's own name as a refusal spells it.
 //
 // A rule is written as the entries that adjit_compile would give for `spec`, and runs in the function's
 // place. `replay` is NULL unless the mode is split; then the record's last argument is a `void **` in which
@@ -285,6 +287,28 @@ adjit_status adjit_tape_create(adjit_tape **);
 void adjit_tape_destroy(adjit_tape *);
 // The bytes that its recording occupies.
 size_t adjit_tape_size(const adjit_tape *);
+
+// Shadows for arguments that are structures of pointers: see docs/shadows.md.
+
+typedef struct {
+  const void *start;
+  size_t bytes;
+  bool is_constant; // it needs no shadow
+} adjit_extent;
+
+// Makes zeroed, linked shadows for all that the function reaches through the pointers that `spec` makes
+// active. `arguments` are the function's own, as for adjit_call, and only those pointers are read. `extents`
+// must cover each array that leads to numbers. The memory stays the caller's, and the function mustn't free
+// or resize any of it. The handle doesn't depend on the program, which isn't frozen.
+adjit_status adjit_shadows_create(adjit_program *, const char *function, const char *spec, void **arguments,
+                                  const adjit_extent *extents, size_t count, adjit_shadows **);
+void adjit_shadows_destroy(adjit_shadows *);
+// The packed shadow of an argument, or of any address that it leads to. It belongs to the handle. NULL if
+// there is none.
+void *adjit_shadow_of(const adjit_shadows *, const void *address);
+// Zeroes the numbers, and links the shadows as the caller's memory is linked now, which must still be there.
+// Not while another thread uses them.
+void adjit_shadows_clear(adjit_shadows *);
 
 // Ready calls, for a function that maps n doubles behind its parameter number `input` (from 0) to m doubles
 // behind parameter `output`, or to its `double` result. Its other parameters are constants. Each derivative

@@ -107,6 +107,10 @@
   X(void, adjit_solve, (size_t, double *, adjit_solver *, adjit_vector_function *, void *, double)) \
   X(void, adjit_fixed_point, (size_t, double *, adjit_solver *, adjit_vector_function *, void *, double)) \
   X(void, adjit_solve_with, (size_t, double *, adjit_solver *, adjit_vector_function *, void *, double, size_t, adjit_vector_function *, adjit_substitution *)) \
+  X(adjit_status, adjit_shadows_create, (adjit_program *, const char *, const char *, void **, const adjit_extent *, size_t, adjit_shadows **)) \
+  X(void, adjit_shadows_destroy, (adjit_shadows *)) \
+  X(void *, adjit_shadow_of, (const adjit_shadows *, const void *)) \
+  X(void, adjit_shadows_clear, (adjit_shadows *)) \
   X(double, adjit_stop_gradient, (double)) \
   X(float, adjit_stop_gradientf, (float)) \
   X(long double, adjit_stop_gradientl, (long double))
@@ -191,6 +195,9 @@ AT(adjit_passes, element_size, 48)
 AT(adjit_passes, by_columns, 56)
 AT(adjit_passes, begun, 64)
 AT(adjit_passes, finished, 72)
+AT(adjit_extent, start, 0)
+AT(adjit_extent, bytes, 8)
+AT(adjit_extent, is_constant, 16)
 // These are used in arrays, or are the caller's to allocate.
 _Static_assert(sizeof(adjit_remark) == 40 && sizeof(adjit_discrepancy) == 56 && sizeof(adjit_array) == 32,
                "sizes");
