@@ -63,6 +63,7 @@ void jit_optimise(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine, j
   }
   jit_align_stack(p, module);
   jit_work_around_fma(p, module);
+  jit_work_around_addresses(p, module);
 }
 
 LLVMMemoryBufferRef jit_emit(pool *p, LLVMModuleRef module, LLVMTargetMachineRef machine) {

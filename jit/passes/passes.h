@@ -83,6 +83,9 @@ void jit_align_stack(pool *, LLVMModuleRef);
 // fma_workaround.c: keeps LLVM's code generator from adding a term twice. It comes after the optimiser, on
 // any target.
 void jit_work_around_fma(pool *, LLVMModuleRef);
+// address_workaround.c: keeps it from using a vector register as an address. It too comes after the
+// optimiser.
+void jit_work_around_addresses(pool *, LLVMModuleRef);
 
 // position_independence.c: makes the module's object independent of where others lie, and of how long they
 // live.

@@ -238,6 +238,19 @@ TEST(vector_maths_is_used_only_where_the_ir_allows_it) {
   assert_int_not_equal(sines_that_differ("-O2 -ffast-math -fno-vectorize -fno-unroll-loops"), 0);
 }
 
+// See jit/passes/address_workaround.c.
+TEST(an_address_that_was_moved_as_a_float_is_read_without_the_optimiser) {
+  static const char ir[] = "define double @f(ptr %p) {\n %moved = load double, ptr %p\n"
+                           " %bits = bitcast double %moved to i64\n %address = inttoptr i64 %bits to ptr\n"
+                           " %at = getelementptr i8, ptr %address, i64 8\n %x = load double, ptr %at\n"
+                           " %copy = insertelement <2 x double> poison, double %moved, i64 0\n"
+                           " store volatile <2 x double> %copy, ptr %p\n ret double %x\n}\n";
+  const double numbers[] = {3, 7};
+  _Alignas(16) const double *holder[2] = {numbers};
+  adjit_derivative *d = compile_with(program_of_ir(ir), "f", "Forward, Const, Const", without("llvm"));
+  assert_true(WHOLE(d, double, const double **)(holder) == 7);
+}
+
 // LLVM's code generator regroups the first sum into the second: see jit/passes/fma_workaround.c.
 static const char one_sum_grouped_in_two_ways[] =
     "define void @f(ptr %y, double %a, double %b, double %c, double %d, double %e) {\n"
