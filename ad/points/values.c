@@ -63,7 +63,7 @@ static bool depends_on(const ir_inst *value, const ir_inst *on, int depth) {
   if (value == on ||
       (value->op == IR_LOAD && on->op == IR_LOAD && pt_is_same(value->operands[0], on->operands[0])))
     return true;
-  for (unsigned i = 0; depth && ir_traits(value) == IR_PURE && i < value->count; i++)
+  for (unsigned i = 0; depth && ir_can_move(value) && i < value->count; i++)
     if (ir_is_float(value->operands[i]->type) && depends_on(value->operands[i], on, depth - 1)) return true;
   return false;
 }
