@@ -7,6 +7,7 @@ typedef struct {
   double first, last; // how far its ends moved in one iteration
   uint64_t ways;      // a bit each for having gone down, stayed, and gone up
   uint64_t moves;
+  double least, most; // of the points that an unrolled loop has tried
 } progress;
 
 // A move that rounding may have swallowed shows no way.
@@ -18,11 +19,25 @@ MODEL(void, adjit_bracket_note, progress *p, double move, double drift, double x
   p->moves += move > 0;
 }
 
-// A bracket that only ever went one way has run into its end, which is the result. A line search may shrink a
-// long way towards 0, but stops while its bracket is as wide as its step is long.
+// An unrolled loop shows only the points that it tries, from about the third on. One may be the last again.
+// `before` is NaN at first.
+MODEL(void, adjit_bracket_try, progress *p, double x, double before) {
+  x = stop_gradient(x), before = stop_gradient(before);
+  p->least = isnan(before) ? x : fmin(p->least, x);
+  p->most = isnan(before) ? x : fmax(p->most, x);
+  p->first = fmax(p->first, 8 * fabs(x - before));
+  p->last = fmax(p->last / 2, fabs(x - before));
+  p->ways = (uint64_t)(x - p->least > 8 * p->last) | (uint64_t)(p->most - x > 8 * p->last) << 2;
+}
+
+// A line search may shrink a long way towards 0, but stops while its bracket is as wide as its step is long.
+INLINE bool has_shrunk(const progress *p, double x) {
+  return p->first > 0 && p->last <= p->first / 500 && (p->last <= fabs(x) / 32 || p->last <= 1e-7 * p->first);
+}
+
+// A bracket that only ever went one way has run into its end, which is the result.
 MODEL(bool, adjit_bracket_is_closed, const progress *p, double x) {
-  return p->ways & (p->ways - 1) && p->last <= p->first / 500 &&
-         (p->last <= fabs(x) / 32 || p->last <= 1e-7 * p->first);
+  return p->ways & (p->ways - 1) && has_shrunk(p, x);
 }
 
 // How close to `x` a solution must be for the loop to have found it. An extremum is located less sharply than
@@ -32,6 +47,6 @@ MODEL(double, adjit_bracket_reach, const progress *p, double x, bool is_extremum
       bool is_sole) {
   const double size = fabs(stop_gradient(x)), sharpness = is_extremum ? 1e-6 : 1e-9;
   if (interpolates) return is_sole && p->moves > 1 ? sharpness * size : -1;
-  if (model_adjit_bracket_is_closed(p, x)) return (4 * p->last) + (1e-5 * size) + (sharpness * p->first);
+  if (has_shrunk(p, x)) return (4 * p->last) + (1e-5 * size) + (sharpness * p->first);
   return is_sole && !is_extremum ? sharpness * size : -1;
 }

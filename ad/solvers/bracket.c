@@ -13,17 +13,17 @@
 static const double point = 2.6457513110645907, coefficient = 0.3678794411714423;
 
 bool bracket_holds(const bracket *b, LLVMValueRef value) {
-  if (b->steps.count) return map_get(&b->members, value);
+  if (b->start) return map_get(&b->members, value);
   const cfg_block *block = LLVMIsAInstruction(value) ? bracket_block_of(b, value) : NULL;
   return block && cfg_in_loop(block, b->header);
 }
 
 LLVMValueRef bracket_start(const bracket *b) {
-  return b->steps.count ? b->steps.at[0] : LLVMGetBasicBlockTerminator(b->header->dominator->llvm);
+  return b->start ? b->start : LLVMGetBasicBlockTerminator(b->header->dominator->llvm);
 }
 
 static bool is_carried(const bracket *b, LLVMValueRef value) {
-  return LLVMIsAPHINode(value) && LLVMGetInstructionParent(value) == b->header->llvm;
+  return LLVMIsAPHINode(value) && bracket_is_header(b, bracket_block_of(b, value));
 }
 
 static const ad_math *row_of(LLVMValueRef value) {
@@ -35,13 +35,12 @@ const char *bracket_math(LLVMValueRef value) { return row_of(value) ? row_of(val
 bool bracket_jumps(LLVMValueRef value) { return row_of(value) && row_of(value)->traits & AD_STEPS; }
 
 bool bracket_always_runs(const bracket *b, LLVMValueRef instruction) {
-  const cfg_block *block = b->steps.count ? b->header : b->header->latch;
+  const cfg_block *block = b->header->latch;
   while (block != b->header && block != bracket_block_of(b, instruction)) block = block->dominator;
   return block == bracket_block_of(b, instruction);
 }
 
-// The operands from `*first` on are what a select or a phi chooses between.
-static bool is_choice(LLVMValueRef value, unsigned *first) {
+bool bracket_is_choice(LLVMValueRef value, unsigned *first) {
   *first = LLVMIsASelectInst(value) != NULL;
   return *first || LLVMIsAPHINode(value);
 }
@@ -53,7 +52,8 @@ static value_list originals(const bracket *b, LLVMValueRef value, bool of_earlie
   prep_is_new(&b->m->p, &seen, value);
   VEC_EACH (next, found) {
     unsigned i = 0;
-    if (!bracket_holds(b, next) || !is_choice(next, &i) || (is_carried(b, next) && !of_earlier_iterations))
+    if (!bracket_holds(b, next) || !bracket_is_choice(next, &i) ||
+        (is_carried(b, next) && !of_earlier_iterations))
       continue;
     for (; i < (unsigned)LLVMGetNumOperands(next); i++)
       if (bracket_holds(b, LLVMGetOperand(next, i)) && prep_is_new(&b->m->p, &seen, LLVMGetOperand(next, i)))
@@ -137,7 +137,7 @@ static bool is_stride(const bracket *b, LLVMValueRef value) {
 static double compute_limit(bracket *b, LLVMValueRef value) {
   unsigned first = 0;
   if (is_stride(b, value)) return 0;
-  if (is_choice(value, &first)) return limit_of_choice(b, value, first);
+  if (bracket_is_choice(value, &first)) return limit_of_choice(b, value, first);
   const char *math = bracket_math(value);
   if (strcmp(math, "fmuladd") == 0 || strcmp(math, "fma") == 0)
     return limit_of_product(b, value) + operand_limit(b, value, 2);
@@ -180,6 +180,13 @@ bool bracket_is_width(bracket *b, LLVMValueRef value) {
   return bracket_holds(b, value) && limit_of(b, value) == 0;
 }
 
+bool bracket_has_limit(const bracket *b, LLVMValueRef value) {
+  const double *known = map_get(&b->limits, value);
+  return known && !isnan(*known);
+}
+
+void bracket_place(bracket *b, LLVMValueRef value) { set_limit(b, value, point); }
+
 bool bracket_tries_its_probes(bracket *b) {
   bool calls = false, stores = false;
   VEC_EACH (user, b->body) {
@@ -203,7 +210,7 @@ bool bracket_tries_its_probes(bracket *b) {
 static bool shrinks(const bracket *loop, LLVMValueRef phi) {
   double next[2];
   for (int i = 0; i < 2; i++) {
-    bracket trial = {loop->m, loop->cfg, .header = loop->header};
+    bracket trial = {loop->m, loop->cfg, .header = loop->header, .inner = loop->inner};
     set_limit(&trial, phi, i + 1);
     next[i] = limit_of(&trial, bracket_next(loop, phi));
   }
@@ -212,7 +219,7 @@ static bool shrinks(const bracket *loop, LLVMValueRef phi) {
 
 // A compiler carries the difference that the loop's test computes into the next iteration.
 static bool is_difference(const bracket *loop, LLVMValueRef phi, value_list phis) {
-  bracket trial = {loop->m, loop->cfg, .header = loop->header};
+  bracket trial = {loop->m, loop->cfg, .header = loop->header, .inner = loop->inner};
   VEC_EACH (other, phis)
     if (other != phi)
       PREP_EACH (copy, bracket_originals(loop, other)) set_limit(&trial, copy, point);
@@ -222,7 +229,9 @@ static bool is_difference(const bracket *loop, LLVMValueRef phi, value_list phis
 static value_list those_that_stay(bracket *b, value_list phis, double limit) {
   value_list kept = {0};
   VEC_EACH (phi, phis)
-    if (limit_of(b, bracket_next(b, phi)) == limit) VEC_PUSH(b->m->p.pool, kept, phi);
+    if (limit_of(b, bracket_next(b, phi)) == limit &&
+        (bracket_block_of(b, phi) == b->header || limit_of_choice(b, phi, 0) == limit))
+      VEC_PUSH(b->m->p.pool, kept, phi);
   return kept;
 }
 
@@ -244,14 +253,16 @@ static bool may_stay(const bracket *b, LLVMValueRef phi) {
   return false;
 }
 
-// The branches between a phi and its dominator that stay within the loop.
-static void note_branches(bracket *b, const cfg_block *join) {
-  for (size_t i = join->dominator->order; join->entries > 1 && i < join->order; i++) {
-    const cfg_block *block = b->cfg->blocks.at[i];
-    if (block->loop == b->header && block->successors[1] && cfg_in_loop(block->successors[0], b->header) &&
-        cfg_in_loop(block->successors[1], b->header))
-      VEC_PUSH(b->m->p.pool, b->conditions, LLVMGetCondition(LLVMGetBasicBlockTerminator(block->llvm)));
-  }
+static void note_branch(bracket *b, const cfg_block *block) {
+  if (bracket_steps_in(b, block->loop) && block->successors[1] &&
+      cfg_in_loop(block->successors[0], b->header->loop) &&
+      cfg_in_loop(block->successors[1], b->header->loop))
+    VEC_PUSH(b->m->p.pool, b->conditions, LLVMGetCondition(LLVMGetBasicBlockTerminator(block->llvm)));
+}
+
+void bracket_note_branches(bracket *b, const cfg_block *join) {
+  for (size_t i = join->dominator->order; join->entries > 1 && i < join->order; i++)
+    note_branch(b, b->cfg->blocks.at[i]);
 }
 
 // Finds the probes and the conditions, and says whether a shrinking step has a part in the next positions.
@@ -271,8 +282,8 @@ static bool follow_updates(bracket *b) {
     unsigned first = 0;
     if (!ir_is_float(LLVMTypeOf(value)) || strcmp(bracket_math(value), "copysign") == 0)
       VEC_PUSH(b->m->p.pool, b->conditions, value);
-    if (!ir_is_float(LLVMTypeOf(value)) || (b->interpolates && !is_choice(value, &first))) continue;
-    if (LLVMIsAPHINode(value) && !is_carried(b, value)) note_branches(b, bracket_block_of(b, value));
+    if (!ir_is_float(LLVMTypeOf(value)) || (b->interpolates && !bracket_is_choice(value, &first))) continue;
+    if (LLVMIsAPHINode(value) && !is_carried(b, value)) bracket_note_branches(b, bracket_block_of(b, value));
     const int count = strcmp(bracket_math(value), "copysign") == 0 ? 1 : LLVMGetNumOperands(value);
     for (int i = 0; i < count; i++) VEC_PUSH(b->m->p.pool, pending, LLVMGetOperand(value, (unsigned)i));
   }
@@ -282,8 +293,35 @@ static bool follow_updates(bracket *b) {
 static bool has_computed_probe(const bracket *b) {
   unsigned first = 0;
   VEC_EACH (value, b->body)
-    if (map_get(&b->probes, value) && !is_choice(value, &first)) return true;
+    if (map_get(&b->probes, value) && !bracket_is_choice(value, &first)) return true;
   return false;
+}
+
+// The values that a position is made of, in this iteration and earlier ones.
+static map history_of(const bracket *b, LLVMValueRef phi) {
+  value_list pending = {0};
+  map seen = {0};
+  VEC_PUSH(b->m->p.pool, pending, phi);
+  VEC_EACH (value, pending)
+    if (bracket_holds(b, value) && ir_is_float(LLVMTypeOf(value)) && prep_is_new(&b->m->p, &seen, value))
+      for (int i = 0; i < LLVMGetNumOperands(value); i++)
+        VEC_PUSH(b->m->p.pool, pending, LLVMGetOperand(value, (unsigned)i));
+  return seen;
+}
+
+// One loop may run several searches side by side. This keeps the first.
+static void keep_one_search(bracket *b) {
+  if (b->positions.count < 2) return;
+  const map first = history_of(b, b->positions.at[0]);
+  value_list kept = {0};
+  VEC_EACH (phi, b->positions) {
+    const map own = history_of(b, phi);
+    bool meets = false;
+    VEC_EACH (other, b->positions) meets |= map_get(&first, other) && map_get(&own, other);
+    VEC_PUSH(b->m->p.pool, *(meets ? &kept : &b->others), phi);
+  }
+  b->positions = kept;
+  settle(b);
 }
 
 // It has two ends that take turns to move, or one that moves by a shrinking step.
@@ -293,8 +331,13 @@ static bool is_pure_bracket(bracket *b, value_list phis) {
     VEC_PUSH(b->m->p.pool, *(shrinks(b, phi) || is_difference(b, phi, phis) ? &widths : &b->positions), phi);
   b->widths = widths;
   settle(b);
+  keep_one_search(b);
   size_t ends = 0;
-  VEC_EACH (phi, b->positions) ends += may_stay(b, phi) || b->positions.count == 2;
+  VEC_EACH (phi, b->positions) ends += may_stay(b, phi) || b->positions.count == 2 || b->inner;
+  VEC_EACH (block, b->cfg->blocks)
+    if (b->inner && block->loop == b->inner && block->successors[1] &&
+        !(cfg_in_loop(block->successors[0], b->inner) && cfg_in_loop(block->successors[1], b->inner)))
+      note_branch(b, block);
   const bool has_width = follow_updates(b);
   return (has_width || ends >= 2) && b->conditions.count && has_computed_probe(b);
 }
@@ -311,8 +354,8 @@ static bool interpolates_from(bracket *b, LLVMValueRef end, value_list phis) {
   const value_list copies = bracket_originals(b, end);
   unsigned first = 0;
   VEC_EACH (computed, copies) {
-    if (is_choice(computed, &first)) continue;
-    *b = (bracket){b->m, b->cfg, b->header, b->body, .interpolates = true};
+    if (bracket_is_choice(computed, &first)) continue;
+    *b = (bracket){b->m, b->cfg, b->header, .body = b->body, .interpolates = true};
     map ends = {0};
     VEC_EACH (phi, phis)
       if (contains(bracket_originals(b, phi), computed) && prep_is_new(&b->m->p, &ends, phi))
@@ -329,8 +372,9 @@ static bool interpolates_from(bracket *b, LLVMValueRef end, value_list phis) {
 bool bracket_recognise(bracket *b) {
   enum { MOST_PHIS = 24 };
   value_list phis = {0};
-  PREP_EACH (phi, prep_phis(&b->m->p, b->header->llvm))
-    if (ir_is_float(LLVMTypeOf(phi))) VEC_PUSH(b->m->p.pool, phis, phi);
+  for (int i = 0; i < 1 + (b->inner != NULL); i++)
+    PREP_EACH (phi, prep_phis(&b->m->p, (i ? b->inner : b->header)->llvm))
+      if (ir_is_float(LLVMTypeOf(phi)) && !contains(b->done, phi)) VEC_PUSH(b->m->p.pool, phis, phi);
   if (!phis.count || phis.count > MOST_PHIS || !b->header->latch || b->header->entries != 1) return false;
   VEC_EACH (block, b->cfg->blocks)
     if (cfg_in_loop(block, b->header))
@@ -338,35 +382,6 @@ bool bracket_recognise(bracket *b) {
         VEC_PUSH(b->m->p.pool, b->body, instruction);
   if (is_pure_bracket(b, phis)) return true;
   VEC_EACH (phi, phis)
-    if (may_stay(b, phi) && interpolates_from(b, phi, phis)) return true;
+    if (!b->inner && may_stay(b, phi) && interpolates_from(b, phi, phis)) return true;
   return false;
-}
-
-// The body ends with the last choice of the last step. The last comparison stands for them all.
-void bracket_from_steps(bracket *b) {
-  preparer *p = &b->m->p;
-  VEC_EACH (step, b->steps) prep_is_new(p, &b->probes, step);
-  LLVMValueRef condition = NULL;
-  size_t length = 0;
-  for (LLVMValueRef next = b->steps.at[0]; next; next = LLVMGetNextInstruction(next)) {
-    VEC_PUSH(p->pool, b->body, next);
-    if (LLVMIsASelectInst(next) &&
-        (contains(b->steps, LLVMGetOperand(next, 1)) || contains(b->steps, LLVMGetOperand(next, 2)))) {
-      prep_is_new(p, &b->probes, next);
-      condition = LLVMGetOperand(next, 0);
-    } else if (map_get(&b->probes, next)) {
-      for (unsigned i = 0; i < 2; i++)
-        if (LLVMIsACallInst(LLVMGetOperand(next, i)) || is_sign(LLVMGetOperand(next, i)))
-          condition = LLVMGetOperand(next, i);
-    }
-    if (map_get(&b->probes, next)) length = b->body.count;
-  }
-  b->body.count = length;
-  VEC_EACH (member, b->body) {
-    prep_is_new(p, &b->members, member);
-    set_limit(b, member, map_get(&b->probes, member) ? point : NAN);
-  }
-  if (condition && LLVMIsASelectInst(condition) && ir_is_float(LLVMTypeOf(condition)))
-    condition = LLVMGetOperand(condition, 0);
-  if (condition) VEC_PUSH(p->pool, b->conditions, condition);
 }

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { PROGRESS_WORDS = 4 }; // see ad/models/brackets.c
+enum { PROGRESS_WORDS = 6 }; // see ad/models/brackets.c
 
 typedef struct {
   bracket *b;
@@ -39,15 +39,10 @@ static LLVMValueRef get(const corrector *c, LLVMValueRef variable) {
   return LLVMBuildLoad2(c->p->builder, c->real, variable, "");
 }
 
-static void move_after(preparer *p, LLVMValueRef instruction) {
+static LLVMValueRef place_after(LLVMValueRef instruction) {
   do instruction = LLVMGetNextInstruction(instruction);
   while (LLVMIsAPHINode(instruction));
-  prep_before(p, instruction);
-}
-
-static void note_move(const corrector *c, LLVMValueRef move, LLVMValueRef drift, LLVMValueRef position) {
-  prep_call_named(c->p, "adjit_bracket_note", LLVMVoidTypeInContext(c->p->context),
-                  (LLVMValueRef[]){c->progress, move, drift, widened(c, position)}, 4);
+  return instruction;
 }
 
 static void note_iteration(const corrector *c) {
@@ -64,26 +59,42 @@ static void note_iteration(const corrector *c) {
   VEC_EACH (stride, b->strides)
     if (bracket_always_runs(b, stride))
       move = LLVMBuildFAdd(builder, move, size_of(c, widened(c, stride)), "");
-  note_move(c, move, drift, b->positions.at[0]);
+  prep_call_named(c->p, "adjit_bracket_note", LLVMVoidTypeInContext(c->p->context),
+                  (LLVMValueRef[]){c->progress, move, drift, widened(c, b->positions.at[0])}, 4);
+}
+
+// Without a solution there is no argument that the function is known to take, unless it only does arithmetic.
+static bool takes_anything(const bracket *b, const bracket_slice *s) {
+  VEC_EACH (member, b->body)
+    if (map_get(&s->members, member) && !*bracket_math(member) &&
+        (LLVMIsALoadInst(member) || LLVMIsACallInst(member) || !ir_is_float(LLVMTypeOf(member))))
+      return false;
+  return true;
+}
+
+// A search may hit its root with one of the first steps, which are constants.
+static void note_early_exit(const corrector *c) {
+  prep_before(c->p, place_after(c->b->exit));
+  LLVMValueRef last = get(c, c->last_probe),
+               is_unset = LLVMBuildFCmp(c->p->builder, LLVMRealUNO, last, last, "");
+  LLVMBuildStore(c->p->builder, LLVMBuildSelect(c->p->builder, is_unset, widened(c, c->b->exit), last, ""),
+                 c->last_probe);
 }
 
 static void note_progress(corrector *c) {
-  const value_list steps = c->b->steps;
-  LLVMTypeRef words[PROGRESS_WORDS] = {c->real, c->real, c->p->i64, c->p->i64};
-  c->progress =
-      new_variable(c, LLVMConstNull(LLVMStructTypeInContext(c->p->context, words, PROGRESS_WORDS, false)));
+  const bracket *b = c->b;
+  c->progress = new_variable(c, LLVMConstNull(LLVMArrayType2(c->p->i64, PROGRESS_WORDS)));
   c->last_probe = new_variable(c, LLVMConstReal(c->real, NAN));
-  VEC_EACH (probe, c->b->body) {
-    if (!map_get(&c->b->probes, probe) || LLVMIsAPHINode(probe) || LLVMIsASelectInst(probe)) continue;
-    move_after(c->p, probe);
+  VEC_EACH (probe, b->body) {
+    if (!map_get(&b->probes, probe) || LLVMIsAPHINode(probe) || LLVMIsASelectInst(probe)) continue;
+    prep_before(c->p, place_after(probe));
+    if (b->start || b->inner)
+      prep_call_named(c->p, "adjit_bracket_try", LLVMVoidTypeInContext(c->p->context),
+                      (LLVMValueRef[]){c->progress, widened(c, probe), get(c, c->last_probe)}, 3);
     LLVMBuildStore(c->p->builder, widened(c, probe), c->last_probe);
   }
-  if (!steps.count) note_iteration(c);
-  for (size_t i = 1; i < steps.count; i++) {
-    move_after(c->p, steps.at[i]);
-    LLVMValueRef change = widened(c, LLVMBuildFSub(c->p->builder, steps.at[i], steps.at[i - 1], ""));
-    note_move(c, size_of(c, change), change, steps.at[i]);
-  }
+  if (!b->start && !b->inner) note_iteration(c);
+  if (b->exit && takes_anything(b, &c->equation.function)) note_early_exit(c);
 }
 
 // The sum of all that the loop compares is active if any of it is. Nothing needs its value.
@@ -225,10 +236,8 @@ static void correct_exit(const corrector *c, LLVMValueRef exit, results all) {
 static value_list exits_of(const bracket *b) {
   value_list exits = {0};
   map seen = {0};
-  if (b->steps.count) VEC_PUSH(b->m->p.pool, exits, LLVMGetNextInstruction(b->body.at[b->body.count - 1]));
   VEC_EACH (block, b->cfg->blocks)
-    for (unsigned i = 0; !b->steps.count && cfg_in_loop(block, b->header) && i < block->successor_count;
-         i++) {
+    for (unsigned i = 0; cfg_in_loop(block, b->header) && i < block->successor_count; i++) {
       cfg_block *to = block->successors[i];
       if (cfg_in_loop(to, b->header) || !to->returns || !prep_is_new(&b->m->p, &seen, to)) continue;
       LLVMValueRef first = LLVMGetFirstInstruction(to->llvm);
@@ -246,8 +255,8 @@ static result result_in(const corrector *c, LLVMValueRef holder, LLVMValueRef ex
   result r = {holder, holder, exit, .role = UNRELATED};
   PREP_EACH (user, value_users(c->p->pool, holder))
     if (!bracket_holds(c->b, user)) VEC_PUSH(c->p->pool, r.users, user);
-  if (r.users.count && !LLVMIsAPHINode(holder)) r.role = role_of(c, holder);
-  for (unsigned i = 0; LLVMIsAPHINode(holder) && r.role != POSITION && i < LLVMCountIncoming(holder); i++)
+  if (r.users.count && c->b->start) r.role = role_of(c, holder);
+  for (unsigned i = 0; !c->b->start && r.role != POSITION && i < LLVMCountIncoming(holder); i++)
     if (role_of(c, LLVMGetIncomingValue(holder, i)) != UNRELATED)
       r.role = role_of(c, r.inner = LLVMGetIncomingValue(holder, i));
   return r;
@@ -256,7 +265,7 @@ static result result_in(const corrector *c, LLVMValueRef holder, LLVMValueRef ex
 static results results_of(const corrector *c, value_list exits) {
   results all = {0};
   VEC_EACH (exit, exits)
-    PREP_EACH (holder, c->b->steps.count ? c->b->body : prep_phis(c->p, LLVMGetInstructionParent(exit))) {
+    PREP_EACH (holder, prep_phis(c->p, LLVMGetInstructionParent(exit))) {
       const result r = result_in(c, holder, exit);
       if (r.role != UNRELATED) VEC_PUSH(c->p->pool, all, r);
     }
@@ -269,7 +278,19 @@ static results results_of(const corrector *c, value_list exits) {
   return all;
 }
 
-// Without a solution there is no argument that the function is known to take.
+// Each has an exit of its own, unless it is one of a block's phis.
+static results results_of_unrolled(const corrector *c, value_list *exits) {
+  results all = {0};
+  VEC_EACH (holder, c->b->body) {
+    const result r = result_in(c, holder, NULL);
+    if (r.role == UNRELATED) continue;
+    VEC_PUSH(c->p->pool, all, r);
+    LLVMValueRef exit = all.at[all.count - 1].exit = place_after(holder);
+    if (!exits->count || exits->at[exits->count - 1] != exit) VEC_PUSH(c->p->pool, *exits, exit);
+  }
+  return all;
+}
+
 static LLVMValueRef only_if_found(const corrector *c, LLVMValueRef function) {
   LLVMTypeRef types[] = {c->real, c->p->pointer, c->bit};
   LLVMValueRef wrapper =
@@ -302,8 +323,8 @@ static void explain(const corrector *c, LLVMValueRef where) {
 // All that reads the loop comes before any change to it.
 bool bracket_correct(bracket *b) {
   corrector c = {b, &b->m->p, b->m->ad.f64, b->m->ad.i1, .equation = bracket_guess_equation(b)};
-  const value_list exits = exits_of(b);
-  const results all = results_of(&c, exits);
+  value_list exits = b->start ? (value_list){0} : exits_of(b);
+  const results all = b->start ? results_of_unrolled(&c, &exits) : results_of(&c, exits);
   value_list holders = {0};
   VEC_EACH (r, all)
     if (r.role == POSITION) VEC_PUSH(c.p->pool, holders, r.holder);
@@ -324,66 +345,4 @@ bool bracket_correct(bracket *b) {
   note_progress(&c);
   VEC_EACH (exit, exits) correct_exit(&c, exit, all);
   return true;
-}
-
-static bool holds_floats_in_lanes(LLVMValueRef value) {
-  return prep_lane_count(LLVMTypeOf(value)) > 1 && ir_is_float(value_lane_type(LLVMTypeOf(value)));
-}
-
-static bool compares_floats(const bracket *b) {
-  VEC_EACH (block, b->cfg->blocks)
-    if (block->loop == b->header)
-      PREP_EACH (instruction, prep_block_instructions(&b->m->p, block->llvm))
-        if (LLVMIsAFCmpInst(instruction)) return true;
-  return false;
-}
-
-// A compiler may have paired two ends in a vector, or the function's values at two probes.
-static bool hides_in_vectors(bracket b) {
-  if (!compares_floats(&b)) return false;
-  PREP_EACH (phi, prep_phis(&b.m->p, b.header->llvm)) {
-    LLVMValueRef next = bracket_next(&b, phi);
-    if (holds_floats_in_lanes(phi) && (LLVMIsASelectInst(next) || LLVMIsAPHINode(next) ||
-                                       LLVMIsAInsertElementInst(next) || LLVMIsAShuffleVectorInst(next)))
-      return true;
-  }
-  if (!bracket_recognise(&b)) return false;
-  VEC_EACH (instruction, b.body)
-    if (holds_floats_in_lanes(instruction)) return true;
-  return false;
-}
-
-static cfg_graph scalar_graph(marking *m, LLVMValueRef function) {
-  const cfg_graph cfg = cfg_read(m->p.pool, function);
-  if (cfg.irreducible) return cfg;
-  cfg_follow_paths(m->p.pool, &cfg);
-  VEC_EACH (block, cfg.blocks) {
-    if (block->loop != block || !block->latch || !hides_in_vectors((bracket){m, &cfg, .header = block}))
-      continue;
-    prep_run(&m->p, function, "scalarizer,instsimplify,adce,loop-simplify,lcssa");
-    const cfg_graph changed = cfg_read(m->p.pool, function);
-    cfg_follow_paths(m->p.pool, &changed);
-    return changed;
-  }
-  return cfg;
-}
-
-// Inner loops come first. No block is added, so the graph stays true.
-static bool correct_function(marking *m, LLVMValueRef function) {
-  const cfg_graph cfg = scalar_graph(m, function);
-  if (cfg.irreducible) return false;
-  bool changed = bracket_correct_means(m, &cfg);
-  for (size_t i = cfg.blocks.count; i-- > 0;) {
-    bracket b = {m, &cfg, .header = cfg.blocks.at[i]};
-    if (b.header->loop == b.header && bracket_recognise(&b)) changed |= bracket_correct(&b);
-  }
-  return changed;
-}
-
-bool solver_correct_brackets(ad_context *ad) {
-  marking m = mark_start(ad->pool, ad->module);
-  m.ad.request = ad->request;
-  bool changed = false;
-  PREP_EACH (function, ad_differentiated_bodies(ad)) changed |= correct_function(&m, function);
-  return changed;
 }

@@ -48,7 +48,10 @@ static bool may_feed(bracket *b, LLVMValueRef writer, LLVMValueRef reader) {
 }
 
 static bool may_join(bracket *b, LLVMValueRef instruction) {
-  if (LLVMIsAPHINode(instruction)) return bracket_block_of(b, instruction) != b->header;
+  if (LLVMIsAPHINode(instruction))
+    return !bracket_is_header(b, bracket_block_of(b, instruction)) &&
+           !map_get(&b->decisions, LLVMGetInstructionParent(instruction));
+  if (LLVMIsASelectInst(instruction)) return !map_get(&b->decisions, LLVMGetOperand(instruction, 0));
   if (!is_repeatable(b->m, instruction, 0)) return false;
   if (!LLVMIsALoadInst(instruction) && (!LLVMIsACallInst(instruction) || *bracket_math(instruction)))
     return true;
@@ -57,7 +60,7 @@ static bool may_join(bracket *b, LLVMValueRef instruction) {
   return true;
 }
 
-static cfg_block *common_dominator(cfg_block *a, cfg_block *b) {
+cfg_block *bracket_common_dominator(cfg_block *a, cfg_block *b) {
   while (a != b) *(a->order > b->order ? &a : &b) = (a->order > b->order ? a : b)->dominator;
   return a;
 }
@@ -74,14 +77,15 @@ static cfg_block *last_block(const bracket *b, const bracket_slice *s) {
 
 static bool stays_within(const bracket *b, const bracket_slice *s, const cfg_block *from, unsigned side) {
   const cfg_block *to = from->successors[side];
-  return from != last_block(b, s) && to && to != b->header && map_get(&s->blocks, to);
+  return from != last_block(b, s) && to && !bracket_is_header(b, to) && map_get(&s->blocks, to);
 }
 
 // Widens the slice's blocks to all that lie between a phi's dominator and the end, and lists their
 // conditions.
 static void add_control(bracket *b, bracket_slice *s, LLVMValueRef phi, value_list *pending) {
-  cfg_block *last = last_block(b, s), *start = common_dominator(bracket_block_of(b, phi)->dominator, last);
-  while (start->loop != b->header) start = start->dominator;
+  cfg_block *last = last_block(b, s),
+            *start = bracket_common_dominator(bracket_block_of(b, phi)->dominator, last);
+  while (!bracket_steps_in(b, start->loop)) start = start->dominator;
   cfg_blocks blocks = {0};
   map seen = {0};
   VEC_PUSH(b->m->p.pool, blocks, last);
@@ -101,8 +105,7 @@ bracket_slice bracket_slice_of(bracket *b, LLVMValueRef value, LLVMValueRef offs
   const bracket_slice none = {0};
   value_list pending = {0};
   map seen = {0};
-  if (!ir_is_float(LLVMTypeOf(value)) || (!b->steps.count && last_block(b, &s)->loop != b->header))
-    return none;
+  if (!ir_is_float(LLVMTypeOf(value)) || !bracket_steps_in(b, last_block(b, &s)->loop)) return none;
   VEC_PUSH(b->m->p.pool, pending, value);
   VEC_PUSH(b->m->p.pool, pending, offset ? offset : value);
   VEC_EACH (next, pending) {

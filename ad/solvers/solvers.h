@@ -46,7 +46,7 @@ typedef struct {
 #define SOLVER_HOOK "site."
 void solver_instantiate(marking *, ad_request *, const solver_site *, solver_plan);
 
-// correct.c: puts markers after the loops that narrow a bracket, in prepared code. Says whether there are
+// find.c: puts markers after the loops that narrow a bracket, in prepared code. Says whether there are
 // any.
 bool solver_correct_brackets(ad_context *);
 

@@ -103,6 +103,100 @@ TEST(so_does_its_second_derivative) {
   assert_close(curvature, -1 / (point * point));
 }
 
+// Each finds the cube root of p, and a compiler leaves no plain loop of it.
+static const char reshaped[] = SOURCE(
+    static const double ratio = 0.6180339887498949; static double excess(double x, double p) {
+      return x * x * x - p;
+    } static double valley(double x, double p) { return (x * x * x / 4 - p) * x; }
+
+    double sixteen_steps(double p) {
+      double low = 0, high = 4;
+      for (int i = 0; i < 16; i++) *(excess((low + high) / 2, p) < 0 ? &low : &high) = (low + high) / 2;
+      return low;
+    } double with_exits(double p) {
+      double low = 0, high = 4, x = 0;
+      _Pragma("unroll") for (int i = 0; i < 18; i++) {
+        const double value = excess(x = low + (high - low) / 2, p);
+        if (value == 0) break;
+        if (value < 0)
+          low = x;
+        else
+          high = x;
+      }
+      return x;
+    } double halving(double p) {
+      double x = 0, step = p + 2;
+      _Pragma("unroll") for (int i = 0; i < 18; i++) x -= copysign(step /= 2, excess(x, p));
+      return x;
+    } double golden_section(double p) {
+      double a = 0, b = 3, c = b - ratio * b, d = ratio * b, at_c = valley(c, p), at_d = valley(d, p);
+      _Pragma("unroll") for (int i = 0; i < 22; i++) if (at_c < at_d) b = d, d = c, at_d = at_c,
+                                                                      at_c =
+                                                                          valley(c = b - ratio * (b - a), p);
+      else a = c, c = d, at_c = at_d, at_d = valley(d = a + ratio * (b - a), p);
+      return (a + b) / 2;
+    } double in_thirds(double p) {
+      double a = 0, b = 3;
+      _Pragma("unroll") for (int i = 0; i < 26; i++) {
+        const double c = a + (b - a) / 3, d = b - (b - a) / 3;
+        if (valley(c, p) < valley(d, p))
+          b = d;
+        else
+          a = c;
+      }
+      return a;
+    } double in_vectors(double p) {
+      typedef double pair __attribute__((vector_size(16)));
+      double a = 0, b = 3;
+      while (b - a > 1e-7) {
+        const pair x = a * (pair){ratio, 1 - ratio} + b * (pair){1 - ratio, ratio},
+                   y = (x * x * x / 4 - p) * x;
+        if (y[0] < y[1])
+          b = x[1];
+        else
+          a = x[0];
+      }
+      return a;
+    } double as_two_loops(double p) {
+      double low = 0, high = 4, x = 0;
+      for (;; high = x)
+        for (; excess(x = (low + high) / 2, p) < 0 || high - low < 1e-9; low = x)
+          if (high - low < 1e-9) return x;
+    } double side_by_side(double p) {
+      double low = 0, high = 4, left = 0, right = 9;
+      while (high - low > 1e-9) {
+        const double x = (low + high) / 2, twice = (left + right) / 2;
+        if (excess(x, p) < 0)
+          low = x;
+        else
+          high = x;
+        if (excess(twice, 8 * p) < 0)
+          left = twice;
+        else
+          right = twice;
+      }
+      return left - low;
+    } double walk(double p) {
+      double x = p / 4;
+      _Pragma("unroll") for (int i = 0; i < 20; i++) x += x < p ? 0.25 : -0.25;
+      return x;
+    });
+
+TEST(so_does_a_search_that_a_compiler_has_reshaped) {
+  static const char *const functions[] = {"sixteen_steps", "with_exits", "halving",      "golden_section",
+                                          "in_thirds",     "in_vectors", "as_two_loops", "side_by_side"};
+  static const char *const flags[] = {"-O2", "-O3 -ffast-math"};
+  for (size_t level = 0; level < COUNT(flags); level++)
+    for (size_t i = 0; i < COUNT(functions); i++)
+      assert_within(slope_at(quick(program_with(reshaped, flags[level]), functions[i], reverse), point),
+                    cbrt(point) / (3 * point), 1e-3);
+  assert_close(slope_at(quick(program_with(reshaped, "-O2"), "with_exits", reverse), 8), 1.0 / 12);
+}
+
+TEST(unrolled_steps_that_dont_shrink_keep_their_own_derivative) {
+  assert_close(slope_at(quick(program_with(reshaped, "-O2"), "walk", reverse), 2), 0.25);
+}
+
 // `logged` has an effect, so adjit can't call it again for a residual.
 static const char others[] = SOURCE(
     int steps = 60; double highest = 8, history[64]; double logged(double x, int i) {
@@ -164,9 +258,9 @@ static const char others[] = SOURCE(
       return ends[0];
     } double unrolled(double p) {
       double low = 0, high = 8;
-      _Pragma("unroll") for (int i = 0; i < 40; i++) {
+      _Pragma("unroll") for (int i = 0; i < 20; i++) {
         const double middle = (low + high) / 2;
-        if (middle * middle < p)
+        if (logged(middle, i) < p)
           low = middle;
         else
           high = middle;
@@ -174,13 +268,8 @@ static const char others[] = SOURCE(
       return low;
     });
 
-TEST(a_loop_that_was_unrolled_gets_its_derivative_too) {
-  assert_within(slope_at(quick(program_with(others, "-O2 -g"), "unrolled", reverse), point),
-                0.5 / sqrt(point), 1e-9);
-}
-
 TEST(a_closed_bracket_without_an_equation_fails_with_the_remedy) {
-  static const char *const functions[] = {"search", "at_a_jump", "ends_in_memory"};
+  static const char *const functions[] = {"search", "at_a_jump", "ends_in_memory", "unrolled"};
   adjit_program *program = program_with(others, "-O2 -g");
   for (size_t i = 0; i < COUNT(functions); i++) {
     double dp = 1, dy = 0;
