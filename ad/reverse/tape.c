@@ -6,12 +6,13 @@
 
 // With more residuals than this, or with loops inside, an iteration's residuals are kept together. Otherwise
 // each has an array of its own, which vectorises.
-enum { MAX_ARRAYS = 32, LINK_BYTES = 8, MAX_JOINS = 24 };
+enum { MAX_ARRAYS = 32, LINK_BYTES = 8, MAX_JOINS = 24, LARGE_ARM_BYTES = 96 };
 
 typedef struct {
   ir_list values;
   int64_t bytes;
   bool has_loops;
+  bool sheds_arms; // a large arm of a branch takes a block of its own, and so costs nothing unless it runs
 } scope;
 
 typedef struct {
@@ -22,6 +23,8 @@ typedef struct {
 
 static void lay_out_loop(taper *, ir_inst *loop);
 
+static void gather_arm(taper *, ir_region *arm, scope *);
+
 static void gather(taper *t, ir_region *region, scope *s) {
   if (!region->counterpart) return;
   IR_EACH (inst, region)
@@ -30,14 +33,12 @@ static void gather(taper *t, ir_region *region, scope *s) {
     if (inst->flags & IR_STORED) VEC_PUSH(t->ad->pool, s->values, inst);
     s->has_loops |= inst->op == IR_LOOP || inst->op == IR_CALL;
     for (int i = 0; i < 2 && inst->op == IR_IF && !(inst->region_flags & IR_REPLAYED); i++)
-      gather(t, inst->regions[i], s);
+      gather_arm(t, inst->regions[i], s);
   }
 }
 
 // The largest come first, so that all are aligned.
-static scope scope_of(taper *t, ir_region *region) {
-  scope found = {0};
-  gather(t, region, &found);
+static scope sort(const taper *t, scope found) {
   scope sorted = {.has_loops = found.has_loops};
   int64_t alignment = 1;
   for (int64_t wanted = 16; wanted; wanted /= 2)
@@ -50,6 +51,12 @@ static scope scope_of(taper *t, ir_region *region) {
     }
   sorted.bytes = (sorted.bytes + alignment - 1) & -alignment;
   return sorted;
+}
+
+static scope scope_of(taper *t, ir_region *region, bool sheds_arms) {
+  scope found = {.sheds_arms = sheds_arms && !t->ad->request->map && !t->ad->has_later_order};
+  gather(t, region, &found);
+  return sort(t, found);
 }
 
 static ir_space space_of(const ir_inst *residual) { return (ir_space){residual, false}; }
@@ -88,6 +95,28 @@ static void store_together(taper *t, const scope *s, ir_inst *base, ir_inst *ind
 }
 
 static ir_inst *allocate(ad_context *ad, ir_inst *bytes) { return IR_EMIT(ad, IR_ARENA, ad->pointer, bytes); }
+
+static void gather_arm(taper *t, ir_region *arm, scope *s) {
+  const size_t before = s->values.count;
+  gather(t, arm, s);
+  if (!s->sheds_arms || s->values.count == before) return;
+  const scope own =
+      sort(t, (scope){.values = {.at = s->values.at + before, .count = s->values.count - before}});
+  if (own.bytes < LARGE_ARM_BYTES) return;
+  ir_before(t->ad, arm->first);
+  ir_inst *block = allocate(t->ad, ir_i64(t->ad, own.bytes));
+  block->flags |= IR_STORED;
+  store_together(t, &own, block, NULL);
+  s->values.count = before;
+  VEC_PUSH(t->ad->pool, s->values, block);
+}
+
+// Such a loop never runs as SIMD lanes, which need all their iterations to take the same blocks.
+static bool calls_derivative(const ir_inst *loop) {
+  IR_WALK (inst, loop->regions[0])
+    if (inst->op == IR_CALL) return true;
+  return false;
+}
 
 // Within a loop that is replayed in place, the tape is short and still in the cache.
 static bool is_one_of_a_run(const ir_inst *loop) {
@@ -161,7 +190,7 @@ static void lay_out_records(taper *t, ir_inst *loop, scope *s) {
 }
 
 static void lay_out_loop(taper *t, ir_inst *loop) {
-  scope s = scope_of(t, loop->regions[0]);
+  scope s = scope_of(t, loop->regions[0], calls_derivative(loop));
   ir_set_note(&t->copies, ir_index(loop), ir_index(loop->regions[0]->counterpart->owner));
   if (s.values.count && loop->count) lay_out_block(t, loop, &s);
   if (s.values.count && !loop->count) lay_out_records(t, loop, &s);
@@ -176,7 +205,7 @@ static bool is_deep_in(const ir_inst *value, const ir_region *region) {
 // A variable gets a phi at the end of each branch around it, so those of a deep nest go on the tape instead.
 static void keep_in_variables(taper *t, ir_region *region) {
   ad_context *ad = t->ad;
-  const scope s = scope_of(t, region);
+  const scope s = scope_of(t, region, false);
   scope deep = {0};
   VEC_EACH (value, s.values) {
     if (is_deep_in(value, region)) {
@@ -210,7 +239,7 @@ static void lay_out_fused(taper *t, ir_region *region) {
 
 static void lay_out_frame(taper *t, ir_function *function) {
   ad_context *ad = t->ad;
-  const scope s = scope_of(t, &function->body);
+  const scope s = scope_of(t, &function->body, true);
   ir_before(ad, function->body.first);
   ir_inst *frame = s.bytes ? allocate(ad, ir_i64(ad, s.bytes)) : ir_zero(ad, ad->pointer);
   if (s.bytes) ir_set_note(&t->copies, frame, function->replay->parameters.at[0]);
