@@ -86,7 +86,7 @@ void ad_lift_callee(ad_context *ad, ir_inst *call, bool is_inactive) {
               value_name(callee));
   if (is_inactive) map_put(ad->pool, &ad->memory->inactive, callee, callee);
   call->kind = AD_CALLS_DEFINED;
-  call->callee = ad_lift(ad, callee);
+  call->callee = is_inactive ? ad_lift(ad, callee) : ad_lift_variant(ad, call);
   ad->memory->graph.changed = true;
 }
 

@@ -27,6 +27,7 @@ typedef struct ad_memory {
   const ad_cause *globals_cause; // of the first active number in a variable
   bool needs_kinds;              // see ad/linearise/kinds.c
   map inactive, writes;          // see ad/memory/inactive.c
+  map variants;                  // see ad/memory/variants.c
   map scratch;                   // the Const parameters that lead to scratch memory
   map extensions;                // from a call to the ad_extension that matched it
   map states;                    // from an ad_extension to whatever it keeps for the later passes
@@ -82,6 +83,7 @@ void ad_constrain_scrambling(ad_context *, ir_inst *binary);
 bool ad_may_decode(ad_context *, ir_inst *binary); // an address that was scrambled
 void ad_constrain_opaque(ad_context *, ir_inst *);
 void ad_lift_callee(ad_context *, ir_inst *call, bool is_inactive);
+ir_function *ad_lift_variant(ad_context *, const ir_inst *call);
 // What an inactive function calls is inactive too. Null elsewhere, and for a function whose own row serves.
 const ad_external *ad_row_within_inactive(const ad_context *, LLVMValueRef callee);
 void ad_constrain_trusted(ad_context *, ir_inst *call);

@@ -117,7 +117,8 @@ typedef struct {
 } orderer;
 
 static void add_function(orderer *o, ir_function *function) {
-  if (!function || map_get(&o->teams->functions, function->origin)) return;
+  if (!function || map_get(&o->teams->functions, function)) return;
+  map_put(o->ad->pool, &o->teams->functions, function, function); // an origin may have several
   map_put(o->ad->pool, &o->teams->functions, function->origin, function);
   VEC_PUSH(o->ad->pool, o->functions, function);
 }
