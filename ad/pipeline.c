@@ -2,6 +2,7 @@
 #include "ad/pipeline.h"
 
 #include "ad/ad.h"
+#include "ad/checkpoints/checkpoints.h"
 #include "ad/checks/arguments.h"
 #include "ad/enzyme/markers.h"
 #include "ad/explain/explain.h"
@@ -21,7 +22,6 @@
 #include "ad/optimise/simplify.h"
 #include "ad/points/points.h"
 #include "ad/prepare/prepare.h"
-#include "ad/reverse/checkpoint.h"
 #include "ad/reverse/fuse.h"
 #include "ad/reverse/reverse.h"
 #include "ad/solvers/solvers.h"
@@ -146,7 +146,7 @@ static const pass passes[] = {
   {"plan-pairs", .run = ad_plan_pairs, .modes = REVERSE, .last_order = true, .not_in_maps = true, .option = "pairs",
    .does = "sets apart the iterations that a loop and its later replay will both run as SIMD lanes"},
   {"plan-checkpoints", .run = ad_plan_checkpoints, .modes = WITH_REPLAY, .last_order = true,
-   .does = "under a limit on the tape, marks the loops to replay from snapshots"},
+   .does = "under a limit on the tape, has long loops replayed from snapshots"},
   {"reuse-shadows", .run = ad_reuse_shadows, .modes = REVERSE, .last_order = true, .not_in_maps = true,
    .option = "reuse", .does = "gives a block the shadow of the last one that had its address"},
   {"find-updates", .run = ad_find_updates, .modes = REVERSE,

@@ -20,12 +20,14 @@ typedef struct ad_accumulator {
 // Any member may be null.
 typedef struct ad_extension {
   // Null unless the call is its own. The callee is null for a call through a pointer. The first extension to
-  // give a row gets the next three calls, each after the pass has done what the row says.
+  // give a row gets the next four calls, each after the pass has done what the row says.
   const ad_external *(*match)(ad_context *, const ir_inst *call, LLVMValueRef callee);
   void (*constrain)(ad_context *, ir_inst *call); // adds to the memory analysis, again until nothing changes
   void (*check)(ad_context *, ir_inst *call);     // refuses, once it is known what has shadows
   void (*linearise)(ad_context *,
                     ir_inst *call); // emits the forward derivative; the cursor is after the results
+  // Emits, before the call, what tells the checkpoints' runtime of the bytes that it will overwrite.
+  void (*save_outputs)(ad_context *, ir_inst *call);
 
   // For one that changes what a tangent is. It may linearise any instruction itself, and says whether it did.
   bool (*intercept)(ad_context *, ir_inst *);

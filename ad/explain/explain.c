@@ -120,7 +120,7 @@ static LLVMValueRef origin_of_loop(const ad_context *ad, const ir_inst *loop) {
 
 static const char *manner_of(const ad_context *ad, const ir_inst *loop) {
   if (loop->region_flags & IR_CHECKPOINTED)
-    return "replayed from snapshots, so the tape holds those and one step";
+    return "replayed from snapshots, if its tape would pass the limit";
   if (loop->fusion && loop->parent->owner && loop->parent->owner->region_flags & IR_DEFERRED)
     return "run again by the replay, so the tape holds one iteration";
   if (loop->fusion) return "each iteration is replayed at once, so the tape holds only that one";

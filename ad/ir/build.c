@@ -44,6 +44,14 @@ ir_inst *ir_constant(ad_context *ad, LLVMValueRef value) {
   return inst;
 }
 
+ir_inst *ir_address_of(ad_context *ad, ir_function *function, bool of_replay) {
+  ir_inst *address = make(ad, IR_CONSTANT, ad->pointer, 0, NULL);
+  address->origin = function->origin;
+  address->callee = function;
+  address->index = of_replay;
+  return address;
+}
+
 ir_inst *ir_zero(ad_context *ad, LLVMTypeRef type) { return ir_constant(ad, LLVMConstNull(type)); }
 ir_inst *ir_i64(ad_context *ad, int64_t value) { return ir_integer(ad, ad->i64, value); }
 ir_inst *ir_bool(ad_context *ad, bool value) { return ir_integer(ad, ad->i1, value); }

@@ -115,7 +115,7 @@ bool ir_has_linear(const ir_inst *inst) {
   for (int i = 0; i < 2 && inst->regions[i]; i++)
     IR_EACH (inner, inst->regions[i])
       if (ir_has_linear(inner)) return true;
-  return inst->linear || inst->op == IR_CALL;
+  return inst->linear || (inst->op == IR_CALL && !inst->callee->is_untaped);
 }
 
 bool ir_can_move(const ir_inst *inst) {

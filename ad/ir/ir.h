@@ -119,10 +119,13 @@ struct ir_function {
   bool is_active; // in the derivative; other functions are called as they are
   ir_function *replay;
   bool is_replay;
+  bool is_untaped; // a copy without linear operations, which has no replay
   LLVMValueRef lowered;
 };
 
-static inline bool ir_is_differentiated(const ir_function *f) { return f->is_active && !f->is_replay; }
+static inline bool ir_is_differentiated(const ir_function *f) {
+  return f->is_active && !f->is_replay && !f->is_untaped;
+}
 
 typedef struct {
   ir_region *region;
@@ -273,6 +276,7 @@ ir_inst *ir_clone(ad_context *, const ir_inst *); // without its regions, and wi
 
 // For arithmetic on floats, see ad_emit_math in ad/linearise/formula.h.
 ir_inst *ir_constant(ad_context *, LLVMValueRef);
+ir_inst *ir_address_of(ad_context *, ir_function *, bool of_replay); // a constant
 ir_inst *ir_zero(ad_context *, LLVMTypeRef);
 ir_inst *ir_integer(ad_context *, LLVMTypeRef, int64_t);
 ir_inst *ir_i64(ad_context *, int64_t);

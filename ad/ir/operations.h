@@ -56,7 +56,7 @@ typedef struct {
 // A word in backquotes is the member of ir_inst that completes the operation.
 // clang-format off
 #define IR_OPERATIONS(X) \
-  /* `origin`. It belongs to no region. */ \
+  /* `origin`, or the address of `callee` or, if `index` is 1, of its replay. It belongs to no region. */ \
   X(CONSTANT,  IR_VALUE) \
   X(PARAMETER, IR_ANYTHING, .traits = IR_EFFECT) \
   /* The iteration, from 0, of the loop whose body it opens. */ \

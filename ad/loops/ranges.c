@@ -27,7 +27,7 @@ static ir_inst *add_multiple(ad_context *ad, ad_ahead *ahead, ir_inst *sum, cons
              : sum;
 }
 
-static ir_inst *stride_in(ad_context *ad, ad_ahead *ahead, const ad_affine *form, const ir_inst *loop) {
+ir_inst *ad_emit_stride(ad_context *ad, ad_ahead *ahead, const ad_affine *form, const ir_inst *loop) {
   ir_inst *stride = ir_i64(ad, 0);
   for (const ad_term *t = form->terms; t < form->terms + form->count; t++)
     if (t->loop == loop) stride = add_multiple(ad, ahead, stride, t, t->factor);
@@ -53,7 +53,7 @@ static ir_inst *magnitude(ad_context *ad, ir_inst *value) {
 }
 
 static void extend_over(ad_context *ad, ad_ahead *ahead, ad_range *r, const ir_inst *loop) {
-  ir_inst *zero = ir_i64(ad, 0), *stride = stride_in(ad, ahead, &r->address, loop);
+  ir_inst *zero = ir_i64(ad, 0), *stride = ad_emit_stride(ad, ahead, &r->address, loop);
   ir_inst *span = span_of(ad, ahead, loop, stride), *downwards = is_negative(ad, stride);
   r->low = ir_binary(ad, LLVMAdd, ir_select(ad, downwards, span, zero), r->low);
   r->high = ir_binary(ad, LLVMAdd, ir_select(ad, downwards, zero, span), r->high);
@@ -114,7 +114,7 @@ ir_inst *ad_test_iterations_apart(ad_context *ad, ad_ahead *ahead, const ad_acce
   // Or the first iteration's ranges are so near each other that one stride takes either past the other.
   const ad_range own = range_of_first_iteration(ad, ahead, a), other = range_of_first_iteration(ad, ahead, b);
   ir_inst *gap = distance(ad, ahead, &a->address, &b->address),
-          *stride = magnitude(ad, stride_in(ad, ahead, &a->address, a->nest));
+          *stride = magnitude(ad, ad_emit_stride(ad, ahead, &a->address, a->nest));
   ir_inst *upwards = ir_binary(ad, LLVMSub, ir_binary(ad, LLVMAdd, gap, other.high), own.low),
           *downwards = ir_binary(ad, LLVMSub, own.high, ir_binary(ad, LLVMAdd, gap, other.low));
   return ir_binary(ad, LLVMOr, apart,
@@ -130,7 +130,7 @@ ir_inst *ad_test_distinct(ad_context *ad, ad_ahead *ahead, const ad_access *a, b
   for (const ir_inst *loop = a->inst; loop != a->nest;) {
     loop = ir_enclosing_loop(loop);
     if (loop == a->nest && within_iteration) break;
-    ir_inst *stride = magnitude(ad, stride_in(ad, ahead, &a->address, loop));
+    ir_inst *stride = magnitude(ad, ad_emit_stride(ad, ahead, &a->address, loop));
     VEC_PUSH(ad->pool, strides, stride);
     VEC_PUSH(ad->pool, spans, span_of(ad, ahead, loop, stride));
     if (loop == a->nest) least = stride;

@@ -19,6 +19,7 @@ bool ad_has_range(const ad_ahead *, const ad_access *);
 // If a branch keeps one of the nest's loops from running at all, the range is arbitrary.
 ad_range ad_emit_range(ad_context *, ad_ahead *, const ad_access *);
 ir_inst *ad_emit_start(ad_context *, ad_ahead *, const ad_range *); // a pointer
+ir_inst *ad_emit_stride(ad_context *, ad_ahead *, const ad_affine *, const ir_inst *loop);
 static inline ir_inst *ad_emit_bytes(ad_context *ad, const ad_range *r) {
   return ir_binary(ad, LLVMSub, r->high, r->low);
 }

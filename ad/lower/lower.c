@@ -38,6 +38,7 @@ LLVMValueRef ad_lowered(ad_lowerer *l, ir_inst *inst) {
   if (inst->op == IR_VARIABLE && !ir_note(l->ad->lowered, inst))
     ir_set_note(l->ad->lowered, inst, ad_stack_slot(l, storage_of(l->ad, inst), inst->linear));
   if (inst->op != IR_CONSTANT) return ir_note(l->ad->lowered, inst);
+  if (inst->callee) return (inst->index ? inst->callee->replay : inst->callee)->lowered;
   if (!LLVMIsAGlobalVariable(inst->origin) || !LLVMIsThreadLocal(inst->origin)) return inst->origin;
   return ad_call_intrinsic(l->ad, "llvm.threadlocal.address", 1, &inst->type, 1, &inst->origin);
 }

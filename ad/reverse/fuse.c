@@ -6,7 +6,7 @@
 #include "ad/loops/invariance.h"
 #include "ad/loops/nest.h"
 #include "ad/memory/memory.h"
-#include "ad/reverse/checkpoint.h"
+#include "ad/reverse/defer.h"
 #include "ad/reverse/fuse_calls.h"
 #include "ad/reverse/reverse.h"
 
@@ -164,7 +164,7 @@ static bool is_faster_twice(ad_context *ad, ir_inst *loop) {
 static bool is_worth_deferring(const planner *p, ir_inst *loop) {
   ad_context *ad = p->ad;
   return p->in_root && !loop->parent->loops && ad_may(ad, AD_RECOMPUTE) && ad_has_residuals(ad, loop) &&
-         ad_can_checkpoint(ad, loop) &&
+         ad_can_defer(ad, loop) &&
          (ad->request->tape_limit || (is_faster_twice(ad, loop) && !may_lose_inputs(ad, loop)));
 }
 
@@ -187,8 +187,7 @@ static const ad_fusion *plan_loop(planner *p, ir_inst *loop, const ad_goal *g) {
       !(is_worth_deferring(p, loop) && commutes_with_the_rest(p, loop, g, &(ad_spaces){0}, &written)))
     return NULL;
   // If the iterations turned out to depend on each other, the tape would hold them all.
-  if (written.count && (!loop->count || ad_is_innermost(loop) || (limited && ad_can_checkpoint(ad, loop))))
-    return NULL;
+  if (written.count && (!loop->count || ad_is_innermost(loop) || limited)) return NULL;
   if (written.count && !ad_can_inspect(ad, loop, &written)) return NULL;
   fusion->scratch = written;
   add_site(p, (site){loop, fusion, in_place ? predictions : NULL});

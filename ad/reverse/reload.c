@@ -253,8 +253,7 @@ static void retain(const planner *p, ir_region *region) {
     const ad_node *node = inst->op == IR_STACK ? ad_node_of(ad, inst)
                           : can_wait(ad, inst) ? ad_node_of(ad, inst->operands[0])
                                                : NULL;
-    const bool may_run_again = ad->request->tape_limit && !region->loops; // from a checkpoint
-    if (!node || !(may_run_again || history_of(p, node)->retained)) continue;
+    if (!node || !history_of(p, node)->retained) continue;
     if (inst->op == IR_STACK && (ad_is_split(ad) || region->loops || !ir_is_number(inst->operands[0], NULL)))
       inst->op = IR_ARENA;
     if (inst->op != IR_OPAQUE) continue;

@@ -10,8 +10,7 @@ typedef struct {
 } entry;
 enum { INDEX_BITS = 7, ENTRY_BYTES = 32 };
 
-// The record writes pointers into other shadows.
-static bool holds_only_numbers(const ad_node *node) {
+bool ad_holds_only_numbers(const ad_node *node) {
   bool only = node && !(node->flags & AD_MIXED);
   for (size_t i = 0; only && i < node->cells.count; i++) only = !node->cells.at[i]->slot.target.node;
   return only;
@@ -66,7 +65,7 @@ static void reuse(ad_context *ad, ir_inst *table, ir_inst *block, ir_inst *fill)
 static void reuse_within(ad_context *ad, ir_inst *loop) {
   ir_list blocks = {0};
   IR_WALK (inst, loop->regions[0])
-    if (inst->op != IR_ARENA && ad_is_allocation(inst) && holds_only_numbers(ad_node_of(ad, inst)) &&
+    if (inst->op != IR_ARENA && ad_is_allocation(inst) && ad_holds_only_numbers(ad_node_of(ad, inst)) &&
         fill_of(ad, inst))
       VEC_PUSH(ad->pool, blocks, inst);
   if (!blocks.count) return;

@@ -22,6 +22,9 @@ void ad_copy_ranges(ad_context *);
 void ad_order_loops(ad_context *);
 void ad_reuse_shadows(ad_context *);
 void ad_find_updates(ad_context *);
+// Then only a replay touches its shadow. The record writes pointers into others.
+struct ad_node;
+bool ad_holds_only_numbers(const struct ad_node *);
 
 // Moves the linear operations out into replays, transposed in reverse mode. A replay still refers straight to
 // the primal's values. In combined mode the root's replay is a region at its end, as is a fused callee's.

@@ -1,6 +1,5 @@
 // Separates the linear half of each function from the primal half. For split forward mode it is copied as it
 // is. For reverse mode it is transposed: run backwards, with each operation replaced by its adjoint.
-#include "ad/reverse/checkpoint.h"
 #include "ad/reverse/fuse.h"
 #include "ad/reverse/reverse.h"
 #include "ad/reverse/seeds.h"
@@ -149,14 +148,6 @@ static void replay_in_place(transposer *t, ir_inst *loop) {
   ad->cursor = saved;
 }
 
-static void replay_checkpointed(transposer *t, ir_inst *loop) {
-  ad_context *ad = t->ad;
-  ad_replay_from_checkpoints(ad, loop);
-  loop->fusion = POOL_NEW(ad->pool, ad_fusion); // with no sums: its adjoints are carried as any loop's are
-  replay_in_place(t, loop);
-  strip_linear(ad, loop->regions[0]);
-}
-
 // Here the sums' adjoints are known. They pass through the loop unchanged.
 static void replay_deferred(transposer *t, ir_inst *holder) {
   ad_context *ad = t->ad;
@@ -175,9 +166,7 @@ static void replay_instruction(transposer *t, ir_inst *inst) {
   ad_context *ad = t->ad;
   const bool reverse = ad_is_reverse(ad);
   ad->origin = inst->origin;
-  if (inst->region_flags & IR_CHECKPOINTED) {
-    replay_checkpointed(t, inst);
-  } else if (inst->region_flags & IR_DEFERRED) {
+  if (inst->region_flags & IR_DEFERRED) {
     replay_deferred(t, inst);
   } else if (inst->op == IR_LOOP && inst->fusion) {
     replay_in_place(t, inst);

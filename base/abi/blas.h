@@ -122,6 +122,8 @@ typedef struct rt_blas_recording rt_blas_recording;
 rt_blas_recording *adjit_rt_blas_before(const rt_blas_site *, const rt_blas_word *words, int32_t varied,
                                         int32_t lasting);
 void adjit_rt_blas_after(rt_blas_recording *, const rt_blas_word *words);
+// Calls adjit_rt_save for what the routine will overwrite.
+void adjit_rt_blas_save(const rt_blas_site *, const rt_blas_word *words);
 // Takes a packed companion for each operand, null for a constant.
 void adjit_rt_blas_replay(const rt_blas_recording *, void *a, void *b, void *c, void *alpha, void *beta,
                           void *result);

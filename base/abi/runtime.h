@@ -95,20 +95,6 @@ char *adjit_rt_unless_in_shadow_map(char *shadow);
 // Until the tape is emptied, growing past `bytes` fails with ADJIT_LIMIT and this message.
 void adjit_rt_limit(size_t bytes, const char *message);
 
-// Checkpointing. Generated code runs `count` steps from step `first`, then tapes and reverses the next if
-// told to.
-typedef struct {
-  size_t first, count, reverses, more;
-} rt_segment;
-typedef struct {
-  char *start;
-  size_t bytes;
-} rt_buffer;
-// Called before the loop, whose whole state is in the buffers.
-rt_segment *adjit_rt_checkpoints(const rt_buffer *, size_t count, size_t steps);
-// Puts the buffers in their state before the next segment, and describes it.
-void adjit_rt_next_segment(rt_segment *);
-
 // A dry run of one iteration, which starts with the first two members zero. These need no tape.
 enum { RT_MAX_RANGES = 32 };
 typedef struct {

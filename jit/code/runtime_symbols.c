@@ -1,6 +1,7 @@
 #include "jit/code/runtime_symbols.h"
 
 #include "base/abi/blas.h"
+#include "base/abi/checkpoints.h"
 #include "base/abi/exceptions.h"
 #include "base/abi/mpi.h"
 #include "base/abi/overlaps.h"
@@ -41,7 +42,7 @@ static const struct {
   OWN(adjit_rt_wipe_pointers), OWN(adjit_rt_note_shadow), OWN(adjit_rt_find_shadow), OWN(adjit_rt_limit),
   OWN(adjit_rt_hold), OWN(adjit_rt_let_go), OWN(adjit_rt_unless_in_shadow_map), OWN(adjit_rt_note_undone),
   OWN(adjit_rt_are_addresses), OWN(adjit_rt_note_kind), OWN(adjit_rt_undo_copy),
-  OWN(adjit_rt_reject), OWN(adjit_rt_checkpoints), OWN(adjit_rt_next_segment), OWN(adjit_rt_inspect_read),
+  OWN(adjit_rt_reject), OWN(adjit_rt_inspect_read),
   OWN(adjit_rt_inspect_write), OWN(adjit_rt_polygamma), OWN(adjit_rt_check_rule), OWN(adjit_rt_team_run),
   OWN(adjit_rt_team_number), OWN(adjit_rt_team_size), OWN(adjit_rt_team_check),
   OWN(adjit_rt_team_barrier), OWN(adjit_rt_team_single), OWN(adjit_rt_team_share),
@@ -57,7 +58,12 @@ static const struct {
   OWN(adjit_rt_taint_open), OWN(adjit_rt_taint_of), OWN(adjit_rt_taint_set), OWN(adjit_rt_taint_link),
   OWN(adjit_rt_taint_use), OWN(adjit_rt_taint_check), OWN(adjit_rt_reject_overlaps),
   OWN(adjit_rt_copy_take), OWN(adjit_rt_copy_find), OWN(adjit_rt_copy_drop),
-  OWN(adjit_rt_blas_before), OWN(adjit_rt_blas_after), OWN(adjit_rt_blas_replay),
+  OWN(adjit_rt_blas_before), OWN(adjit_rt_blas_after), OWN(adjit_rt_blas_replay), OWN(adjit_rt_blas_save),
+  OWN(adjit_rt_loop_run), OWN(adjit_rt_loop_replay), OWN(adjit_rt_loops_open), OWN(adjit_rt_loops_close),
+  OWN(adjit_rt_save), OWN(adjit_rt_save_nest), OWN(adjit_rt_save_near), OWN(adjit_rt_new_local),
+  OWN(adjit_rt_block_recall), OWN(adjit_rt_block_made), OWN(adjit_rt_block_shadow), OWN(adjit_rt_block_free),
+  OWN(adjit_rt_block_resize), OWN(adjit_rt_step_repeats), OWN(adjit_rt_step_result), OWN(adjit_rt_step_watch),
+  OWN(adjit_rt_step_changes),
   OWN(adjit_exception_keep), OWN(adjit_exception_take), OWN(adjit_exception_match), OWN(adjit_exception_rethrow),
   OWN(adjit_exception_peek), OWN(adjit_exception_panic),
   OWN(adjit_rt_check_room), OWN(adjit_rt_push), OWN(adjit_rt_pop), OWN(adjit_rt_probe),

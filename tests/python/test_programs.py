@@ -81,7 +81,7 @@ def test_a_cpp_exception_and_a_rust_panic_are_raised(tmp_path):
 def test_a_failure_in_a_call_is_raised_also_once_calls_are_quick():
     source = """#include <math.h>
     double f(double x, int n) { for (int i = 0; i < n && x == x; i++) x = sin(x); return x; }"""
-    slope = adjit.grad(adjit.Program.from_c(source, tape_limit=100_000)["f"])
+    slope = adjit.grad(adjit.Program.from_c(source, tape_limit=1000)["f"])
     assert slope(1.0, 1) == pytest.approx(np.cos(1))
     with pytest.raises(adjit.LimitError):
         slope(1.0, 1_000_000)

@@ -120,7 +120,11 @@ def generate(random: Random) -> str:
         result = " + ".join(optional(f"{s.number()} * {name}", "0") for name in (*s.variables, "rest"))
     else:
         body, result = kernel(s)
-    body = f"{start}{body}double result = {result};\n{end}"
+    return finish(s, top, helpers, f"{start}{body}double result = {result};\n{end}", is_map)
+
+
+def finish(s: Scope, top: str, helpers: str, body: str, is_map: bool) -> str:
+    random = s.random
     if not is_map:
         return f"{top}{helpers}double f({PARAMETERS}) {{\n{body}return result;\n}}\n"
     table = ", ".join(f"{random.uniform(-1, 1):.3f}" for _ in range(length(5, 5)))

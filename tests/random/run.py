@@ -19,6 +19,7 @@ from random import Random
 import nests
 import programs
 import smooth
+import steps
 import sums
 import windows
 from comparison import Configuration, Failure, examine, list_optimisations
@@ -57,12 +58,15 @@ def judge(adjit: C.CDLL, text: str, configuration: Configuration, seed: int) -> 
 
 
 def try_seed(adjit: C.CDLL, seed: int, options: argparse.Namespace) -> tuple[str, str | int]:
-    kinds = {windows: options.windows, nests: options.nests, smooth: options.smooth, sums: options.sums, programs: True}
+    kinds = {windows: options.windows, nests: options.nests, smooth: options.smooth, sums: options.sums}
+    kinds |= {steps: options.steps, programs: True}
     generate = next(kind for kind, is_wanted in kinds.items() if is_wanted).generate
     marked = options.source.read_text() if options.source else generate(Random(seed))
     overrides = {key: getattr(options, key) for key in OVERRIDES}
     choose = Configuration.choose_for_nests if options.nests else Configuration.choose
     configuration = choose(Random(f"configuration {seed}"), list_optimisations(adjit))
+    if options.steps:
+        configuration = replace(configuration, tape_limit=Random(seed).choice(steps.LIMITS))
     configuration = replace(configuration, **{key: value for key, value in overrides.items() if value is not None})
     verdict, details = judge(adjit, render(marked), configuration, seed)
     if verdict not in PASSED:
@@ -83,6 +87,7 @@ def main() -> int:
     parser.add_argument("--nests", action="store_true", help="small kernels for the loop-nest optimiser")
     parser.add_argument("--smooth", action="store_true", help="kinks and shortcuts that cancel, at zeros and ties")
     parser.add_argument("--sums", action="store_true", help="sums through calls, over temporaries and into memory")
+    parser.add_argument("--steps", action="store_true", help="time loops that a limit on the tape has checkpointed")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the only source, or the failing ones, here")
     parser.add_argument("--reduce", action="store_true", help="shrink a failing program before it is kept")

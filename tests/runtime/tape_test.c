@@ -34,31 +34,6 @@ TEST(a_limit_below_one_step_fails_and_leaves_the_next_call_unharmed) {
   assert_same_gradient(d, compile(program, "f", reverse), 4, 50, 4);
 }
 
-TEST(a_loop_with_effects_is_not_checkpointed_and_the_failure_says_so) {
-  adjit_program *program = program_of(SOURCE(double f(long n, long m, const double *x) {
-    double u = x[0];
-    for (long step = 0; step < m; step++) u = sin(u) + 1e-12 * rand();
-    return u;
-  }));
-  adjit_derivative *d = compile_with(program, "f", reverse, limited_to(32 << 10));
-  assert_ok(gradient_of(d, 0, 100, 1).status);
-  assert_fails(gradient_of(d, 0, 100000, 1).status, ADJIT_LIMIT, "checkpoint");
-}
-
-TEST(a_recording_stays_within_its_limit_or_fails) {
-  enum { N = 32, LIMIT = 64 << 10 };
-  adjit_derivative *d = compile_with(program_of(stepping), "f",
-                                     "ReverseSplit, Const, Const, Duplicated, Active", limited_to(LIMIT));
-  adjit_tape *tape = new_tape();
-  long steps = 10;
-  void **arguments = ARGUMENTS(VALUE(long, N), &steps, POINTER(samples(N)), POINTER(zeros(N, sizeof(double))),
-                               POINTER(VALUE(double, 1)), POINTER(tape));
-  assert_ok(adjit_call(d, ADJIT_RECORD, NULL, arguments));
-  assert_true(adjit_tape_size(tape) > 0 && adjit_tape_size(tape) <= LIMIT);
-  steps = 10000;
-  assert_fails(adjit_call(d, ADJIT_RECORD, NULL, arguments), ADJIT_LIMIT, "checkpoint");
-}
-
 static _Thread_local size_t allocations, allocated_bytes;
 
 static void count_allocation(const volatile void *block, size_t size) {

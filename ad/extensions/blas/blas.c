@@ -190,7 +190,7 @@ static bool is_info_read(ad_context *ad, const ad_blas *b, const ir_inst *call) 
 }
 
 // An rt_blas_site.
-static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
+static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted, bool with_kernels) {
 #define X(name) #name,
   static const char *const kernels[] = {RT_BLAS_KERNELS(X)};
 #undef X
@@ -211,7 +211,8 @@ static ir_inst *site_of(ad_context *ad, const ir_inst *call, int wanted) {
                  "memory a shadow",
                  value_name(ad_callee_of(call)));
   VEC(LLVMValueRef) fields = {0};
-  for (size_t i = 0; i < RT_KERNELS; i++) VEC_PUSH(ad->pool, fields, kernel_of(ad, b, kernels[i]));
+  for (size_t i = 0; i < RT_KERNELS; i++)
+    VEC_PUSH(ad->pool, fields, with_kernels ? kernel_of(ad, b, kernels[i]) : LLVMConstNull(ad->pointer));
   VEC_PUSH(ad->pool, fields, value_add_text(ad->module, b->parameters, ""));
   VEC_PUSH(ad->pool, fields, value_add_text(ad->module, message, ""));
   const char *singular = ad_message(ad, call->origin, "'%s' " AD_NO_FACTORS, value_name(ad_callee_of(call)));
@@ -227,6 +228,10 @@ static void store_word(ad_context *ad, ir_inst *words, unsigned i, ir_inst *valu
   if (ir_is_integer(value->type)) value = ir_resize(ad, value, ad->i64, true);
   if (value->type == ad->f32) value = ir_cast(ad, LLVMFPExt, value, ad->f64);
   ir_store(ad, ir_offset_by(ad, words, (int64_t)(i * sizeof(rt_blas_word))), value, (ir_space){0});
+}
+
+static ir_inst *room_for_words(ad_context *ad, const ad_blas *b) {
+  return ir_scratch(ad, (int64_t)(strlen(b->parameters) * sizeof(rt_blas_word)), sizeof(rt_blas_word));
 }
 
 static void set_bit(ad_context *ad, ir_inst **bits, int operand, ir_inst *value) {
@@ -273,7 +278,7 @@ static ir_inst *record_before(ad_context *ad, const ir_inst *call, ir_inst *word
   }
   if (returns_number(b)) add_scalar(ad, o, RT_BLAS_RESULT, b->real, NULL);
   return ir_runtime(ad, "adjit_rt_blas_before", ad->pointer,
-                    IR_OPERANDS(site_of(ad, call, o->wanted), words, o->varied, o->lasting));
+                    IR_OPERANDS(site_of(ad, call, o->wanted, true), words, o->varied, o->lasting));
 }
 
 static void linearise(ad_context *ad, ir_inst *call) {
@@ -288,8 +293,7 @@ static void linearise(ad_context *ad, ir_inst *call) {
   const ir_cursor after = ad->cursor;
   operands o = {.varied = ir_zero(ad, ad->i32), .lasting = ir_zero(ad, ad->i32)};
   ir_before(ad, call);
-  ir_inst *words =
-      ir_scratch(ad, (int64_t)(strlen(b->parameters) * sizeof(rt_blas_word)), sizeof(rt_blas_word));
+  ir_inst *words = room_for_words(ad, b);
   ir_inst *replayed[1 + RT_BLAS_OPERANDS] = {record_before(ad, call, words, &o)};
   ad->cursor = after;
   if (b->parameters[b->count]) store_word(ad, words, b->count, call->next);
@@ -301,4 +305,15 @@ static void linearise(ad_context *ad, ir_inst *call) {
     ad_companions(ad, call->next)->tangents[0] = ir_t_get(ad, o.companions[RT_BLAS_RESULT]);
 }
 
-AD_EXTENSION(blas) = {.match = match, .constrain = constrain, .check = check, .linearise = linearise};
+static void save_outputs(ad_context *ad, ir_inst *call) {
+  const ad_blas *b = (const ad_blas *)call->external;
+  ir_inst *words = room_for_words(ad, b);
+  for (unsigned i = 0; i < b->count; i++) store_word(ad, words, i, call->operands[i]);
+  ir_runtime(ad, "adjit_rt_blas_save", NULL, IR_OPERANDS(site_of(ad, call, 0, false), words));
+}
+
+AD_EXTENSION(blas) = {.match = match,
+                      .constrain = constrain,
+                      .check = check,
+                      .linearise = linearise,
+                      .save_outputs = save_outputs};

@@ -56,9 +56,9 @@ void ad_fork_replays(ad_context *ad) {
   if (!ad->teams) return;
   ad->origin = NULL;
   VEC_EACH (function, ad->functions) {
-    if (!function->is_active) continue;
+    if (!function->is_active || function->is_untaped) continue;
     IR_WALK (call, &function->body)
-      if (call->op == IR_CALL && ad_is_team(call->callee->origin))
+      if (call->op == IR_CALL && ad_is_team(call->callee->origin) && !call->callee->is_untaped)
         (call->callee->is_replay ? recall_size : allocate_seats)(ad, call);
     if (ad_is_team(function->origin)) (function->is_replay ? find_frame : leave_frame)(ad, function);
   }

@@ -11,6 +11,7 @@ typedef struct {
   adjit_passes passes; // each gives the gradient of one element of an output
   adjit_derivative *derivative;
   adjit_tape *tape;
+  bool is_whole; // one call gives the value and the gradient
 } evaluation;
 
 static void list_arguments(evaluation *e) {
@@ -33,9 +34,13 @@ static void list_arguments(evaluation *e) {
   *next = (void *)&e->tape;
 }
 
-static void print_next_gradient(evaluation *e, const char *key) {
+static void run_pass(evaluation *e, adjit_part part, void *result) {
   check(adjit_passes_advance(&e->passes));
-  check(adjit_call(e->derivative, ADJIT_REPLAY, NULL, e->arguments));
+  check(adjit_call(e->derivative, part, result, e->arguments));
+}
+
+static void print_next_gradient(evaluation *e, const char *key) {
+  if (!e->is_whole) run_pass(e, ADJIT_REPLAY, NULL);
   if (json_wanted()) json_open(key, '[');
   for (size_t i = 0; i < e->call.count; i++) {
     bool active = e->call.operands[i].active;
@@ -92,11 +97,20 @@ static int eval(const command_line *line) {
   evaluation e = {.call = invocation_read(line)};
   const operand *result = &e.call.operands[e.call.count];
   list_arguments(&e);
-  check(adjit_compile(e.call.program, e.call.function, invocation_spec(&e.call, "ReverseSplit"),
-                      read_derivative_options(line), &e.derivative));
+  adjit_options *options = read_derivative_options(line);
+  // More loops can be checkpointed if no memory changes before the replay, and most if that follows at once.
+  const bool is_limited = option_value(line, "--tape-limit");
+  if (is_limited) check(adjit_options_set_inputs_unchanged(options, true));
+  e.is_whole = is_limited && result->is_output;
+  check(adjit_compile(e.call.program, e.call.function,
+                      invocation_spec(&e.call, e.is_whole ? "Reverse" : "ReverseSplit"), options,
+                      &e.derivative));
   check(adjit_tape_create(&e.tape));
   report_crashes();
-  check(adjit_call(e.derivative, ADJIT_RECORD, result->value.at, e.arguments));
+  if (e.is_whole)
+    run_pass(&e, ADJIT_WHOLE, result->value.at);
+  else
+    check(adjit_call(e.derivative, ADJIT_RECORD, result->value.at, e.arguments));
   (result->is_output ? print_result : print_arrays)(&e);
   adjit_tape_destroy(e.tape);
   adjit_derivative_destroy(e.derivative);

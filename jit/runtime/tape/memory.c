@@ -55,9 +55,10 @@ adjit_status tape_obtain_memory(size_t size, void **block) {
 
 void tape_fail_for_memory(adjit_status status) {
   if (status != ADJIT_LIMIT) adjit_rt_fail(status, "there is no memory left for the tape");
-  tape_fail_at_limit("needs more tape than the machine, or the process's cgroup, has memory left for; set a "
-                     "limit with adjit_options_set_tape_limit, within which Reverse mode checkpoints long "
-                     "loops, or use Forward mode or a smaller width");
+  tape_fail_at_limit(
+      "needs more tape than the machine, or the process's cgroup, has memory left for; set a "
+      "limit with adjit_options_set_tape_limit, within which the reverse modes checkpoint long "
+      "loops, or use Forward mode or a smaller width");
 }
 
 // Smaller blocks are reused by `malloc`, and asking about each would cost as much as filling it.

@@ -39,8 +39,10 @@ size_t adjit_rt_block_size(char *shadow, int32_t on_heap) {
   return size;
 }
 
+bool tape_holds(const void *address) { return is_on_tape(address) || is_in_shadow_map(address); }
+
 void adjit_rt_free_later(void *block, rt_release *release, size_t size, size_t alignment) {
-  if (!block || is_on_tape(block) || is_in_shadow_map(block)) return;
+  if (!block || tape_holds(block)) return;
   add_note(&current_tape()->frees,
            (note){.block = block, .size = size, .alignment = alignment, .release = release});
   adjit_rt_let_go(block);

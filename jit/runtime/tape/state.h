@@ -56,6 +56,8 @@ struct adjit_tape {
   bool allocation_failed; // tape_allocate has failed, and the entry has yet to
   adjit_tape *parent, **branches;
   size_t branch_count;
+  adjit_tape *kept;        // for memory that rewinding leaves alone, or null
+  struct journal *journal; // see jit/runtime/checkpoints/; null until a snapshot is taken
 
   // Of the entry that is running.
   atomic_bool busy;
@@ -91,6 +93,8 @@ static inline bool tape_try_to_occupy(adjit_tape *tape) {
 // tape.c
 void *tape_take(adjit_tape *, size_t bytes); // or fails the entry
 void tape_rewind(adjit_tape *, char *mark);
+void *tape_keep(size_t bytes); // null on failure; only one thread of a team may call it at a time
+_Noreturn void tape_fail_to_grow(const adjit_tape *);
 void tape_empty(adjit_tape *);
 void tape_shrink(adjit_tape *); // frees all that an empty tape keeps
 
@@ -100,6 +104,14 @@ _Noreturn void tape_fail_at_limit(const char *predicate);
 // held.c: forgets the blocks that are still held, and frees them if the entry has failed.
 void tape_settle_held(adjit_tape *, bool failed);
 void tape_free_held(held_set *); // once it is empty
+
+// marks.c: how far the current tape and its branches have come. Returning gives back the mark too.
+typedef struct tape_mark tape_mark;
+const tape_mark *tape_take_mark(void);
+void tape_return_to(const tape_mark *);
+
+// notes.c
+bool tape_holds(const void *); // it is on the current tape, or in a shadow map
 
 // kinds.c
 void tape_forget_kinds(adjit_tape *);

@@ -55,6 +55,7 @@ void tape_empty(adjit_tape *tape) {
   for (size_t i = 0; i < tape->branch_count; i++) tape_empty(tape->branches[i]);
   if (tape->scratch) tape_empty(tape->scratch);
   for (const note *n = tape->frees; n; n = n->older) n->release(n->block, n->size, n->alignment);
+  if (tape->kept) tape_empty(tape->kept);
   if (tape->shadow_maps) shadow_map_release(&tape->shadow_maps);
   if (tape->kinds) tape_forget_kinds(tape);
   tape->frees = tape->pointers = tape->shadows = tape->undone = NULL;
@@ -75,10 +76,11 @@ void tape_shrink(adjit_tape *tape) {
   while (tape->branch_count) tape_destroy(tape->branches[--tape->branch_count]);
   free((void *)tape->branches);
   tape_destroy(tape->scratch);
+  tape_destroy(tape->kept);
   free_chunks(tape->first);
   tape_free_held(&tape->held);
   tape->branches = NULL;
-  tape->scratch = NULL;
+  tape->scratch = tape->kept = NULL;
   tape->first = NULL;
   tape->largest = 0;
   tape->grower = 0;
@@ -101,7 +103,7 @@ static size_t own_size(const adjit_tape *tape) {
 }
 
 size_t tape_size(const adjit_tape *tape) {
-  size_t size = own_size(tape);
+  size_t size = own_size(tape) + (tape->kept ? own_size(tape->kept) : 0);
   for (size_t i = 0; i < tape->branch_count; i++) size += tape_size(tape->branches[i]);
   return size;
 }
@@ -154,7 +156,7 @@ static void *grow(adjit_tape *tape, size_t bytes) {
   return (*link)->bytes;
 }
 
-static _Noreturn void fail_to_grow(const adjit_tape *tape) {
+void tape_fail_to_grow(const adjit_tape *tape) {
   if (tape->at_limit) adjit_rt_fail(ADJIT_LIMIT, tape->limit_message);
   tape_fail_for_memory(tape->shortage);
 }
@@ -168,11 +170,22 @@ static void *try_to_take(adjit_tape *tape, size_t bytes) {
 
 void *tape_take(adjit_tape *tape, size_t bytes) {
   void *block = try_to_take(tape, bytes);
-  if (!block) fail_to_grow(tape);
+  if (!block) tape_fail_to_grow(tape);
   return block;
 }
 
 void *adjit_rt_grow(size_t bytes) { return tape_take(current_tape(), bytes); }
+
+// A team's tapes change under each other, so the limit is looked at again only when it has ended.
+void *tape_keep(size_t bytes) {
+  adjit_tape *tape = root_of(current_tape());
+  const bool alone = tape == current_tape();
+  if ((tape->at_limit = alone && bytes >= room_of(tape))) return NULL;
+  void *block = tape->kept || tape_create(&tape->kept) == ADJIT_OK ? try_to_take(tape->kept, bytes) : NULL;
+  if (!block) tape->shortage = tape->kept ? tape->kept->shortage : ADJIT_OUT_OF_MEMORY;
+  if (alone) clip(tape);
+  return block;
+}
 
 void *tape_allocate(size_t bytes) {
   adjit_tape *tape = current_tape();
@@ -182,7 +195,7 @@ void *tape_allocate(size_t bytes) {
 }
 
 void adjit_rt_check_rule(void) {
-  if (current_tape()->allocation_failed) fail_to_grow(current_tape());
+  if (current_tape()->allocation_failed) tape_fail_to_grow(current_tape());
 }
 
 static bool add_branches(adjit_tape *tape, size_t count) {
