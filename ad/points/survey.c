@@ -55,17 +55,34 @@ static bool may_be_same(const ad_points *p, const ir_inst *a, const ir_inst *b) 
   return pt_is_same(a, b) || (is_read(a) && is_read(b));
 }
 
+static bool is_shortcut(const ad_points *, const ir_inst *test, int depth);
+
+// Whether the first or the second arm of a choice is a shortcut's own, and so holds at no points around.
+static bool is_special_arm(const ad_points *p, const ir_inst *choice, bool is_first, int depth) {
+  const ir_inst *test = choice->operands[0];
+  return depth && is_shortcut(p, test, depth - 1) &&
+         is_first == (test->predicate == LLVMRealOEQ || test->predicate == LLVMRealUEQ);
+}
+
+static bool is_in_special_arm(const ad_points *p, const ir_inst *inst, int depth) {
+  const ir_inst *owner = inst->parent->owner;
+  return owner && owner->op == IR_IF && is_special_arm(p, owner, inst->parent == owner->regions[0], depth);
+}
+
 // Whether `value` may be a copy of `other` all over a neighbourhood, as a maximum is of one of its operands.
 static bool may_copy(const ad_points *p, const ir_inst *value, const ir_inst *other, int depth) {
   ir_inst *pair[2] = {0};
   if (value->op == IR_SELECT) pair[0] = value->operands[1], pair[1] = value->operands[2];
   for (int i = 0; i < 2 && (pair[0] || pt_is_extremum(value, pair)); i++)
-    if (may_be_same(p, pair[i], other) || (depth && may_copy(p, pair[i], other, depth - 1))) return true;
+    if ((may_be_same(p, pair[i], other) || (depth && may_copy(p, pair[i], other, depth - 1))) &&
+        !(value->op == IR_SELECT && is_special_arm(p, value, !i, depth)))
+      return true;
   const ir_list writes = writes_behind(p, value);
   VEC_EACH (write, writes) {
     const bool is_chosen = value->op == IR_GET && write->id < value->id && write->parent != value->parent;
-    if (is_chosen && write->operands[1] == other && pt_varies(p, other)) return true;
-    if (depth && may_copy(p, write->operands[1], other, depth - 1)) return true;
+    const bool copies = (is_chosen && write->operands[1] == other && pt_varies(p, other)) ||
+                        (depth && may_copy(p, write->operands[1], other, depth - 1));
+    if (copies && !is_in_special_arm(p, write, depth)) return true;
   }
   return false;
 }
@@ -97,7 +114,7 @@ static bool has_general_formula(const ad_points *p, const ir_inst *test) {
   return true;
 }
 
-bool pt_is_shortcut(const ad_points *p, const ir_inst *test) {
+static bool is_shortcut(const ad_points *p, const ir_inst *test, int depth) {
   if (!pt_is_float_test(test)) return false;
   const int predicate = test->predicate;
   if (predicate != LLVMRealOEQ && predicate != LLVMRealUEQ && predicate != LLVMRealONE &&
@@ -106,8 +123,10 @@ bool pt_is_shortcut(const ad_points *p, const ir_inst *test) {
   const ir_inst *a = test->operands[0], *b = test->operands[1];
   if (a == b || pt_is_real(b, __builtin_inf()) || pt_is_real(b, -__builtin_inf())) return false;
   if (!pt_varies(p, a) && !pt_varies(p, b)) return false;
-  return !(may_copy(p, a, b, MAX_DEPTH) || may_copy(p, b, a, MAX_DEPTH)) || has_general_formula(p, test);
+  return !(may_copy(p, a, b, depth) || may_copy(p, b, a, depth)) || has_general_formula(p, test);
 }
+
+bool pt_is_shortcut(const ad_points *p, const ir_inst *test) { return is_shortcut(p, test, MAX_DEPTH); }
 
 bool pt_is_stored_root(const ad_points *p, const ir_inst *read) {
   const ir_list writes = writes_behind(p, read);

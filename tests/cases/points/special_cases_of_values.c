@@ -1,7 +1,7 @@
 // Special cases that agree with the general one, and so take its derivative.
 // x: 0.3 1.7 1.2 2.4
 // x: 0 1 2 3
-// outputs: 12
+// outputs: 13
 #include <math.h>
 
 static double power(double base, double exponent) {
@@ -51,6 +51,13 @@ static double scaled(double value, double factor, double offset) {
   return (value * factor) + sin(offset);
 }
 
+// The product is a copy of `a` only at a shortcut, so the test after it is a shortcut too.
+static double after_product(double a, double b) {
+  double product = a;
+  if (b != 1) product = a * b;
+  return product == a ? sin(a) : sin((a + product) / 2);
+}
+
 void f(const double *x, double *y) {
   y[0] = power(x[3], x[0]) + power(x[1], x[3]);
   y[1] = power(x[3], x[1]) + power(x[3], x[2]) + power(x[1], x[2]);
@@ -65,4 +72,5 @@ void f(const double *x, double *y) {
   y[10] = log_sum_exp(x[1] + 1, x[2]);
   y[11] = x[0] * x[3];
   if (x[0] == 0) y[11] = 0;
+  y[12] = after_product(x[2], x[1]);
 }
