@@ -55,13 +55,19 @@ static bool needs_variable(structurer *s, const cfg_block *block, LLVMValueRef p
   return block->predecessors.count > 1 && !ad_is_induction(&s->lifter, block, phi);
 }
 
+// Leaving a float unset, rather than zero, keeps a path that can't be taken from looking like a sum's reset.
+// But a masked load's path is taken, and a shortcut's general arm mustn't then find an earlier number.
+static bool stays_unset(LLVMValueRef phi, LLVMValueRef incoming) {
+  for (unsigned i = 0; LLVMIsPoison(incoming) && i < LLVMCountIncoming(phi); i++)
+    if (LLVMIsALoadInst(LLVMGetIncomingValue(phi, i))) return false;
+  return LLVMIsPoison(incoming) && ir_is_float(LLVMTypeOf(phi));
+}
+
 // Once a loop has left through its latch, its variables hold what its last iteration gave them.
 static void set_phis(structurer *s, const cfg_block *from, const cfg_block *to, bool outlasts_loop) {
   EACH_PHI(phi, to) {
     LLVMValueRef incoming = prep_incoming(phi, from->llvm);
-    // Leaving a float unset, rather than zero, keeps a path that can't be taken from looking like a sum's
-    // reset.
-    if (!needs_variable(s, to, phi) || (LLVMIsPoison(incoming) && ir_is_float(LLVMTypeOf(phi)))) continue;
+    if (!needs_variable(s, to, phi) || stays_unset(phi, incoming)) continue;
     ir_inst **variables = variables_of(s, phi), **values = ad_lift_value(&s->lifter, incoming);
     for (size_t i = 0, count = ad_count_scalars(LLVMTypeOf(phi)); i < count; i++) {
       ir_set(s->ad, variables[i], values[i]);

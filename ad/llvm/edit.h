@@ -129,6 +129,12 @@ value_list prep_phis(preparer *, LLVMBasicBlockRef);
 // Makes a conditional branch always go to `target`. Simplifying removes the other edge.
 void prep_force_branch(LLVMValueRef branch, LLVMBasicBlockRef target);
 
+// Moves what comes before an instruction in its block to a new block, which takes the old one's incoming
+// edges. The caller gives it a terminator.
+LLVMBasicBlockRef prep_split_off_start(preparer *, LLVMValueRef instruction);
+// Has those of a block's predecessors that are keys of `sources` reach it through a new block.
+void prep_gather_edges(preparer *, LLVMBasicBlockRef, const map *sources);
+
 // For a loop whose latch leaves it when `phi + step` equals the limit, which is known only to be computed
 // outside the header and the latch.
 bool prep_find_counter(preparer *, cfg_edge back_edge, cfg_counter *);

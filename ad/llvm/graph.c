@@ -52,6 +52,45 @@ void prep_force_branch(LLVMValueRef branch, LLVMBasicBlockRef target) {
   LLVMSetCondition(branch, LLVMConstInt(truth, LLVMGetSuccessor(branch, 0) == target, false));
 }
 
+// It takes the edges from the keys of `sources`, or all if that is null.
+static LLVMBasicBlockRef put_block_ahead(preparer *p, LLVMBasicBlockRef block, const map *sources) {
+  LLVMBasicBlockRef fresh = LLVMInsertBasicBlockInContext(p->context, block, "");
+  PREP_EACH (from, prep_predecessors(p, block)) {
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(from);
+    for (unsigned i = 0; (!sources || map_get(sources, from)) && i < LLVMGetNumSuccessors(end); i++)
+      if (LLVMGetSuccessor(end, i) == block) LLVMSetSuccessor(end, i, fresh);
+  }
+  prep_at_end(p, fresh);
+  return fresh;
+}
+
+LLVMBasicBlockRef prep_split_off_start(preparer *p, LLVMValueRef instruction) {
+  LLVMBasicBlockRef block = LLVMGetInstructionParent(instruction), start = put_block_ahead(p, block, NULL);
+  for (LLVMValueRef i; (i = LLVMGetFirstInstruction(block)) != instruction;) {
+    LLVMInstructionRemoveFromParent(i);
+    LLVMInsertIntoBuilder(p->builder, i);
+  }
+  return start;
+}
+
+void prep_gather_edges(preparer *p, LLVMBasicBlockRef block, const map *sources) {
+  LLVMBasicBlockRef gathering = put_block_ahead(p, block, sources);
+  LLVMValueRef jump = LLVMBuildBr(p->builder, block);
+  PREP_EACH (phi, prep_phis(p, block)) {
+    prep_before(p, jump);
+    LLVMValueRef gathered = LLVMBuildPhi(p->builder, LLVMTypeOf(phi), "");
+    prep_before(p, phi);
+    LLVMValueRef rest = LLVMBuildPhi(p->builder, LLVMTypeOf(phi), "");
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
+      LLVMBasicBlockRef from = LLVMGetIncomingBlock(phi, i);
+      LLVMAddIncoming(map_get(sources, from) ? gathered : rest,
+                      (LLVMValueRef[]){LLVMGetIncomingValue(phi, i)}, &from, 1);
+    }
+    LLVMAddIncoming(rest, &gathered, &gathering, 1);
+    prep_replace(phi, rest);
+  }
+}
+
 bool prep_is_in(LLVMValueRef value, LLVMBasicBlockRef block) {
   return LLVMIsAInstruction(value) && LLVMGetInstructionParent(value) == block;
 }

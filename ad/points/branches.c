@@ -198,13 +198,35 @@ static bool decides(const shortcut *s, const ir_inst *variable) {
   return is_flag(s->p, variable) || map_get(&s->p->decisions, variable);
 }
 
+static bool gives_a_value(const ir_region *region, const ir_inst *variable) {
+  IR_WALK (inst, region)
+    if (inst->op == IR_SET && inst->operands[0] == variable && !ir_is(inst->operands[1], 0) &&
+        !pt_is_real(inst->operands[1], 0))
+      return true;
+  return false;
+}
+
+// The real arm leaves it undefined, as it does a lane that a vectorised loop doesn't load. So it may have the
+// trial's very value, for the code that goes on to choose by the same test.
+static bool is_left_open(const shortcut *s, const ir_inst *variable) {
+  if (s->general < 0 || !is_result(s, variable)) return false;
+  const ir_list *reads = map_get(&s->p->reads, variable);
+  LLVMValueRef phi = LLVMIsAPHINode(reads->at[0]->origin);
+  return phi && LLVMCountIncoming(phi) == 2 &&
+         (LLVMIsUndef(LLVMGetIncomingValue(phi, 0)) || LLVMIsUndef(LLVMGetIncomingValue(phi, 1))) &&
+         gives_a_value(s->branch->regions[s->general], variable) &&
+         !gives_a_value(s->branch->regions[!s->general], variable);
+}
+
 // Both ways must go on to the same code. A tie's two ways must agree in everything, as they may be two orders
 // of one list, whereas a shortcut may well skip a counter.
 static ir_inst *is_comparable(ad_trial *t, const shortcut *s) {
   ad_context *ad = s->p->ad;
   ir_inst *all = s->nearby->is_tie ? pt_stores_agree(t) : ir_bool(ad, true);
   VEC_EACH (pair, t->variables) {
-    if (!is_result(s, pair.real) || (!s->nearby->is_tie && !decides(s, pair.real))) continue;
+    if (!is_result(s, pair.real) || is_left_open(s, pair.real) ||
+        (!s->nearby->is_tie && !decides(s, pair.real)))
+      continue;
     ir_inst *real = ir_freeze(ad, pt_get(ad, pair.real)), *own = ir_freeze(ad, pt_get(ad, pair.own));
     all = pt_and(ad, all,
                  ir_is_float(real->type) ? pt_agree(ad, real, own) : ir_compare(ad, LLVMIntEQ, real, own));
@@ -228,10 +250,12 @@ static ir_inst *merge(ad_trial *t, const shortcut *s) {
   ir_inst *branch = ir_if(ad, ir_get(ad, t->alive));
   ir_if(ad, pt_and(ad, is_comparable(t, s), ir_get(ad, t->regular)));
   VEC_EACH (pair, t->variables) {
-    if (!is_merged(s, pair.real)) continue;
+    const bool is_open = is_left_open(s, pair.real);
+    if (!is_open && !is_merged(s, pair.real)) continue;
     ir_inst *actual = pt_get(ad, pair.real), *own = pt_get(ad, pair.own);
-    ir_set(ad, pair.real,
-           pair.is_term ? with_term(ad, actual, own) : pt_merged(ad, actual, own, ir_bool(ad, true)));
+    if (!is_open)
+      own = pair.is_term ? with_term(ad, actual, own) : pt_merged(ad, actual, own, ir_bool(ad, true));
+    ir_set(ad, pair.real, own);
     t->has_results = true;
   }
   pt_merge_stores(t);

@@ -2,6 +2,7 @@
 // memory and the calls of vector maths libraries. The intrinsics that return two results become calls of
 // libm, which have models.
 #include "ad/prepare/passes.h"
+#include "base/llvm/attributes.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -109,11 +110,64 @@ static LLVMValueRef lower_call(preparer *p, LLVMValueRef call) {
   return NULL;
 }
 
+// It is an attribute of the address, or in older LLVMs the operand after it.
+static uint64_t alignment_of(const preparer *p, LLVMValueRef call, unsigned address) {
+  LLVMValueRef after = LLVMGetOperand(call, address + 1);
+  if (LLVMTypeOf(after) == p->i32) return LLVMConstIntGetZExtValue(after);
+  LLVMAttributeRef given = attribute_find(call, address + 1, "align");
+  return given ? LLVMGetEnumAttributeValue(given) : 1;
+}
+
+static LLVMValueRef access_lane(preparer *p, LLVMValueRef call, bool stores, unsigned lane) {
+  LLVMTypeRef type = value_lane_type(LLVMTypeOf(stores ? LLVMGetOperand(call, 0) : call));
+  LLVMValueRef address = LLVMGetOperand(call, stores);
+  const uint64_t size = LLVMABISizeOfType(p->layout, type), whole = alignment_of(p, call, stores);
+  address = LLVMTypeOf(address) == p->pointer ? prep_offset(p, address, lane * size)
+                                              : prep_lane(p->builder, address, lane);
+  LLVMValueRef access =
+      stores ? LLVMBuildStore(p->builder, prep_lane(p->builder, LLVMGetOperand(call, 0), lane), address)
+             : LLVMBuildLoad2(p->builder, type, address, "");
+  LLVMSetAlignment(access, (unsigned)((whole | size) & -(whole | size)));
+  return access;
+}
+
+// Each lane gets a branch on its own condition, as the source had, and a load's lane a phi of its own.
+// LLVM's own expansion packs the mask into an integer, which hides the shortcuts among those conditions.
+static void branch_on_lanes(preparer *p, LLVMValueRef call, bool stores) {
+  const unsigned last = LLVMGetNumArgOperands(call) - 1;
+  LLVMValueRef mask = LLVMGetOperand(call, last - !stores),
+               all = stores ? NULL : LLVMGetPoison(LLVMTypeOf(call));
+  for (unsigned lane = 0; lane < prep_lane_count(LLVMTypeOf(mask)); lane++) {
+    prep_before(p, call);
+    LLVMValueRef condition = prep_lane(p->builder, mask, lane),
+                 values[] = {stores ? NULL : prep_lane(p->builder, LLVMGetOperand(call, last), lane), NULL};
+    LLVMBasicBlockRef join = LLVMGetInstructionParent(call), ways[] = {prep_split_off_start(p, call), NULL};
+    ways[1] = LLVMInsertBasicBlockInContext(p->context, join, "");
+    prep_before(p, call);
+    LLVMPositionBuilderAtEnd(p->builder, ways[0]);
+    LLVMBuildCondBr(p->builder, condition, ways[1], join);
+    LLVMPositionBuilderAtEnd(p->builder, ways[1]);
+    values[1] = access_lane(p, call, stores, lane);
+    LLVMBuildBr(p->builder, join);
+    if (stores) continue;
+    prep_before(p, call);
+    LLVMValueRef phi = LLVMBuildPhi(p->builder, LLVMTypeOf(values[0]), "");
+    LLVMAddIncoming(phi, values, ways, 2);
+    all = prep_with_lane(p->builder, all, lane, phi);
+  }
+  prep_replace(call, all);
+}
+
 bool prep_lower_vectors(preparer *p) {
   map masked = {0};
   for (LLVMValueRef f = LLVMGetFirstFunction(p->module); f; f = LLVMGetNextFunction(f))
     if (text_starts_with(value_name(f), "llvm.masked."))
-      PREP_EACH (call, prep_calls_of(p, f)) prep_is_new(p, &masked, prep_function_of(call));
+      PREP_EACH (call, prep_calls_of(p, f)) {
+        prep_is_new(p, &masked, prep_function_of(call));
+        const bool stores = prep_calls_prefixed(call, "llvm.masked.store. llvm.masked.scatter.");
+        if (stores || prep_calls_prefixed(call, "llvm.masked.load. llvm.masked.gather."))
+          branch_on_lanes(p, call, stores);
+      }
   PREP_EACH (function, prep_bodies(p))
     if (map_get(&masked, function)) prep_run(p, function, "scalarize-masked-mem-intrin");
   return prep_rewrite(p, lower_call) || masked.count;
