@@ -6,10 +6,11 @@
 #include "ad/nests/nest.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const double LOAD = 0.75, STORE = 1, ADDITION = 1.75, FLOAT_OPERATION = 0.5, INTEGER_OPERATION = 0.125,
-                    DIVISION = 8, FLOAT_LATENCY = 3, LANE_MOVE = 0.5, SUM_OF_LANES = 4, LOOP_ENTRY = 4,
-                    VECTOR_LOOP_ENTRY = 12, WORTHWHILE = 0.85;
+                    DIVISION = 8, DIVIDER_STEP = 0.875, FLOAT_LATENCY = 3, LANE_MOVE = 0.5, SUM_OF_LANES = 4,
+                    LOOP_ENTRY = 4, VECTOR_LOOP_ENTRY = 12, WORTHWHILE = 0.85;
 enum {
   USUAL_TRIPS = 32,
   LIGHT_BODY = 16,
@@ -45,10 +46,15 @@ static bool is_access(const ir_inst *inst) {
   return ir_effects(inst) && !(ir_effects(inst) & IR_CALLS) && !ad_variable_of(inst);
 }
 
+// A core has one, where it has two of the other units.
+static bool uses_divider(const ir_inst *math) {
+  return math->math->opcode == LLVMFDiv || strcmp(math->math->name, "sqrt") == 0;
+}
+
 static double scalar_cost(const ir_inst *inst) {
   if (ir_effects(inst) & IR_BULK) return USUAL_TRIPS * STORE / 2;
   if (is_access(inst)) return inst->type ? LOAD : inst->op == IR_T_ADD_TO ? ADDITION : STORE;
-  if (inst->op == IR_MATH) return inst->math->cost * FLOAT_OPERATION;
+  if (inst->op == IR_MATH) return inst->math->cost * (uses_divider(inst) ? DIVIDER_STEP : FLOAT_OPERATION);
   if (inst->op == IR_T_SCALE) return FLOAT_OPERATION * (inst->flags & IR_GUARDED ? 2 : 1);
   if (inst->op == IR_T_ADD || inst->op == IR_T_GATE || inst->op == IR_SELECT) return FLOAT_OPERATION / 2;
   if (inst->op == IR_BINARY && !ir_can_move(inst)) return DIVISION;
@@ -129,6 +135,12 @@ static bool has_gates(const ad_nest *n) {
   return false;
 }
 
+// As `j != i` does. Any other branch is taken to spare a lone iteration half of its dearer side.
+static bool nearly_always_differ(const ir_inst *test) {
+  return test->op == IR_COMPARE && (test->predicate == LLVMIntEQ || test->predicate == LLVMIntNE) &&
+         ir_is_integer(test->operands[0]->type) && !ir_is_number(test->operands[1], NULL);
+}
+
 static double region_cost(const estimate *e, const ir_region *region, unsigned in_register) {
   double cost = 0;
   IR_EACH (inst, region) {
@@ -139,7 +151,8 @@ static double region_cost(const estimate *e, const ir_region *region, unsigned i
                    second = region_cost(e, inst->regions[1], in_register);
       const bool runs_both = e->way == &e->nest->simd && ad_diverges(&e->way->divergence, inst);
       const bool is_often_skipped = inst->role == IR_ONLY_SAVES_TIME && !e->way && has_gates(e->nest);
-      cost += runs_both ? 2 * (first + second) : most(first, second) / (is_often_skipped ? 4 : 1);
+      cost += runs_both ? (first + second) * (nearly_always_differ(inst->operands[0]) ? 1 : 2)
+                        : most(first, second) / (is_often_skipped ? 4 : 1);
     } else {
       cost += own_cost(e, inst, in_register);
     }
