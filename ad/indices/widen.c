@@ -35,9 +35,28 @@ static ir_inst *extend(ad_context *ad, ir_inst *value, bool is_signed) {
   return ad_hoist(ad, ir_binary(ad, value->opcode == LLVMOr ? LLVMAdd : value->opcode, first, second));
 }
 
+// LLVM extends an index with two shifts, and shortens the second to scale it by the elements' size. This
+// makes the scaling a shift of its own.
+static void separate_scaling(ad_context *ad, ir_inst *inst) {
+  int64_t shift = 0, added = 0;
+  if (!ir_is_binary(inst, LLVMAShr) || inst->type != ad->i64 || !ir_is_number(inst->operands[1], &shift) ||
+      shift < 0 || shift >= 32)
+    return;
+  const ir_inst *high = inst->operands[0];
+  if (ir_is_binary(high, LLVMAdd) && ir_is_number(high->operands[1], &added)) high = high->operands[0];
+  if (!ir_is_binary(high, LLVMShl) || !ir_is(high->operands[1], 32) || added & UINT32_MAX) return;
+  ad->origin = inst->origin;
+  ir_before(ad, inst);
+  inst->operands[0] = ir_binary_by(ad, LLVMAShr, inst->operands[0], 32);
+  inst->operands[1] = ir_i64(ad, 32 - shift);
+  inst->opcode = LLVMShl;
+  inst->flags &= ~(unsigned)IR_EXACT;
+}
+
 void ad_widen_by_flags(ad_context *ad, ir_function *function) {
   map widened = {0};
   IR_WALK (inst, &function->body) {
+    separate_scaling(ad, inst);
     for (unsigned i = 0; widened.count && i < inst->count; i++)
       if (map_get(&widened, inst->operands[i])) inst->operands[i] = map_get(&widened, inst->operands[i]);
     ad_widening narrow;

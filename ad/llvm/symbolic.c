@@ -12,7 +12,7 @@ typedef struct {
 } part;
 
 // Beyond LLVM's opcodes.
-enum { UNKNOWN = 1000, SUM };
+enum { UNKNOWN = 1000, SUM, TAGGED };
 
 struct term {
   uint64_t kind, constant; // a sum's constant, or an operation's predicate and flags
@@ -45,6 +45,7 @@ static const term *intern(sym_run *run, term t) {
 }
 
 static unsigned bits_of(const sym_run *run, LLVMTypeRef type) {
+  if (!type) return 0;
   if (type == run->table->p->pointer) return 64;
   return LLVMGetTypeKind(type) == LLVMIntegerTypeKind && LLVMGetIntTypeWidth(type) <= 64
              ? LLVMGetIntTypeWidth(type)
@@ -66,6 +67,14 @@ static const term *finish(sym_run *run, term t, LLVMTypeRef type) {
 
 static const term *unknown(sym_run *run, LLVMValueRef value, uint64_t version) {
   return finish(run, (term){.kind = UNKNOWN, .subject = value, .constant = version}, LLVMTypeOf(value));
+}
+
+const term *sym_combine(sym_run *run, const char *tag, LLVMTypeRef type, const term *const *parts,
+                        size_t count) {
+  term t = {.kind = TAGGED, .constant = (uintptr_t)tag, .subject = type, .count = count};
+  t.parts = POOL_ARRAY(run->table->p->pool, part, count);
+  for (size_t i = 0; i < count; i++) t.parts[i].term = parts[i] ? parts[i] : intern(run, (term){0});
+  return finish(run, t, type);
 }
 
 const term *sym_constant(sym_run *run, LLVMTypeRef type, int64_t value) {
@@ -110,6 +119,28 @@ bool sym_is_multiple(const term *t, uint64_t divisor) {
   for (size_t i = 0; i < t->count; i++)
     if (t->parts[i].factor % divisor && !is_masked_to_multiple(t->parts[i].term, divisor)) return false;
   return true;
+}
+
+// The operand whose low bits an operation keeps, or null.
+static const term *source_of_low_bits(const term *t, uint64_t divisor) {
+  int64_t mask = 0;
+  if (t->kind == LLVMTrunc || t->kind == LLVMZExt || t->kind == LLVMSExt)
+    return t->parts[0].term->bits >= 8 ? t->parts[0].term : NULL;
+  for (size_t i = 0; t->kind == LLVMAnd && i < 2; i++)
+    if (sym_is_constant(t->parts[i].term, &mask) && !(~(uint64_t)mask & (divisor - 1)))
+      return t->parts[!i].term;
+  return NULL;
+}
+
+const term *sym_modulo(sym_run *run, const term *sum, uint64_t divisor) {
+  LLVMTypeRef i64 = run->table->p->i64;
+  const term *result = sym_constant(run, i64, (int64_t)sum->constant);
+  for (const part *p = sum->parts; p < sum->parts + sum->count; p++) {
+    const term *source = source_of_low_bits(p->term, divisor);
+    result = sym_add_multiple(run, result, (int64_t)p->factor,
+                              source ? sym_modulo(run, source, divisor) : finish(run, *p->term, i64));
+  }
+  return result;
 }
 
 bool sym_mentions(const term *t, LLVMValueRef unknown) {
@@ -305,16 +336,29 @@ static const term *perform(sym_run *run, LLVMValueRef instruction) {
   return finish(run, t, LLVMTypeOf(instruction));
 }
 
+bool sym_may_trap(LLVMValueRef instruction) {
+  const LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+  return opcode == LLVMLoad || opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMURem ||
+         opcode == LLVMSRem;
+}
+
+// What may trap equals only what runs on the same path, so no proof lets it run more often.
+static const term *on_path(sym_run *run, LLVMValueRef instruction, const term *t) {
+  static const char guarded[] = "guarded";
+  return t && run->path && sym_may_trap(instruction)
+             ? SYM_COMBINE(run, guarded, LLVMTypeOf(instruction), t, run->path)
+             : t;
+}
+
 // What is skipped or not understood gets a term that equals no other.
-void sym_execute(sym_run *run, LLVMBasicBlockRef block, size_t effects) {
+void sym_execute_block(sym_run *run, LLVMBasicBlockRef block, const map *skipped) {
   LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
   for (LLVMValueRef i = LLVMGetFirstInstruction(block); i != end; i = LLVMGetNextInstruction(i)) {
     if (LLVMIsAPHINode(i)) continue;
     const term *t = NULL;
     if (!prep_has_effect(i)) {
-      t = LLVMIsALoadInst(i) ? load(run, i) : compute(run, i, MAX_DEPTH);
-    } else if (effects) {
-      effects--;
+      t = on_path(run, i, LLVMIsALoadInst(i) ? load(run, i) : compute(run, i, MAX_DEPTH));
+    } else if (!map_get(skipped, i)) {
       t = perform(run, i);
       if (!t) run->memory = unknown(run, i, run->table->count + 1);
     }

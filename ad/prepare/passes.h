@@ -11,7 +11,7 @@ void prep_hide_private_functions(preparer *);
 void prep_unpin(preparer *);
 void prep_bypass_vector_loops(preparer *);
 void prep_reroll_loops(preparer *);
-void prep_absorb_remainder(preparer *, LLVMBasicBlockRef loop, unsigned copies);
+void prep_absorb_remainder(preparer *, cfg_edge back_edge, unsigned copies);
 void prep_reload_carried_values(preparer *);
 void prep_drop_idle_carries(preparer *);
 void prep_drop_hints(preparer *);

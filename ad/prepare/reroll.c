@@ -1,6 +1,6 @@
-// Undoes unrolling. A loop of one block whose counter takes long steps may be several copies of a shorter
-// body. This guesses what the first copy is, proves on symbols that running it that many times does what the
-// block does, and drops the other copies.
+// Undoes unrolling. A loop whose counter takes long steps may be several copies of a shorter body, which may
+// have branches and loops of its own. This guesses what the first copy is, proves on symbols that running it
+// that many times does what the whole body does, and drops the other copies.
 #include "ad/llvm/symbolic.h"
 #include "ad/prepare/passes.h"
 #include "base/llvm/attributes.h"
@@ -17,50 +17,91 @@ typedef struct {
 
 typedef struct {
   preparer *p;
-  LLVMBasicBlockRef block;
-  value_list body; // with the phis
+  LLVMBasicBlockRef header, latch;
+  sym_span span;
   cfg_counter counter;
-  sym_run whole; // the block, run once
+  sym_run whole; // the body, run once
   VEC(output) outputs;
-  size_t effects;
+  value_list effects;
+  map recurrent; // what follows from a carried value other than a counter
+  map surplus;   // the effects of the other copies
+  map needed;    // the instructions of the first
 } unrolled;
+
+static bool is_carried(const unrolled *u, LLVMValueRef value) {
+  return LLVMIsAPHINode(value) && prep_is_in(value, u->header);
+}
 
 static bool is_used_outside(const unrolled *u, LLVMValueRef instruction) {
   PREP_EACH (user, value_users(u->p->pool, instruction))
-    if (!prep_is_in(user, u->block)) return true;
+    if (!sym_is_in_span(&u->span, user)) return true;
   return false;
 }
 
 static void find_outputs(unrolled *u) {
   map carried = {0};
-  VEC_EACH (instruction, u->body) {
-    u->effects += prep_has_effect(instruction);
-    if (LLVMIsAPHINode(instruction)) {
-      output o = {.last = prep_incoming(instruction, u->block), .phi = instruction};
+  VEC_EACH (instruction, u->span.body) {
+    if (prep_has_effect(instruction)) VEC_PUSH(u->p->pool, u->effects, instruction);
+    if (is_carried(u, instruction)) {
+      output o = {.last = prep_incoming(instruction, u->latch), .phi = instruction};
       VEC_PUSH(u->p->pool, u->outputs, o);
       map_put(u->p->pool, &carried, o.last, instruction);
     }
-    if ((LLVMIsAPHINode(instruction) || !map_get(&carried, instruction)) && is_used_outside(u, instruction))
+    if ((is_carried(u, instruction) || !map_get(&carried, instruction)) && is_used_outside(u, instruction))
       VEC_PUSH(u->p->pool, u->outputs, ((output){.last = instruction}));
   }
 }
 
-static bool are_alike(LLVMValueRef x, LLVMValueRef y) {
+static const term *stride_of(unrolled *u, LLVMValueRef phi) {
+  const term *last = sym_value(&u->whole, prep_incoming(phi, u->latch));
+  return sym_is_sum(last) ? sym_add_multiple(&u->whole, last, -1, sym_value(&u->whole, phi)) : last;
+}
+
+static void find_recurrent(unrolled *u) {
+  value_list found = {0};
+  VEC_EACH (o, u->outputs)
+    if (o.phi && !sym_is_constant(stride_of(u, o.phi), &(int64_t){0})) VEC_PUSH(u->p->pool, found, o.phi);
+  VEC_EACH (value, found)
+    PREP_EACH (user, value_users(u->p->pool, value))
+      if (sym_is_in_span(&u->span, user) && prep_is_new(u->p, &u->recurrent, user))
+        VEC_PUSH(u->p->pool, found, user);
+}
+
+static bool are_alike(const unrolled *u, LLVMValueRef x, LLVMValueRef y) {
   return LLVMGetInstructionOpcode(x) == LLVMGetInstructionOpcode(y) && LLVMTypeOf(x) == LLVMTypeOf(y) &&
-         prep_callee(x) == prep_callee(y);
+         prep_callee(x) == prep_callee(y) && !map_get(&u->recurrent, x) == !map_get(&u->recurrent, y);
 }
 
 // Copies stay in order, so the counterpart has the same place among the instructions of its kind.
 static LLVMValueRef guess_by_place(const unrolled *u, LLVMValueRef last, unsigned copies) {
-  if (!prep_is_in(last, u->block) || LLVMIsAPHINode(last)) return NULL;
+  if (!sym_is_in_span(&u->span, last) || is_carried(u, last)) return NULL;
   value_list alike = {0};
   size_t place = 0;
-  VEC_EACH (instruction, u->body) {
+  VEC_EACH (instruction, u->span.body) {
     if (instruction == last) place = alike.count;
-    if (are_alike(instruction, last)) VEC_PUSH(u->p->pool, alike, instruction);
+    if (are_alike(u, instruction, last) && !is_carried(u, instruction))
+      VEC_PUSH(u->p->pool, alike, instruction);
   }
   size_t each = alike.count / copies;
   return each && alike.count % copies == 0 ? alike.at[place % each] : NULL;
+}
+
+// For a value that follows from the counters: the one that it equals if those are a copy short of a step
+// back.
+static LLVMValueRef guess_by_counters(unrolled *u, LLVMValueRef last, unsigned copies) {
+  sym_run earlier = {.table = u->whole.table};
+  int64_t step = 0;
+  VEC_EACH (o, u->outputs)
+    if (o.phi && sym_is_constant(stride_of(u, o.phi), &step))
+      sym_bind(&earlier, o.phi,
+               sym_add_multiple(&earlier, sym_value(&u->whole, o.phi), 1,
+                                sym_constant(&earlier, LLVMTypeOf(o.phi), (step / copies) - step)));
+  const term *first = sym_value(&earlier, last);
+  VEC_EACH (instruction, u->span.body)
+    if (instruction != last && LLVMTypeOf(instruction) == LLVMTypeOf(last) &&
+        sym_value(&u->whole, instruction) == first)
+      return instruction;
+  return NULL;
 }
 
 static bool guess_first(unrolled *u, output *o, unsigned copies) {
@@ -68,17 +109,18 @@ static bool guess_first(unrolled *u, output *o, unsigned copies) {
   const term *last = sym_value(run, o->last);
   o->first = NULL;
   if (o->phi && sym_is_sum(last)) {
-    const term *start = sym_value(run, o->phi), *stride = sym_add_multiple(run, last, -1, start);
-    if (sym_is_constant(stride, &o->step)) {
+    const term *start = sym_value(run, o->phi);
+    if (sym_is_constant(stride_of(u, o->phi), &o->step)) {
       o->step /= copies;
       return true;
     }
-    VEC_EACH (instruction, u->body) {
+    VEC_EACH (instruction, u->span.body) {
       if (LLVMTypeOf(instruction) != LLVMTypeOf(o->phi)) continue;
       const term *step = sym_add_multiple(run, sym_value(run, instruction), -1, start);
       if (sym_add_multiple(run, start, copies, step) == last) o->first = instruction;
     }
   }
+  if (!o->first && sym_is_sum(last)) o->first = guess_by_counters(u, o->last, copies);
   if (!o->first) o->first = guess_by_place(u, o->last, copies);
   return o->first;
 }
@@ -90,13 +132,12 @@ static const term *first_value(sym_run *run, const output *o) {
 
 static bool repeats(unrolled *u, unsigned copies) {
   sym_run run = {.table = u->whole.table};
-  sym_execute(&run, u->block, u->effects / copies);
-  for (unsigned copy = 1; copy < copies; copy++) {
+  for (unsigned copy = 0; copy < copies; copy++) {
     sym_run next = {.table = run.table, .memory = run.memory};
     VEC_EACH (o, u->outputs)
-      if (o.phi) sym_bind(&next, o.phi, first_value(&run, &o));
+      if (copy && o.phi) sym_bind(&next, o.phi, first_value(&run, &o));
     run = next;
-    sym_execute(&run, u->block, u->effects / copies);
+    if (!sym_execute(&run, &u->span, &u->surplus)) return false;
   }
   VEC_EACH (o, u->outputs)
     if (first_value(&run, &o) != sym_value(&u->whole, o.last)) return false;
@@ -130,9 +171,9 @@ static LLVMValueRef build_step(const unrolled *u, const output *o) {
 
 static void reconnect(const unrolled *u, const output *o) {
   LLVMValueRef first = o->first ? o->first : build_step(u, o);
-  if (o->phi) LLVMSetOperand(o->phi, LLVMGetIncomingBlock(o->phi, 1) == u->block, first);
+  if (o->phi) LLVMSetOperand(o->phi, LLVMGetIncomingBlock(o->phi, 1) == u->latch, first);
   PREP_EACH (user, value_users(u->p->pool, o->last)) {
-    if (user != u->counter.test && LLVMGetInstructionParent(user) == u->block) continue;
+    if (user != u->counter.test && sym_is_in_span(&u->span, user)) continue;
     for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(user); i++)
       if (LLVMGetOperand(user, i) == o->last) LLVMSetOperand(user, i, first);
   }
@@ -181,46 +222,114 @@ static void generalise(preparer *p, LLVMValueRef i, unsigned alignment) {
 // Of the accesses that are less aligned than their types.
 static unsigned least_alignment(const unrolled *u) {
   unsigned least = UINT32_MAX;
-  VEC_EACH (i, u->body)
+  VEC_EACH (i, u->span.body)
     if ((LLVMIsALoadInst(i) || LLVMIsAStoreInst(i)) && LLVMGetAlignment(i) < least &&
         LLVMGetAlignment(i) < natural_alignment(u->p, i))
       least = LLVMGetAlignment(i);
   return least;
 }
 
-static void keep_first_copy(unrolled *u, unsigned copies) {
-  LLVMValueRef branch = LLVMGetBasicBlockTerminator(u->block);
-  unsigned alignment = least_alignment(u);
+static void need(unrolled *u, LLVMValueRef value) {
+  if (!sym_is_in_span(&u->span, value) || !prep_is_new(u->p, &u->needed, value) || is_carried(u, value))
+    return;
+  for (unsigned i = 0; i < (unsigned)LLVMGetNumOperands(value); i++) need(u, LLVMGetOperand(value, i));
+}
+
+// The blocks that always run are cut apart by diversions: a branch with its sides, or an inner loop. One has
+// the terminator before it, the blocks between, and the phis after it.
+typedef struct {
+  const cfg_block *from, *to;
+  value_list instructions;
+} diversion;
+
+static diversion diversion_after(const unrolled *u, const cfg_block *from) {
+  diversion d = {from, .to = sym_find_join(&u->span, from)};
+  while (d.to->loop) d.to = sym_find_join(&u->span, d.to);
+  VEC_PUSH(u->p->pool, d.instructions, LLVMGetBasicBlockTerminator(from->llvm));
+  for (size_t at = from->order + 1; at < d.to->order; at++)
+    PREP_EACH (i, prep_block_instructions(u->p, u->span.cfg.blocks.at[at]->llvm))
+      VEC_PUSH(u->p->pool, d.instructions, i);
+  PREP_EACH (phi, prep_phis(u->p, d.to->llvm)) VEC_PUSH(u->p->pool, d.instructions, phi);
+  return d;
+}
+
+static bool is_needed(const unrolled *u, const diversion *d) {
+  VEC_EACH (i, d->instructions)
+    if (map_get(&u->needed, i)) return true;
+  return false;
+}
+
+// The proof says nothing of the branches that would only decide what is dropped, so a diversion must be all
+// the first copy's or none of it. Later ones come first, as their conditions may need earlier ones.
+static bool find_needed(unrolled *u, const cfg_block *from) {
+  if (from->llvm == u->latch) return true;
+  const diversion d = diversion_after(u, from);
+  if (!find_needed(u, d.to)) return false;
+  if (!is_needed(u, &d)) return true;
+  VEC_EACH (i, d.instructions)
+    if (LLVMIsABranchInst(i)) need(u, i);
+  VEC_EACH (i, d.instructions)
+    if ((LLVMIsAPHINode(i) || prep_has_effect(i)) && !map_get(&u->needed, i)) return false;
+  return true;
+}
+
+static bool can_keep_first_copy(unrolled *u) {
+  u->needed = (map){0};
+  VEC_EACH (effect, u->effects)
+    if (!map_get(&u->surplus, effect)) need(u, effect);
+  VEC_EACH (o, u->outputs) need(u, o.phi), need(u, o.first);
+  return find_needed(u, u->span.cfg.blocks.at[0]);
+}
+
+static void erase(LLVMValueRef i) {
+  prep_replace(i, LLVMGetFirstUse(i) ? LLVMGetPoison(LLVMTypeOf(i)) : NULL);
+}
+
+static void skip_diversion(unrolled *u, const diversion *d, map *erased) {
+  VEC_EACH (i, d->instructions) map_put(u->p->pool, erased, i, u), erase(i);
+  for (size_t at = d->from->order + 1; at < d->to->order; at++)
+    LLVMDeleteBasicBlock(u->span.cfg.blocks.at[at]->llvm);
+  prep_at_end(u->p, d->from->llvm);
+  LLVMBuildBr(u->p->builder, d->to->llvm);
+}
+
+static void keep_first_copy(unrolled *u) {
+  const unsigned alignment = least_alignment(u);
   // The test moves to the end, after the new steps. Nothing else uses it.
   LLVMInstructionRemoveFromParent(u->counter.test);
-  prep_before(u->p, branch);
+  prep_before(u->p, LLVMGetBasicBlockTerminator(u->latch));
   LLVMInsertIntoBuilder(u->p->builder, u->counter.test);
   prep_before(u->p, u->counter.test);
   VEC_EACH (o, u->outputs) reconnect(u, &o);
-  size_t surplus = u->effects - u->effects / copies;
-  for (size_t k = u->body.count - 2; !LLVMIsAPHINode(u->body.at[k]); k--) {
-    LLVMValueRef i = u->body.at[k];
-    const bool declares_scope = prep_calls_prefixed(i, "llvm.experimental.noalias");
-    bool dropped = prep_has_effect(i) ? surplus > 0 : !LLVMGetFirstUse(i) && !declares_scope;
-    surplus -= dropped && prep_has_effect(i);
-    if (dropped)
-      prep_replace(i, LLVMGetFirstUse(i) ? LLVMGetPoison(LLVMTypeOf(i)) : NULL);
-    else
+  map erased = {0};
+  for (diversion d = {.to = u->span.cfg.blocks.at[0]}; d.to->llvm != u->latch;) {
+    d = diversion_after(u, d.to);
+    if (!is_needed(u, &d)) skip_diversion(u, &d, &erased);
+  }
+  for (size_t k = u->span.body.count; k-- > 0;) {
+    LLVMValueRef i = u->span.body.at[k];
+    if (map_get(&erased, i) || LLVMIsABranchInst(i)) continue;
+    if (map_get(&u->needed, i) || i == u->counter.test || prep_calls_prefixed(i, "llvm.experimental.noalias"))
       generalise(u->p, i, alignment);
+    else
+      erase(i);
   }
 }
 
 static bool is_made_of(unrolled *u, unsigned copies) {
-  if (u->counter.step % copies || u->effects % copies) return false;
+  if (u->counter.step % copies || u->effects.count % copies) return false;
   for (size_t i = 0; i < u->outputs.count; i++)
     if (!guess_first(u, &u->outputs.at[i], copies)) return false;
-  return repeats(u, copies);
+  u->surplus = (map){0};
+  for (size_t i = u->effects.count / copies; i < u->effects.count; i++)
+    map_put(u->p->pool, &u->surplus, u->effects.at[i], u);
+  return repeats(u, copies) && can_keep_first_copy(u);
 }
 
 // The bits that are clear in a counter on every iteration, among its lowest.
 static uint64_t clear_bits(const unrolled *u, LLVMValueRef phi) {
   cfg_induction iv;
-  if (!cfg_match_induction(u->p->layout, (cfg_edge){u->block, u->block}, phi, &iv) || iv.phi != phi ||
+  if (!cfg_match_induction(u->p->layout, (cfg_edge){u->latch, u->header}, phi, &iv) || iv.phi != phi ||
       !LLVMIsAConstantInt(iv.start) || !LLVMIsAConstantInt(iv.step) ||
       LLVMGetIntTypeWidth(LLVMTypeOf(phi)) > 64)
     return 0;
@@ -230,7 +339,7 @@ static uint64_t clear_bits(const unrolled *u, LLVMValueRef phi) {
 
 // The copies of an index that runs backwards, such as -2 - i, arrive as i ^ -2.
 static void restore_differences(unrolled *u) {
-  PREP_EACH (i, prep_block_instructions(u->p, u->block)) {
+  VEC_EACH (i, u->span.body) {
     if (LLVMGetInstructionOpcode(i) != LLVMXor || !LLVMIsAConstantInt(LLVMGetOperand(i, 1))) continue;
     LLVMValueRef counter = LLVMGetOperand(i, 0), constant = LLVMGetOperand(i, 1);
     uint64_t clear = clear_bits(u, counter);
@@ -240,30 +349,36 @@ static void restore_differences(unrolled *u) {
   }
 }
 
-static void reroll(preparer *p, LLVMBasicBlockRef block) {
+static bool read_body(unrolled *u) {
+  return sym_read_span(u->p, u->header, u->latch, &u->span) && u->span.body.count <= MAX_INSTRUCTIONS;
+}
+
+static void reroll(preparer *p, cfg_edge back_edge) {
   sym_table table = {.p = p};
-  unrolled u = {.p = p, .block = block, .whole.table = &table};
-  if (!prep_find_counter(p, (cfg_edge){block, block}, &u.counter) || u.counter.step == 1 ||
-      u.counter.step == -1)
+  unrolled u = {.p = p, .header = back_edge.to, .latch = back_edge.from, .whole.table = &table};
+  if (!prep_find_counter(p, back_edge, &u.counter) || u.counter.step == 1 || u.counter.step == -1 ||
+      !read_body(&u))
     return;
   restore_differences(&u);
-  u.body = prep_block_instructions(p, block);
-  if (u.body.count > MAX_INSTRUCTIONS || LLVMGetInstructionParent(u.counter.test) != block ||
-      value_users(p->pool, u.counter.test).count != 1)
+  if (!read_body(&u) || !prep_is_in(u.counter.test, u.latch) || sym_is_in_span(&u.span, u.counter.limit) ||
+      value_users(p->pool, u.counter.test).count != 1 || !sym_execute(&u.whole, &u.span, &u.surplus))
     return;
-  sym_execute(&u.whole, block, SIZE_MAX);
   if (!sym_is_sum(sym_value(&u.whole, u.counter.iv.phi)) || !stops_between_iterations(&u)) return;
   find_outputs(&u);
+  find_recurrent(&u);
   for (unsigned copies = MAX_COPIES; copies > 1; copies--) {
     if (!is_made_of(&u, copies)) continue;
-    keep_first_copy(&u, copies);
-    prep_absorb_remainder(p, block, copies);
+    keep_first_copy(&u);
+    prep_absorb_remainder(p, back_edge, copies);
     return;
   }
 }
 
+// Inner loops come first. So the blocks that go are among those that have had their turn.
 void prep_reroll_loops(preparer *p) {
-  PREP_EACH (function, prep_bodies(p))
-    for (LLVMBasicBlockRef b = LLVMGetFirstBasicBlock(function); b; b = LLVMGetNextBasicBlock(b))
-      reroll(p, b);
+  PREP_EACH (function, prep_bodies(p)) {
+    const cfg_blocks blocks = cfg_read(p->pool, function).blocks;
+    for (size_t i = blocks.count; i-- > 0;)
+      if (blocks.at[i]->latch) reroll(p, (cfg_edge){blocks.at[i]->latch->llvm, blocks.at[i]->llvm});
+  }
 }

@@ -26,12 +26,17 @@ static void follow_next_edge(pool *p, cfg_graph *cfg, cfg_blocks *path, cfg_bloc
   VEC_PUSH(p, target->predecessors, block);
 }
 
-static void order_blocks(pool *p, cfg_graph *cfg, LLVMValueRef function) {
+static void order_blocks(pool *p, cfg_graph *cfg, LLVMBasicBlockRef first, LLVMBasicBlockRef last,
+                         size_t most) {
   cfg_blocks path = {0}, finished = {0};
-  enter(p, cfg, &path, LLVMGetEntryBasicBlock(function));
+  enter(p, cfg, &path, first);
   while (path.count) {
     cfg_block *block = path.at[path.count - 1];
-    if (block->successor_count < count_edges(block->llvm)) {
+    if (path.count + finished.count > most) {
+      *cfg = (cfg_graph){0};
+      return;
+    }
+    if (block->llvm != last && block->successor_count < count_edges(block->llvm)) {
       follow_next_edge(p, cfg, &path, block);
     } else {
       block->order = 0;
@@ -67,11 +72,15 @@ static void find_loop(pool *p, cfg_graph *cfg, cfg_block *header) {
   }
 }
 
-cfg_graph cfg_read(pool *p, LLVMValueRef function) {
+cfg_graph cfg_read_between(pool *p, LLVMBasicBlockRef first, LLVMBasicBlockRef last, size_t most) {
   cfg_graph cfg = {0};
-  order_blocks(p, &cfg, function);
+  order_blocks(p, &cfg, first, last, most);
   for (size_t i = cfg.blocks.count; i-- > 0;) find_loop(p, &cfg, cfg.blocks.at[i]);
   return cfg;
+}
+
+cfg_graph cfg_read(pool *p, LLVMValueRef function) {
+  return cfg_read_between(p, LLVMGetEntryBasicBlock(function), NULL, SIZE_MAX);
 }
 
 bool cfg_in_loop(const cfg_block *block, const cfg_block *header) {

@@ -41,6 +41,9 @@ typedef struct {
 } cfg_graph;
 
 cfg_graph cfg_read(pool *, LLVMValueRef function);
+// What `first` reaches without going on from `last`, which gets no successors. Empty if that is more than
+// `most` blocks.
+cfg_graph cfg_read_between(pool *, LLVMBasicBlockRef first, LLVMBasicBlockRef last, size_t most);
 void cfg_follow_paths(pool *, const cfg_graph *); // of a reducible graph
 // The loop that a null header stands for holds everything.
 bool cfg_in_loop(const cfg_block *, const cfg_block *header);

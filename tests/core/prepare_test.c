@@ -420,6 +420,64 @@ TEST(copies_that_differ_stay) {
   assert_gives(10, 5, 1239);
 }
 
+// Unless i is `skipped`, s = s * x + j for each j below `end`. Labels and values end in `copy`.
+#define STEPS(copy, from, i, s, skipped, end)                                                                \
+  "%skip" copy " = icmp eq i64 " i ", " skipped "  br i1 %skip" copy ", label %after" copy                   \
+  ", label %inner" copy " inner" copy ": %j" copy " = phi i64 [1, %" from "], [%next" copy ", %inner" copy   \
+  "] "                                                                                                       \
+  "%r" copy " = phi double [" s ", %" from "], [%q" copy ", %inner" copy "] "                                \
+  "%term" copy " = sitofp i64 %j" copy " to double "                                                         \
+  "%q" copy " = call double @step(double %r" copy ", double %x, double %term" copy ") "                      \
+  "%next" copy " = add i64 %j" copy ", 1  %done" copy " = icmp eq i64 %next" copy ", " end                   \
+  " br i1 %done" copy ", label %after" copy ", label %inner" copy " after" copy ": "
+#define MERGED(copy, from, s) "%s" copy " = phi double [" s ", %" from "], [%q" copy ", %inner" copy "] "
+// Those steps for i below n, unrolled twice. The arguments are the second copy's, and the remainder's.
+// clang-format off
+#define NEST(skipped, end, last_end)                                                                         \
+  F "{ guard: %ten = fptosi double %x to i64  %one = sub i64 %ten, 9  %three = sub i64 %ten, 7 "            \
+    "%odd = and i64 %n, 1  %few = icmp eq i64 %n, 1  %even = and i64 %n, -2 "                       \
+    "br i1 %few, label %rest, label %loop "                                                                  \
+    "loop: %i = phi i64 [0, %guard], [%k, %after2]  %s = phi double [0.0, %guard], [%s2, %after2] "          \
+    STEPS("1", "loop", "%i", "%s", "%one", "%three") MERGED("1", "loop", "%s") "%i2 = or disjoint i64 %i, 1 "        \
+    STEPS("2", "after1", "%i2", "%s1", skipped, end) MERGED("2", "after1", "%s1")                            \
+    "%k = add i64 %i, 2  %stop = icmp eq i64 %k, %even  br i1 %stop, label %join, label %loop "              \
+    "join: %all = icmp eq i64 %odd, 0  br i1 %all, label %after3, label %rest "                              \
+    "rest: %i0 = phi i64 [0, %guard], [%k, %join]  %s0 = phi double [0.0, %guard], [%s2, %join] "            \
+    STEPS("3", "rest", "%i0", "%s0", "%one", last_end)                                                          \
+    "%y = phi double [%s2, %join], [%s0, %rest], [%q3, %inner3]  ret double %y }"                            \
+    "declare double @step(double, double, double)"
+// clang-format on
+
+TEST(copies_with_branches_and_loops_are_rolled_up_if_they_are_the_same) {
+  prepare(NEST("%one", "%three", "%three"));
+  assert_count("call double @step", 1);
+  assert_gives(10, 1, 12);
+  assert_gives(10, 4, 121212);
+  assert_gives(10, 5, 12121212);
+  prepare(NEST("3", "%three", "%three"));
+  assert_gives(10, 3, 121212);
+  prepare(NEST("%one", "4", "%three"));
+  assert_gives(10, 4, 1212123);
+  prepare(NEST("%one", "%three", "4"));
+  assert_gives(10, 3, 12123);
+}
+
+// The first copy loads the next element early, which only the second's own iteration makes safe.
+TEST(a_load_that_one_copy_makes_ahead_of_its_branch_keeps_the_copies_apart) {
+  prepare("@a = global [8 x double] zeroinitializer  declare void @use(double)" F "{ "
+          "start: br label %loop "
+          "loop: %i = phi i64 [0, %start], [%k, %end]  %j = or disjoint i64 %i, 1  %k = add nuw i64 %i, 2 "
+          "%p = getelementptr double, ptr @a, i64 %j  %u = load double, ptr %p "
+          "%c = icmp ult i64 %i, 7  br i1 %c, label %first, label %middle "
+          "first: call void @use(double %u)  br label %middle "
+          "middle: %d = icmp ult i64 %j, 7  br i1 %d, label %second, label %end "
+          "second: %q = getelementptr double, ptr @a, i64 %k  %v = load double, ptr %q "
+          "call void @use(double %v)  br label %end "
+          "end: %stop = icmp eq i64 %k, %n  br i1 %stop, label %exit, label %loop "
+          "exit: ret double %x }");
+  assert_count("call void @use", 2);
+}
+
 // b[i + 1] = a[i] * a[i + 1], with a[i] carried from the iteration before. `b` is "%a" or "%other".
 #define CARRYING(b)                                                                                          \
   "declare noalias ptr @calloc(i64, i64)  declare void @use(ptr, ptr)" F "{ "                                \
