@@ -9,11 +9,6 @@ void prep_make_root(preparer *, LLVMValueRef function);
 void prep_drop_failure_code(preparer *);
 void prep_hide_private_functions(preparer *);
 void prep_unpin(preparer *);
-void prep_bypass_vector_loops(preparer *);
-void prep_reroll_loops(preparer *);
-void prep_absorb_remainder(preparer *, cfg_edge back_edge, unsigned copies);
-void prep_reload_carried_values(preparer *);
-void prep_drop_idle_carries(preparer *);
 void prep_drop_hints(preparer *);
 void prep_drop_idle_handlers(preparer *);
 // The calls of compiled code that a handler may catch an exception from.

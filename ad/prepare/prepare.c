@@ -5,6 +5,7 @@
 #include "ad/ir/request.h"
 #include "ad/prepare/fortran.h"
 #include "ad/prepare/passes.h"
+#include "ad/prepare/reroll/reroll.h"
 #include "ad/prepare/special/special.h"
 
 #define COMBINE "instcombine<no-verify-fixpoint>"

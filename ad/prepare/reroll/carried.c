@@ -2,7 +2,7 @@
 // of a stencil's iterations, and put a value on the tape that memory still has. This loads it again, in loops
 // of one block, where it can prove that memory holds the phi's value on both of its edges.
 #include "ad/llvm/symbolic.h"
-#include "ad/prepare/passes.h"
+#include "ad/prepare/reroll/reroll.h"
 #include "base/llvm/cfg.h"
 
 enum { MAX_BLOCKS = 200, MAX_ADDRESS_DEPTH = 6 }; // that one proof looks at

@@ -8,7 +8,7 @@
 // The loops' metadata says that the vectoriser made both from one loop. The rest of the shape shows that no
 // later pass has fitted the scalar loop to few iterations: it still resumes after the vector loop too, so
 // nothing bounds its count, and the bypass still brings it the first iteration's values.
-#include "ad/prepare/passes.h"
+#include "ad/prepare/reroll/reroll.h"
 
 #include <string.h>
 

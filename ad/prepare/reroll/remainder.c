@@ -8,7 +8,7 @@
 //
 // The counts are checked, and an iteration of the remainder is proved on symbols to be one of the loop.
 #include "ad/llvm/symbolic.h"
-#include "ad/prepare/passes.h"
+#include "ad/prepare/reroll/reroll.h"
 
 enum { MAX_BLOCKS = 128 }; // of a remainder
 
