@@ -47,9 +47,12 @@ static void define_allocate(ad_context *ad, LLVMValueRef function) {
   LLVMValueRef gap = gap_before(ad, top, bytes), block = LLVMBuildGEP2(b, ad->i8, top, &gap, 1, "");
   room = ad_call_intrinsic(ad, "llvm.usub.sat", 1, &ad->i64, AD_VALUES(room, gap));
   LLVMBasicBlockRef fits = ad_begin_if(ad, LLVMBuildICmp(b, LLVMIntUGE, bytes, room, ""));
-  LLVMValueRef grown = ad_call(ad, "adjit_rt_grow", ad->pointer, 1, &bytes);
+  LLVMValueRef widest = gap_before(ad, LLVMConstIntToPtr(ad_word(ad, RT_ALIGNMENT), ad->pointer), bytes);
+  LLVMValueRef grown =
+      ad_call(ad, "adjit_rt_grow", ad->pointer,
+              AD_VALUES(ad_call_intrinsic(ad, "llvm.uadd.sat", 1, &ad->i64, AD_VALUES(bytes, widest))));
   attribute_mark(grown, "cold");
-  LLVMBuildRet(b, grown);
+  LLVMBuildRet(b, LLVMBuildGEP2(b, ad->i8, grown, (LLVMValueRef[]){gap_before(ad, grown, bytes)}, 1, ""));
   ad_end_if(ad, fits);
   LLVMValueRef spare = ad_word(ad, RT_ALIGNMENT - 1);
   LLVMValueRef rounded = LLVMBuildAnd(b, LLVMBuildAdd(b, bytes, spare, ""), LLVMConstNot(spare), "");
