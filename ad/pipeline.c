@@ -168,6 +168,8 @@ static const pass passes[] = {
   {"place-tape", .run = ad_place_tape, .does = "lays the tape out for a GPU"},
   {"fork-replays", .run = ad_fork_replays, .modes = WITH_REPLAY, .does = "gives each thread of a team its own frame"},
   {"guard-additions", .run = ad_guard_additions, .does = "keeps the threads' additions to shadows from racing"},
+  {"preaccumulate", .run = ad_preaccumulate, .modes = REVERSE, .last_order = true, .not_in_maps = true,
+   .option = "regroup", .does = "in a wide replay, multiplies chains of partials out in scalars"},
   {"optimise-nests", .run = ad_optimise_nests, .last_order = true, .not_in_maps = true,
    .parts = {{"vectorise", AD_VECTORISE}, {"jam", AD_JAM}, {"weigh-nests", AD_WEIGH_NESTS}},
    .does = "runs independent iterations side by side, as SIMD lanes or as tiles in registers"},

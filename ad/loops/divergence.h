@@ -29,4 +29,10 @@ static inline ir_inst *ad_variable_of(const ir_inst *inst) {
 ir_inst *ad_emit_lane(ad_context *, const ir_inst *loop);
 bool ad_is_lane(const ir_inst *value, const ir_inst *loop);
 
+// A tangent that has lanes of its own, as the derivative is wide, or an operation on one. It is made once for
+// each of a SIMD loop's lanes.
+static inline bool ad_is_wide(const ad_context *ad, const ir_inst *inst) {
+  return ad->spec->width > 1 && ((inst->linear && inst->op != IR_T_RESTORE) || inst->op == IR_NONZERO);
+}
+
 #endif

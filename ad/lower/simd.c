@@ -227,6 +227,7 @@ LLVMValueRef ad_lower_in_simd(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
   if (inst->op == IR_LEAVE) return lower_leave(l);
   if (note_step(l, inst)) return lower_first_lane(l, inst, v);
   if (inst->op == IR_IF) return lower_branch(l, inst, v);
+  if (ad_is_wide(l->ad, inst) && (varies(l, inst) || !inst->type)) return ad_lower_wide_lanes(l, inst);
   if (inst->op == IR_LOAD && inst->is_uniform)
     return ad_lower_instruction(l, inst, (LLVMValueRef[]){ad_lane_of(l, inst->operands[0], 0)});
   if (inst->op == IR_T_DELAY) return lower_delay(l, inst, v[0]);
@@ -238,13 +239,25 @@ LLVMValueRef ad_lower_in_simd(ad_lowerer *l, ir_inst *inst, LLVMValueRef *v) {
   return LLVMBuildFCmp(l->b, LLVMRealUNE, v[0], LLVMConstNull(LLVMTypeOf(v[0])), "");
 }
 
-static void give_lanes(ad_lowerer *l, ir_inst *variable) {
-  LLVMValueRef outer = ad_lowered(l, variable);
+static LLVMValueRef start_lanes(ad_lowerer *l, ir_inst *variable) {
   LLVMTypeRef type = vector_type(l, variable->type == l->ad->i1 ? l->ad->i8 : variable->type);
   LLVMValueRef slot = ad_stack_slot(l, type, false), start = LLVMConstNull(type);
   if (variable->sharing == IR_SUMMED)
-    start = ad_set_lane(l, start, 0, LLVMBuildLoad2(l->b, variable->type, outer, ""));
+    start = ad_set_lane(l, start, 0, LLVMBuildLoad2(l->b, variable->type, ad_lowered(l, variable), ""));
   LLVMBuildStore(l->b, start, slot);
+  return slot;
+}
+
+static LLVMValueRef final_value(ad_lowerer *l, ir_inst *variable) {
+  if (ad_is_wide(l->ad, variable)) return ad_sum_wide_lanes(l, variable);
+  LLVMValueRef lanes = LLVMBuildLoad2(l->b, vector_type(l, variable->type), ad_lowered(l, variable), "");
+  return variable->sharing == IR_SUMMED ? ad_sum_lanes(l, lanes) : ad_get_lane(l, lanes, l->simd->lanes - 1);
+}
+
+static void give_lanes(ad_lowerer *l, ir_inst *variable) {
+  LLVMValueRef outer = ad_lowered(l, variable),
+               slot = (ad_is_wide(l->ad, variable) ? ad_start_wide_lanes : start_lanes)(l, variable);
+  if (!slot) return;
   map_put(l->ad->pool, &l->simd->outer_slots, variable, outer);
   ir_set_note(l->ad->lowered, variable, slot);
   VEC_PUSH(l->ad->pool, l->simd->variables, variable);
@@ -273,13 +286,7 @@ LLVMValueRef ad_leave_simd(ad_lowerer *l, LLVMValueRef count) {
   LLVMPositionBuilderAtEnd(l->b, l->simd->end);
   VEC_EACH (variable, l->simd->variables) {
     LLVMValueRef outer = map_get(&l->simd->outer_slots, variable);
-    if (variable->sharing != IR_PER_LANE) {
-      LLVMValueRef lanes = LLVMBuildLoad2(l->b, vector_type(l, variable->type), ad_lowered(l, variable), "");
-      LLVMBuildStore(l->b,
-                     variable->sharing == IR_SUMMED ? ad_sum_lanes(l, lanes)
-                                                    : ad_get_lane(l, lanes, l->simd->lanes - 1),
-                     outer);
-    }
+    if (variable->sharing != IR_PER_LANE) LLVMBuildStore(l->b, final_value(l, variable), outer);
     ir_set_note(l->ad->lowered, variable, outer);
   }
   l->simd = NULL;

@@ -11,14 +11,14 @@ void ad_enter_simd(ad_lowerer *, const ir_inst *loop);
 LLVMValueRef ad_leave_simd(ad_lowerer *, LLVMValueRef count);
 LLVMValueRef ad_lower_in_simd(ad_lowerer *, ir_inst *, LLVMValueRef *v); // `v` has the lowered operands
 
-// The rest is shared by simd.c and simd_memory.c.
+// The rest is shared by simd.c, simd_memory.c and simd_wide.c.
 
 typedef struct ad_simd {
   ad_divergence divergence;
   unsigned lanes;
-  LLVMValueRef mask; // the lanes that run the code at hand, of which there is at least one; null for all
-  map scalars;       // for a varying integer or pointer, an array of its lanes, from which addresses are made
-  map steps;         // or else what it grows by from lane to lane; it is then lowered as its first lane
+  LLVMValueRef mask;     // the lanes that run the code at hand, of which there is at least one; null for all
+  map scalars;           // for a varying integer, pointer or wide tangent, an array of its lanes
+  map steps;             // or else what it grows by from lane to lane; it is then lowered as its first lane
   LLVMBasicBlockRef end; // where a LEAVE goes
   LLVMValueRef made;     // the phi there of the loop's value
   ir_list variables;     // those that have lanes
@@ -33,5 +33,11 @@ LLVMValueRef ad_set_lane(const ad_lowerer *, LLVMValueRef vector, unsigned lane,
 LLVMValueRef ad_sum_lanes(const ad_lowerer *, LLVMValueRef vector);
 // A load, a store or an addition, in memory or in a variable, of which something varies.
 LLVMValueRef ad_lower_simd_access(ad_lowerer *, const ir_inst *);
+LLVMValueRef ad_spare_memory(ad_lowerer *);
+
+// Memory for a wide variable's lanes, or null if they can all add to the variable itself.
+LLVMValueRef ad_start_wide_lanes(ad_lowerer *, ir_inst *variable);
+LLVMValueRef ad_sum_wide_lanes(ad_lowerer *, ir_inst *variable);
+LLVMValueRef ad_lower_wide_lanes(ad_lowerer *, ir_inst *); // a linear operation, or a test of a tangent
 
 #endif

@@ -89,13 +89,18 @@ static bool follows_store(const access *a) {
   return false;
 }
 
+LLVMValueRef ad_spare_memory(ad_lowerer *l) {
+  if (!l->simd->spare) l->simd->spare = ad_stack_slot(l, ad_lanes_of(l->ad, l->ad->i64), true);
+  return l->simd->spare;
+}
+
 static LLVMValueRef access_each(const access *a) {
   ad_lowerer *l = a->l;
   LLVMValueRef all = NULL;
-  if (a->mask && !l->simd->spare) l->simd->spare = ad_stack_slot(l, l->ad->i64, true);
   for (unsigned lane = 0; lane < l->simd->lanes; lane++) {
     LLVMValueRef address = ad_lane_of(l, a->inst->operands[0], lane);
-    if (a->mask) address = LLVMBuildSelect(l->b, ad_get_lane(l, a->mask, lane), address, l->simd->spare, "");
+    if (a->mask)
+      address = LLVMBuildSelect(l->b, ad_get_lane(l, a->mask, lane), address, ad_spare_memory(l), "");
     if (!a->value) {
       all = ad_set_lane(l, all, lane, load(a, a->type, address));
       continue;

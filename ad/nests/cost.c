@@ -11,6 +11,8 @@
 static const double LOAD = 0.75, STORE = 1, ADDITION = 1.75, FLOAT_OPERATION = 0.5, INTEGER_OPERATION = 0.125,
                     DIVISION = 8, DIVIDER_STEP = 0.875, FLOAT_LATENCY = 3, LANE_MOVE = 0.5, SUM_OF_LANES = 4,
                     LOOP_ENTRY = 4, VECTOR_LOOP_ENTRY = 12, WORTHWHILE = 0.85;
+// Side by side, wide tangents outnumber the registers.
+static const double SPILLS = 1.3;
 enum {
   USUAL_TRIPS = 32,
   LIGHT_BODY = 16,
@@ -51,7 +53,7 @@ static bool uses_divider(const ir_inst *math) {
   return math->math->opcode == LLVMFDiv || strcmp(math->math->name, "sqrt") == 0;
 }
 
-static double scalar_cost(const ir_inst *inst) {
+static double narrow_cost(const ir_inst *inst) {
   if (ir_effects(inst) & IR_BULK) return USUAL_TRIPS * STORE / 2;
   if (is_access(inst)) return inst->type ? LOAD : inst->op == IR_T_ADD_TO ? ADDITION : STORE;
   if (inst->op == IR_MATH) return inst->math->cost * (uses_divider(inst) ? DIVIDER_STEP : FLOAT_OPERATION);
@@ -59,6 +61,14 @@ static double scalar_cost(const ir_inst *inst) {
   if (inst->op == IR_T_ADD || inst->op == IR_T_GATE || inst->op == IR_SELECT) return FLOAT_OPERATION / 2;
   if (inst->op == IR_BINARY && !ir_can_move(inst)) return DIVISION;
   return inst->op == IR_BINARY || inst->op == IR_COMPARE || inst->op == IR_CAST ? INTEGER_OPERATION : 0;
+}
+
+static double scalar_cost(const ad_context *ad, const ir_inst *inst) {
+  if (!ad_is_wide(ad, inst) || !inst->count) return narrow_cost(inst);
+  const int64_t bytes =
+      ir_size(ad, inst->type ? inst->type : inst->operands[inst->count - 1]->type) * ad->spec->width;
+  const int64_t registers = ((bytes - 1) / vector_bytes(ad)) + 1;
+  return narrow_cost(inst) * (double)registers;
 }
 
 static bool is_contiguous(const ad_nest *n, const ir_inst *access) {
@@ -78,7 +88,13 @@ static bool is_member(const ad_nest *n, const ir_inst *access) {
 
 static double simd_cost(const ad_nest *n, const ir_inst *inst, unsigned in_register) {
   const ad_divergence *d = &n->simd.divergence;
-  const double scalar = scalar_cost(inst), lanes = n->simd.factor;
+  const double scalar = scalar_cost(n->ad, inst), lanes = n->simd.factor;
+  if (ad_is_wide(n->ad, inst) && (ad_varies(d, inst) || !inst->type)) {
+    const bool takes_lane = inst->op == IR_T_SCALE || inst->op == IR_T_GATE
+                                ? ad_varies(d, inst->operands[1])
+                                : ir_effects(inst) && ad_is_masked(d, inst);
+    return (scalar * SPILLS) + (takes_lane ? 2 * LANE_MOVE : 0);
+  }
   if (is_access(inst) && !(ir_effects(inst) & IR_BULK) && !is_contiguous(n, inst)) {
     if (is_member(n, inst)) return (scalar + LANE_MOVE) / 2;
     if (ad_varies(d, inst->operands[0])) return scalar + LANE_MOVE * (ad_is_masked(d, inst) ? 3 : 1);
@@ -122,7 +138,7 @@ static double own_cost(const estimate *e, const ir_inst *inst, unsigned in_regis
   if (e->way == &e->nest->simd) return simd_cost(e->nest, inst, in_register);
   const bool is_shared =
       e->way && !ad_varies(&e->way->divergence, is_access(inst) ? inst->operands[0] : inst);
-  return scalar_cost(inst) /
+  return scalar_cost(e->nest->ad, inst) /
          (is_shared && !map_get(&e->way->independence.in_turn, inst) ? e->way->factor : 1) /
          (is_shared && map_get(&e->way->independence.in_turn, inst) ? e->way->factor : 1);
 }
@@ -228,7 +244,8 @@ static unsigned at_most_count(const ad_nest *n, unsigned factor) {
 // Inner loops have recurrences, which take several registers' worth of lanes to hide. But a loop within
 // another is often too short for many.
 static unsigned choose_lanes(const ad_nest *n, unsigned in_register) {
-  enum { SHORT_BODY = 6, MOST_LANES = 32 };
+  enum { SHORT_BODY = 6, MOST_LANES = 32, BESIDE_WIDE = 4 };
+  if (n->is_wide) return at_most_count(n, BESIDE_WIDE);
   unsigned registers = n->scalar_cost < SHORT_BODY ? 2 : 1;
   if (!ad_is_innermost(n->loop))
     registers =
@@ -257,8 +274,8 @@ static unsigned choose_factor(const ad_nest *n, const map *nests) {
 }
 
 static bool can_llvm_vectorise(const ad_nest *n) {
-  bool can = !n->loop->fusion && !(n->loop->region_flags & IR_REPLAYED) && ad_is_innermost(n->loop) &&
-             !n->variables.leading.count && !n->variables.trailing.count &&
+  bool can = !n->is_wide && !n->loop->fusion && !(n->loop->region_flags & IR_REPLAYED) &&
+             ad_is_innermost(n->loop) && !n->variables.leading.count && !n->variables.trailing.count &&
              n->simd.independence.tests.count <= MAX_TESTS_OF_LLVM;
   IR_WALK (inst, n->loop->regions[0])
     can &= !is_access(inst) || is_contiguous(n, inst) || !ad_is_in_loop(inst->operands[0], n->loop) ||
@@ -310,7 +327,8 @@ void ad_choose(ad_nest *n, const map *nests, bool is_tile) {
     consider(n, nests, &n->jam, in_register);
   }
   if (!n->simd.obstacle) {
-    n->simd.factor = is_tile && ad_is_innermost(n->loop) ? in_register : choose_lanes(n, in_register);
+    n->simd.factor =
+        is_tile && !n->is_wide && ad_is_innermost(n->loop) ? in_register : choose_lanes(n, in_register);
     consider(n, nests, &n->simd, in_register);
   }
   n->is_vectorised = n->chosen == &n->simd;

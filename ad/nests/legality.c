@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { MAX_NEST = 3000 }; // in instructions
+enum { MAX_WIDTH = 16 };  // past which a derivative has loops over its own lanes
 
 static const char uneven[] = "its inner loops differ from one iteration to the next",
                   overlapping[] = "its iterations may touch the same memory",
@@ -115,12 +116,14 @@ static bool reads_before_checking(const ad_nest *n, const map *private_spaces) {
 static const char *examine_for_simd(ad_nest *n, const ir_function *function) {
   ad_context *ad = n->ad;
   ad_option_for_loop *way = &n->simd;
-  if (ad->spec->width > 1) return "the derivative's own lanes fill the vectors";
+  IR_WALK (inst, n->loop->regions[0]) n->is_wide |= ad_is_wide(ad, inst);
+  if (n->is_wide && ad->spec->width > MAX_WIDTH) return "the derivative's own lanes fill the vectors";
   if (n->variables.trail_in_loops && ad->request->tape_limit) return limited;
   way->divergence.shares_tape = true;
   if (n->pair) ad_vary_tape(n, &way->divergence);
   diverge(n, &way->divergence);
-  const char *obstacle = ad_find_private_memory(n, ad->request->tape_limit ? NULL : function);
+  const char *obstacle =
+      ad_find_private_memory(n, ad->request->tape_limit || ad->spec->width > 1 ? NULL : function);
   if (obstacle) return obstacle;
   IR_WALK (inst, n->loop->regions[0]) {
     if (goes_its_own_way(&way->divergence, inst)) return uneven;
@@ -134,10 +137,10 @@ static const char *examine_for_simd(ad_nest *n, const ir_function *function) {
   if (n->last_dead_end && !can_give_up(n, private_spaces)) return "it may fail after it has had an effect";
   if (n->last_dead_end && reads_before_checking(n, private_spaces))
     return "a check may be what keeps it within its arrays";
-  way->independence =
-      (ad_independence){.loop = n->loop,
-                        .private_spaces = private_spaces,
-                        .allows_delays = n->loop->region_flags & IR_DESCENDING && !n->last_dead_end};
+  way->independence = (ad_independence){.loop = n->loop,
+                                        .private_spaces = private_spaces,
+                                        .allows_delays = n->loop->region_flags & IR_DESCENDING &&
+                                                         !n->last_dead_end && !n->is_wide};
   return n->pair || ad_may_be_independent(ad, &way->independence) ? NULL : overlapping;
 }
 

@@ -51,6 +51,7 @@ typedef struct {
   // In cycles for each iteration: as scalar code, for its longest recurrence, and as it will be.
   double scalar_cost, latency, cost;
   bool is_vectorised; // by us or by LLVM
+  bool is_wide;       // it has tangents with lanes of their own
 } ad_nest;
 
 static inline bool ad_is_dead_end(const ir_region *region) {

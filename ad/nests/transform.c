@@ -80,7 +80,7 @@ static void give_lanes(const ad_nest *n, ir_inst *copy, const map *copies, const
   ir_after(ad, copy);
   ir_region *afterwards = ir_if(ad, n->last_dead_end ? ir_is_set(ad, copy) : ir_bool(ad, true))->regions[0];
   sum_in_variables(n, copy, copies, afterwards);
-  ad_merge_neighbours(ad, copy, afterwards);
+  if (!n->is_wide) ad_merge_neighbours(ad, copy, afterwards);
   if (!n->pair) rewind_last(ad, copy);
   ad_interleave(n, copy, blocks);
   IR_WALK (inst, copy->regions[0])

@@ -118,7 +118,8 @@ void ad_split_calls(ad_context *ad) {
     ir_number(function);
     IR_WALK (inst, &function->body) {
       plan p = {.ad = ad, .loop = inst};
-      if (inst->op == IR_LOOP && inst->count && !(inst->region_flags & IR_LEAVE_SCALAR) && list_stores(&p))
+      if (inst->op == IR_LOOP && inst->count && !inst->lanes && !(inst->region_flags & IR_LEAVE_SCALAR) &&
+          list_stores(&p))
         list_calls(&p);
       if (p.calls.count) VEC_PUSH(ad->pool, plans, p);
     }

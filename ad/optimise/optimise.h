@@ -11,6 +11,7 @@ void ad_copy_base_cases(ad_context *);
 void ad_skip_zeros(ad_context *);
 void ad_gather_scatters(ad_context *);
 void ad_speculate(ad_context *);
+void ad_preaccumulate(ad_context *);
 void ad_shorten_recurrences(ad_context *);
 void ad_split_calls(ad_context *);
 void ad_chunk_lanes(ad_context *);

@@ -4,7 +4,7 @@
 
 #pragma STDC FP_CONTRACT OFF
 
-enum { MOST = 400 };
+enum { MOST = 400, WIDE = 4 };
 
 typedef double kernel(long n, long m, const double *x, double *work);
 
@@ -29,29 +29,38 @@ static double difference(kernel *f, const long size[2], const double *x, const d
   return (value_at(f, size, above) - value_at(f, size, below)) / (2 * step);
 }
 
-static void check_size(kernel *f, const adjit_derivative *derivative, bool is_reverse, const long size[2]) {
-  double x[MOST], direction[MOST], gradient[MOST] = {0}, slope = is_reverse;
+// Each lane of the derivative is a multiple of the first.
+static void check_size(kernel *f, const adjit_derivative *derivative, bool is_reverse, int width,
+                       const long size[2]) {
+  static const double multiples[WIDE] = {1, 0, -2, 0.5};
+  double x[MOST], direction[MOST], shadow[MOST * WIDE], slopes[WIDE];
   for (int i = 0; i < MOST; i++) x[i] = sin((1.7 * i * i) + 0.3), direction[i] = cos(2.3 * i * i);
+  for (int i = 0; i < MOST * width; i++)
+    shadow[i] = is_reverse ? 0 : direction[i / width] * multiples[i % width];
+  memcpy(slopes, multiples, sizeof slopes);
   const double result = WHOLE(derivative, double, long, long, const double *, double *,
-                              double *)(size[0], size[1], x, is_reverse ? gradient : direction, &slope);
+                              double *)(size[0], size[1], x, shadow, slopes);
   assert_ok(adjit_take_status());
   assert_within(result, value_at(f, size, x), 0);
-  if (is_reverse) slope = 0;
-  for (int i = 0; i < MOST; i++) slope += gradient[i] * direction[i];
-  assert_within(slope, difference(f, size, x, direction), 1e-6);
+  if (is_reverse) memset(slopes, 0, sizeof slopes);
+  for (int i = 0; is_reverse && i < MOST * width; i++) slopes[i % width] += shadow[i] * direction[i / width];
+  for (int lane = 0; lane < width; lane++)
+    assert_within(slopes[lane], multiples[lane] * difference(f, size, x, direction), 1e-6);
 }
 
 // The sizes leave groups of lanes empty, fill them, and leave some iterations over.
 static void check_kernel(kernel *f, const char *source) {
   static const long sizes[][2] = {{0, 1}, {1, 1}, {2, 3}, {3, 2}, {37, 5}, {5, 37}, {18, 17}};
   adjit_program *program = program_with(source, "-O2 -ffp-contract=off");
-  for (int i = 0; i < 4; i++) {
+  for (int i = 0; i < 6; i++) {
     const bool is_reverse = i % 2;
-    const adjit_derivative *derivative = compile_with(program, "f",
-                                                      is_reverse ? "Reverse, Const, Const, Duplicated, Active"
-                                                                 : "Forward, Const, Const, Dual, Dual",
-                                                      without(i < 2 ? "llvm" : "llvm,weigh-nests"));
-    for (size_t k = 0; k < COUNT(sizes); k++) check_size(f, derivative, is_reverse, sizes[k]);
+    const int width = i < 4 ? 1 : WIDE;
+    const char *spec = format(is_reverse ? "Reverse, %d, Const, Const, Duplicated, Active"
+                                         : "Forward, %d, Const, Const, Dual, Dual",
+                              width);
+    const adjit_derivative *derivative =
+        compile_with(program, "f", spec, without(i < 2 ? "llvm" : "llvm,weigh-nests"));
+    for (size_t k = 0; k < COUNT(sizes); k++) check_size(f, derivative, is_reverse, width, sizes[k]);
   }
 }
 

@@ -75,7 +75,7 @@ class Configuration:
         return replace(
             usual,
             flags=random.choice(LEVELS) + random.choice([" -ffp-contract=off"] * 2 + [" -ffast-math"]),
-            width=random.choice([1] * 9 + [3]),
+            width=random.choice([1] * 9 + [3, 4, 8]),
             disabled=random.choice(["", "", "weigh-nests", "weigh-nests", "weigh-nests,vectorise", usual.disabled]),
             tape_limit=random.choice([0, 0, usual.tape_limit]),
             for_nests=True,
@@ -86,7 +86,7 @@ class Configuration:
         kinds = [(mode, "llvm") for mode in MODES if mode != self.mode] + [(self.mode, "all,llvm")]
         if self.for_nests:
             kinds = [(mode, "llvm" + random.choice(["", ",weigh-nests", ",weigh-nests"])) for mode in MODES]
-        widths = [1] if self.for_nests else [1, 1, 2, 3]
+        widths = [1, 1, 1, 4] if self.for_nests else [1, 1, 2, 3]
         return [replace(self, mode=mode, width=random.choice(widths), disabled=off) for mode, off in kinds]
 
 

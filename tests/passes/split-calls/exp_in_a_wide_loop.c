@@ -1,5 +1,5 @@
 // The calls are made ahead, into a buffer, by a loop that has no lanes and so can be vectorised.
-// RUN: adjit explain %s f 'Forward, 4, Dual, Const, None' -X-ffast-math
+// RUN: adjit explain %s f 'Forward, 32, Dual, Const, None' -X-ffast-math
 // NEEDS: batch
 void f(double *x, long n) {
   for (long i = 0; i < n; i++) x[i] = __builtin_exp(x[i]);
