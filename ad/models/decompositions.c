@@ -322,6 +322,69 @@ DECOMPOSITION(check_qr, const rt_view *factors, const real *coefficients) {
   if (stop_gradient(coefficients[k]) == 0 && constant_at(r, k, k) != 0) forbid(r, RT_SKIPPED_REFLECTION);
 }
 
+INLINE bool is_zero_from(rt_view a, int64_t first, int64_t column) {
+  bool zeros = true;
+  for (int64_t i = first; i < a.rows; i++) zeros &= constant_at(a, i, column) == 0;
+  return zeros;
+}
+
+INLINE bool is_diagonal(rt_view a) {
+  bool zeros = true;
+  EACH(j, a.columns) EACH(i, a.rows) zeros &= i == j || constant_at(a, i, j) == 0;
+  return zeros;
+}
+
+// By an angle whose value is zero.
+INLINE void turn_rows(rt_view a, int64_t p, int64_t q, double angle) {
+  EACH(j, a.columns) {
+    const double upper = AT(a, p, j), lower = AT(a, q, j);
+    give(a, p, j, (cos(angle) * upper) + (sin(angle) * lower));
+    give(a, q, j, (cos(angle) * lower) - (sin(angle) * upper));
+  }
+}
+
+// The Hessenberg reduction skips the first columns if they have its zeros already. Rotating their derivatives
+// away keeps the eigenvalues right, though the vectors miss those rotations.
+DECOMPOSITION(start_hessenberg, const rt_view *matrix) {
+  const rt_view a = *matrix, turned = {a.at, a.columns, a.rows, a.across, a.down};
+  for (int64_t k = 0; k + 2 < a.rows && is_zero_from(a, k + 2, k) && constant_at(a, k + 1, k) != 0; k++)
+    for (int64_t i = k + 2; i < a.rows; i++) {
+      const double angle = atan(AT(a, i, k) / AT(a, k + 1, k));
+      turn_rows(a, k + 1, i, angle), turn_rows(turned, k + 1, i, angle);
+    }
+}
+
+// Only a diagonal matrix can afford a zero below the diagonal, which also spares the Schur form its steps.
+DECOMPOSITION(check_hessenberg, const rt_view *matrix, const rt_view *coefficients, int32_t schur_follows) {
+  const rt_view a = *matrix;
+  bool has_reflected = false, skips = false;
+  EACH(k, a.rows - 1) {
+    const bool reflects = constant_at(*coefficients, k, 0) != 0;
+    skips |=
+        constant_at(a, k + 1, k) == 0 || ((has_reflected || !schur_follows) && !reflects && k + 2 < a.rows);
+    has_reflected |= reflects;
+  }
+  if (skips && (has_reflected || !schur_follows || !is_diagonal(a))) forbid(a, RT_REDUCIBLE);
+}
+
+// It returns at once for a matrix of zeros. `reduced` and `coefficients` are those of its Hessenberg
+// reduction.
+DECOMPOSITION(check_schur, const rt_view *form, const rt_view *vectors, const rt_view *reduced,
+              const rt_view *coefficients, int32_t has_vectors) {
+  const rt_view u = *vectors;
+  bool zeros = true;
+  EACH(j, form->columns) zeros &= is_zero_from(*form, 0, j);
+  if (zeros) forbid(*form, RT_REDUCIBLE);
+  if (zeros || !has_vectors || u.rows < 2 ||
+      (u.rows > 2 ? constant_at(*coefficients, 0, 0) : constant_at(*reduced, 1, 0)) != 0)
+    return;
+  EACH(j, u.columns) EACH(i, u.rows) AT(u, i, j) = (real)undefined(AT(u, i, j), NULL, RT_SKIPPED_REDUCTION);
+}
+
+DECOMPOSITION(check_gap, real *gap) {
+  if (stop_gradient(*gap) == 0) *gap = (real)undefined(*gap, NULL, RT_NO_GAP);
+}
+
 // `lanes` is a tangent or an adjoint.
 #if PRECISION != 1
 DECOMPOSITION(require_zero, const double *lanes, int64_t width, const char *message) {

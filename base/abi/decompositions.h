@@ -24,6 +24,9 @@ typedef enum {
   RT_UNREAD_EXPRESSION,
   RT_ZERO_PIVOT,
   RT_SKIPPED_REFLECTION,
+  RT_SKIPPED_REDUCTION,
+  RT_REDUCIBLE,
+  RT_NO_GAP,
 } rt_undefined;
 
 #endif

@@ -18,6 +18,15 @@ static const char *const reasons[] = {
         "nor they a second one; compute neither U nor V if that will do" SEPARATE,
     [RT_ZERO_SINGULAR_VALUE] =
         "Eigen's SVD found a singular value of zero, whose longer vector has no derivative" SEPARATE,
+    [RT_SKIPPED_REDUCTION] = "Eigen's Hessenberg reduction had nothing to do for this matrix, so its Schur "
+                             "vectors and eigenvectors "
+                             "jump there; ask for the eigenvalues alone, or move off that point",
+    [RT_REDUCIBLE] =
+        "Eigen's EigenSolver, RealSchur and Hessenberg reduction skip steps for this matrix, as it has "
+        "zeros below its diagonal; use SelfAdjointEigenSolver if it is symmetric" SEPARATE,
+    [RT_NO_GAP] =
+        "the closed form for a symmetric 2 by 2 matrix found equal eigenvalues, where their eigenvectors "
+        "have no derivative; pass EigenvaluesOnly if that will do" SEPARATE,
     [RT_UNREAD_EXPRESSION] =
         "Eigen's eigensolver or SVD skips steps for this matrix, and its rule can't read the argument; "
         "assign the expression to a Matrix first, or if it is one, compile with -fno-inline",
@@ -35,15 +44,14 @@ static LLVMValueRef start_opaque(preparer *p, const char *name, LLVMTypeRef resu
   return function;
 }
 
-static void define_functions(preparer *p) {
-  LLVMBasicBlockRef block = LLVMGetInsertBlock(p->builder);
+static void define_functions(const preparer *user) {
+  preparer own = prep_start(user->pool, user->module), *p = &own; // whose builder is its own
   LLVMTypeRef real = LLVMDoubleTypeInContext(p->context), nothing = LLVMVoidTypeInContext(p->context);
   LLVMValueRef function = start_opaque(p, RT_UNDEFINED, real, (LLVMTypeRef[]){real, p->pointer, p->i32});
   LLVMBuildRet(p->builder, LLVMGetParam(function, 0));
   function = start_opaque(p, checker, nothing, (LLVMTypeRef[]){p->pointer, p->i64, p->pointer});
   prep_call_named(p, RT_DECOMPOSITION "require_zero", nothing, value_parameters(p->pool, function), 3);
   LLVMBuildRetVoid(p->builder);
-  prep_at_end(p, block);
 }
 
 LLVMValueRef eigen_pass_view(preparer *p, eigen_view v) {
