@@ -103,7 +103,7 @@ INLINE number number_at(lines l, int64_t line, int64_t i) {
 INLINE double scale_of(lines l) {
   double largest = 0;
   EACH_PLACE (l) largest = fmax(largest, fabs(stop_gradient(number_at(l, line, i).re)));
-  return largest > 0x1p400 ? 0x1p-600 : largest < 0x1p-400 ? 0x1p600 : 1;
+  return largest > 0x1p400 ? 0x1p-600 : largest > 0 && largest < 0x1p-400 ? 0x1p600 : 1;
 }
 
 // Derivatives that were scaled too would underflow. So they come from the identity
@@ -114,7 +114,6 @@ INLINE double scaled_norm(lines l, double scale) {
     const double x = stop_gradient(number_at(l, line, i).re) * scale;
     sum += x * x;
   }
-  if (sum == 0) return 0;
   const double root = sqrt(sum), norm = root / scale;
   EACH_PLACE (l) {
     const double x = number_at(l, line, i).re, d = value_of(0, x), fixed = stop_gradient(x);

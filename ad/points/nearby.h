@@ -16,12 +16,13 @@ typedef struct {
 
 typedef struct {
   ad_context *ad;
-  bool all_vary;   // a later order may make any number active
-  ir_notes nearby; // of ad_nearby
-  ir_notes uses;   // an ir_list for each comparison of floats
-  map writes;      // from a variable or a cell to the ir_list of its SETs or STOREs
-  map reads;       // from a variable to the ir_list of its GETs
-  map decisions;   // from a variable that holds no number to the last IF that it decides
+  VEC(ir_function *) functions; // those that are differentiated, callees first
+  bool all_vary;                // a later order may make any number active
+  ir_notes nearby;              // of ad_nearby
+  ir_notes uses;                // an ir_list for each comparison of floats
+  map writes;                   // from a variable or a cell to the ir_list of its SETs or STOREs
+  map reads;                    // from a variable to the ir_list of its GETs
+  map decisions;                // from a variable that holds no number to the last IF that it decides
   ir_notes steered;
   bool has_steering;
   map guards;    // from a choice that may have been left alone to the ad_guard that says so
@@ -71,6 +72,11 @@ bool pt_is_stored_root(const ad_points *, const ir_inst *read); // all that is k
 // Whether an integer or an address depends on active numbers, so that it may be out of range at a shortcut.
 bool pt_is_steered(ad_points *, const ir_inst *);
 
+// equalities.c: other tests that are shortcuts.
+
+bool pt_compares_bits(const ad_points *, const ir_inst *test);   // of active floats, for equality
+bool pt_tests_magnitude(const ad_points *, const ir_inst *test); // as `x * x + y * y > 0` does
+
 // agreement.c: whether the nearby way may be followed. These emit conditions.
 
 ir_inst *pt_agree(ad_context *, ir_inst *actual, ir_inst *nearby);
@@ -83,9 +89,17 @@ ir_inst *pt_is_regular(ad_points *, ir_inst *value, const ir_inst *test);
 // An operation that is sure not to be, wherever the test's operands are equal.
 bool pt_is_singular_at(const ir_inst *, const ir_inst *test);
 
+// limits.c: what a choice keeps from a division by zero.
+
+void pt_take_limits(ad_points *, ir_function *);
+// As `s > 0 ? sqrt(s) : 0` is, or a norm that is scaled against overflow. The square is emitted before
+// `user`.
+bool pt_is_guarded_norm(ad_context *, ir_inst *user, const ir_inst *);
+ir_inst *pt_square_of_guarded(ad_context *, ir_inst *user, const ir_inst *);
+
 // ties.c, choices.c and branches.c
 
-void pt_resolve_ties(ad_points *, ir_function *);
+void pt_resolve_ties(ad_points *);
 void pt_follow_choices(ad_points *, ir_function *);
 void pt_follow_branches(ad_points *, ir_function *);
 

@@ -5,37 +5,88 @@
 
 enum { MAX_DEPTH = 4 };
 
-static bool is_norm(const ir_inst *value) { return pt_is_math(value, "sqrt hypot"); }
-
-// The norm that the value is a multiple of, or null. `other`, unless it is null, is the one that is wanted.
-static ir_inst *norm_in(ir_inst *value, const ir_inst *other, int depth) {
-  if (is_norm(value)) return !other || pt_is_same(value, other) ? value : NULL;
-  if (!depth || !pt_is_math(value, "mul div neg")) return NULL;
-  ir_inst *first = norm_in(value->operands[0], other, depth - 1);
-  return first || !pt_is_math(value, "mul") ? first : norm_in(value->operands[1], other, depth - 1);
-}
-
 typedef struct {
   ad_context *ad;
-  const ir_inst *model; // the instruction that is being given a formula
+  ir_inst *model; // the instruction that is being given a formula
+  map *arrays;    // from a node of memory to its array
+  map *twins;     // from a variable
 } builder;
+
+// Memory of the function's own, in which all floats are norms or constants. If one that is read from there is
+// squared, then each that is zero is stored with the derivatives of its square, of which the first are zero
+// too.
+typedef struct {
+  bool holds_norms, holds_more, is_squared;
+} array;
+
+static bool computes_norm(const ir_inst *value) { return pt_is_math(value, "sqrt hypot"); }
+
+static array *array_behind(const builder *b, const ir_inst *value) {
+  array *a = value->op == IR_LOAD ? map_get(b->arrays, ad_node_of(b->ad, value->operands[0])) : NULL;
+  return a && a->holds_norms && !a->holds_more ? a : NULL;
+}
+
+// A variable that may hold a norm has a twin for its square.
+typedef struct {
+  ir_inst *square; // null until it is needed
+} twin;
+
+static twin *twin_behind(const builder *b, const ir_inst *value) {
+  return value->op == IR_GET ? map_get(b->twins, value->operands[0]) : NULL;
+}
+
+static bool is_norm(const builder *b, const ir_inst *value) {
+  return twin_behind(b, value) || computes_norm(value) || array_behind(b, value) ||
+         pt_is_guarded_norm(b->ad, b->model, value);
+}
+
+// The norm that the value is a multiple of, or null. `other`, unless it is null, is the one that is wanted.
+static ir_inst *norm_in(const builder *b, ir_inst *value, const ir_inst *other, int depth) {
+  if (is_norm(b, value)) return !other || pt_is_same(value, other) ? value : NULL;
+  if (!depth || !pt_is_math(value, "mul div neg")) return NULL;
+  ir_inst *first = norm_in(b, value->operands[0], other, depth - 1);
+  return first || !pt_is_math(value, "mul") ? first : norm_in(b, value->operands[1], other, depth - 1);
+}
 
 static ir_inst *emit(const builder *b, const char *name, ir_inst *x, ir_inst *y) {
   return pt_like(b->ad, ad_emit_math(b->ad, name, b->model->type, y ? 2 : 1, (ir_inst *[]){x, y}), b->model);
 }
 
+static ir_inst *if_zero(const builder *b, ir_inst *value, ir_inst *then, ir_inst *otherwise) {
+  ir_inst *is_zero = ir_compare(b->ad, LLVMRealOEQ, value, ir_zero(b->ad, value->type));
+  return pt_like(b->ad, ir_select(b->ad, is_zero, then, otherwise), b->model);
+}
+
+static ir_inst *get_twin(const builder *b, ir_inst *get) {
+  twin *t = twin_behind(b, get);
+  const ir_cursor cursor = b->ad->cursor;
+  if (!t->square) t->square = pt_like(b->ad, ir_variable(b->ad, get->type), b->model);
+  ir_after(b->ad, get);
+  ir_inst *square = pt_get(b->ad, t->square);
+  b->ad->cursor = cursor;
+  return square;
+}
+
 static ir_inst *square_of(const builder *b, ir_inst *value) {
   if (pt_is_math(value, "sqrt")) return value->operands[0];
-  if (!is_norm(value)) return emit(b, "mul", value, value);
-  ir_inst *first = square_of(b, value->operands[0]);
-  return emit(b, "add", first, square_of(b, value->operands[1]));
+  if (pt_is_math(value, "hypot")) {
+    ir_inst *first = square_of(b, value->operands[0]);
+    return emit(b, "add", first, square_of(b, value->operands[1]));
+  }
+  ir_inst *square = emit(b, "mul", value, value);
+  if (pt_is_guarded_norm(b->ad, b->model, value))
+    return if_zero(b, value, pt_square_of_guarded(b->ad, b->model, value), square);
+  if (twin_behind(b, value)) return get_twin(b, value);
+  if (!array_behind(b, value)) return square;
+  array_behind(b, value)->is_squared = true;
+  return if_zero(b, value, value, square);
 }
 
 // The multiple, with `instead` in the norm's place.
 static ir_inst *substitute(const builder *b, ir_inst *value, const ir_inst *norm, ir_inst *instead) {
-  if (is_norm(value)) return instead;
+  if (is_norm(b, value)) return instead;
   ir_inst *first = value->operands[0];
-  if (!norm_in(first, norm, MAX_DEPTH))
+  if (!norm_in(b, first, norm, MAX_DEPTH))
     return emit(b, "mul", first, substitute(b, value->operands[1], norm, instead));
   return emit(b, value->math->name, substitute(b, first, norm, instead),
               value->count > 1 ? value->operands[1] : NULL);
@@ -43,10 +94,10 @@ static ir_inst *substitute(const builder *b, ir_inst *value, const ir_inst *norm
 
 // Null unless both are multiples of one norm.
 static ir_inst *product_of(const builder *b, ir_inst *x, ir_inst *y) {
-  const ir_inst *norm = norm_in(y, NULL, MAX_DEPTH);
-  if (!norm || !norm_in(x, norm, MAX_DEPTH)) norm = norm_in(x, NULL, MAX_DEPTH);
-  if (!norm || !norm_in(x, norm, MAX_DEPTH) || !norm_in(y, norm, MAX_DEPTH)) return NULL;
-  ir_inst *first = substitute(b, x, norm, square_of(b, norm_in(x, norm, MAX_DEPTH)));
+  const ir_inst *norm = norm_in(b, y, NULL, MAX_DEPTH);
+  if (!norm || !norm_in(b, x, norm, MAX_DEPTH)) norm = norm_in(b, x, NULL, MAX_DEPTH);
+  if (!norm || !norm_in(b, x, norm, MAX_DEPTH) || !norm_in(b, y, norm, MAX_DEPTH)) return NULL;
+  ir_inst *first = substitute(b, x, norm, square_of(b, norm_in(b, x, norm, MAX_DEPTH)));
   return emit(b, "mul", first, substitute(b, y, norm, pt_real(b->ad, x->type, 1)));
 }
 
@@ -56,25 +107,94 @@ static ir_inst *cosine_of(const builder *b, ir_inst *cosine, ir_inst *square) {
   ir_inst *half = pt_real(ad, cosine->type, pt_is_math(cosine, "cos") ? -0.5 : 0.5);
   ir_inst *quartic = emit(b, "mul", square, pt_real(ad, cosine->type, 1.0 / 24));
   ir_inst *series = emit(b, "mul", square, emit(b, "add", quartic, half));
-  return ir_select(ad, ir_compare(ad, LLVMRealOEQ, square, ir_zero(ad, square->type)), series, cosine);
+  return if_zero(b, square, series, cosine);
 }
 
-static void square_norm(ad_context *ad, ir_inst *inst) {
-  const builder b = {ad, inst};
+static void square_norm(const builder *b) {
+  ad_context *ad = b->ad;
+  ir_inst *inst = b->model;
   ir_inst **operands = inst->operands;
   const bool is_power = pt_is_math(inst, "pow powi") && (pt_is_real(operands[1], 2) || ir_is(operands[1], 2));
   const bool is_cosine = pt_is_math(inst, "cos cosh");
   if (!is_power && !is_cosine && !pt_is_math(inst, "mul fmuladd fma")) return;
   ad->origin = inst->origin;
   ir_before(ad, inst);
-  ir_inst *formula = product_of(&b, operands[0], operands[!is_power && !is_cosine]);
+  ir_inst *formula = product_of(b, operands[0], operands[!is_power && !is_cosine]);
   if (!formula) return;
-  if (inst->count == 3) formula = emit(&b, "add", formula, operands[2]);
+  if (inst->count == 3) formula = emit(b, "add", formula, operands[2]);
   ir_inst *value = pt_split(ad, inst);
-  pt_rejoin(ad, inst, value, is_cosine ? cosine_of(&b, value, formula) : formula);
+  pt_rejoin(ad, inst, value, is_cosine ? cosine_of(b, value, formula) : formula);
+}
+
+static array *array_at(ad_context *ad, map *arrays, const ir_inst *pointer) {
+  enum { OWN = AD_STACK | AD_HEAP | AD_TAPE };
+  const ad_node *node = ad_node_of(ad, pointer);
+  array *a = node ? map_get(arrays, node) : NULL;
+  if (a) return a;
+  a = POOL_NEW(ad->pool, array);
+  a->holds_more = !node || node->flags & AD_ORIGINS & ~OWN;
+  if (node) map_put(ad->pool, arrays, node, a);
+  return a;
+}
+
+static void note_writes(ad_context *ad, map *arrays, ir_inst *inst) {
+  const ad_slot *stored = inst->op == IR_STORE ? ad_known_slot(ad, inst->operands[1]) : NULL;
+  if (stored && computes_norm(inst->operands[1]))
+    array_at(ad, arrays, inst->operands[0])->holds_norms = true;
+  else if (inst->op == IR_COPY || (inst->op == IR_STORE && inst->operands[1]->op != IR_CONSTANT &&
+                                   (!stored || stored->active || stored->kinds & AD_FLOATS)))
+    array_at(ad, arrays, inst->operands[0])->holds_more = true;
+  if (inst->op != IR_OPAQUE || inst->kind == AD_CALLS_DEFINED ||
+      (inst->kind == AD_CALLS_EXTERNAL && inst->external->kind != AD_RULED))
+    return;
+  for (unsigned i = 0; i < inst->count; i++)
+    if (ir_is_pointer(inst->operands[i]->type)) array_at(ad, arrays, inst->operands[i])->holds_more = true;
+}
+
+static void store_square(builder b, ir_inst *store) {
+  ir_inst *norm = b.model = store->operands[1];
+  b.arrays = b.twins = &(map){0};
+  ir_before(b.ad, store);
+  store->operands[1] = pt_with_slope_of(b.ad, norm, if_zero(&b, norm, square_of(&b, norm), norm));
+}
+
+static void set_twin(builder b, ir_inst *set, ir_inst *variable) {
+  ir_inst *value = set->operands[1];
+  ir_before(b.ad, set);
+  b.model = pt_like(b.ad, ad_emit_math(b.ad, "mul", value->type, IR_OPERANDS(value, value)), variable);
+  ir_inst *square = product_of(&b, value, value);
+  ir_set(b.ad, variable, square ? square : b.model);
+}
+
+// Filling a twin may ask for another, or for an array's squares.
+static void fill_twins(builder b) {
+  map filled = {0};
+  for (size_t before = SIZE_MAX; before != filled.count;) {
+    before = filled.count;
+    AD_WALK_RETURNING (set, b.ad) {
+      const twin *t = set->op == IR_SET ? map_get(b.twins, set->operands[0]) : NULL;
+      if (!t || !t->square || map_get(&filled, set)) continue;
+      map_put(b.ad->pool, &filled, set, set);
+      b.ad->origin = set->origin;
+      set_twin(b, set, t->square);
+    }
+  }
 }
 
 void ad_square_norms(ad_context *ad) {
   if (!ad->has_later_order || ad->level) return;
-  AD_WALK_RETURNING (inst, ad) square_norm(ad, inst);
+  builder b = {ad, NULL, &(map){0}, &(map){0}};
+  AD_WALK_RETURNING (inst, ad) note_writes(ad, b.arrays, inst);
+  AD_WALK_RETURNING (inst, ad) {
+    b.model = inst;
+    if (inst->op == IR_SET && !map_get(b.twins, inst->operands[0]) && is_norm(&b, inst->operands[1]))
+      map_put(ad->pool, b.twins, inst->operands[0], POOL_NEW(ad->pool, twin));
+    square_norm(&b);
+  }
+  fill_twins(b);
+  AD_WALK_RETURNING (inst, ad) {
+    const array *a = inst->op == IR_STORE ? map_get(b.arrays, ad_node_of(ad, inst->operands[0])) : NULL;
+    ad->origin = inst->origin;
+    if (a && a->is_squared && computes_norm(inst->operands[1])) store_square(b, inst);
+  }
 }

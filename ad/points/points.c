@@ -8,7 +8,8 @@ enum { TRIAL_BUDGET = 50000 };
 static bool has_kinks(const ad_points *p) {
   AD_WALK_RETURNING (inst, p->ad)
     if ((pt_is_float_test(inst) && (pt_varies(p, inst->operands[0]) || pt_varies(p, inst->operands[1]))) ||
-        pt_is_math(inst, "fabs copysign fdim") || pt_is_extremum(inst, (ir_inst *[2]){0}))
+        pt_compares_bits(p, inst) || pt_is_math(inst, "fabs copysign fdim") ||
+        pt_is_extremum(inst, (ir_inst *[2]){0}))
       return true;
   return false;
 }
@@ -19,8 +20,11 @@ static bool is_differentiated(const ad_context *ad, const ir_function *function)
 
 static void mark_shortcuts(ad_points *p, ir_function *function) {
   IR_WALK (inst, &function->body) {
-    if (!pt_is_shortcut(p, inst)) continue;
-    const bool differs = inst->predicate == LLVMRealONE || inst->predicate == LLVMRealUNE;
+    const bool is_magnitude = pt_tests_magnitude(p, inst);
+    if (!is_magnitude && !pt_is_shortcut(p, inst) && !pt_compares_bits(p, inst)) continue;
+    const bool differs = is_magnitude ? inst->predicate & LLVMRealOGT
+                                      : inst->predicate == LLVMRealONE || inst->predicate == LLVMRealUNE ||
+                                            inst->predicate == LLVMIntNE;
     pt_set_nearby(p, inst, (ad_nearby){ir_bool(p->ad, differs), inst, .rises = differs, .falls = !differs});
   }
 }
@@ -32,11 +36,13 @@ void ad_follow_nearby(ad_context *ad) {
   if (!has_kinks(&p)) return;
   p.nearby.pool = p.uses.pool = p.steered.pool = ad->pool;
   pt_survey(&p);
-  void (*const steps[])(ad_points *, ir_function *) = {mark_shortcuts, pt_resolve_ties, pt_follow_choices,
-                                                       pt_follow_branches};
-  for (size_t step = 0; step < COUNT_OF(steps); step++)
-    for (size_t i = ad->functions.count; i-- > 0;) // callees first
-      if (is_differentiated(ad, ad->functions.at[i])) steps[step](&p, ad->functions.at[i]);
+  for (size_t i = ad->functions.count; i-- > 0;)
+    if (is_differentiated(ad, ad->functions.at[i])) VEC_PUSH(ad->pool, p.functions, ad->functions.at[i]);
+  VEC_EACH (function, p.functions) mark_shortcuts(&p, function);
+  pt_resolve_ties(&p);
+  VEC_EACH (function, p.functions) pt_follow_choices(&p, function);
+  VEC_EACH (function, p.functions) pt_follow_branches(&p, function);
+  VEC_EACH (function, p.functions) pt_take_limits(&p, function);
 }
 
 static bool stores_what_is_there(const ir_inst *store) {

@@ -61,9 +61,12 @@ static ad_sample sample_of(const map *samples, const ir_inst *value) {
 }
 
 typedef struct {
+  pool *pool;
   map *samples;
-  map stored; // from an address to the last value that was stored there
-  map sets;   // from a variable to its one value, or to itself if it has several
+  map *stored;         // from an address to the sample of the last value that was stored there
+  map sets;            // from a variable to its one value, or to itself if it has several
+  pt_descent *descent; // or null
+  unsigned depth;
 } sampler;
 
 static void *key_of(uint64_t word) {
@@ -95,12 +98,20 @@ static const void *address_of(const sampler *s, const ir_inst *access) {
 }
 
 static ad_sample of_load(const sampler *s, const ir_inst *load) {
-  const ir_inst *value = map_get(&s->stored, address_of(s, load));
-  return value ? sample_of(s->samples, value) : opaque(s, load);
+  const ad_sample *stored = map_get(s->stored, address_of(s, load));
+  return stored ? *stored : opaque(s, load);
+}
+
+// What a search for a maximum or a minimum starts from.
+static bool is_huge(const ir_inst *value) {
+  return value->op == IR_CONSTANT && LLVMIsAConstantFP(value->origin) &&
+         fabs(LLVMConstRealGetDouble(value->origin, &(LLVMBool){0})) >= 1e30;
 }
 
 static ad_sample evaluate(const sampler *s, const ir_inst *inst) {
-  ir_inst *const *operands = inst->operands;
+  ir_inst *const *operands = inst->operands, *pair[2];
+  if (pt_is_extremum(inst, pair) && (is_huge(pair[0]) || is_huge(pair[1])))
+    return sample_of(s->samples, pair[is_huge(pair[0])]);
   switch (inst->op) {
   case IR_MATH: return of_arithmetic(s, inst, inst->math->opcode);
   case IR_BINARY: return of_arithmetic(s, inst, inst->opcode);
@@ -120,19 +131,50 @@ static ad_sample evaluate(const sampler *s, const ir_inst *inst) {
   }
 }
 
-void pt_take_samples(ad_context *ad, ir_function *function, map *samples) {
-  sampler s = {.samples = samples};
+static void note(const sampler *s, const ir_inst *inst, ad_sample value) {
+  ad_sample *sample = POOL_NEW(s->pool, ad_sample);
+  *sample = fabs(value.real) < 1e100 ? value : unknown(value.at[0]);
+  map_put(s->pool, s->samples, inst, sample);
+}
+
+static void sample_function(sampler *, const ir_function *);
+
+// The callee shares the caller's memory.
+static void descend(const sampler *s, const ir_inst *call) {
+  enum { MOST_DEPTH = 4 };
+  if (!s->descent || !s->descent->budget || s->depth == MOST_DEPTH ||
+      !map_get(&s->descent->callees, call->callee))
+    return;
+  map samples = {0};
+  sampler inner = {s->pool, &samples, s->stored, .descent = s->descent, .depth = s->depth + 1};
+  VEC_EACH_INDEXED (parameter, i, call->callee->parameters)
+    note(&inner, parameter, sample_of(s->samples, call->operands[i]));
+  sample_function(&inner, call->callee);
+}
+
+static void sample_function(sampler *s, const ir_function *function) {
   IR_WALK (inst, &function->body)
     if (inst->op == IR_SET)
-      map_put(ad->pool, &s.sets, inst->operands[0], inst->operands[!map_get(&s.sets, inst->operands[0])]);
+      map_put(s->pool, &s->sets, inst->operands[0], inst->operands[!map_get(&s->sets, inst->operands[0])]);
   IR_WALK (inst, &function->body) {
-    if (inst->op == IR_STORE) map_put(ad->pool, &s.stored, address_of(&s, inst), inst->operands[1]);
-    if (!inst->type) continue;
-    ad_sample *sample = POOL_NEW(ad->pool, ad_sample);
-    *sample = evaluate(&s, inst);
-    if (!(fabs(sample->real) < 1e100)) *sample = unknown(sample->at[0]);
-    map_put(ad->pool, samples, inst, sample);
+    if (s->descent && s->descent->budget) s->descent->budget--;
+    if (ir_calls(inst, AD_CALLS_DEFINED)) descend(s, inst);
+    if (inst->op == IR_STORE) {
+      note(s, inst, sample_of(s->samples, inst->operands[1]));
+      map_put(s->pool, s->stored, address_of(s, inst), map_get(s->samples, inst));
+    }
+    if (inst->type && !map_get(s->samples, inst)) note(s, inst, evaluate(s, inst));
   }
+  if (s->descent) s->descent->visit(s->descent->context, function, s->samples);
+}
+
+void pt_take_samples(ad_context *ad, ir_function *function, map *samples) {
+  sample_function(&(sampler){ad->pool, samples, .stored = &(map){0}}, function);
+}
+
+void pt_sample_calls(ad_context *ad, ir_function *function, pt_descent *descent) {
+  if (descent->budget)
+    sample_function(&(sampler){ad->pool, &(map){0}, &(map){0}, .descent = descent}, function);
 }
 
 ad_sample pt_sample_difference(const map *samples, const ir_inst *a, const ir_inst *b) {

@@ -16,6 +16,16 @@ typedef struct {
 
 // Notes an ad_sample for each of the function's values.
 void pt_take_samples(ad_context *, ir_function *, map *samples);
+
+typedef struct {
+  map callees;   // to descend into
+  size_t budget; // how many more instructions may be evaluated
+  void (*visit)(void *context, const ir_function *, const map *samples);
+  void *context;
+} pt_descent;
+// Samples a function, and a few levels of its calls with their arguments. Visits each when it is done.
+void pt_sample_calls(ad_context *, ir_function *, pt_descent *);
+
 // Of `a - b`, where `b` may be null for zero.
 ad_sample pt_sample_difference(const map *samples, const ir_inst *a, const ir_inst *b);
 // A key that is the same for expressions that are zero together.

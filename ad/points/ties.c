@@ -4,7 +4,7 @@
 // expression is zero. Kinks whose expressions vanish together form a group. One whose outcome would be
 // dearest to change, such as a branch, leads: the side that it takes is the one that the others follow. A
 // kink that is alone is left as it is, and so is one that follows already.
-#include "ad/points/nearby.h"
+#include "ad/points/kinks.h"
 #include "ad/points/samples.h"
 
 #include <string.h>
@@ -17,29 +17,25 @@ enum { MAX_COFACTORS = 3, MAX_DEPTH = 6, MAX_FACTORS = 12 };
 
 // One way for a kink's expression to be zero. Its sign is then that of the product of all these.
 typedef struct {
-  struct group *group;
+  pt_group *group;
   bool negated; // as compared with the group's own expression
   unsigned count;
   ir_inst *cofactors[MAX_COFACTORS];
 } factor;
 
-typedef struct {
+typedef struct kink {
   ir_inst *inst, *a, *b; // it switches where `a` passes `b`
   VEC(factor) factors;   // from the whole expression to its innermost parts
   const factor *chosen;
-  bool leans_up, takes_sign; // as it is, it takes `a` for the larger at a tie; it is a copysign
+  bool leans_up, takes_sign; // as it is, it takes `a` for the larger at a tie; it reads the sign of a zero
 } kink;
-
-typedef struct group {
-  size_t candidates, members;
-  const kink *leader;
-  bool has_more_than_fabs;
-} group;
 
 typedef struct {
   ad_points *p;
-  map samples, groups;
   VEC(kink *) kinks;
+  map by_function;       // of groups
+  map samples, by_zeros; // these and the next are for the function at hand
+  pt_groups *groups;
 } resolver;
 
 static bool is_inequality(const ir_inst *inst) {
@@ -54,9 +50,27 @@ static bool leans_up(const ir_inst *inst) {
   return pt_is_math(inst, "fabs copysign") || is_maximum(inst);
 }
 
+// The float whose sign bit this picks out, or null.
+static ir_inst *sign_bit_source(const ad_context *ad, const ir_inst *inst) {
+  int64_t other = 0;
+  if ((inst->op != IR_COMPARE && inst->op != IR_BINARY) || !ir_is_number(inst->operands[1], &other))
+    return NULL;
+  const ir_inst *bits = inst->operands[0];
+  if (bits->op != IR_CAST || bits->opcode != LLVMBitCast || !ir_is_float(bits->operands[0]->type))
+    return NULL;
+  const int64_t top = ir_bit_size(ad, bits->type) - 1;
+  const bool picks =
+      inst->op == IR_COMPARE    ? inst->predicate == (other ? LLVMIntSGT : LLVMIntSLT) && other == -!!other
+      : inst->opcode == LLVMAnd ? top < 64 && (uint64_t)other == UINT64_MAX << top
+                                : (inst->opcode == LLVMLShr || inst->opcode == LLVMAShr) && other == top;
+  return picks ? bits->operands[0] : NULL;
+}
+
 static kink *kink_of(const ad_points *p, ir_inst *inst) {
-  ir_inst *pair[2] = {0};
-  if (pt_is_math(inst, "fabs copysign"))
+  ir_inst *const signed_value = sign_bit_source(p->ad, inst), *pair[2] = {signed_value};
+  if (signed_value)
+    pair[1] = ir_zero(p->ad, signed_value->type);
+  else if (pt_is_math(inst, "fabs copysign"))
     pair[0] = inst->operands[inst->count - 1], pair[1] = ir_zero(p->ad, inst->type);
   else if (is_inequality(inst) || pt_is_math(inst, "fdim"))
     pair[0] = inst->operands[0], pair[1] = inst->operands[1];
@@ -67,8 +81,8 @@ static kink *kink_of(const ad_points *p, ir_inst *inst) {
   *k = (kink){.inst = inst,
               .a = pair[0],
               .b = pair[1],
-              .leans_up = leans_up(inst),
-              .takes_sign = pt_is_math(inst, "copysign")};
+              .leans_up = signed_value || leans_up(inst),
+              .takes_sign = signed_value || pt_is_math(inst, "copysign")};
   return k;
 }
 
@@ -122,8 +136,12 @@ static void factorise_pair(resolver *r, kink *k, ir_inst *a, ir_inst *b, factor 
 static void add_factor(resolver *r, kink *k, ir_inst *a, ir_inst *b, factor f) {
   pool *pool = r->p->ad->pool;
   const ad_sample sample = pt_sample_difference(&r->samples, a, b);
-  f.group = map_get(&r->groups, pt_zero_set(sample));
-  if (!f.group) map_put(pool, &r->groups, pt_zero_set(sample), f.group = POOL_NEW(pool, group));
+  f.group = map_get(&r->by_zeros, pt_zero_set(sample));
+  if (!f.group) {
+    map_put(pool, &r->by_zeros, pt_zero_set(sample), f.group = POOL_NEW(pool, pt_group));
+    *f.group = (pt_group){.a = a, .b = b, .is_negated = sample.real < 0};
+    VEC_PUSH(pool, *r->groups, f.group);
+  }
   VEC_EACH (known, k->factors)
     if (known.group == f.group) return;
   f.group->candidates++;
@@ -156,20 +174,18 @@ static bool is_mask(const ir_inst *use) {
                                 (use->operands[1]->op == IR_CONSTANT || use->operands[2]->op == IR_CONSTANT));
 }
 
-// What it takes to change a kink's outcome, from the least. Several results of one comparison, such as a
-// maximum and its index, must all go the same way, and so can't be followed one by one.
-typedef enum { ABSOLUTE, EXTREMUM, SIGN, CHOICE, BRANCH, FIXED } rank;
-
-static rank rank_of(const ad_points *p, const kink *k) {
-  if (k->inst->op == IR_MATH) return k->takes_sign ? SIGN : pt_is_math(k->inst, "fabs") ? ABSOLUTE : EXTREMUM;
+static pt_rank rank_of(const ad_points *p, const kink *k) {
+  if (k->inst->op == IR_MATH)
+    return k->takes_sign ? PT_SIGN : pt_is_math(k->inst, "fabs") ? PT_ABSOLUTE : PT_EXTREMUM;
+  if (k->takes_sign) return PT_FIXED;
   const ir_list *uses = ir_note(&p->uses, k->inst);
-  rank most = EXTREMUM;
+  pt_rank most = PT_EXTREMUM;
   VEC_EACH (use, *uses) {
-    const rank own = picks_operand(use)                               ? EXTREMUM
-                     : is_mask(use)                                   ? CHOICE
-                     : uses->count > 1                                ? FIXED
-                     : use->op == IR_SELECT && ir_is_float(use->type) ? CHOICE
-                                                                      : BRANCH;
+    const pt_rank own = picks_operand(use)                               ? PT_EXTREMUM
+                        : is_mask(use)                                   ? PT_CHOICE
+                        : uses->count > 1                                ? PT_FIXED
+                        : use->op == IR_SELECT && ir_is_float(use->type) ? PT_CHOICE
+                                                                         : PT_BRANCH;
     if (own > most) most = own;
   }
   return most;
@@ -178,11 +194,14 @@ static rank rank_of(const ad_points *p, const kink *k) {
 static void join_group(const ad_points *p, kink *k) {
   for (const factor *f = k->factors.at; f < k->factors.at + k->factors.count; f++)
     if (!k->chosen || f->group->candidates > k->chosen->group->candidates) k->chosen = f;
-  group *g = k->chosen->group;
+  pt_group *g = k->chosen->group;
   g->members++;
   g->has_more_than_fabs |= !pt_is_math(k->inst, "fabs");
-  if (!k->chosen->count && (!g->leader || rank_of(p, k) > rank_of(p, g->leader))) g->leader = k;
+  if (k->chosen->count || (g->leader && rank_of(p, k) <= g->rank)) return;
+  g->leader = k, g->rank = rank_of(p, k), g->falls = k->leans_up == k->chosen->negated;
 }
+
+static pt_group *group_of(const kink *k) { return pt_whole_group(k->chosen->group).group; }
 
 static ir_inst *sign_bit(ad_context *ad, ir_inst *value) {
   ir_inst *one = pt_real(ad, value->type, 1);
@@ -196,8 +215,9 @@ static bool is_visible(const ir_inst *value, const ir_inst *from) {
 
 // Whether `a` is the larger on the group's side. A copysign leads to the side that its zero's sign gives.
 static ir_inst *goes_up(ad_context *ad, const kink *k) {
-  const kink *leader = k->chosen->group->leader;
-  const bool rises = !leader || leader->leans_up != leader->chosen->negated;
+  const pt_side whole = pt_whole_group(k->chosen->group);
+  const kink *leader = whole.group->leader;
+  const bool rises = whole.group->falls == whole.is_flipped;
   ir_inst *up = ir_bool(ad, rises != k->chosen->negated);
   if (leader && leader->takes_sign && is_visible(leader->a, k->inst) &&
       leader->a->parent->loops == k->inst->parent->loops)
@@ -269,7 +289,7 @@ static void resolve_copysign(ad_points *p, const kink *k, ir_inst *up) {
   ir_inst *positive = compare(ad, LLVMRealOGT, k->a, zero, up);
   if (!pt_varies(p, size)) {
     ir_inst *sign = ir_select(ad, positive, pt_real(ad, inst->type, 1), pt_real(ad, inst->type, -1));
-    if (k != k->chosen->group->leader)
+    if (k != group_of(k)->leader)
       pt_set_nearby(p, inst,
                     (ad_nearby){ad_emit_math(ad, "copysign", inst->type, IR_OPERANDS(size, sign)), inst,
                                 .is_tie = true});
@@ -286,14 +306,14 @@ static void resolve_copysign(ad_points *p, const kink *k, ir_inst *up) {
 
 // At the first order, the mean of its two slopes serves an fabs that meets no other kind of kink.
 static bool needs_a_side(const ad_points *p, const kink *k) {
-  const group *g = k->chosen->group;
+  const pt_group *g = group_of(k);
   if (pt_is_math(k->inst, "fabs")) return g->has_more_than_fabs || p->ad->has_later_order;
   return g->members > 1;
 }
 
 static void resolve(ad_points *p, const kink *k) {
   ad_context *ad = p->ad;
-  const bool is_test = k->inst->op == IR_COMPARE;
+  const bool is_test = k->inst->op != IR_MATH;
   const char *name = is_test ? "a comparison" : k->inst->math->name;
   if (!needs_a_side(p, k)) {
     pt_remark(p, k->inst, true, name,
@@ -304,8 +324,9 @@ static void resolve(ad_points *p, const kink *k) {
   ad->origin = k->inst->origin;
   ir_before(ad, k->inst);
   ir_inst *up = goes_up(ad, k);
-  const bool agrees = ir_is(up, k->leans_up) && !pt_is_math(k->inst, "fabs copysign");
-  if (is_test && !agrees && rank_of(p, k) == FIXED) {
+  const bool agrees = k->takes_sign ? is_test && k == group_of(k)->leader
+                                    : ir_is(up, k->leans_up) && !pt_is_math(k->inst, "fabs");
+  if (is_test && !agrees && rank_of(p, k) == PT_FIXED) {
     pt_remark(p, k->inst, true, name, "it decides several things, and keeps the side that it takes");
     return;
   }
@@ -319,16 +340,26 @@ static void resolve(ad_points *p, const kink *k) {
     resolve_operation(ad, k, up);
 }
 
-void pt_resolve_ties(ad_points *p, ir_function *function) {
-  resolver r = {.p = p};
+static void find_kinks(resolver *r, ir_function *function) {
+  const size_t first = r->kinks.count;
   IR_WALK (inst, &function->body) {
-    kink *k = kink_of(p, inst);
-    if (k) VEC_PUSH(p->ad->pool, r.kinks, k);
+    kink *k = ir_note(&r->p->nearby, inst) ? NULL : kink_of(r->p, inst); // that is a shortcut
+    if (k) VEC_PUSH(r->p->ad->pool, r->kinks, k);
   }
-  if (!r.kinks.count) return;
+  if (r->kinks.count == first) return;
+  r->samples = r->by_zeros = (map){0};
+  map_put(r->p->ad->pool, &r->by_function, function, r->groups = POOL_NEW(r->p->ad->pool, pt_groups));
   ir_number(function);
-  pt_take_samples(p->ad, function, &r.samples);
-  VEC_EACH (k, r.kinks) factorise(&r, k, k->a, k->b, (factor){0}, MAX_DEPTH);
+  pt_take_samples(r->p->ad, function, &r->samples);
+  for (kink **k = r->kinks.at + first; k < r->kinks.at + r->kinks.count; k++)
+    factorise(r, *k, (*k)->a, (*k)->b, (factor){0}, MAX_DEPTH);
+}
+
+void pt_resolve_ties(ad_points *p) {
+  resolver r = {.p = p};
+  VEC_EACH (function, p->functions) find_kinks(&r, function);
+  const pt_meetings meetings = pt_find_meetings(p->ad, &r.by_function);
   VEC_EACH (k, r.kinks) join_group(p, k);
+  pt_join_groups(meetings);
   VEC_EACH (k, r.kinks) resolve(p, k);
 }

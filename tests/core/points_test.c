@@ -77,6 +77,32 @@ TEST(the_square_of_a_norm_is_curved_at_the_origin) {
                   0, 20);
 }
 
+TEST(so_is_that_of_one_that_is_guarded_scaled_or_stored) {
+  check_curvature(SOURCE(double f(double x) {
+                    const double s = (x * x) + (sin(x) * sin(x)), r = s > 0 ? sqrt(s) : 0;
+                    return r * r;
+                  }),
+                  0, 4);
+  check_curvature(SOURCE(double f(double x) {
+                    const double a = fabs(x), b = fabs(sin(2 * x)), top = fmax(a, b);
+                    const double r = top == 0 ? 0 : top * sqrt((a / top * (a / top)) + (b / top * (b / top)));
+                    return r * r;
+                  }),
+                  0, 10);
+  check_curvature(SOURCE(volatile int n = 2; double f(double x) {
+                    double r[2], sum = 0;
+                    _Pragma("nounroll") for (int i = 0; i < n; i++) r[i] = hypot(x, i * x);
+                    _Pragma("nounroll") for (int i = 0; i < n; i++) sum += r[i] * r[i];
+                    return sum;
+                  }),
+                  0, 6);
+  check_curvature(SOURCE(volatile int n = 2; double f(double x) {
+                    const double r = n > 1 ? hypot(x, 2 * x) : tan(x + n);
+                    return r * r;
+                  }),
+                  0, 10);
+}
+
 static void check_remark(const char *source, adjit_topic topic, const char *expected) {
   adjit_remark *remarks = NULL;
   size_t count = 0;

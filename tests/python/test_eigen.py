@@ -10,6 +10,7 @@ import pytest
 
 SOURCE = """
 #include <Eigen/Eigenvalues>
+#include <Eigen/Geometry>
 #include <Eigen/LU>
 #include <Eigen/SVD>
 using namespace Eigen;
@@ -34,6 +35,19 @@ double largest_vector(const double *x) {
 }
 double determinant(const double *x) { return Matrix3d(Given(x)).partialPivLu().determinant(); }
 double solved(const double *x) { return Matrix3d(Given(x)).colPivHouseholderQr().solve(Vector3d(1, 2, 3))(1); }
+double fully_solved(const double *x) { return Matrix3d(Given(x)).fullPivHouseholderQr().solve(Vector3d(1, 2, 3))(1); }
+double direct_cube(const double *x) {
+  SelfAdjointEigenSolver<Matrix2d> s;
+  s.computeDirect(Given(x).topLeftCorner<2, 2>());
+  return (s.eigenvectors().row(1) * s.eigenvalues().array().cube().matrix().asDiagonal()).dot(s.eigenvectors().row(0));
+}
+double general_product(const double *x) { return EigenSolver<Matrix3d>(Given(x), false).eigenvalues().prod().real(); }
+double schur_vector(const double *x) { return RealSchur<Matrix3d>(Given(x)).matrixU()(0, 1); }
+double rotation_vector(const double *x) {
+  const Vector3d w(x);
+  const AngleAxisd again(AngleAxisd(w.norm(), w.normalized()).toRotationMatrix());
+  return again.angle() * again.axis().dot(Vector3d(1, 2, 3));
+}
 }
 """
 GENERAL = np.array([[2, 0.3, -0.4], [0.5, 1, 0.2], [0.1, -0.7, 3]])
@@ -78,6 +92,10 @@ def test_a_decomposition_has_two_derivatives_even_of_a_diagonal_matrix(name, ref
         ("cube_of_expression", DIAGONAL, "assign the expression to a Matrix"),
         ("determinant", np.eye(3, k=1), "PartialPivLU met a pivot"),
         ("solved", DIAGONAL, "only zeros below the diagonal"),
+        ("fully_solved", DIAGONAL, "only zeros below the diagonal"),
+        ("direct_cube", np.eye(3), "found equal eigenvalues"),
+        ("general_product", np.triu(GENERAL), "skip steps for this matrix"),
+        ("schur_vector", np.triu(GENERAL, -1), "had nothing to do"),
     ],
 )
 def test_the_entry_fails_where_there_is_no_derivative_to_give(name, point, message):
@@ -94,3 +112,13 @@ def test_a_vector_has_its_derivative_while_other_eigenvalues_are_equal():
 def test_a_determinant_has_its_cofactors_when_the_last_pivot_is_zero():
     point = np.array([4, 2, 1, 2, 1, 0.5, 1, 3, 2])
     assert adjit.grad(program()["determinant"])(point) == pytest.approx([0.5, -3.5, 5, -1, 7, -10, 0, 0, 0])
+
+
+def test_general_eigenvalues_have_their_derivatives_where_the_reduction_is_skipped():
+    gradient = adjit.grad(program()["general_product"])
+    for point in DIAGONAL, np.triu(GENERAL, -1):
+        assert gradient(point.ravel()) == pytest.approx((np.linalg.det(point) * np.linalg.inv(point).T).ravel())
+
+
+def test_a_rotation_vector_comes_back_with_its_derivative_at_the_identity():
+    assert adjit.grad(program()["rotation_vector"])(np.zeros(3)) == pytest.approx([1, 2, 3])
