@@ -34,6 +34,9 @@ const ad_external ad_cxx_rows[] = {
   {"__cxa_guard_acquire __cxa_guard_release __cxa_guard_abort", .type = "any(ptr)", .writes = ARG(1)},
   {"_ZSt11_Hash_bytesPKvmm _ZNSt6chrono*3nowEv _ZNSaIcE*", .kind = AD_INACTIVE},
   {"_ZNKSt8__detail20_Prime_rehash_policy*", .writes = FROM(1)},
+  {"_ZNSt13random_device* _ZNSi5tellgEv _ZNSi4syncEv _ZNSt7__cxx118numpunctIcE* _ZNSt6locale5facetD?Ev", .writes = ARG(1)},
+  {"_ZSt9use_facetI* _ZSt9has_facetI* _ZNKSt6locale2id5_M_idEv _ZNKSt6localeeqERKS_ _ZNKSt13random_device* "
+   "_ZNSt6thread20hardware_concurrencyEv _ZSt#__throw_*", .kind = AD_INACTIVE},
 
   // libc++, but for what ad/models/libcxx*.c have. What becomes of a stream's text isn't followed.
   {"_ZNSt3__112__next_primeEm _ZNSt3__113__hash_memoryEPKvm _ZNSt3__16chrono*3nowEv _ZNSt3__119__shared_weak_countD?Ev "

@@ -75,20 +75,25 @@ const ad_external ad_libc_rows[] = {
   {"getrandom", .type = "i64(ptr, i64, i32)", .writes = ARG(1), .to = FILLED(BYTES, 1, 2)},
   {"syscall", .type = "i64(i64, ...)", .writes_number = FROM(2), .no_numbers = true},
 
-  // These ask about the process, or set it up. None has business with an active number, so no more need be known.
-  {"localeconv nl_langinfo newlocale uselocale freelocale duplocale localtime localtime_r gmtime gmtime_r ctime ctime_r "
-   "asctime asctime_r mktime timegm tzset timespec_get nanosleep clock_nanosleep times getitimer alarm "
-   "sched_?etaffinity __sched_cpu* pthread_?etaffinity_np pthread_getname_np pthread_setname_np pthread_equal "
-   "pthread_mutexattr_* pthread_condattr_* pthread_attr_* thrd_yield thrd_current thrd_sleep "
-   "sysinfo get_nprocs_conf get_phys_pages get_avphys_pages getloadavg confstr pathconf getdtablesize getpriority "
-   "setpriority setrlimit setrlimit64 getrlimit64 getegid getpgrp getlogin getpwuid getpwuid_r getpwnam ttyname "
-   "unsetenv clearenv gnu_get_libc_version __cpu_indicator_init backtrace mallinfo mallinfo2 malloc_trim mallopt "
-   "signal __sysv_signal sigaction sigemptyset sigfillset sigaddset sigdelset sigismember sigprocmask pthread_sigmask "
-   "strsignal stat stat64 fstat fstat64 lstat lstat64 statvfs readlink realpath mkdir rmdir unlink chdir umask lseek lseek64 fsync "
-   "setvbuf setbuf setlinebuf clearerr flockfile funlockfile ftello ftello64 fgetpos fgetpos64 "
-   "arc4random arc4random_uniform seed48 initstate setstate getentropy imaxabs strverscmp wcslen wcscmp mblen "
+  // Questions about the process and its files, and its settings.
+  {"localeconv nl_langinfo uselocale freelocale duplocale localtime gmtime ctime asctime tzset alarm __sched_cpucount "
+   "sched_setaffinity pthread_setaffinity_np pthread_setname_np pthread_equal thrd_yield thrd_current get_nprocs_conf "
+   "get_phys_pages get_avphys_pages pathconf getdtablesize ?etpriority setrlimit setrlimit64 getegid getpgrp getlogin "
+   "getpwuid getpwnam ttyname unsetenv clearenv gnu_get_libc_version __cpu_indicator_init malloc_trim mallopt "
+   "sigismember strsignal mkdir rmdir unlink chdir umask lseek lseek64 fsync setlinebuf clearerr flockfile funlockfile "
+   "ftello ftello64 newlocale arc4random arc4random_uniform seed48 imaxabs strverscmp wcslen wcscmp mblen "
    "__ctype_get_mb_cur_max isgraph iscntrl isblank iswalpha iswalnum iswdigit iswspace iswupper iswlower iswprint "
-   "towupper towlower", AD_UNKNOWN, .type = "plain(plain*)", .is_leaf = true},
+   "towupper towlower", .type = "plain(plain*)", .no_numbers = true},
+  {"mktime timegm timespec_get times sysinfo mallinfo mallinfo2 sigemptyset sigfillset sigaddset sigdelset "
+   "pthread_mutexattr_* pthread_condattr_*", .type = "plain(ptr, plain*)", .writes = FROM(1), .no_numbers = true},
+  {"stat stat64 fstat fstat64 lstat lstat64 statvfs getrlimit64 getitimer nanosleep thrd_sleep fgetpos fgetpos64 "
+   "pthread_getname_np readlink confstr", .type = "plain(plain, ptr, plain*)", .writes = ARG(2), .no_numbers = true},
+  {"localtime_r gmtime_r ctime_r asctime_r", .type = "ptr(ptr, ptr)", RETURNS_CHANGED(2), .no_numbers = true},
+  {"sched_getaffinity pthread_getaffinity_np sigprocmask pthread_sigmask", .type = "i32(plain, plain, ptr)",
+   .writes = ARG(3), .no_numbers = true},
+  // These keep pointers, or write pointers or numbers.
+  {"signal __sysv_signal sigaction setvbuf setbuf initstate setstate getpwuid_r realpath backtrace getloadavg "
+   "getentropy clock_nanosleep pthread_attr_*", AD_UNKNOWN, .type = "plain(plain*)", .is_leaf = true},
 
   // Looking at text and bytes.
   {"strlen", .type = "i64(ptr)"},

@@ -31,9 +31,20 @@ static bool is_from_plain_array(const ad_context *ad, const ir_inst *load) {
   return node && node->cells.count == 1;
 }
 
+// A compiler may load a union as its `double` member, whichever the program goes on to use.
+static bool may_be_union(const ad_context *ad, const ir_inst *load) {
+  const ad_node *node = ad_node_of(ad, load->operands[0]);
+  if (!node) return false;
+  const int64_t offset = ad_resolve(ad_known_slot(ad, load->operands[0])->target).offset;
+  VEC_EACH (cell, node->cells)
+    if (offset >= cell->offset && offset < cell->offset + cell->size)
+      return cell->slot.kinds & (AD_HOLDS_INTEGER | AD_HOLDS_POINTER);
+  return false;
+}
+
 static bool is_surely_float(const ad_context *ad, const ir_inst *inst, bool refusing, int depth) {
   const ir_inst *tangent = ad_tangent(ad, inst);
-  if (ir_is_float(inst->type)) return true;
+  if (ir_is_float(inst->type)) return !refusing || inst->op != IR_LOAD || !may_be_union(ad, inst);
   if (inst->op == IR_LOAD)
     return !(ad_known_slot(ad, inst)->kinds & ~(unsigned)AD_FLOATS) && tangent &&
            ir_is_float(tangent->type) && ir_is(tangent->operands[1], true) &&

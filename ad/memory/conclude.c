@@ -2,6 +2,7 @@
 #include "ad/llvm/edit.h"
 #include "ad/memory/memory.h"
 #include "base/llvm/attributes.h"
+#include "base/text.h"
 
 bool ad_has_tangent(const ad_slot *slot) { return slot->active && slot->useful && slot->kinds & AD_FLOATS; }
 
@@ -94,6 +95,13 @@ static bool may_call_back(const ad_context *ad, LLVMValueRef callee) {
          (!value_is_of_language_library(callee) || callbacks);
 }
 
+// The library's own objects hold text. One seems active only where the analysis has merged it with other
+// memory.
+static bool is_stream(LLVMValueRef variable) {
+  return value_is_of_language_library(variable) ||
+         text_list_has("stdin stdout stderr", ' ', value_name(variable));
+}
+
 static void check_unknown(ad_context *ad, ir_inst *call) {
   LLVMValueRef callee = ad_callee_of(call);
   if (callee && prep_is_real(call->origin) && !ad_takes_pointers(call, call->count - 1))
@@ -114,7 +122,8 @@ static void check_unknown(ad_context *ad, ir_inst *call) {
   if (callee && (prep_is_real(call->origin) || (call->external && call->external->is_leaf)))
     return; // it touches only its arguments, as does a model's own
   VEC_EACH (global, ad->memory->globals)
-    if (LLVMIsDeclaration(global->origin) && ad_has_shadow(ad_known_slot(ad, global)) &&
+    if (LLVMIsDeclaration(global->origin) && !is_stream(global->origin) &&
+        ad_has_shadow(ad_known_slot(ad, global)) &&
         (!ad_is_read_only(global->origin) || ad_active_global_of(ad, global->origin)))
       AD_NOTE_REFUSAL(ad, call->origin,
                       "%s has no body, and may use the active variable '%s'; add its IR to the program, or "

@@ -1,6 +1,8 @@
 // Turns a call through a pointer into a choice between the functions that the pointer may name.
 #include "ad/ir/maths.h"
 #include "ad/memory/memory.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/marks.h"
 
 #include <string.h>
 
@@ -122,7 +124,7 @@ void ad_constrain_through_pointer(ad_context *ad, ir_inst *call) {
   consider_streambufs(ad, call);
   for (LLVMValueRef target = LLVMGetFirstFunction(ad->module); target; target = LLVMGetNextFunction(target))
     if (LLVMGlobalGetValueType(target) == LLVMGetCalledFunctionType(call->origin) &&
-        ad_has_address_taken(target))
+        ad_has_address_taken(target) && !attribute_text(target, MARK_ONLY_FOR_FAILURES))
       consider_target(ad, call, target);
   if (ad->memory->phase == AD_GUESSING && !ad_passes_activity(ad, call)) ad_constrain_unknown(ad, call);
 }

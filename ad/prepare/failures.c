@@ -1,6 +1,8 @@
 // Leaves only the declarations of shared functions that can run only on the way to a failure, where no
 // derivative passes. Through its vtables, Rust's panic reaches a hundred thousand instructions.
 #include "ad/prepare/passes.h"
+#include "base/llvm/attributes.h"
+#include "base/llvm/marks.h"
 #include "base/llvm/reach.h"
 
 typedef struct {
@@ -45,5 +47,6 @@ void prep_drop_failure_code(preparer *p) {
     if (!value_is_shared(function) || map_get(&s.needed.seen, function)) continue;
     prep_move_body(p, function, "unused", LLVMGlobalGetValueType(function));
     LLVMSetLinkage(function, LLVMExternalLinkage);
+    attribute_set_text(function, MARK_ONLY_FOR_FAILURES, "");
   }
 }

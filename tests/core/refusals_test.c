@@ -114,3 +114,61 @@ TEST(a_name_that_several_functions_share_is_not_guessed) {
   assert_fails(adjit_program_add_inactive(program, "Air::Air(double)"), ADJIT_INVALID_ARGUMENT,
                "_ZN3AirC2Ed");
 }
+
+// Nor is anything refused for what only the analysis takes to be possible.
+
+TEST(a_function_that_serves_only_a_failure_is_no_target_of_other_calls) {
+  adjit_program *program = program_of(SOURCE(
+      static void complain(double *v) { printf("%g", *v); } void (*volatile last)(double *),
+      (*hook)(double *);
+      double f(double x) {
+        if (x < 0) last = complain, abort();
+        if (hook) hook(&x);
+        return x * x;
+      }));
+  assert_close(slope_at(compile(program, "f", reverse), 3), 6);
+}
+
+TEST(a_union_that_is_loaded_as_its_double_may_be_used_as_its_integer) {
+  adjit_program *program = program_of_ir(
+      "define double @f(double %x, i64 %i, i64 %j) { %cells = alloca [2 x i64] \n"
+      "  %number = getelementptr i64, ptr %cells, i64 %i   store double %x, ptr %number \n"
+      "  %count = getelementptr i64, ptr %cells, i64 %j   %five = mul i64 %j, 5   store i64 %five, ptr "
+      "%count \n"
+      "  %whole = load volatile double, ptr %count   %bits = bitcast double %whole to i64 \n"
+      "  %product = mul i64 %bits, %bits   store volatile i64 %product, ptr %count \n"
+      "  %n = load volatile i64, ptr %count   %factor = sitofp i64 %n to double \n"
+      "  %y = load volatile double, ptr %number   %z = fmul double %y, %factor   ret double %z }");
+  double slope = 0;
+  WHOLE(compile(program, "f", "Reverse, Active, Const, Const, Active"), double, double, double *, long, long,
+        double *)(2, &slope, 0, 1, &(double){1});
+  assert_ok(adjit_take_status());
+  assert_close(slope, 25);
+}
+
+// The container's slots are one cell to the analysis, so the stream and the path seem to lead to the number.
+static const char container[] =
+    SOURCE(void *volatile slots[3]; int stat(const char *, void *); void report(void); double f(double x) {
+      long facts[32];
+      double number[2] = {x, x};
+      slots[rand() < 0] = number + (rand() < 0), slots[1] = stderr, slots[2] = "/";
+      if (stat(slots[2], facts)) REPORT;
+      return x * *(double *)slots[0];
+    });
+
+TEST(a_path_or_a_stream_beside_active_numbers_is_not_blamed) {
+  assert_close(slope_at(compile(program_with(container, "-O2 -DREPORT=abort()"), "f", reverse), 3), 6);
+  const char *message = refusal_of(program_with(container, "-O2 -DREPORT=report()"), "f", reverse);
+  assert_contains(message, "'report' has no body");
+  assert_null(strstr(message, "stderr"));
+}
+
+TEST(the_cxx_librarys_own_functions_call_nothing_back) {
+  adjit_program *program = program_with(
+      "#include <random>\n"
+      "double rate; static double flow(double u) { return rate * u; } double (*law)(double) = flow;\n"
+      "extern \"C\" double f(double x) { rate = x; std::random_device seeds; return seeds() > seeds.max() ? "
+      "0 : law(x); }",
+      "-xc++ -O2");
+  assert_close(slope_at(compile(program, "f", reverse), 3), 6);
+}
