@@ -38,7 +38,7 @@ static bool list_spaces(const planner *p, const ir_inst *loop, ad_spaces *read, 
   bool calls = false;
   IR_WALK (inst, loop->regions[0]) {
     if (inst->op == IR_ARENA || inst->op == IR_RUNTIME || (inst->op == IR_OPAQUE && ad->level)) return false;
-    if (inst->op == IR_CALL && !ad_goal_of_callee(&p->callees, inst->callee)) return false;
+    if (inst->op == IR_CALL && !ad_only_reads(&p->callees, inst->callee)) return false;
     calls |= inst->op == IR_CALL;
     ad_spaces *list = !ad_accesses_shadow(inst) ? NULL : inst->op == IR_T_LOAD ? read : written;
     if (list && (!inst->space.owner || inst->op == IR_T_CALL)) return false;
@@ -104,6 +104,7 @@ static bool is_better_apart(const ad_context *ad, const ir_inst *loop) {
   if (ad->spec->width > 1 || !ad_is_innermost(loop) || loop->end - loop->position > MAX_BODY) return false;
   IR_WALK (inst, loop->regions[0]) {
     ad_access access;
+    if (inst->op == IR_CALL) return false;
     if (ad_accesses_shadow(inst) && !ad_match_strided(ad, inst, loop, &access)) return false;
     scalar |= ad_accesses_shadow(inst) && is_stencil(ad, &access);
     scalar |= ad_sums_in_order(inst);

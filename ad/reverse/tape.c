@@ -229,7 +229,7 @@ static void lay_out_fused(taper *t, ir_region *region) {
   ad_context *ad = t->ad;
   bool allocates = false;
   keep_in_variables(t, region);
-  IR_WALK (inst, region) allocates |= inst->op == IR_ARENA;
+  IR_WALK (inst, region) allocates |= inst->op == IR_ARENA || (inst->op == IR_CALL && inst->callee->replay);
   if (!allocates) return;
   ir_before(ad, region->owner ? region->owner : region->first);
   ir_inst *mark = allocate(ad, ir_i64(ad, 0));

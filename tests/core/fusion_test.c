@@ -170,6 +170,26 @@ TEST(a_call_is_not_fused_if_what_it_reads_is_then_overwritten) {
                9, 2);
 }
 
+// The recursion is the mean of x[0] to x[m] with binomial weights, and each term squares that times i.
+TEST(a_sum_of_squares_of_a_recursion_has_its_closed_form) {
+  enum { TERMS = 3000, DEGREE = 4 };
+  adjit_program *program = program_of(SOURCE(
+      static double blend(const double *x, long m, double weight) {
+        return m ? (blend(x, m - 1, weight) + blend(x + 1, m - 1, weight)) / 2 : weight * *x;
+      } double f(long n, long m, const double *x) {
+        double sum = 0;
+        for (long i = 0; i < n; i++) sum += pow(blend(x, m, i), 2);
+        return sum;
+      }));
+  const gradient got = gradient_of(compile(program, "f", reverse), TERMS, DEGREE, INPUTS);
+  assert_ok(got.status);
+  static const double weights[] = {1 / 16.0, 4 / 16.0, 6 / 16.0, 4 / 16.0, 1 / 16.0};
+  const double *x = samples(INPUTS), squares = (TERMS - 1.0) * TERMS * (2.0 * TERMS - 1) / 6;
+  double mean = 0;
+  for (int i = 0; i <= DEGREE; i++) mean += weights[i] * x[i];
+  for (int i = 0; i <= DEGREE; i++) assert_close(got.slopes[i], 2 * squares * mean * weights[i]);
+}
+
 TEST(a_recursion_that_ends_at_different_depths_has_its_closed_form) {
   adjit_program *program = program_of(SOURCE(
       static double product(const double *x, long n) {
