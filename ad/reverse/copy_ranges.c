@@ -8,11 +8,14 @@
 #include "ad/loops/ranges.h"
 #include "ad/reverse/reverse.h"
 
+#include <stdlib.h>
+
 enum { MAX_NEST = 1500, MAX_TESTS = 32, FEW_TRIPS = 4, SPARE_BYTES = 1 << 20 };
 
 // Loads in one region that are a constant apart.
 typedef struct {
   ad_access whole;
+  VEC(ad_access) rows; // further ones, which interleave with it
   ir_list loads;
   VEC(ad_access) stores; // that the run must find apart from them
 } source;
@@ -44,6 +47,20 @@ static bool runs_in_all_or_none(const nest *n, const ir_inst *load) {
   return true;
 }
 
+// As the rows `a[(i + k) * n + j]` do in a loop over i that was unrolled by hand. They move together, and
+// start less than one of some loop's strides apart.
+static bool interleave(const ad_access *a, const ad_access *b) {
+  ad_affine gap = a->address;
+  if (ir_base(a->inst->operands[0]) != ir_base(b->inst->operands[0]) || a->inst->parent != b->inst->parent ||
+      !ad_add_multiple(&gap, -1, &b->address) || gap.count != 1 || gap.terms[0].loop)
+    return false;
+  for (ad_term stride = gap.terms[0]; stride.loop != a->nest;) {
+    stride.loop = ir_enclosing_loop(stride.loop ? stride.loop : a->inst);
+    if (llabs(gap.terms[0].factor) < llabs(ad_factor_of(&a->address, &stride))) return true;
+  }
+  return false;
+}
+
 static void add_load(nest *n, ir_inst *load) {
   ad_access a;
   if (!ad_match_access(n->ad, load, n->loop, &a) || !ad_has_range(&(ad_ahead){.loop = n->loop}, &a) ||
@@ -53,6 +70,12 @@ static void add_load(nest *n, ir_inst *load) {
   VEC_EACH (s, n->sources)
     if (s->whole.inst->parent == load->parent && ad_differ_by_constant(&s->whole.address, &a.address))
       own = s;
+  for (size_t i = 0; !own && i < n->sources.count; i++)
+    if (interleave(&n->sources.at[i]->whole, &a)) {
+      VEC_PUSH(n->ad->pool, n->sources.at[i]->rows, a);
+      VEC_PUSH(n->ad->pool, n->sources.at[i]->loads, load);
+      return;
+    }
   if (!own) {
     *(own = POOL_NEW(n->ad->pool, source)) = (source){.whole = a};
     VEC_PUSH(n->ad->pool, n->sources, own);
@@ -71,6 +94,7 @@ static bool is_read_again(const nest *n, const source *s) {
       return true;
   }
   VEC_EACH (load, s->loads) sizes += ir_size(n->ad, load->type);
+  sizes /= (int64_t)(1 + s->rows.count);
   const int64_t stride =
       ad_factor_of(&s->whole.address, &(ad_term){.loop = ir_enclosing_loop(s->whole.inst)});
   return stride && sizes >= 2 * (stride < 0 ? -stride : stride);
@@ -135,13 +159,22 @@ static ir_inst *times_read(const nest *n, ad_ahead *ahead, const source *s) {
   return times;
 }
 
+static ad_range range_of(ad_context *ad, ad_ahead *ahead, const source *s) {
+  ad_range range = ad_emit_range(ad, ahead, &s->whole);
+  VEC_EACH (row, s->rows) {
+    const ad_range own = ad_emit_range(ad, ahead, &row);
+    ad_widen_range(ad, ahead, &range, &own);
+  }
+  return range;
+}
+
 // A range with gaps could take far more of the tape than its loads would.
 static ir_inst *test_source(const nest *n, ad_ahead *ahead, const source *s) {
   ad_context *ad = n->ad;
-  const ad_range range = ad_emit_range(ad, ahead, &s->whole);
+  const ad_range range = range_of(ad, ahead, s);
   ir_inst *times = times_read(n, ahead, s), *all = ir_bool(ad, true);
   if (!ad_has_constant_strides(&s->whole.address) || !ad_is_innermost(n->loop)) {
-    ir_inst *loaded = ir_binary_by(ad, LLVMMul, times, 2 * s->whole.size);
+    ir_inst *loaded = ir_binary_by(ad, LLVMMul, times, 2 * s->whole.size * (int64_t)(1 + s->rows.count));
     all = ir_compare(ad, LLVMIntULE, ad_emit_bytes(ad, &range),
                      ir_binary_by(ad, LLVMAdd, loaded, n->runs_once ? SPARE_BYTES : 0));
   }
@@ -162,7 +195,7 @@ static void copy_source(const nest *n, const source *s) {
   ad_ahead ahead = {.loop = n->loop};
   ad->origin = s->whole.inst->origin;
   ir_before(ad, n->loop);
-  const ad_range range = ad_emit_range(ad, &ahead, &s->whole);
+  const ad_range range = range_of(ad, &ahead, s);
   ir_inst *start = ad_emit_start(ad, &ahead, &range), *is_read = ir_is_set(ad, times_read(n, &ahead, s));
   ir_inst *bytes = ir_select(ad, is_read, ad_emit_bytes(ad, &range), ir_i64(ad, 0)),
           *copy = IR_EMIT(ad, IR_ARENA, ad->pointer, bytes);
