@@ -2,7 +2,6 @@
 #include "ad/llvm/edit.h"
 #include "ad/memory/memory.h"
 #include "base/llvm/attributes.h"
-#include "base/text.h"
 
 bool ad_has_tangent(const ad_slot *slot) { return slot->active && slot->useful && slot->kinds & AD_FLOATS; }
 
@@ -98,8 +97,7 @@ static bool may_call_back(const ad_context *ad, LLVMValueRef callee) {
 // The library's own objects hold text. One seems active only where the analysis has merged it with other
 // memory.
 static bool is_stream(LLVMValueRef variable) {
-  return value_is_of_language_library(variable) ||
-         text_list_has("stdin stdout stderr", ' ', value_name(variable));
+  return value_is_of_language_library(variable) || ad_is_standard_stream(variable);
 }
 
 static void check_unknown(ad_context *ad, ir_inst *call) {

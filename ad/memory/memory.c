@@ -37,6 +37,10 @@ bool ad_is_read_only(LLVMValueRef global) {
   return LLVMIsGlobalConstant(global) || text_starts_with(value_name(global), "_ZT");
 }
 
+bool ad_is_standard_stream(LLVMValueRef global) {
+  return LLVMIsDeclaration(global) && text_list_has("stdin stdout stderr", ' ', value_name(global));
+}
+
 static void constrain_global(ad_context *ad, ir_inst *constant) {
   LLVMValueRef global = constant->origin;
   ad_node *node = ad_target(graph(ad), ad_known_slot(ad, constant)).node;
@@ -47,6 +51,8 @@ static void constrain_global(ad_context *ad, ir_inst *constant) {
   VEC_PUSH(ad->pool, ad->memory->globals, constant);
   if (ad_active_global_of(ad, global))
     node->flags = AD_DUAL | AD_ESCAPES | AD_SHARED;
+  else if (ad_is_standard_stream(global)) // like the result of fopen, it leads to no memory of the program's
+    node->flags = AD_FOREIGN | AD_MAY_LACK_SHADOW | AD_ESCAPES | AD_SHARED | AD_UNSTABLE;
   else if (!ad_is_read_only(global))
     node->flags = AD_GLOBAL | AD_ESCAPES | AD_SHARED | (LLVMIsDeclaration(global) ? AD_UNSTABLE : 0);
 }

@@ -55,6 +55,7 @@ ad_cell *ad_cell_of(ad_context *, ir_inst *pointer, LLVMTypeRef);
 ir_space ad_space_of(const ad_context *, const ad_node *, bool shadow);
 bool ad_is_scratch(const ad_context *, const ir_inst *parameter); // see ad/memory/scratch.c
 bool ad_is_read_only(LLVMValueRef variable);
+bool ad_is_standard_stream(LLVMValueRef variable);
 const ad_active_global *ad_active_global_of(const ad_context *, LLVMValueRef variable);
 
 // How a value's tangent is held: as floats, or as raw bits (an integer type) where it may be any of several.
