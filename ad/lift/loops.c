@@ -118,6 +118,7 @@ static bool is_countable(const cfg_counter *test) {
   if (test->extension &&
       (!stride || !repeats || (test->predicate != LLVMIntULT && test->predicate != LLVMIntULE)))
     return false;
+  if (test->is_narrowed) return stride && repeats && stride <= SMALL;
   if (test->predicate == LLVMIntNE)
     return stride && (ir_is_pointer(type) || repeats || (!test->sum && LLVMGetNSW(test->iv.next)));
   if (!stride) return relations[test->predicate].direction && ir_is_integer(type) && never_wraps(test);
@@ -140,6 +141,7 @@ static progression lift_progression(ad_lifter *l, const cfg_counter *test) {
                       : ir_binary_by(ad, LLVMMul, *ad_lift_value(l, test->iv.step), test->iv.scale);
   if (test->stepped) p.first = ir_binary(ad, LLVMAdd, p.first, p.step);
   if (test->sum) p.first = ir_binary(ad, LLVMAdd, p.first, *ad_lift_operand(l, test->sum, 1));
+  if (test->is_narrowed) p.first = ir_resize(ad, p.first, ad->i32, false);
   return p;
 }
 

@@ -97,6 +97,6 @@ bool prep_is_in(LLVMValueRef value, LLVMBasicBlockRef block) {
 
 bool prep_find_counter(preparer *p, cfg_edge back_edge, cfg_counter *c) {
   return cfg_match_counter(p->layout, back_edge, c) && c->predicate == LLVMIntNE && c->stepped && c->step &&
-         !c->sum && !c->extension && c->iv.scale == 1 && !prep_is_in(c->limit, back_edge.from) &&
-         !prep_is_in(c->limit, back_edge.to);
+         !c->sum && !c->extension && !c->is_narrowed && c->iv.scale == 1 &&
+         !prep_is_in(c->limit, back_edge.from) && !prep_is_in(c->limit, back_edge.to);
 }

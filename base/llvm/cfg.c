@@ -181,10 +181,26 @@ static bool adds_constant(LLVMValueRef value) {
   return opcode == LLVMAdd || (opcode == LLVMOr && LLVMGetIsDisjoint(value));
 }
 
+// LLVM compares a truncation with a constant by masking instead.
+static bool keeps_low_half(LLVMValueRef test, unsigned side) {
+  LLVMValueRef tested = LLVMGetOperand(test, side), limit = LLVMGetOperand(test, !side);
+  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(test));
+  LLVMTypeRef wide = LLVMInt64TypeInContext(context);
+  if (LLVMGetICmpPredicate(test) > LLVMIntNE || !LLVMIsAInstruction(tested)) return false;
+  if (LLVMIsATruncInst(tested))
+    return LLVMTypeOf(tested) == LLVMInt32TypeInContext(context) &&
+           LLVMTypeOf(LLVMGetOperand(tested, 0)) == wide;
+  if (LLVMGetInstructionOpcode(tested) != LLVMAnd ||
+      LLVMGetOperand(tested, 1) != LLVMConstInt(wide, UINT32_MAX, false))
+    return false;
+  return LLVMIsAConstantInt(limit) && LLVMConstIntGetZExtValue(limit) <= UINT32_MAX;
+}
+
 static bool counts_with(LLVMTargetDataRef layout, cfg_edge back_edge, unsigned side, cfg_counter *c) {
   LLVMValueRef tested = LLVMGetOperand(c->test, side);
   c->extension = LLVMIsAZExtInst(tested);
-  if (c->extension) tested = LLVMGetOperand(tested, 0);
+  c->is_narrowed = keeps_low_half(c->test, side);
+  if (c->extension || c->is_narrowed) tested = LLVMGetOperand(tested, 0);
   c->sum = adds_constant(tested) && !cfg_match_induction(layout, back_edge, tested, &c->iv) ? tested : NULL;
   if (c->sum) tested = LLVMGetOperand(tested, 0);
   if (!cfg_match_induction(layout, back_edge, tested, &c->iv)) return false;

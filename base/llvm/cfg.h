@@ -68,6 +68,7 @@ typedef struct {
   bool stepped; // the test sees the variable after its step
   // The test may see it through a sum with a constant, and then through an extension with zeros; or null.
   LLVMValueRef sum, extension;
+  bool is_narrowed; // a test for equality sees only the low 32 of its 64 bits, as for `int i; i <= n`
   LLVMBasicBlockRef exit;
 } cfg_counter;
 bool cfg_match_counter(LLVMTargetDataRef, cfg_edge back_edge, cfg_counter *);
