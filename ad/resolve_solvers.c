@@ -112,7 +112,7 @@ static const char *cause_of_refusal(resolver *r, const char *function) {
 
 // A custom rule may serve only its own width.
 static unsigned count_lanes(const resolver *r, const solver_site *site) {
-  const unsigned most = is_for_gpu(r->request) ? 4 : 16;
+  const unsigned most = is_for_gpu(r->request) ? 4 : 32;
   if (solver_is_scalar(site) || site->marker->method != SOLVER_DENSE || r->has_custom_rules) return 1;
   LLVMValueRef count = LLVMIsAConstantInt(LLVMGetOperand(site->call, 0));
   const uint64_t unknowns = count ? LLVMConstIntGetZExtValue(count) : 0;

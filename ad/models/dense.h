@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct {
   size_t n;
@@ -16,15 +17,17 @@ typedef struct {
 
 enum { PANEL = 4 }; // the columns that one sweep over the matrix eliminates
 
-// NaN if any element is.
+// NaN if any element is. Magnitudes have the order of their bits, with NaN last, and that loop vectorises.
 static inline double largest(size_t n, const double *x) {
-  double most = 0;
-  bool has_nan = false;
+  union {
+    double real;
+    int64_t bits;
+  } most = {0}, next;
   for (size_t i = 0; i < n; i++) {
-    most = fmax(most, fabs(x[i]));
-    has_nan |= isnan(x[i]);
+    next.real = fabs(x[i]);
+    most.bits = next.bits > most.bits ? next.bits : most.bits;
   }
-  return has_nan ? NAN : most;
+  return most.real;
 }
 
 static inline void subtract_multiple(size_t n, double *restrict from, double factor,

@@ -184,8 +184,11 @@ static system_of *new_system(size_t count) {
   return system;
 }
 
+// They start a cache line, so that no vector of lanes lies in two.
 static double *zeros_on_tape(size_t count) {
-  return memset(tape_allocate(count * sizeof(double)), 0, count * sizeof(double));
+  enum { LINE = 64 };
+  char *block = tape_allocate((count * sizeof(double)) + LINE);
+  return memset(block + (-(uintptr_t)block % LINE), 0, count * sizeof(double));
 }
 
 // By rows. Also leaves the residual in `r`.
