@@ -20,7 +20,7 @@ typedef struct ad_accumulator {
 // Any member may be null.
 typedef struct ad_extension {
   // Null unless the call is its own. The callee is null for a call through a pointer. The first extension to
-  // give a row gets the next four calls, each after the pass has done what the row says.
+  // give a row gets the next five calls, each after the pass has done what the row says.
   const ad_external *(*match)(ad_context *, const ir_inst *call, LLVMValueRef callee);
   void (*constrain)(ad_context *, ir_inst *call); // adds to the memory analysis, again until nothing changes
   void (*check)(ad_context *, ir_inst *call);     // refuses, once it is known what has shadows
@@ -28,6 +28,8 @@ typedef struct ad_extension {
                     ir_inst *call); // emits the forward derivative; the cursor is after the results
   // Emits, before the call, what tells the checkpoints' runtime of the bytes that it will overwrite.
   void (*save_outputs)(ad_context *, ir_inst *call);
+  // Or else, for a call of a rule that is made only once, emits how many it may write through a pointer.
+  ir_inst *(*bytes_written)(ad_context *, ir_inst *call, unsigned operand);
 
   // For one that changes what a tangent is. It may linearise any instruction itself, and says whether it did.
   bool (*intercept)(ad_context *, ir_inst *);

@@ -13,7 +13,8 @@ static const char synchronising[] =
     "__kmpc_ adjit_rt_team_ omp_set_lock omp_unset_lock omp_set_nest_lock "
     "omp_unset_nest_lock omp_test_ pthread_mutex_ pthread_rwlock_ _ZNSt3__15mutex";
 static const char computing[] =
-    "llvm. omp_get_thread_ omp_get_num_ omp_get_max_ omp_get_level omp_get_active_ omp_in_ __errno_location "
+    "llvm. adjit_exception_take adjit_exception_match omp_get_thread_ omp_get_num_ omp_get_max_ "
+    "omp_get_level omp_get_active_ omp_in_ __errno_location "
     "__ctype_ __dynamic_cast lround llround lrint llrint ilogb malloc_usable_size _ZSt11_Hash_bytes "
     "_ZNKSt8__detail _ZNSt3__112__next_prime _ZNSt3__113__hash_memory _ZNSt3__16__sort wmemcpy _FortranA";
 static const char with_effects[] = "llvm.read llvm.x86.rd llvm.set llvm.reset llvm.x86.sse.ldmxcsr "
@@ -40,15 +41,17 @@ static bool never_writes(const ir_inst *call) {
 
 bool ad_is_made_once(const ir_inst *call) {
   if (ad_calls_prefixed(call, with_effects)) return true;
-  return !never_writes(call) && !(ad_row_of(call) && call->external->no_effects) &&
-         !ad_calls_prefixed(call, computing) && !ad_calls_prefixed(call, synchronising);
+  return !never_writes(call) && !ad_is_string_call(call) &&
+         !(ad_row_of(call) && call->external->no_effects) && !ad_calls_prefixed(call, computing) &&
+         !ad_calls_prefixed(call, synchronising);
 }
 
 // `std::endl` makes a virtual call of the same object that it has just given to the library.
 static bool is_of_stream(const ir_inst *call) {
   if (call->kind != AD_CALLS_POINTER) return ad_calls_prefixed(call, of_streams);
-  IR_EACH (other, call->parent)
-    if (ad_calls_prefixed(other, of_streams) && other->operands[0] == call->operands[0]) return true;
+  for (const ir_inst *around = call; around; around = around->parent->owner)
+    for (const ir_inst *other = around->previous; other; other = other->previous)
+      if (ad_calls_prefixed(other, of_streams) && other->operands[0] == call->operands[0]) return true;
   return false;
 }
 
@@ -83,6 +86,11 @@ static LLVMTypeRef type_of_variable(const ir_inst *base) {
   return type && LLVMTypeIsSized(type) ? type : NULL;
 }
 
+bool ad_knows_outputs(const ad_context *ad, const ir_inst *call) {
+  const ad_extension *extension = ad_extension_of(ad, call);
+  return ad_calls_external(call, AD_RULED) && (extension->save_outputs || extension->bytes_written);
+}
+
 ad_written_extent ad_extent_written(ad_context *ad, ir_inst *call, unsigned operand) {
   const ad_external *row = ad_row_of(call);
   const ir_inst *pointer = call->operands[operand], *base = ir_base(call->operands[operand]);
@@ -92,7 +100,8 @@ ad_written_extent ad_extent_written(ad_context *ad, ir_inst *call, unsigned oper
       (base->op == IR_CONSTANT &&
        (LLVMIsAFunction(base->origin) || (type_of_variable(base) && ad_is_read_only(base->origin)))))
     return AD_LEFT_ALONE;
-  if (ad_extension_of(ad, call)->save_outputs) return AD_OF_ITS_RULE;
+  if (ad_is_string_call(call) && ad_has_operand(row->owns_text, operand)) return AD_LEFT_ALONE; // see text.c
+  if (ad_knows_outputs(ad, call)) return AD_OF_ITS_RULE;
   if (row && has_sized_port(row, operand)) return AD_OF_ITS_PORT;
   if (ad_is_allocation(base)) return AD_OF_ITS_OBJECT;
   if (!operand && is_of_stream(call)) return AD_LEFT_ALONE;
@@ -117,6 +126,7 @@ static void add_output(ad_checkpoints *c, outputs *all, ir_inst *start, ir_inst 
 static outputs list_outputs(ad_checkpoints *c, ir_inst *call) {
   ad_context *ad = c->ad;
   outputs all = {0};
+  const ad_extension *extension = ad_extension_of(ad, call);
   bool has_rule = false;
   for (unsigned i = 0; i + 1 < call->count; i++) {
     const ad_written_extent extent = ad_extent_written(ad, call, i);
@@ -125,13 +135,16 @@ static outputs list_outputs(ad_checkpoints *c, ir_inst *call) {
     if (!node || (!ir_note(&c->in_step, call) && !ad_may_be_used(ad, &c->used, call, i))) continue;
     if (extent == AD_OF_ITS_OBJECT)
       add_output(c, &all, ir_base(pointer), ad_size_of_object(ad, ir_base(pointer)));
-    if (extent == AD_OF_ITS_RULE) has_rule = true, ad_saving_flags(c, pointer);
+    if (extent == AD_OF_ITS_RULE && extension->bytes_written)
+      add_output(c, &all, pointer, extension->bytes_written(ad, call, i));
+    else if (extent == AD_OF_ITS_RULE)
+      has_rule = true, ad_saving_flags(c, pointer);
     if (extent != AD_OF_ITS_PORT) continue;
     ad_port whole = call->external->to;
     whole.extent = AD_WHOLE;
     add_output(c, &all, pointer, ad_size_of_port(ad, call, whole));
   }
-  if (has_rule) ad_extension_of(ad, call)->save_outputs(ad, call);
+  if (has_rule) extension->save_outputs(ad, call);
   VEC_EACH (global, ad->memory->globals)
     if (LLVMIsDeclaration(global->origin) && !ad_is_read_only(global->origin) && ad_is_unknown_call(call) &&
         map_get(&c->used.loaded, ad_node_of(ad, global)) &&
@@ -180,14 +193,17 @@ static void pass_result(logger *l, ir_inst *call, ir_inst *branch, ir_inst *resu
   result->alignment = 1;
 }
 
+static ir_inst *open_first_run(ad_context *ad) {
+  return ir_if(ad, ir_not(ad, ir_is_set(ad, ir_runtime(ad, "adjit_rt_step_repeats", ad->i32, 0, NULL))));
+}
+
 static void make_once(logger *l, ir_inst *call, outputs all) {
   ad_context *ad = l->c->ad;
   ir_list results = {0};
   AD_EACH_RESULT(result, call) VEC_PUSH(ad->pool, results, result);
   for (output *o = all.at; o < all.at + all.count; o++)
     o->watch = ir_runtime(ad, "adjit_rt_step_watch", ad->pointer, IR_OPERANDS(o->start, o->bytes, o->flags));
-  ir_inst *branch =
-      ir_if(ad, ir_not(ad, ir_is_set(ad, ir_runtime(ad, "adjit_rt_step_repeats", ad->i32, 0, NULL))));
+  ir_inst *branch = open_first_run(ad);
   ir_remove(call);
   ir_insert(ad, call);
   ir_after(ad, branch);
@@ -202,29 +218,53 @@ static void rewrite(logger *l, ir_inst *call) {
   ir_before(ad, call);
   const outputs all = list_outputs(l->c, call);
   if (ir_note(&l->c->in_step, call) && ad_is_made_once(call)) {
+    const ir_inst *write = ad_internal_write_ended_by(call);
     make_once(l, call, all);
+    if (write)
+      ir_runtime(ad, "adjit_rt_step_result", NULL,
+                 IR_OPERANDS(number_of(l, call), write->operands[0], write->operands[1]));
     return;
   }
   VEC_EACH (o, all) ir_runtime(ad, "adjit_rt_save", NULL, IR_OPERANDS(o.start, o.bytes, o.flags));
+  if (ad_is_string_call(call)) ad_report_strings(l->c, call);
+}
+
+// The first run has followed each number that went out as text.
+static void skip_tracking(ad_context *ad, ir_inst *call) {
+  ir_inst *taint = ir_variable(ad, ad->i32);
+  ir_before(ad, call);
+  ir_set(ad, taint, ir_zero(ad, ad->i32));
+  open_first_run(ad);
+  ir_inst *real = ir_clone(ad, call);
+  if (!call->type) {
+    ir_remove(call);
+    return;
+  }
+  ir_set(ad, taint, real);
+  ad_become_get(call, taint);
 }
 
 // Whether a repetition needs the call's operand. A pointer says where its outputs are, unless it is a handle.
 static bool needs_operand(ad_checkpoints *c, ir_inst *inst, unsigned i) {
   if (!ir_note(&c->in_step, inst) || !ad_is_external_call(inst) || !ad_is_made_once(inst)) return true;
   const ad_external *row = ad_row_of(inst);
-  return row && (ad_may_write(row, i) || row->to.count == (int)i + 1 || row->to.unit == (int)i + 1);
+  return row && (ad_knows_outputs(c->ad, inst) || ad_may_write(row, i) || row->to.count == (int)i + 1 ||
+                 row->to.unit == (int)i + 1);
 }
 
 void ad_make_calls_once(ad_checkpoints *c) {
   logger l = {c, {.pool = c->ad->pool}, {0}};
-  ir_list calls = {0};
+  ir_list calls = {0}, tracking = {0};
   VEC_EACH (function, c->ad->functions)
     IR_WALK (inst, &function->body) {
       if (!function->is_active) break;
       if (ad_follows_a_snapshot(c, inst) && ad_is_external_call(inst)) VEC_PUSH(c->ad->pool, calls, inst);
+      if (ir_note(&c->in_step, inst) && inst->op == IR_RUNTIME && ad_calls_prefixed(inst, "adjit_rt_taint_"))
+        VEC_PUSH(c->ad->pool, tracking, inst);
       for (unsigned i = 0; i < inst->count; i++)
         if (inst->operands[i]->op == IR_RESULT && needs_operand(c, inst, i))
           ir_set_note(&l.matters, inst->operands[i], inst);
     }
-  VEC_EACH (call, calls) rewrite(&l, call);
+  while (calls.count) rewrite(&l, calls.at[--calls.count]); // a statement's end must still find its beginning
+  VEC_EACH (call, tracking) skip_tracking(c->ad, call);
 }

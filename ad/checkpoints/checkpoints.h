@@ -29,10 +29,11 @@ typedef struct {
   map holders; // the functions that may be running when a snapshot is taken
   ad_used_memory used;
   ir_notes in_step, after_step; // the instructions that may be repeated, and those that may run later
-  map untaped;                  // from a function to its copy without linear operations
-  map new_blocks;               // the results of allocations on the heap
-  map saved[2];                 // the owners of the spaces, and of the shadows, whose writes are reported
-  bool saves_unknown;
+  map obstacles;  // from an instruction that only some steps may reach to why it can't be repeated
+  map untaped;    // from a function to its copy without linear operations
+  map new_blocks; // the results of allocations on the heap
+  map saved[2];   // the owners of the spaces, and of the shadows, whose writes are reported
+  bool saves_unknown, has_mixed_seeds; // the second: a shadow of the caller's may be mixed
 } ad_checkpoints;
 
 static inline bool ad_follows_a_snapshot(const ad_checkpoints *c, const ir_inst *inst) {
@@ -42,6 +43,7 @@ static inline bool ad_follows_a_snapshot(const ad_checkpoints *c, const ir_inst 
 // obstacles.c. An obstacle is a cause and a remedy, or null if there is none.
 void ad_add_used_memory(ad_context *, ad_used_memory *, ir_inst *in_step);
 bool ad_may_be_used(const ad_context *, const ad_used_memory *, const ir_inst *, unsigned operand);
+bool ad_has_mixed_memory(const ad_context *, unsigned flag); // in a node that has it
 const char *ad_obstacle_in_memory(ad_context *, const ad_used_memory *);
 const char *ad_obstacle_in_step(ad_context *, const ad_used_memory *, ir_inst *);
 const char *ad_obstacle_after_step(ad_context *, const ad_used_memory *, ir_inst *);
@@ -51,6 +53,7 @@ bool ad_calls_prefixed(const ir_inst *, const char *prefixes);
 bool ad_is_external_call(const ir_inst *);
 bool ad_is_made_once(const ir_inst *call);
 bool ad_is_unknown_call(const ir_inst *);
+bool ad_knows_outputs(const ad_context *, const ir_inst *call); // its extension does
 typedef enum {
   AD_LEFT_ALONE,
   AD_OF_ITS_PORT,
@@ -62,8 +65,15 @@ ad_written_extent ad_extent_written(ad_context *, ir_inst *call, unsigned operan
 ir_inst *ad_size_of_object(ad_context *, ir_inst *base);
 void ad_make_calls_once(ad_checkpoints *);
 
+// text.c
+bool ad_is_string_call(const ir_inst *);
+void ad_report_strings(ad_checkpoints *, ir_inst *call);
+bool ad_begins_internal_io(const ir_inst *);                // on one of Fortran's scalar character variables
+const ir_inst *ad_internal_write_ended_by(const ir_inst *); // the call that began it, or null
+
 // heap.c
 const ad_external *ad_heap_row_of(const ad_context *, const ir_inst *);
+void ad_become_get(ir_inst *, ir_inst *variable); // which spares replacing its uses
 void ad_report_blocks(ad_checkpoints *);
 void ad_keep_frames(ad_checkpoints *);
 

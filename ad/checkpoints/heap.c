@@ -27,6 +27,14 @@ static void become_runtime(ad_context *ad, ir_inst *inst, const char *name, size
   for (size_t i = 0; i < count; i++) ir_add_operand(ad, inst, operands[i]);
 }
 
+void ad_become_get(ir_inst *value, ir_inst *variable) {
+  value->op = IR_GET;
+  value->operands[0] = variable;
+  value->count = 1;
+  value->immediate = 0;
+  value->text = NULL;
+}
+
 // `block` is the call's result, or the call itself.
 static void recall_or_allocate(ad_context *ad, ir_inst *call, ir_inst *block, ir_inst *bytes,
                                rt_block_role role) {
@@ -38,10 +46,7 @@ static void recall_or_allocate(ad_context *ad, ir_inst *call, ir_inst *block, ir
   ir_inst *fresh = ir_clone(ad, block);
   ir_runtime(ad, "adjit_rt_block_made", NULL, IR_OPERANDS(fresh, bytes, kind));
   ir_set(ad, found, fresh);
-  block->op = IR_GET;
-  block->operands[0] = found;
-  block->immediate = 0;
-  block->text = NULL;
+  ad_become_get(block, found);
 }
 
 // What the linearisation has added for an allocation follows it, and has its origin.

@@ -50,7 +50,9 @@ void ad_add_used_memory(ad_context *ad, ad_used_memory *used, ir_inst *inst) {
 
 // The caller of a record may change or free these before the replay. Variables are saved whole instead.
 static bool is_at_callers_mercy(const ad_context *ad, const ad_node *node) {
-  if (!ad_is_split(ad) || !(node->flags & AD_ESCAPES)) return false;
+  const bool is_librarys =
+      node->flags & AD_UNSTABLE && !node->name && !(node->flags & (AD_DUAL | AD_BEHIND_GLOBAL));
+  if (!ad_is_split(ad) || !(node->flags & AD_ESCAPES) || is_librarys) return false;
   return node->flags & (ad->request->inputs_unchanged ? AD_BEHIND_GLOBAL
                                                       : AD_BEHIND_GLOBAL | AD_DUAL | AD_FOREIGN | AD_HEAP);
 }
@@ -64,12 +66,13 @@ bool ad_may_be_used(const ad_context *ad, const ad_used_memory *used, const ir_i
   return owner ? used->is_unknown || map_get(&used->spaces, owner) : ir_effects(access) & IR_BULK;
 }
 
-static bool is_shadowed_by_address(const ad_node *node) {
-  return node->flags & AD_SHADOWED && node->flags & AD_BY_ADDRESS;
+bool ad_has_mixed_memory(const ad_context *ad, unsigned flag) {
+  VEC_EACH (node, ad->memory->graph.nodes)
+    if (!node->merged.node && node->flags & AD_MIXED && node->flags & flag) return true;
+  return false;
 }
 
 const char *ad_obstacle_in_memory(ad_context *ad, const ad_used_memory *used) {
-  static const char mixed[] = "the same bytes may hold a pointer or an active number; keep the two apart";
   VEC_EACH (node, used->list) {
     if (is_at_callers_mercy(ad, node))
       return node->flags & AD_BEHIND_GLOBAL
@@ -77,16 +80,16 @@ const char *ad_obstacle_in_memory(ad_context *ad, const ad_used_memory *used) {
                    "Reverse mode"
                  : "it uses the caller's memory, which may change between record and replay; use Reverse "
                    "mode, or promise that inputs stay unchanged";
-    if (node->flags & AD_MIXED && (node->flags & AD_DUAL || ad_is_split(ad) || ad->level)) return mixed;
   }
   VEC_EACH (global, ad->memory->globals)
     if (ad_is_split(ad) && LLVMIsThreadLocal(global->origin) && map_get(&used->nodes, ad_node_of(ad, global)))
       return "it uses a thread's own variable, and another thread may replay it; use Reverse mode";
   VEC_EACH (node, ad->memory->graph.nodes) {
     if (node->merged.node) continue;
-    if (node->flags & AD_MIXED && (is_shadowed_by_address(node) || ad_is_split(ad) || ad->level))
-      return mixed;
-    if (is_shadowed_by_address(node) && ad_is_split(ad))
+    if (node->flags & AD_MIXED && ad->level)
+      return "in a higher derivative, the same bytes may hold a pointer or an active number; keep the two "
+             "apart";
+    if (node->flags & AD_SHADOWED && node->flags & AD_BY_ADDRESS && ad_is_split(ad))
       return "shadows are found by address, which lasts for one call; use Reverse mode";
   }
   return NULL;
@@ -143,7 +146,7 @@ static bool has_hidden_state(const ir_inst *call) {
   const char *name = callee_name(call);
   const ad_external *row = call->kind == AD_CALLS_POINTER ? NULL : call->external;
   if (strstr(name, "stringstream") || strstr(name, "stringbuf")) return true;
-  return row && ad_is_made_once(call) &&
+  return row && row->kind != AD_TRUSTED && !ad_begins_internal_io(call) && ad_is_made_once(call) &&
          (row->owns_text || row->keeps.medium || row->keeps_pointers ||
           (row->opens.medium && row->opens.medium < RT_DESCRIPTOR && (row->opens.at || row->opens.count)));
 }
@@ -162,11 +165,8 @@ static const char *obstacle_in_runtime(const ir_inst *call) {
     return is_pure_rule(call) ? NULL
                               : "it calls a callback, or a custom rule that takes pointers or isn't declared "
                                 "pure; let adjit differentiate that function's IR";
-  if (ad_calls_prefixed(call, "adjit_rt_mpi_")) return "it sends active values through MPI; raise the limit";
-  if (ad_calls_prefixed(call, "adjit_rt_taint_"))
-    return "it writes active numbers where they may be read back; move that output out of the loop";
-  if (ad_calls_prefixed(call, "adjit_exception_ __cxa_begin_catch"))
-    return "exceptions are caught in it or around it; catch them outside the function";
+  if (ad_calls_prefixed(call, "adjit_exception_take"))
+    return "it catches a library's exception; catch that outside the function";
   if (ad_calls_prefixed(call, "adjit_rt_note_kind adjit_rt_undo_copy"))
     return "it copies active bytes of no known type; copy them through their own type";
   return NULL;
@@ -187,8 +187,10 @@ const char *ad_obstacle_in_step(ad_context *ad, const ad_used_memory *used, ir_i
   if (!(ir_effects(inst) & IR_CALLS) || heap) return NULL;
   const char *obstacle = obstacle_in_runtime(inst);
   if (obstacle || !ad_is_external_call(inst)) return obstacle;
-  if (has_hidden_state(inst))
-    return blame(ad, inst, "keeps text in the library's memory; use snprintf, or move it out of the loop");
+  if (has_hidden_state(inst) && !ad_knows_outputs(ad, inst))
+    return blame(ad, inst,
+                 "keeps memory for a later call; make text with snprintf or std::string, or move the call "
+                 "out of the loop");
   return obstacle_in_writes(ad, used, inst, !ad_is_made_once(inst));
 }
 

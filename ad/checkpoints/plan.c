@@ -7,6 +7,7 @@
 #include "ad/prepare/prepare.h"
 #include "ad/reverse/fuse.h"
 #include "ad/reverse/reverse.h"
+#include "base/abi/checkpoints.h"
 
 // Goes through some code and all that it calls.
 typedef struct survey {
@@ -15,7 +16,8 @@ typedef struct survey {
   map callees, callers;
   ad_used_memory used;
   const char *obstacle;
-  const ir_inst *culprit;
+  const ir_inst *loop, *culprit;
+  map passing; // obstacles that a step may get past
 } survey;
 
 static void survey_from(survey *s, ir_inst *first, const ir_region *region) {
@@ -37,7 +39,9 @@ static void survey_step(survey *s, const ir_inst *loop, void (*visit)(survey *, 
 }
 
 static void survey_rest(survey *s, ir_function *function, ir_inst *inst) {
-  ir_inst *first = ir_walk(inst, &function->body);
+  const ir_inst *last = inst;
+  while (!last->next) last = last->parent->owner;
+  ir_inst *first = last->next;
   for (ir_inst *loop = inst; (loop = ir_enclosing_loop(loop));) first = loop;
   survey_from(s, first, &function->body);
   if (map_get(&s->callers, function)) return;
@@ -55,13 +59,28 @@ static void survey_after(survey *s, const ad_time_loop *l, void (*visit)(survey 
   survey_rest(s, l->function, l->loop);
 }
 
+static bool takes_exception(const ir_inst *inst) { return ad_calls_prefixed(inst, "adjit_exception_take"); }
+
 static void find_memory(survey *s, ir_inst *inst) { ad_add_used_memory(s->c->ad, &s->used, inst); }
+
+// An error path, say, shouldn't count until it is taken.
 static void check_step(survey *s, ir_inst *inst) {
-  s->obstacle = ad_obstacle_in_step(s->c->ad, &s->used, inst);
+  const char *obstacle = ad_obstacle_in_step(s->c->ad, &s->used, inst);
+  if (inst->parent == s->loop->regions[0] && !takes_exception(inst))
+    s->obstacle = obstacle;
+  else if (obstacle)
+    map_put(s->c->ad->pool, &s->passing, inst, (void *)obstacle);
 }
+
+// What is left of a call through a pointer, once each known function has a branch, is seldom reached.
 static void check_rest(survey *s, ir_inst *inst) {
-  s->obstacle = ad_obstacle_after_step(s->c->ad, &s->used, inst);
+  const char *obstacle = map_get(&s->passing, inst) ? NULL : ad_obstacle_after_step(s->c->ad, &s->used, inst);
+  if (obstacle && LLVMIsACallInst(inst->origin) && !LLVMIsAFunction(LLVMGetCalledValue(inst->origin)))
+    map_put(s->c->ad->pool, &s->passing, inst, (void *)obstacle);
+  else
+    s->obstacle = obstacle;
 }
+
 static void mark_rest(survey *s, ir_inst *inst) { ir_set_note(&s->c->after_step, inst, inst); }
 static void mark_step(survey *s, ir_inst *inst) {
   ir_set_note(&s->c->in_step, inst, inst);
@@ -92,19 +111,26 @@ typedef struct {
   const char *excuse;
 } chooser;
 
+static const char *excuse_for(ad_context *ad, const ir_inst *culprit, const char *obstacle) {
+  return ad_message(ad, culprit->origin,
+                    "the tape would pass its limit, and a loop can't be checkpointed: %s", obstacle);
+}
+
 static void choose(chooser *k, const ad_time_loop *l) {
   ad_context *ad = k->c->ad;
-  survey s = {k->c, .obstacle = obstacle_in_loop(ad, l->loop), .culprit = l->loop};
+  survey s = {k->c, .obstacle = obstacle_in_loop(ad, l->loop), .loop = l->loop, .culprit = l->loop};
   survey_step(&s, l->loop, find_memory);
   if (map_get(&s.callees, l->function)) return; // its steps are a recursion's branches
   if (!s.obstacle) s.culprit = l->loop, s.obstacle = ad_obstacle_in_memory(ad, &s.used);
   survey_step(&s, l->loop, check_step);
   survey_after(&s, l, check_rest);
   if (!s.obstacle) VEC_PUSH(ad->pool, k->c->loops, *l);
+  AD_WALK (inst, ad)
+    if (!s.obstacle && map_get(&s.passing, inst))
+      map_put(ad->pool, &k->c->obstacles, inst, map_get(&s.passing, inst));
   // A loop with others inside is the likelier cause of a long tape.
   if (s.obstacle && (!k->excuse || !ad_is_innermost(l->loop)))
-    k->excuse = ad_message(ad, s.culprit->origin,
-                           "the tape would pass its limit, and a loop can't be checkpointed: %s", s.obstacle);
+    k->excuse = excuse_for(ad, s.culprit, s.obstacle);
 }
 
 static bool wraps_round(const ir_inst *inst) {
@@ -113,14 +139,15 @@ static bool wraps_round(const ir_inst *inst) {
           !ir_is(inst->operands[1], UINT32_MAX));
 }
 
-// Its inner loops and calls go over the same memory in each iteration. Only a few numbers, such as a forcing
-// term or a probe's reading, are found by its index.
+// Its inner loops and calls compute with the same memory in each iteration. Only a few numbers, such as a
+// forcing term or a probe's reading, are found by its index.
 static bool is_over_time(ad_context *ad, const ir_inst *loop) {
   enum { FEW_STEPS = 8, FEW_NUMBERS = 4 };
   int64_t count = 0, numbers = 0;
   if (ad_is_innermost(loop) || (loop->count && ir_is_number(loop->operands[0], &count) && count <= FEW_STEPS))
     return false;
   map moving = {0};
+  bool computes = false;
   IR_WALK (inst, loop->regions[0]) {
     bool moves = inst == ir_index(loop), points = false;
     for (unsigned i = 0; i < inst->count && !inst->linear; i++) {
@@ -129,11 +156,12 @@ static bool is_over_time(ad_context *ad, const ir_inst *loop) {
     }
     numbers += points && ir_count_addresses(inst);
     const bool is_inner = inst->op == IR_CALL || ir_enclosing_loop(inst) != loop;
+    computes |= is_inner && (inst->op == IR_CALL || inst->op == IR_T_SCALE || inst->op == IR_T_CALL);
     if ((is_inner && (points || (moves && inst->op == IR_OFFSET))) || numbers > FEW_NUMBERS) return false;
     if (moves && inst->type && !ir_is_float(inst->type) && inst->type != ad->i1 && !wraps_round(inst))
       map_put(ad->pool, &moving, inst, inst);
   }
-  return true;
+  return computes;
 }
 
 static bool has_tape(ad_context *ad, const ir_inst *loop) {
@@ -171,22 +199,35 @@ static void mark_code(ad_checkpoints *c) {
   }
 }
 
+static void report_obstacle(ad_checkpoints *c, ir_inst *inst, const char *obstacle) {
+  ad_context *ad = c->ad;
+  ad->origin = inst->origin;
+  ir_before(ad, inst);
+  if (takes_exception(inst)) ir_after_results(ad, inst), ir_if(ad, ir_is_set(ad, inst->next));
+  ir_inst *harms = ir_integer(ad, ad->i32, ad_obstacle_after_step(ad, &c->used, inst) != NULL);
+  LLVMValueRef text = value_add_text(ad->module, excuse_for(ad, inst, obstacle), "");
+  ir_runtime(ad, "adjit_rt_step_obstacle", NULL, IR_OPERANDS(ir_constant(ad, text), harms));
+}
+
 // The runtime must see the shadows' pointers before they are wiped, so the wiping is left to it.
 static void bracket_replay(ad_context *ad) {
-  bool wipes = false;
+  int flags = ad_has_mixed_memory(ad, AD_BY_ADDRESS) ? RT_MIXED_MAPS : 0;
   AD_WALK (inst, ad) {
-    wipes |= inst->flags & IR_LEAVES_POINTERS;
+    if (inst->flags & IR_LEAVES_POINTERS) flags |= RT_WIPES;
     inst->flags &= ~(unsigned)IR_LEAVES_POINTERS;
   }
   ir_at_start(ad, ad_root(ad));
   ir_emit(ad, IR_T_CALL, NULL, 0, NULL)->text = "adjit_rt_loops_close";
   ir_before(ad, ad_end_of_replay(ad_root(ad)));
-  IR_EMIT(ad, IR_T_CALL, NULL, ir_integer(ad, ad->i32, wipes), ir_integer(ad, ad->i32, ad->level))->text =
+  IR_EMIT(ad, IR_T_CALL, NULL, ir_integer(ad, ad->i32, flags), ir_integer(ad, ad->i32, ad->level))->text =
       "adjit_rt_loops_open";
 }
 
 static void checkpoint(ad_checkpoints *c) {
+  c->has_mixed_seeds = ad_has_mixed_memory(c->ad, AD_DUAL);
   mark_code(c);
+  AD_WALK (inst, c->ad)
+    if (map_get(&c->obstacles, inst)) report_obstacle(c, inst, map_get(&c->obstacles, inst));
   bracket_replay(c->ad);
   ad_take_in_inactive_callees(c);
   ad_make_calls_once(c);

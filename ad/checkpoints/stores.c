@@ -9,16 +9,9 @@
 enum { MOST_STRIDES = 2 };
 
 typedef struct {
-  const ir_inst *loop;
-  int64_t bytes;
-  ir_inst *low, *length; // variables
-} window;
-
-typedef struct {
   ad_checkpoints *c;
   ir_notes exits, snapshots; // the loops that may be left early, and those in which a snapshot may be taken
   VEC(ad_access) nests;
-  map windows; // by base
 } reporter;
 
 static ir_inst *flags_for(ad_checkpoints *c, const ir_inst *pointer, ir_space space) {
@@ -27,6 +20,8 @@ static ir_inst *flags_for(ad_checkpoints *c, const ir_inst *pointer, ir_space sp
   if (node) space = ad_space_of(ad, node, false);
   if (space.owner) map_put(ad->pool, &c->saved[space.shadow], space.owner, c);
   c->saves_unknown |= !space.owner;
+  if (space.shadow && space.owner == ad && c->has_mixed_seeds)
+    return ir_integer(ad, ad->i32, RT_CALLERS | RT_AMONG_ADJOINTS);
   return ir_integer(ad, ad->i32, node && !(node->flags & AD_ESCAPES) ? RT_PADDED : RT_CALLERS);
 }
 
@@ -132,41 +127,37 @@ static void report_ahead(ad_checkpoints *c, const ad_access *a) {
   ir_runtime(ad, "adjit_rt_save_nest", NULL, COUNT_OF(operands), operands);
 }
 
-static const window *window_for(reporter *r, ir_inst *loop, const ir_inst *base, int64_t bytes) {
-  ad_context *ad = r->c->ad;
-  window *w = map_get(&r->windows, base);
-  if (w && w->loop == loop && w->bytes == bytes) return w;
-  *(w = POOL_NEW(ad->pool, window)) =
-      (window){loop, bytes, ir_variable(ad, ad->i64), ir_variable(ad, ad->i64)};
-  map_put(ad->pool, &r->windows, base, w);
+// The window is empty as the loop starts.
+static void report_outside_window(ad_context *ad, ir_inst *store, ir_inst *loop, ir_inst *bytes,
+                                  ir_inst *flags) {
+  ir_inst *address = store->operands[0], *low = ir_variable(ad, ad->i64), *length = ir_variable(ad, ad->i64);
   ir_before(ad, loop);
-  ir_set(ad, w->low, ir_i64(ad, 0));
-  ir_set(ad, w->length, ir_i64(ad, 0));
-  return w;
+  ir_set(ad, low, ir_i64(ad, 0));
+  ir_set(ad, length, ir_i64(ad, 0));
+  ir_before(ad, store);
+  ir_inst *offset = ir_binary(ad, LLVMSub, ir_bits(ad, address), ir_get(ad, low));
+  ir_if(ad, ir_compare(ad, LLVMIntUGE, offset, ir_get(ad, length)));
+  ir_inst *window = ir_scratch(ad, sizeof(rt_window), _Alignof(rt_window));
+  ir_runtime(ad, "adjit_rt_save_near", NULL, IR_OPERANDS(address, bytes, flags, window));
+  ir_set(ad, low, ir_load(ad, ad->i64, window, (ir_space){0}));
+  ir_set(ad, length,
+         ir_load(ad, ad->i64, ir_offset_by(ad, window, offsetof(rt_window, length)), (ir_space){0}));
 }
 
 static void report_in_place(reporter *r, ir_inst *write) {
   ad_context *ad = r->c->ad;
-  ir_inst *address = write->operands[0], *flags = flags_for(r->c, address, write->space), *loop = NULL;
   const bool is_bulk = ir_effects(write) & IR_BULK;
-  const int64_t bytes = ir_store_size(ad, write->operands[write->count - 1]->type);
+  ir_inst *last = write->operands[write->count - 1], *loop = NULL;
+  ir_inst *bytes = is_bulk ? last : ir_i64(ad, ir_store_size(ad, last->type)),
+          *flags = flags_for(r->c, write->operands[0], write->space);
   for (ir_inst *outer = write; (outer = ir_enclosing_loop(outer)) && !ir_note(&r->snapshots, outer);)
     loop = outer;
   ad->origin = write->origin;
-  const window *w = loop && !is_bulk ? window_for(r, loop, ir_base(address), bytes) : NULL;
   ir_before(ad, write);
-  if (!w) {
-    ir_runtime(ad, "adjit_rt_save", NULL,
-               IR_OPERANDS(address, is_bulk ? write->operands[2] : ir_i64(ad, bytes), flags));
-    return;
-  }
-  ir_inst *offset = ir_binary(ad, LLVMSub, ir_bits(ad, address), ir_get(ad, w->low));
-  ir_if(ad, ir_compare(ad, LLVMIntUGE, offset, ir_get(ad, w->length)));
-  ir_inst *answer = ir_scratch(ad, sizeof(rt_window), _Alignof(rt_window));
-  ir_runtime(ad, "adjit_rt_save_near", NULL, IR_OPERANDS(address, ir_i64(ad, bytes), flags, answer));
-  ir_set(ad, w->low, ir_load(ad, ad->i64, answer, (ir_space){0}));
-  ir_set(ad, w->length,
-         ir_load(ad, ad->i64, ir_offset_by(ad, answer, offsetof(rt_window, length)), (ir_space){0}));
+  if (loop && !is_bulk)
+    report_outside_window(ad, write, loop, bytes, flags);
+  else
+    ir_runtime(ad, "adjit_rt_save", NULL, IR_OPERANDS(write->operands[0], bytes, flags));
 }
 
 static void report_function(reporter *r, const ir_function *function) {
@@ -192,7 +183,7 @@ static void report_local(ad_checkpoints *c, ir_inst *block) {
 
 void ad_report_stores(ad_checkpoints *c) {
   ad_context *ad = c->ad;
-  reporter r = {c, {.pool = ad->pool}, {.pool = ad->pool}, .windows = {0}};
+  reporter r = {c, {.pool = ad->pool}, {.pool = ad->pool}, {0}};
   VEC_EACH (function, ad->functions)
     if (function->is_active) report_function(&r, function);
   VEC_EACH (nest, r.nests) report_ahead(c, &nest);

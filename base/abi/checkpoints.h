@@ -22,12 +22,17 @@ typedef struct rt_loop {
 typedef struct loop_run loop_run;
 loop_run *adjit_rt_loop_run(rt_loop *);
 void adjit_rt_loop_replay(loop_run *);
-// The root's replay is between these two. If `wipes`, the first stands for adjit_rt_wipe_pointers.
-void adjit_rt_loops_open(int32_t wipes, int32_t level);
+// The root's replay is between these two. The first stands for adjit_rt_wipe_pointers, if that is needed.
+enum { RT_WIPES = 1, RT_MIXED_MAPS = 2 }; // the second: a shadow map's bytes may hold pointers and adjoints
+void adjit_rt_loops_open(int32_t flags, int32_t level);
 void adjit_rt_loops_close(void);
 
-// What bytes that are about to be overwritten are. The caller must get its own back after a replay.
-enum { RT_CALLERS = 1, RT_PADDED = 2 }; // the gaps between padded ones may be saved with them
+// Of bytes that are about to be overwritten.
+enum {
+  RT_CALLERS = 1,        // the caller must get them back after a replay
+  RT_PADDED = 2,         // the gaps between them may be saved too
+  RT_AMONG_ADJOINTS = 4, // they are pointers in a shadow of the caller's, where a number may come instead
+};
 void adjit_rt_save(char *start, size_t bytes, int32_t flags);
 // The same for the stores of two loops, the inner of which comes first.
 void adjit_rt_save_nest(char *start, size_t bytes, int32_t flags, size_t count, int64_t stride, size_t rows,
@@ -41,6 +46,7 @@ void adjit_rt_save_near(char *start, size_t bytes, int32_t flags, rt_window *);
 void adjit_rt_new_local(char *start, size_t bytes);
 
 typedef enum {
+  RT_LIBRARYS_BLOCK,
   RT_PRIMAL_BLOCK,
   RT_ZEROED_BLOCK,
   RT_SHADOW_OF_NUMBERS, // which only a replay touches
@@ -56,8 +62,22 @@ void *adjit_rt_block_shadow(void *block, size_t bytes, int32_t role);
 void adjit_rt_block_free(void *block, rt_release *, size_t size, size_t alignment, int32_t later);
 void *adjit_rt_block_resize(void *block, size_t bytes, int32_t is_private); // and this that of `realloc`
 
+// Around a call of libstdc++ that may free a string's buffer, or give it another; and after one that makes a
+// buffer.
+void adjit_rt_string_lend(char *string, int32_t flags, int32_t exists);
+void adjit_rt_string_return(const char *string);
+void adjit_rt_string_buffer(char *buffer, size_t capacity);
+
+// What follows can't be repeated, nor, if it `harms`, can any step before it. A loop that is still being
+// taped stays so. For any other the entry fails with ADJIT_LIMIT and the message, unless the step never ends.
+void adjit_rt_step_obstacle(const char *message, int32_t harms);
 // A call with effects is made only if this is 0. `callee` numbers the function.
 int32_t adjit_rt_step_repeats(void);
+// For the rest of the runtime: whether this is a step that may be repeated; and that it has begun (1) or
+// ended
+// (-1) a receive, which it mustn't leave to the next.
+int32_t adjit_rt_step_may_repeat(void);
+void adjit_rt_step_count_receives(int change);
 // Logs one of its results, or in a repeated step fills it in.
 void adjit_rt_step_result(int32_t callee, char *value, size_t bytes);
 // Around a call that may write there. The second logs what it has written, or writes that again.

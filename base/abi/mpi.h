@@ -135,4 +135,10 @@ void adjit_rt_mpi_posted(rt_mpi_step *, const char *request);
 rt_mpi_step *adjit_rt_mpi_received(rt_mpi_step *, const void *status);
 void *adjit_rt_mpi_status(void *given);
 
+// For checkpoints: the bytes that a call writes through one of its pointers. `count` is of elements, requests
+// or statuses. A step's calls are made once, and in its repetitions the functions above don't communicate.
+typedef enum { RT_MPI_RECEIVED, RT_MPI_AWAITED, RT_MPI_REQUESTS, RT_MPI_STATUSES } rt_mpi_output;
+size_t adjit_rt_mpi_bytes_written(const rt_mpi *, int64_t output, const char *start, int64_t count,
+                                  rt_handle type, int64_t pattern, rt_handle communicator, int64_t root);
+
 #endif

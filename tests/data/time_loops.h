@@ -128,6 +128,40 @@ LOOP(with_pointers_among_numbers) {
   return result;
 }
 
+word *shared_words; // the host sets it
+LOOP(with_such_bytes_behind_a_variable) {
+  double *u = copy_of(n, x);
+  volatile long first = 0; // or the two words would be told apart
+  word *words = *(word *volatile *)&shared_words;
+  const long at = first;
+  words[at].place = u, words[!at].number = x[0];
+  for (long t = 0; t < m; t++) {
+    const long now = (at + t) & 1;
+    const word place = words[now], number = words[!now];
+    step(n, place.place, number.number);
+    words[!now] = place, words[now].number = number.number + (1e-4 * u[0]);
+  }
+  const double result = energy(n, u);
+  free(u);
+  return result;
+}
+
+typedef struct {
+  long n;
+  double *u;
+} model;
+
+// The caller gets another block back.
+double in_the_callers_struct(long m, model *s, double k) {
+  for (long t = 0; t < m; t++) {
+    double *next = malloc((s->n + (t % 2)) * sizeof *next);
+    for (long i = 0; i < s->n; i++) next[i] = s->u[i] + (1e-3 * k * sin(s->u[s->n - 1 - i] * s->u[i]));
+    free(s->u);
+    s->u = next;
+  }
+  return energy(s->n, s->u);
+}
+
 LOOP(scattered) {
   double u[MOST], last[MOST] = {0};
   unsigned seed = 1;

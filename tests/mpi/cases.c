@@ -165,6 +165,35 @@ CASE(loops_that_are_never_skipped) {
   if (rank()) y[0] = sum;
 }
 
+static void exchange_ends(double *u) {
+  double *ends = malloc(2 * sizeof *ends), in = 0;
+  MPI_Request requests[2];
+  ends[0] = u[N - 1] * u[0];
+  MPI_Irecv(ends + 1, 1, MPI_DOUBLE, MPI_ANY_SOURCE, 3, WORLD, &requests[0]);
+  MPI_Isend(ends, 1, MPI_DOUBLE, next(), 3, WORLD, &requests[1]);
+  MPI_Sendrecv(u + 1, 1, MPI_DOUBLE, previous(), 4, &in, 1, MPI_DOUBLE, next(), 4, WORLD, IGNORE);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  u[0] += 1e-2 * sin(ends[1] + in);
+  free(ends);
+}
+
+// The ranks' tapes differ, and so do the steps that they repeat.
+CASE(checkpointed_steps) {
+  double u[N], force[N], t = 0;
+  bend(u, x, N);
+  for (int step = 0; step < 100 + (data[0] > 9); step++) {
+    exchange_ends(u);
+    for (int k = 0; k < 40 + (20 * rank()); k++) {
+      bend(force, u, N);
+      for (int i = 0; i < N; i++) u[i] -= 1e-4 * force[i];
+    }
+    double size = u[2] * u[2];
+    MPI_Allreduce(MPI_IN_PLACE, &size, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+    t += 1e-2 / (1 + size);
+  }
+  for (int i = 0; i < N; i++) y[i] = u[i] * t;
+}
+
 CASE(collectives) {
   double a[N], b[N], c[N];
   bend(a, x, N);
@@ -432,6 +461,7 @@ const test_case cases[] = {
     {NAMED(integers_among_the_numbers)},
     {NAMED(ends_that_differ_in_activity)},
     {NAMED(loops_that_are_never_skipped)},
+    {NAMED(checkpointed_steps), .only_mode = "Reverse", .tape_limit = 300000},
     {NAMED(collectives)},
     {NAMED(collectives_in_place)},
     {NAMED(floats_and_complex_numbers), .step = 1e-2},

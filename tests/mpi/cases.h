@@ -10,7 +10,8 @@ typedef struct {
   case_function *function;
   const char *refusal, *failure; // words of the message, from the compilation or from some rank's entry
   const char *only_mode;
-  double step; // of the differences, if not the usual
+  double step;    // of the differences, if not the usual
+  int tape_limit; // for one lane, if not the usual
 } test_case;
 extern const test_case cases[]; // ends with a null name
 

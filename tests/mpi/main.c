@@ -59,6 +59,9 @@ static adjit_status compile(const test_case *c, const configuration *how, adjit_
   char spec[128];
   const char *activity = is_reverse(how) ? "Duplicated" : "Dual";
   snprintf(spec, sizeof spec, "%s, %d, %s, %s, Const, None", how->mode, how->width, activity, activity);
+  const size_t usual = how->plain ? 1 << 26 : 0;
+  require(adjit_options_set_tape_limit(
+      options[how->plain], c->tape_limit ? (size_t)c->tape_limit + (how->width * 32768UL) : usual));
   return adjit_compile(programs[how->plain], c->name, spec, options[how->plain], derivative);
 }
 
@@ -277,7 +280,6 @@ static void load_programs(const char *cache) {
     require(adjit_options_create(&options[plain]));
     require(adjit_options_set_cache(options[plain], cache, 1 << 26));
   }
-  require(adjit_options_set_tape_limit(options[1], 1 << 26));
   require(adjit_options_disable(options[1], "inline"));
   adjit_engine_destroy(engine);
 }

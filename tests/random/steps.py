@@ -27,7 +27,7 @@ def time_loop(s: Scope, moves: bool, steps: int) -> str:
     if s.chance(0.3):
         body += optional(f"if (step % 4 == 0 && rand() % 3) {{\n{block(inner, 0, 2)}}}\n")
     if s.chance(0.2):
-        body += optional(f"if ({inner.leaf()} > 1e9) abort();\n")
+        body += optional(f"if (sin({inner.leaf()}) > 1.5) abort();\n")
     if moves:
         body += optional(move(s))
     if s.chance(0.35):

@@ -21,6 +21,7 @@ static adjit_program *time_loops(void) {
   adjit_program *program = program_of("#include \"" ADJIT_SOURCE_DIR "/tests/data/time_loops.h\"\n");
   assert_ok(adjit_program_add_symbol(program, "next_signal", (void *)next_signal));
   assert_ok(adjit_program_add_symbol(program, "read_signal", (void *)read_signal));
+  *(void **)variable(program, "shared_words") = zeros(2, sizeof(double));
   return program;
 }
 
@@ -44,6 +45,7 @@ TEST(the_state_may_be_swapped_behind_variables_and_freed_afterwards) {
 TEST(each_step_may_move_the_state_to_a_new_block) { check_loop("in_new_blocks"); }
 TEST(steps_may_build_a_list_and_resize_an_array) { check_loop("with_a_growing_heap"); }
 TEST(the_same_bytes_may_hold_pointers_and_numbers_in_turn) { check_loop("with_pointers_among_numbers"); }
+TEST(such_bytes_may_be_shadowed_by_address) { check_loop("with_such_bytes_behind_a_variable"); }
 TEST(stores_may_depend_on_data) { check_loop("scattered"); }
 TEST(some_steps_may_take_far_more_tape_than_the_first) { check_loop("with_steps_that_grow"); }
 TEST(loops_may_follow_each_other_in_a_callee_that_has_returned) { check_calls("in_a_callee_twice"); }
@@ -62,6 +64,30 @@ TEST(the_callers_memory_is_left_as_the_function_leaves_it) {
   assert_ok(adjit_take_status());
   for (int i = 0; i < N; i++) assert_close(x[1][i], x[0][i]);
   for (int i = 0; i < N; i++) assert_within(slopes[1][i], slopes[0][i], 1e-10);
+}
+
+TEST(steps_may_replace_the_blocks_of_the_callers_struct) {
+  typedef struct {
+    long n;
+    double *u;
+  } model;
+  adjit_program *program = time_loops();
+  model s[2], shadows[2];
+  double slopes[2] = {0};
+  for (int i = 0; i < 2; i++) {
+    const adjit_derivative *d =
+        compile_with(program, "in_the_callers_struct", "Reverse, Const, Duplicated, Active, Active",
+                     limited_to(i ? LIMIT : 0));
+    s[i] = (model){N, malloc(N * sizeof(double))}, shadows[i] = (model){N, calloc(N, sizeof(double))};
+    assert_true(s[i].u && shadows[i].u);
+    memcpy(s[i].u, samples(N), N * sizeof(double));
+    WHOLE(d, double, long, model *, model *, double, double *, double *)(STEPS, &s[i], &shadows[i], 1,
+                                                                         &slopes[i], VALUE(double, 1));
+    assert_ok(adjit_take_status());
+  }
+  assert_within(slopes[1], slopes[0], 1e-10);
+  for (int i = 0; i < N; i++) assert_close(s[1].u[i], s[0].u[i]);
+  for (int i = 0; i < 2; i++) free(s[i].u), free(shadows[i].u);
 }
 
 static gradient gradient_and_output(const adjit_derivative *d, char **output) {
@@ -95,25 +121,24 @@ TEST(effects_happen_once_and_repeated_steps_get_the_same_results) {
   assert_int_equal(*(long *)variable(program, "steps_taken"), STEPS);
 }
 
-TEST(a_step_may_return_a_vector_and_write_to_a_stream) {
-  adjit_program *program = program_with("#include <cmath>\n#include <iostream>\n#include <vector>\n" SOURCE(
-                                            static std::vector<double> step(const std::vector<double> &u) {
-                                              std::vector<double> next;
-                                              for (double value : u)
-                                                next.push_back(value + 1e-3 * std::sin(value * u.back()));
-                                              return next;
-                                            } extern "C" double f(long n, long m, const double *x) {
-                                              std::vector<double> u(x, x + n);
-                                              for (long t = 0; t < m; t++) {
-                                                u = step(u);
-                                                if (t % 100 == 0)
-                                                  std::cout << "step " << t << std::scientific << ' ' << u[0]
-                                                            << std::endl;
-                                              }
-                                              return u.at(0) * u.at(1);
-                                            }),
-                                        "-xc++ -O2");
-  assert_same_output(program, "f", new_options());
+static adjit_program *cxx_loops(void) {
+  return program_with("#include \"" ADJIT_SOURCE_DIR "/tests/data/time_loops.hpp\"\n", "-xc++ -O2");
+}
+
+TEST(a_step_may_return_a_vector_and_write_strings_to_a_stream) {
+  assert_same_output(cxx_loops(), "with_streams", new_options());
+}
+TEST(a_handler_may_catch_what_an_untaped_step_throws) {
+  assert_checkpointed(cxx_loops(), "with_a_handler", new_options());
+}
+
+TEST(what_an_untaped_step_throws_may_pass_through_the_entry) {
+  adjit_program *program = cxx_loops();
+  const adjit_derivative *d = compile_with(program, "with_a_check", reverse, limited_to(LIMIT));
+  const adjit_derivative *caller = compile(program, "throws", "Primal");
+  assert_true(WHOLE(caller, int, adjit_fn, long, long, double *,
+                    double *)(adjit_entry(d, ADJIT_WHOLE), N, 2L * STEPS, samples(N), samples(N)));
+  assert_same_gradient(d, compile(program, "with_a_check", reverse), N, STEPS, N);
 }
 
 TEST(a_step_may_call_blas_and_lapack) {
@@ -176,7 +201,7 @@ static void check_split(adjit_program *program, const char *name, adjit_options 
 
 TEST(a_checkpointed_recording_can_be_replayed_many_times) {
   static const char *const names[] = {"until_a_time", "in_new_blocks", "with_a_growing_heap",
-                                      "within_another"};
+                                      "within_another", "with_pointers_among_numbers"};
   for (size_t i = 0; i < COUNT(names); i++) check_split(time_loops(), names[i], limited_to(LIMIT), NULL);
 }
 
@@ -212,4 +237,23 @@ TEST(a_loop_that_can_not_be_repeated_is_taped_and_the_failure_says_why) {
   assert_ok(gradient_of(d, 1, 100, 1).status);
   assert_fails(gradient_of(d, 1, 100000, 1).status, ADJIT_LIMIT,
                "can't be checkpointed: 'read_signal' may change");
+}
+
+TEST(a_step_that_can_not_be_repeated_counts_only_once_it_is_reached) {
+  adjit_program *program =
+      program_of(SOURCE(void read_signal(float *); float *place; double f(long n, long m, double *x) {
+        double u = x[0];
+        for (long t = 0; t < m; t++) {
+          if (t == n) read_signal(place);
+          u += 1e-5 * sin(u * *place);
+        }
+        return u;
+      }));
+  assert_ok(adjit_program_add_symbol(program, "read_signal", (void *)read_signal));
+  const adjit_derivative *d = compile_with(program, "f", reverse, limited_to(LIMIT));
+  *(float **)variable(program, "place") = VALUE(float, 1);
+  assert_same_gradient(d, compile(program, "f", reverse), -1, 100000, 1);
+  assert_ok(gradient_of(d, 0, 1000, 1).status);
+  assert_fails(gradient_of(d, 0, 100000, 1).status, ADJIT_LIMIT, "'read_signal' may change");
+  assert_fails(gradient_of(d, 90000, 100000, 1).status, ADJIT_LIMIT, "'read_signal' may change");
 }

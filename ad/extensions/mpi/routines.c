@@ -66,8 +66,10 @@ static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRe
   return NULL;
 }
 
+static ir_inst *bytes_written(ad_context *, ir_inst *call, unsigned operand);
+
 const ad_extension ad_mpi_extension = {
-    .match = match, .constrain = mpi_constrain, .linearise = mpi_linearise};
+    .match = match, .constrain = mpi_constrain, .linearise = mpi_linearise, .bytes_written = bytes_written};
 
 typedef enum { POINTER, INT, HANDLE } shape; // a handle may be either
 
@@ -103,6 +105,46 @@ mpi_call mpi_read_call(ad_context *ad, ir_inst *inst) {
                     .status = argument(ad, inst, r->status, POINTER),
                     .requests = argument(ad, inst, r->requests, POINTER),
                     .request_count = argument(ad, inst, r->request_count, INT)};
+}
+
+// Null if no call shows it.
+static LLVMTypeRef handle_type(ad_context *ad) {
+  AD_WALK (inst, ad)
+    if (mpi_read_call(ad, inst).communicator) return mpi_read_call(ad, inst).communicator->type;
+  return NULL;
+}
+
+static ir_inst *stop_checkpoints(ad_context *ad, const mpi_call *call) {
+  const char *message =
+      ad_message(ad, call->inst->origin,
+                 "the tape would pass its limit, and a loop can't be checkpointed: '%s' waits for "
+                 "the caller's messages; wait for them outside the function",
+                 call->name);
+  ir_runtime(
+      ad, "adjit_rt_step_obstacle", NULL,
+      IR_OPERANDS(ir_constant(ad, value_add_text(ad->module, message, "")), ir_integer(ad, ad->i32, true)));
+  return ir_i64(ad, 0);
+}
+
+static ir_inst *word_or(ad_context *ad, ir_inst *value, int64_t otherwise) {
+  return value ? ir_resize(ad, ir_bits(ad, value), ad->i64, true) : ir_i64(ad, otherwise);
+}
+
+static ir_inst *bytes_written(ad_context *ad, ir_inst *inst, unsigned operand) {
+  const routine *r = (const routine *)inst->external;
+  const mpi_call call = mpi_read_call(ad, inst);
+  LLVMTypeRef handle = call.communicator ? call.communicator->type : handle_type(ad);
+  if (!handle) return stop_checkpoints(ad, &call);
+  const rt_mpi_output output = operand + 1 == r->requests ? RT_MPI_REQUESTS
+                               : operand + 1 == r->status ? RT_MPI_STATUSES
+                               : r->requests              ? RT_MPI_AWAITED
+                                                          : RT_MPI_RECEIVED;
+  ir_inst *count = output <= RT_MPI_AWAITED ? call.received.count : call.request_count;
+  return ir_runtime(ad, "adjit_rt_mpi_bytes_written", ad->i64,
+                    IR_OPERANDS(mpi_library_table(ad, handle), ir_i64(ad, output), inst->operands[operand],
+                                word_or(ad, count, 1), word_or(ad, call.received.type, 0),
+                                ir_i64(ad, call.pattern), word_or(ad, call.communicator, 0),
+                                word_or(ad, call.root, 0)));
 }
 
 bool mpi_completes_unseen(const ir_inst *inst) {

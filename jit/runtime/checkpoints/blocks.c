@@ -19,7 +19,8 @@ typedef struct heap_block {
   rt_block_role role;
   bool is_ours;     // it is in the journal's memory
   bool is_recalled; // so a later step's adjoints or pointers depend on it
-  bool is_repetition, is_of_team, needs_zeros;
+  bool is_local;    // it can't be recalled, so it must die in its strip
+  bool is_repetition, needs_zeros;
 } heap_block;
 
 static heap_block *block_at(journal *j, const void *start) {
@@ -27,16 +28,18 @@ static heap_block *block_at(journal *j, const void *start) {
 }
 
 static void *take_for_block(journal *j, size_t bytes) {
-  j->block_bytes += bytes;
+  j->block_bytes += journal_rounded(bytes);
   return journal_take(j, bytes);
 }
 
 static void give_for_block(journal *j, void *memory, size_t bytes) {
-  j->block_bytes -= bytes;
+  j->block_bytes -= journal_rounded(bytes);
   journal_give(j, memory, bytes);
 }
 
-static size_t cost_of(const heap_block *b) { return sizeof *b + (b->other_view ? 2 * b->bytes : b->bytes); }
+static size_t cost_of(const heap_block *b) {
+  return journal_rounded(sizeof *b) + ((b->other_view ? 2 : 1) * journal_rounded(b->bytes));
+}
 
 static heap_block *add_block(journal *j, void *start, size_t bytes, heap_block *before) {
   heap_block *b = take_for_block(j, sizeof *b);
@@ -53,6 +56,9 @@ static heap_block *add_block(journal *j, void *start, size_t bytes, heap_block *
 
 // One that the program hasn't freed is only forgotten.
 static void drop_block(journal *j, heap_block *b) {
+  span *own = span_find(&j->covered, (uintptr_t)b->start); // the allocator may never give that address again
+  if (own && own->low == (uintptr_t)b->start && own->high == own->low + b->bytes && !b->is_ours)
+    span_remove(&j->covered, own), journal_give(j, own, sizeof *own);
   if (b->other_view) give_for_block(j, b->other_view, b->bytes), j->mixed_blocks--;
   if (b->is_ours) give_for_block(j, b->start, b->bytes);
   if (b->release) b->release(b->start, b->size, b->alignment);
@@ -74,7 +80,8 @@ static heap_block *first_born(const journal *j, uint64_t clock) {
 
 void blocks_seek(journal *j, uint64_t clock) { j->next_block = first_born(j, clock); }
 
-// The threads of a team allocate in no fixed order, so theirs leave the clock alone and are never recalled.
+// The threads of a team allocate in no fixed order, and a library can't be given a block, so theirs leave the
+// clock alone.
 static heap_block *note_birth(journal *j, void *start, size_t bytes, rt_block_role role) {
   heap_block *stale = block_at(j, start); // a library has freed it unseen
   if (stale) drop_block(j, stale);
@@ -82,8 +89,8 @@ static heap_block *note_birth(journal *j, void *start, size_t bytes, rt_block_ro
   b->born = j->clock;
   b->role = role;
   b->is_repetition = j->is_replaying;
-  b->is_of_team = is_in_team();
-  j->clock += !b->is_of_team;
+  b->is_local = is_in_team() || role == RT_LIBRARYS_BLOCK;
+  j->clock += !b->is_local;
   span_cover(j, &j->covered, (uintptr_t)start, bytes, NULL, NULL, 0);
   b->needs_zeros = role == RT_SHADOW_OF_NUMBERS && j->is_untaped;
   return b;
@@ -91,7 +98,7 @@ static heap_block *note_birth(journal *j, void *start, size_t bytes, rt_block_ro
 
 static heap_block *recall(journal *j, size_t bytes, rt_block_role role) {
   if (!j->is_repeating || is_in_team()) return NULL;
-  while (j->next_block && (j->next_block->born < j->clock || j->next_block->is_of_team))
+  while (j->next_block && (j->next_block->born < j->clock || j->next_block->is_local))
     j->next_block = j->next_block->next;
   heap_block *b = j->next_block;
   if (!b || b->born != j->clock) return NULL;
@@ -99,7 +106,7 @@ static heap_block *recall(journal *j, size_t bytes, rt_block_role role) {
   j->clock++;
   j->next_block = b->next;
   b->is_recalled = true;
-  if (role <= RT_ZEROED_BLOCK) adjit_rt_save(b->start, bytes, 0);
+  if (role <= RT_ZEROED_BLOCK || role == RT_MIXED_SHADOW) adjit_rt_save(b->start, bytes, OF_RECALLED_BLOCK);
   if (role == RT_ZEROED_BLOCK || role == RT_MIXED_SHADOW) memset(b->start, 0, bytes);
   return b;
 }
@@ -148,7 +155,7 @@ void *adjit_rt_block_shadow(void *block, size_t bytes, int32_t role) {
 }
 
 static bool is_needed(const journal *j, const heap_block *b) {
-  return b->is_recalled || b->born < j->top->when.clock || b->born < j->taped_from;
+  return b->is_recalled || b->born < j->top->when.clock || b->born < j->needed_before;
 }
 
 // What must wait for a replay waits, in an untaped strip, only until that ends.
@@ -208,12 +215,49 @@ void *adjit_rt_block_resize(void *block, size_t bytes, int32_t is_private) {
   return resized;
 }
 
+// As libstdc++ lays it out.
+typedef struct {
+  char *text;
+  size_t length;
+  union {
+    char own[16];
+    size_t capacity;
+  };
+} cxx_string;
+
+void adjit_rt_string_lend(char *string, int32_t flags, int32_t exists) {
+  const cxx_string *s = (const cxx_string *)string;
+  journal *j = running_journal();
+  adjit_rt_save(string, sizeof *s, flags);
+  if (!j || !exists || s->text == s->own) return;
+  journal_lock(j);
+  heap_block *b = block_at(j, s->text);
+  if (b && !is_needed(j, b))
+    drop_block(j, b);
+  else if (j->depth)
+    adjit_rt_step_obstacle("the tape would pass its limit, and a loop can't be checkpointed: it changes a "
+                           "std::string that is older than the step; make the string within the step",
+                           false);
+  journal_unlock(j);
+}
+
+void adjit_rt_string_return(const char *string) {
+  const cxx_string *s = (const cxx_string *)string;
+  if (s->text != s->own) adjit_rt_string_buffer(s->text, s->capacity);
+}
+
+void adjit_rt_string_buffer(char *buffer, size_t capacity) {
+  const journal *j = running_journal();
+  if (j && j->depth && !j->obstacle) adjit_rt_block_made(buffer, capacity + 1, RT_LIBRARYS_BLOCK);
+}
+
 void blocks_end_strip(journal *j, uint64_t start) {
   for (heap_block *b = j->dying; b; b = j->dying) j->dying = b->next_dying, drop_block(j, b);
   for (heap_block *b = first_born(j, start); b && b != j->next_block; b = b->next) {
-    if (b->is_of_team && !b->died)
+    if (b->is_local && !b->died)
       tape_fail_at_limit("would pass the tape's limit, and a loop can't be checkpointed: a block that a "
-                         "parallel region allocates outlives the step; allocate it outside the region");
+                         "parallel region allocates, or a std::string's, outlives the step; allocate it "
+                         "outside the region, or make the string within the step");
     if (b->needs_zeros) memset(b->start, 0, b->bytes);
     b->needs_zeros = false;
   }

@@ -8,10 +8,23 @@ void journal_fail_to_repeat(void) {
                      "repeated; raise the limit, or remove what makes the step vary, such as fast-math");
 }
 
+void adjit_rt_step_obstacle(const char *message, int32_t harms) {
+  journal *j = running_journal();
+  root_of(current_tape())->obstacle = message;
+  if (j && (j->depth || harms)) j->obstacle = message;
+}
+
 int32_t adjit_rt_step_repeats(void) {
   const journal *j = running_journal();
   return j && j->is_repeating;
 }
+
+int32_t adjit_rt_step_may_repeat(void) {
+  const journal *j = running_journal();
+  return j && j->depth;
+}
+
+void adjit_rt_step_count_receives(int change) { current_tape()->receives += change; }
 
 // Null unless the step may be repeated.
 static journal *logging_journal(void) {

@@ -17,6 +17,7 @@ typedef struct {
   uintptr_t key;
   uint32_t bytes, flags;
 } piece;
+enum { OF_RECALLED_BLOCK = RT_AMONG_ADJOINTS << 1 }; // a further flag
 
 typedef struct log_page {
   struct log_page *next;
@@ -56,23 +57,27 @@ enum { SIZE_CLASSES = 96 };
 
 typedef struct journal {
   adjit_tape *tape;
-  atomic_bool locked, failed; // among the threads of a team
+  atomic_bool locked, failed;     // among the threads of a team
+  _Atomic(const char *) obstacle; // why its steps can't be repeated after all, or null
   void *spare[SIZE_CLASSES];
   size_t page_bytes, pages_made, pages_used;
   size_t block_bytes, dead_bytes; // what blocks take here, and all that those take which have been freed
 
   snapshot *top, *final_top; // the second is as the record left it
   span *covered;             // the bytes that need no more saving until the next snapshot
+  span *likely;              // those that the strips before, or the same ones, have overwritten
   piece_log final;           // what a replay must leave in memory
 
   uint64_t clock;
   unsigned depth; // how many of the strips that are running may be repeated
-  bool is_split, is_replaying, is_repeating, is_untaped, is_idle, shows_adjoints;
+  bool is_split, is_replaying, is_repeating, is_untaped, is_idle, shows_adjoints, has_gone_back,
+      has_mixed_maps;
   void (*on_failure)(void); // the hook that a replay's own has displaced
 
   struct heap_block *first_block, *last_block, *next_block, *dying;
   span *blocks;
-  uint64_t taped_from, replayed_from; // clocks: of the strip that is being taped, and of the last replayed
+  uint64_t needed_before; // the clock as a taped strip began or a loop ended, which counts as a snapshot
+  uint64_t replayed_from; // and as the strip began that was last replayed
   size_t mixed_blocks;
 
   piece_log calls;
@@ -87,6 +92,7 @@ static inline journal *running_journal(void) {
 static inline bool is_in_team(void) { return current_tape()->parent; }
 
 // storage.c. This memory counts towards the tape's limit, and outlives rewinding.
+size_t journal_rounded(size_t bytes); // what a request really takes
 void *journal_take(journal *, size_t bytes);
 void journal_give(journal *, void *, size_t bytes);
 void journal_lock(journal *);

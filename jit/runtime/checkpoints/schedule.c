@@ -22,6 +22,7 @@ struct loop_run {
   size_t length;      // of a strip, in steps
   size_t tape_bytes;  // the most that a strip has taken
   size_t state_pages; // and a snapshot
+  size_t longest;     // stretch between two snapshots, in strips
   size_t tape_share;  // the room that snapshots leave to the tape
 };
 
@@ -76,13 +77,27 @@ static size_t tape_strip(const loop_run *r, taped_strip **list, size_t first, si
   return greater(tape_in_use(), before + 1) - before;
 }
 
+static void look_for_receives(void) {
+  if (current_tape()->receives)
+    adjit_rt_step_obstacle(
+        "the tape would pass its limit, and a loop can't be checkpointed: a receive of MPI's is "
+        "pending from one step to the next; wait for it in the step that starts it",
+        false);
+}
+
+static void check_obstacle(const journal *j) {
+  if (j->obstacle) adjit_rt_fail(ADJIT_LIMIT, j->obstacle);
+}
+
 static void advance_strip(journal *j, const loop_run *r, size_t first, size_t end) {
   const uint64_t start = j->clock;
   const tape_mark *mark = tape_take_mark();
   start_strip(r, first, end);
   j->depth++, j->is_untaped = true;
   r->loop->advance(r->loop);
+  look_for_receives();
   j->depth--, j->is_untaped = false;
+  check_obstacle(j);
   blocks_end_strip(j, start);
   end_strip(j);
   tape_return_to(mark);
@@ -103,20 +118,25 @@ static const snapshot *top_snapshot(void) {
 static bool tape_first_steps(loop_run *r) {
   const size_t room = tape_room(), strip_bytes = r->loop->has_inner ? 0 : lesser(STRIP_BYTES, room / 256);
   const snapshot *top = top_snapshot();
+  adjit_tape *tape = current_tape();
   for (r->length = 1;;) {
     const size_t step_bytes = parts_of(tape_strip(r, &r->taped, r->first, r->loop->total), r->loop->count);
     r->end = r->first += r->loop->count;
     if (!r->loop->more) return false;
     r->length = greater(1, lesser(4 * r->length, strip_bytes / step_bytes));
     r->tape_bytes = step_bytes * r->length;
-    if (top_snapshot() != top || !is_worth_taping(r, room, step_bytes)) return true;
+    look_for_receives();
+    if (tape->obstacle) tape->limit_message = tape->obstacle;
+    if (!tape->obstacle && (top_snapshot() != top || !is_worth_taping(r, room, step_bytes))) return true;
   }
 }
 
-// Returns the pages that the snapshots may have.
+// Returns the pages that the snapshots may have. A replay needs no more if it can tape each stretch whole.
 static size_t share_room(const journal *j, loop_run *r) {
   const size_t room = tape_room();
   r->tape_share = r->loop->has_inner ? room / 4 * 3 : lesser(room, greater(room / 2, 2 * r->tape_bytes));
+  if (r->longest && !r->loop->has_inner && r->longest * r->tape_bytes <= room / 8 * 5)
+    r->tape_share = greater(r->tape_share, room / 8 * 7);
   return j->pages_made + ((room - r->tape_share) / j->page_bytes);
 }
 
@@ -148,15 +168,18 @@ static void run_untaped(journal *j, loop_run *r) {
     advance_strip(j, r, r->end, r->loop->total);
     r->end += r->loop->count;
     r->state_pages = greater(r->state_pages, j->top->saved.pages);
-    if (!r->loop->more) return;
+    r->longest = greater(r->longest, ++since);
+    if (!r->loop->more) break;
     const size_t worthwhile = greater(CACHED_BYTES, 4 * j->top->saved.pages * j->page_bytes) / r->tape_bytes;
-    if (++since < greater(spacing, lesser(worthwhile, strips_at_once(r)))) continue;
+    if (since < greater(spacing, lesser(worthwhile, strips_at_once(r)))) continue;
     const bool is_full = j->pages_used + r->state_pages + (j->dead_bytes / j->page_bytes) > most_pages;
     if (is_full) spacing = 2 * since;
     if (is_full && !thin_out(j, base)) continue;
+    if (is_full) r->longest *= 2;
     snapshot_take(j, r->end);
     since = 0;
   }
+  j->needed_before = j->clock;
 }
 
 loop_run *adjit_rt_loop_run(rt_loop *loop) {
@@ -168,7 +191,9 @@ loop_run *adjit_rt_loop_run(rt_loop *loop) {
   }
   loop_run *r = adjit_rt_grow(sizeof *r);
   *r = (loop_run){.loop = loop, .state_pages = 1};
+  const char *outer = atomic_exchange(&current_tape()->obstacle, NULL);
   if (tape_first_steps(r)) run_untaped(open_journal(loop), r);
+  if (outer) current_tape()->obstacle = outer;
   loop->count = r->end;
   return r;
 }
@@ -187,6 +212,9 @@ static void show_adjoints(journal *j, bool adjoints) {
   j->shows_adjoints = adjoints;
   swap_noted_shadows(j->tape);
   blocks_swap_mixed(j);
+  if (j->has_mixed_maps && !shadow_map_swap(j->tape->shadow_maps))
+    tape_fail_at_limit("would pass the tape's limit, and the kernel can't move the pages of a shadow, as its "
+                       "checkpoints need; raise the limit, or use Linux 5.7 or later");
 }
 
 static void replay_strips(journal *j, const loop_run *r, const taped_strip *strip) {
@@ -199,23 +227,22 @@ static void replay_strips(journal *j, const loop_run *r, const taped_strip *stri
 // Tapes and replays the steps up to `end`. Should they take more tape than those before, it starts afresh
 // where the room ends. Returns the first step that it has replayed.
 static size_t reverse_steps(journal *j, loop_run *r, size_t first, size_t end, uint64_t *start) {
-  const uint64_t outer = j->taped_from;
   const tape_mark *mark = tape_take_mark();
   taped_strip *taped = NULL;
   *start = j->clock;
   for (size_t at = first, used = 0; at < end; at += r->length) {
     if (taped && used + r->tape_bytes > r->tape_share) {
       tape_return_to(mark);
+      blocks_drop_unseen(j, *start);
       mark = tape_take_mark(), taped = NULL, first = at, used = 0, *start = j->clock;
     }
-    j->taped_from = j->clock;
+    j->needed_before = j->clock;
     j->depth++;
     const size_t bytes = tape_strip(r, &taped, at, end);
     j->depth--;
     end_strip(j);
     used += bytes, r->tape_bytes = greater(r->tape_bytes, bytes);
   }
-  j->taped_from = outer;
   j->depth++;
   replay_strips(j, r, taped);
   j->depth--;
@@ -234,14 +261,17 @@ static size_t steps_to_next_snapshot(size_t steps, size_t snapshots) {
   return (size_t)(fmin(fmax(fmin(reach, rest), 1), (double)(steps - 1)) + 0.5);
 }
 
-// Runs on from the top snapshot, taking others, until the steps up to `end` can be taped at once.
+// Runs on from the top snapshot, taking others, until the steps up to `end` can be taped at once. Batches
+// count from there, so only the first is short.
 static size_t approach(journal *j, loop_run *r, size_t at, size_t end, size_t most_pages) {
   const size_t batch = strips_at_once(r) * r->length;
-  while (end - at > batch) {
-    const size_t batches = parts_of(end - at, batch), own = j->top->saved.pages,
+  const size_t last = at + (parts_of(end - at, r->length) * r->length); // as if the last strip were whole
+  while (last - at > batch) {
+    const size_t batches = parts_of(last - at, batch), own = j->top->saved.pages,
                  used = j->pages_used - own + r->state_pages + (j->dead_bytes / j->page_bytes),
                  spare = (most_pages - lesser(used, most_pages)) / r->state_pages;
-    const size_t goal = at + (batch * (spare ? steps_to_next_snapshot(batches, spare + 1) : batches - 1));
+    const size_t left = spare ? batches - steps_to_next_snapshot(batches, spare + 1) : 1,
+                 goal = last - (batch * left);
     for (; at < goal; at += r->length) advance_strip(j, r, at, end);
     r->state_pages = greater(r->state_pages, j->top->saved.pages);
     if (spare) snapshot_take(j, at);
@@ -251,6 +281,7 @@ static size_t approach(journal *j, loop_run *r, size_t at, size_t end, size_t mo
 
 static moment go_back(journal *j) {
   j->is_idle = false;
+  j->needed_before = 0;
   show_adjoints(j, false);
   return snapshot_undo(j);
 }
@@ -281,14 +312,17 @@ void adjit_rt_loop_replay(loop_run *r) {
 }
 
 static void close_after_failure(void) {
-  adjit_rt_loops_close();
-  if (current_tape()->on_failure) current_tape()->on_failure();
+  journal *j = current_tape()->journal;
+  snapshot_restore_final(j);
+  if (j->on_failure) j->on_failure();
 }
 
-void adjit_rt_loops_open(int32_t wipes, int32_t level) {
+void adjit_rt_loops_open(int32_t flags, int32_t level) {
   journal *j = current_tape()->journal;
-  if (!j && wipes) adjit_rt_wipe_pointers(level);
+  if (!j && flags & RT_WIPES) adjit_rt_wipe_pointers(level);
   if (!j) return;
+  check_obstacle(j);
+  j->has_mixed_maps = flags & RT_MIXED_MAPS;
   j->final_top = j->top;
   j->replayed_from = UINT64_MAX;
   j->is_replaying = j->is_repeating = j->is_idle = true;
@@ -301,6 +335,7 @@ void adjit_rt_loops_open(int32_t wipes, int32_t level) {
 void adjit_rt_loops_close(void) {
   journal *j = current_tape()->journal;
   if (!j) return;
+  if (j->is_split) show_adjoints(j, false);
   tape_on_failure(j->on_failure);
   snapshot_restore_final(j);
   j->top = j->final_top;

@@ -16,6 +16,8 @@ static size_t size_class(size_t *bytes) {
   return (2 * (size_t)(bits - least_bits)) + 1 + is_upper;
 }
 
+size_t journal_rounded(size_t bytes) { return size_class(&bytes), bytes; }
+
 void *journal_take(journal *j, size_t bytes) {
   const size_t class = size_class(&bytes);
   if (class >= SIZE_CLASSES) tape_fail_for_memory(ADJIT_OUT_OF_MEMORY);

@@ -89,6 +89,11 @@ static messages_channel *new_channel(const rt_mpi *mpi, rt_handle communicator, 
 static void hold_channel(rt_mpi_session *s, messages_channel *channel) {
   for (const struct messages_hold *hold = s->holds; hold; hold = hold->next)
     if (hold->channel == channel) return;
+  if (adjit_rt_step_may_repeat())
+    adjit_rt_step_obstacle(
+        "the tape would pass its limit, and a loop can't be checkpointed: a later step is the "
+        "first to use a communicator; call MPI_Barrier on it before the loop",
+        false);
   struct messages_hold *hold = adjit_rt_grow(sizeof *hold);
   adjit_rt_free_later(channel, release_channel, 0, 0);
   channel->holders++;

@@ -144,7 +144,9 @@ static bool plan_collective(rt_mpi_session *s, rt_mpi_step *step, const rt_mpi_c
   if (step->contents == MESSAGES_OF_FLOATS && block_bytes(step) * s->width > INT_MAX)
     adjit_rt_fail(ADJIT_LIMIT,
                   "the derivative of an MPI collective's block has 2 GiB or more; split the call");
-  const unsigned facts = agree(s, step, !call->operation || call->operation == s->mpi->sum);
+  unsigned facts =
+      adjit_rt_step_repeats() ? 0 : agree(s, step, !call->operation || call->operation == s->mpi->sum);
+  MESSAGES_LOG(facts), MESSAGES_LOG(step->scalar);
   const char *fault = fault_of(facts);
   if (fault) messages_fail_later(s, step->place, fault);
   step->apply =

@@ -65,6 +65,41 @@ messages_part messages_part_of(const rt_mpi *mpi, const rt_mpi_buffer *buffer, s
   return part;
 }
 
+static size_t blocks_received(const rt_mpi *mpi, rt_mpi_pattern pattern, rt_handle communicator,
+                              int64_t root) {
+  int rank = 0, size = 1;
+  if (pattern == RT_MPI_REDUCE || pattern == RT_MPI_GATHER) {
+    messages_check(mpi->Comm_rank(communicator, &rank));
+    if (rank != root) return 0;
+  }
+  if (pattern == RT_MPI_GATHER || pattern == RT_MPI_ALLGATHER)
+    messages_check(mpi->Comm_size(communicator, &size));
+  return (size_t)size;
+}
+
+size_t adjit_rt_mpi_bytes_written(const rt_mpi *mpi, int64_t output, const char *start, int64_t count,
+                                  rt_handle type, int64_t pattern, rt_handle communicator, int64_t root) {
+  const size_t status_bytes = mpi->handle_bytes == sizeof(int) ? 20 : 24; // MPICH's, or Open MPI's
+  if (count <= 0) return 0;
+  if (output == RT_MPI_REQUESTS) return (size_t)count * mpi->handle_bytes;
+  if (output == RT_MPI_STATUSES)
+    return (uintptr_t)start == mpi->status_ignore ? 0 : (size_t)count * status_bytes;
+  const size_t blocks = (uintptr_t)start == mpi->in_place
+                            ? 0
+                            : blocks_received(mpi, (rt_mpi_pattern)pattern, communicator, root);
+  if (!blocks) return 0;
+  if (messages_is_derived(mpi, type) || (output == RT_MPI_AWAITED && !scalar_bytes(mpi, type))) {
+    adjit_rt_step_obstacle(
+        "the tape would pass its limit, and a loop can't be checkpointed: MPI receives a derived "
+        "datatype, or MPI_Irecv what isn't floats; use a plain datatype, or MPI_Recv",
+        true);
+    return 0;
+  }
+  int64_t element = 0;
+  messages_check(mpi->Type_size_x(type, &element));
+  return blocks * (size_t)(count * element);
+}
+
 void messages_check_untyped(rt_mpi_session *s, const char *place, messages_part in, messages_part out) {
   if (in.facts & RT_MPI_ACTIVE || (out.facts & RT_MPI_ACTIVE && out.facts & RT_MPI_USEFUL))
     messages_fail_later(s, place,

@@ -97,14 +97,17 @@ rt_mpi_step *adjit_rt_mpi_send(const rt_mpi_call *call) {
   rt_mpi_step *step = start_pair(call, true);
   if (!step) return NULL;
   rt_mpi_session *s = messages_session();
-  if (step->start) step->checksum = checksum_of(step->start, step->in.bytes);
-  if (s->replays || step->contents == MESSAGES_OF_BYTES) post_part(s, step, step->in, MESSAGES_ANNOUNCES);
+  const bool is_new = !adjit_rt_step_repeats();
+  if (is_new && step->start) step->checksum = checksum_of(step->start, step->in.bytes);
+  if (is_new && (s->replays || step->contents == MESSAGES_OF_BYTES))
+    post_part(s, step, step->in, MESSAGES_ANNOUNCES);
   if (step->contents == MESSAGES_OF_BYTES) {
     messages_discard(s, step);
     return NULL;
   }
   step->envelope = messages_envelope_of(step->channel, step->peer, step->tag);
-  step->number = step->envelope->sent++;
+  if (is_new) step->number = step->envelope->sent++;
+  MESSAGES_LOG(step->number), MESSAGES_LOG(step->checksum);
   return messages_finish(s, step);
 }
 
@@ -184,7 +187,7 @@ static void note_arrival(rt_mpi_session *s, rt_mpi_step *step, const void *statu
 
 // Leaves the request for the program's own wait.
 static void await_arrival(rt_mpi_session *s, rt_mpi_step *step) {
-  if (step->has_arrived) return;
+  if (step->has_arrived || adjit_rt_step_repeats()) return;
   messages_status status;
   for (int done = 0; !done;) messages_check(s->mpi->Request_get_status(step->request, &done, &status));
   note_arrival(s, step, &status);
@@ -192,6 +195,12 @@ static void await_arrival(rt_mpi_session *s, rt_mpi_step *step) {
 
 static rt_mpi_step *finish_receive(rt_mpi_session *s, rt_mpi_step *step) {
   step->next = NULL;
+  MESSAGES_LOG(step->peer), MESSAGES_LOG(step->tag), MESSAGES_LOG(step->out.bytes), MESSAGES_LOG(step->apply);
+  MESSAGES_LOG(step->number), MESSAGES_LOG(step->checksum);
+  bool has_envelope = step->envelope;
+  MESSAGES_LOG(has_envelope);
+  if (has_envelope && !step->envelope)
+    step->envelope = messages_envelope_of(step->channel, step->peer, step->tag);
   if (step->envelope) return messages_finish(s, step);
   messages_discard(s, step);
   return NULL;
@@ -200,7 +209,7 @@ static rt_mpi_step *finish_receive(rt_mpi_session *s, rt_mpi_step *step) {
 rt_mpi_step *adjit_rt_mpi_received(rt_mpi_step *step, const void *status) {
   if (!step) return NULL;
   rt_mpi_session *s = messages_session();
-  note_arrival(s, step, status);
+  if (!adjit_rt_step_repeats()) note_arrival(s, step, status);
   return finish_receive(s, step);
 }
 
@@ -211,6 +220,7 @@ void adjit_rt_mpi_posted(rt_mpi_step *step, const char *request) {
   rt_mpi_step **link = &s->pending;
   while (*link) link = &(*link)->next;
   *link = step;
+  adjit_rt_step_count_receives(1);
 }
 
 // Null for the request of a send, or of a receive that has no derivative.
@@ -221,6 +231,9 @@ static rt_mpi_step *complete_request(rt_mpi_session *s, rt_handle request) {
   if (!step) return NULL;
   await_arrival(s, step);
   *link = step->next;
+  adjit_rt_step_count_receives(-1);
+  MESSAGES_LOG(step->out.bytes);
+  if (step->start) adjit_rt_step_result(0, (char *)step->start, step->out.bytes);
   return finish_receive(s, step);
 }
 

@@ -111,7 +111,9 @@ void messages_clear_output(rt_mpi_session *s, const rt_mpi_step *step) {
   if (step->out.shadow) memset(step->out.shadow, 0, step->out.bytes * s->width);
 }
 
+// The tape of a step that may be repeated is given back.
 void messages_discard(rt_mpi_session *s, rt_mpi_step *step) {
+  if (adjit_rt_step_may_repeat()) return;
   step->next = s->spare;
   s->spare = step;
 }

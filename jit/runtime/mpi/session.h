@@ -2,8 +2,8 @@
 #ifndef JIT_RUNTIME_MPI_SESSION_H
 #define JIT_RUNTIME_MPI_SESSION_H
 
+#include "base/abi/checkpoints.h"
 #include "base/abi/mpi.h"
-#include "base/abi/runtime.h"
 
 #include <stdbool.h>
 
@@ -91,6 +91,9 @@ struct rt_mpi_session {
   const char *place, *failure;
   messages_status status;
 };
+
+// Logs what communication has shown, or in a repeated step of a checkpointed loop fills it in.
+#define MESSAGES_LOG(value) adjit_rt_step_result(0, (char *)&(value), sizeof(value))
 
 // session.c
 rt_mpi_session *messages_session(void);

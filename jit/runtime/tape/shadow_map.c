@@ -16,6 +16,7 @@ struct shadow_map {
   address_range primal;
   size_t width;
   char *shadow;
+  char *aside[2]; // null until it is swapped: its other contents, and then an empty place
 };
 
 static size_t shadow_bytes(const shadow_map *m) { return (m->primal.high - m->primal.low) * m->width; }
@@ -89,11 +90,16 @@ static bool leads_somewhere(uintptr_t address) {
          tape_is_mapped((address_range){address, address + 1});
 }
 
+static char *map_zeros(const shadow_map *m) {
+  char *zeros =
+      mmap(NULL, shadow_bytes(m), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return zeros == MAP_FAILED ? NULL : zeros;
+}
+
 static adjit_status add_shadow_map(shadow_map **list, shadow_map m) {
-  m.shadow = mmap(NULL, shadow_bytes(&m), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                  -1, 0);
-  shadow_map *kept = m.shadow == MAP_FAILED ? NULL : malloc(sizeof m);
-  if (!kept && m.shadow != MAP_FAILED) munmap(m.shadow, shadow_bytes(&m));
+  m.shadow = map_zeros(&m);
+  shadow_map *kept = m.shadow ? malloc(sizeof m) : NULL;
+  if (!kept && m.shadow) munmap(m.shadow, shadow_bytes(&m));
   if (!kept)
     return error_set(ADJIT_OUT_OF_MEMORY, "there is no room to shadow memory that a variable points to");
   while (*list) list = &(*list)->older; // the oldest map of an address must stay the one that is found
@@ -127,11 +133,30 @@ void shadow_map_clear(const shadow_map *m) {
   for (; m; m = m->older) madvise(m->shadow, shadow_bytes(m), MADV_DONTNEED);
 }
 
+// The old place stays mapped, so that no other thread can take it.
+static bool move_pages(const shadow_map *m, char *from, char *to) {
+  return mremap(from, shadow_bytes(m), shadow_bytes(m), MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
+                to) == to;
+}
+
+bool shadow_map_swap(shadow_map *m) {
+  for (; m; m = m->older) {
+    for (int i = 0; i < 2; i++)
+      if (!m->aside[i] && !(m->aside[i] = map_zeros(m))) return false;
+    char *other = m->aside[0], *empty = m->aside[1];
+    if (!move_pages(m, m->shadow, empty) || !move_pages(m, other, m->shadow)) return false;
+    m->aside[0] = empty, m->aside[1] = other;
+  }
+  return true;
+}
+
 void shadow_map_release(shadow_map **list) {
   while (*list) {
     shadow_map *m = *list;
     *list = m->older;
     munmap(m->shadow, shadow_bytes(m));
+    for (int i = 0; i < 2; i++)
+      if (m->aside[i]) munmap(m->aside[i], shadow_bytes(m));
     free(m);
   }
 }

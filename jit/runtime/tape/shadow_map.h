@@ -19,6 +19,8 @@ adjit_status tape_mapping_of(uintptr_t address, address_range *);
 adjit_status shadow_map_find(shadow_map **, const char *primal, size_t width, char **shadow);
 bool shadow_map_holds(const shadow_map *, const void *shadow);
 void shadow_map_clear(const shadow_map *);
+// Exchanges their contents with a second set, which starts as zeros. False if the kernel can't.
+bool shadow_map_swap(shadow_map *);
 void shadow_map_release(shadow_map **);
 
 #endif

@@ -56,8 +56,10 @@ struct adjit_tape {
   bool allocation_failed; // tape_allocate has failed, and the entry has yet to
   adjit_tape *parent, **branches;
   size_t branch_count;
-  adjit_tape *kept;        // for memory that rewinding leaves alone, or null
-  struct journal *journal; // see jit/runtime/checkpoints/; null until a snapshot is taken
+  adjit_tape *kept;               // for memory that rewinding leaves alone, or null
+  _Atomic(const char *) obstacle; // why the loop that is being taped must stay so, or null
+  int receives;                   // that it has yet to wait for
+  struct journal *journal;        // see jit/runtime/checkpoints/; null until a snapshot is taken
 
   // Of the entry that is running.
   atomic_bool busy;

@@ -40,6 +40,7 @@ static void clip(adjit_tape *tape) {
 
 void adjit_rt_limit(size_t bytes, const char *message) {
   current_tape()->limit = bytes;
+  current_tape()->receives = 0;
   current_tape()->limit_message = message;
   clip(current_tape());
 }
