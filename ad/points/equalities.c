@@ -1,4 +1,5 @@
-// Tests for equality in other spellings: of bits, with `memcmp`, or of whether a sum of squares is positive.
+// Tests for equality in other spellings: of bits, with `memcmp`, of whether a sum of squares is positive, or
+// by one inequality within another.
 #include "ad/points/nearby.h"
 
 #include "base/text.h"
@@ -55,4 +56,74 @@ bool pt_tests_magnitude(const ad_points *p, const ir_inst *test) {
   const int relation = pt_is_float_test(test) ? test->predicate & LLVMRealORD : 0;
   return (relation == LLVMRealOGT || relation == LLVMRealOLE) && pt_is_real(test->operands[1], 0) &&
          pt_varies(p, test->operands[0]) && is_magnitude(p, test->operands[0], NULL, DEPTH);
+}
+
+// The outcomes of comparing the operands of `test` for which `condition` is `holds`, as a predicate's bits.
+static int outcomes(const ir_inst *test, const ir_inst *condition, bool holds) {
+  if (ir_is_binary(condition, LLVMXor) && ir_is(condition->operands[1], true))
+    return outcomes(test, condition->operands[0], !holds);
+  if (!pt_is_float_test(condition) || condition == test) return LLVMRealPredicateTrue;
+  const int bits = holds ? condition->predicate : condition->predicate ^ LLVMRealPredicateTrue;
+  ir_inst *const *own = test->operands, *const *other = condition->operands;
+  if (own[0] == other[0] && own[1] == other[1]) return bits;
+  if (own[0] != other[1] || own[1] != other[0]) return LLVMRealPredicateTrue;
+  return !(bits & LLVMRealOGT) == !(bits & LLVMRealOLT) ? bits : bits ^ LLVMRealONE;
+}
+
+// `x < 0` is `x != 0` where `x > 0` is known to fail. That test is emitted before `place`. Null if there is
+// none.
+static ir_inst *as_equality(ad_points *p, ir_inst *test, int possible, ir_inst *place) {
+  const int side = possible & LLVMRealONE;
+  if (!(possible & LLVMRealOEQ) || !side || side == LLVMRealONE ||
+      !(test->predicate & side) == !(test->predicate & LLVMRealOEQ))
+    return NULL;
+  ir_before(p->ad, place);
+  ir_inst *copy = ir_clone(p->ad, test);
+  copy->predicate ^= LLVMRealONE ^ side;
+  ir_set_note(&p->uses, copy, POOL_NEW(p->ad->pool, ir_list));
+  return copy;
+}
+
+// `user` is `old_user`, or a copy that takes its place.
+static void decide_by(ad_points *p, ir_inst *test, ir_inst *user, unsigned operand, const ir_inst *old_user) {
+  ir_list *uses = ir_note(&p->uses, user->operands[operand]);
+  for (size_t i = uses->count; i-- > 0;)
+    if (uses->at[i] == old_user) uses->at[i] = uses->at[--uses->count];
+  user->operands[operand] = test;
+  VEC_PUSH(p->ad->pool, *(ir_list *)ir_note(&p->uses, test), user);
+}
+
+static void separate_within_branches(ad_points *p, ir_inst *user, unsigned operand) {
+  ir_inst *test = user->operands[operand];
+  int possible = LLVMRealPredicateTrue;
+  for (const ir_region *arm = user->parent; arm->owner; arm = arm->owner->parent)
+    if (arm->owner->op == IR_IF)
+      possible &= outcomes(test, arm->owner->operands[0], arm == arm->owner->regions[0]);
+  ir_inst *own = as_equality(p, test, possible, user);
+  if (own) decide_by(p, own, user, operand, user);
+}
+
+static void separate_within_choice(ad_points *p, ir_inst *outer, unsigned arm) {
+  ir_inst *inner = outer->operands[arm], *test = inner->operands[0];
+  ir_inst *own = as_equality(p, test, outcomes(test, outer->operands[0], arm == 1), outer);
+  if (!own) return;
+  outer->operands[arm] = pt_like(p->ad, ir_clone(p->ad, inner), inner);
+  decide_by(p, own, outer->operands[arm], 0, inner);
+}
+
+void pt_separate_equalities(ad_points *p, ir_function *function) {
+  map shared = {0};
+  IR_WALK (inst, &function->body) {
+    const ir_list *uses = ir_note(&p->uses, inst);
+    if (pt_is_inequality(inst) && uses && uses->count > 1) map_put(p->ad->pool, &shared, inst, inst);
+    p->ad->origin = inst->origin;
+    for (unsigned i = 0; shared.count && i < inst->count; i++) {
+      const ir_inst *operand = inst->operands[i];
+      if (map_get(&shared, operand))
+        separate_within_branches(p, inst, i);
+      else if (i && inst->op == IR_SELECT && operand->op == IR_SELECT &&
+               map_get(&shared, operand->operands[0]))
+        separate_within_choice(p, inst, i);
+    }
+  }
 }

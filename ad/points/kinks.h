@@ -16,6 +16,7 @@ typedef struct pt_group {
   pt_rank rank; // the leader's
   bool falls;   // the expression is negative on the leader's side
   bool has_more_than_fabs;
+  bool hides_sign;         // some member can't read the sign of the zero that the leader reads
   struct pt_group *joined; // the group that it has become part of, whose members may be in other functions
   bool is_flipped;         // as compared with that one
 } pt_group;

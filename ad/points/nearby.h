@@ -42,6 +42,7 @@ typedef struct {
 bool pt_is_math(const ir_inst *, const char *names); // separated by spaces
 bool pt_is_real(const ir_inst *, double value);      // that constant
 bool pt_is_float_test(const ir_inst *);
+bool pt_is_inequality(const ir_inst *); // of floats
 bool pt_all_vary(const ad_context *);
 bool pt_varies(const ad_points *, const ir_inst *);     // a float that depends on an active input
 bool pt_carries(const ad_points *, const ad_slot *);    // and that an active output depends on
@@ -66,6 +67,7 @@ void pt_remark(const ad_points *, const ir_inst *where, bool is_tie, const char 
 // survey.c: where values come from.
 
 void pt_survey(ad_points *);
+void pt_file_under(pool *, map *lists, const void *key, ir_inst *); // adds to the key's ir_list
 // A test for equality that fails at all the points around one where it holds.
 bool pt_is_shortcut(const ad_points *, const ir_inst *test);
 bool pt_is_stored_root(const ad_points *, const ir_inst *read); // all that is kept there is from `sqrt`
@@ -76,6 +78,9 @@ bool pt_is_steered(ad_points *, const ir_inst *);
 
 bool pt_compares_bits(const ad_points *, const ir_inst *test);   // of active floats, for equality
 bool pt_tests_magnitude(const ad_points *, const ir_inst *test); // as `x * x + y * y > 0` does
+// In `x > 0 ? a : x < 0 ? b : c` the second test picks out one point. If it also decides other things, and so
+// must keep its side, this use gets a test for equality of its own.
+void pt_separate_equalities(ad_points *, ir_function *);
 
 // agreement.c: whether the nearby way may be followed. These emit conditions.
 

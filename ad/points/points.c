@@ -38,6 +38,7 @@ void ad_follow_nearby(ad_context *ad) {
   pt_survey(&p);
   for (size_t i = ad->functions.count; i-- > 0;)
     if (is_differentiated(ad, ad->functions.at[i])) VEC_PUSH(ad->pool, p.functions, ad->functions.at[i]);
+  VEC_EACH (function, p.functions) pt_separate_equalities(&p, function);
   VEC_EACH (function, p.functions) mark_shortcuts(&p, function);
   pt_resolve_ties(&p);
   VEC_EACH (function, p.functions) pt_follow_choices(&p, function);

@@ -64,7 +64,7 @@ typedef struct {
   pool *pool;
   map *samples;
   map *stored;         // from an address to the sample of the last value that was stored there
-  map sets;            // from a variable to its one value, or to itself if it has several
+  map sets;            // from a variable to the ir_list of its values
   pt_descent *descent; // or null
   unsigned depth;
 } sampler;
@@ -102,6 +102,16 @@ static ad_sample of_load(const sampler *s, const ir_inst *load) {
   return stored ? *stored : opaque(s, load);
 }
 
+// Its values may be one expression, from each copy that the compiler has made of a loop.
+static ad_sample of_variable(const sampler *s, const ir_inst *variable) {
+  const ir_list *values = map_get(&s->sets, variable);
+  if (!values) return sample_of(s->samples, variable);
+  const ad_sample first = sample_of(s->samples, values->at[0]);
+  VEC_EACH (value, *values)
+    if (sample_of(s->samples, value).at[0] != first.at[0]) return sample_of(s->samples, variable);
+  return first;
+}
+
 // What a search for a maximum or a minimum starts from.
 static bool is_huge(const ir_inst *value) {
   return value->op == IR_CONSTANT && LLVMIsAConstantFP(value->origin) &&
@@ -122,10 +132,7 @@ static ad_sample evaluate(const sampler *s, const ir_inst *inst) {
     return ir_is_float(inst->type) == ir_is_float(operands[0]->type) ? sample_of(s->samples, operands[0])
                                                                      : opaque(s, inst);
   case IR_INDEX: return unknown(~(uint64_t)inst->parent->loops);
-  case IR_GET: {
-    const ir_inst *value = map_get(&s->sets, operands[0]);
-    return sample_of(s->samples, value ? value : operands[0]);
-  }
+  case IR_GET: return of_variable(s, operands[0]);
   case IR_LOAD: return of_load(s, inst);
   default: return ir_traits(inst) == IR_PURE ? opaque(s, inst) : unknown(inst->id);
   }
@@ -154,8 +161,7 @@ static void descend(const sampler *s, const ir_inst *call) {
 
 static void sample_function(sampler *s, const ir_function *function) {
   IR_WALK (inst, &function->body)
-    if (inst->op == IR_SET)
-      map_put(s->pool, &s->sets, inst->operands[0], inst->operands[!map_get(&s->sets, inst->operands[0])]);
+    if (inst->op == IR_SET) pt_file_under(s->pool, &s->sets, inst->operands[0], inst->operands[1]);
   IR_WALK (inst, &function->body) {
     if (s->descent && s->descent->budget) s->descent->budget--;
     if (ir_calls(inst, AD_CALLS_DEFINED)) descend(s, inst);

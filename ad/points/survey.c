@@ -12,7 +12,7 @@ static const void *place_of(const ad_points *p, const ir_inst *inst) {
   return ad_cell_of(p->ad, inst->operands[0], inst->type ? inst->type : inst->operands[1]->type);
 }
 
-static void file_under(pool *pool, map *lists, const void *key, ir_inst *inst) {
+void pt_file_under(pool *pool, map *lists, const void *key, ir_inst *inst) {
   ir_list *list = map_get(lists, key);
   if (!list) map_put(pool, lists, key, list = POOL_NEW(pool, ir_list));
   VEC_PUSH(pool, *list, inst);
@@ -29,8 +29,8 @@ void pt_survey(ad_points *p) {
   pool *pool = p->ad->pool;
   AD_WALK_RETURNING (inst, p->ad) {
     if (inst->op == IR_IF) note_decision(p, inst, inst->operands[0], MAX_DEPTH);
-    if (inst->op == IR_GET) file_under(pool, &p->reads, inst->operands[0], inst);
-    if (!inst->type && place_of(p, inst)) file_under(pool, &p->writes, place_of(p, inst), inst);
+    if (inst->op == IR_GET) pt_file_under(pool, &p->reads, inst->operands[0], inst);
+    if (!inst->type && place_of(p, inst)) pt_file_under(pool, &p->writes, place_of(p, inst), inst);
     if (pt_is_float_test(inst)) ir_set_note(&p->uses, inst, POOL_NEW(pool, ir_list));
     for (unsigned i = 0; i < inst->count; i++) {
       ir_list *uses = ir_note(&p->uses, inst->operands[i]);

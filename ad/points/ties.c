@@ -38,11 +38,6 @@ typedef struct {
   pt_groups *groups;
 } resolver;
 
-static bool is_inequality(const ir_inst *inst) {
-  const int relation = inst->predicate & (LLVMRealOGT | LLVMRealOLT);
-  return pt_is_float_test(inst) && (relation == LLVMRealOGT || relation == LLVMRealOLT);
-}
-
 static bool is_maximum(const ir_inst *math) { return strstr(math->math->name, "max") != NULL; }
 
 static bool leans_up(const ir_inst *inst) {
@@ -72,7 +67,7 @@ static kink *kink_of(const ad_points *p, ir_inst *inst) {
     pair[1] = ir_zero(p->ad, signed_value->type);
   else if (pt_is_math(inst, "fabs copysign"))
     pair[0] = inst->operands[inst->count - 1], pair[1] = ir_zero(p->ad, inst->type);
-  else if (is_inequality(inst) || pt_is_math(inst, "fdim"))
+  else if (pt_is_inequality(inst) || pt_is_math(inst, "fdim"))
     pair[0] = inst->operands[0], pair[1] = inst->operands[1];
   else if (inst->op != IR_MATH || !pt_is_extremum(inst, pair))
     return NULL;
@@ -213,15 +208,24 @@ static bool is_visible(const ir_inst *value, const ir_inst *from) {
   return value->position < from->position && ir_encloses(value->parent, from->parent);
 }
 
-// Whether `a` is the larger on the group's side. A copysign leads to the side that its zero's sign gives.
+static bool sees_sign(const kink *k, const kink *leader) {
+  return leader && leader->takes_sign && is_visible(leader->a, k->inst) &&
+         leader->a->parent->loops == k->inst->parent->loops;
+}
+
+// A copysign leads to the side that its zero's sign gives, if all can see that. Otherwise it too takes the
+// zero for positive.
+static bool follows_sign(const kink *k) {
+  const pt_group *g = group_of(k);
+  return sees_sign(k, g->leader) && (g->rank == PT_FIXED || !g->hides_sign);
+}
+
+// Whether `a` is the larger on the group's side.
 static ir_inst *goes_up(ad_context *ad, const kink *k) {
   const pt_side whole = pt_whole_group(k->chosen->group);
-  const kink *leader = whole.group->leader;
   const bool rises = whole.group->falls == whole.is_flipped;
   ir_inst *up = ir_bool(ad, rises != k->chosen->negated);
-  if (leader && leader->takes_sign && is_visible(leader->a, k->inst) &&
-      leader->a->parent->loops == k->inst->parent->loops)
-    up = ir_binary(ad, LLVMXor, up, sign_bit(ad, leader->a));
+  if (follows_sign(k)) up = ir_binary(ad, LLVMXor, up, sign_bit(ad, whole.group->leader->a));
   for (unsigned i = 0; i < k->chosen->count; i++)
     up = ir_binary(ad, LLVMXor, up, sign_bit(ad, k->chosen->cofactors[i]));
   return up;
@@ -289,7 +293,7 @@ static void resolve_copysign(ad_points *p, const kink *k, ir_inst *up) {
   ir_inst *positive = compare(ad, LLVMRealOGT, k->a, zero, up);
   if (!pt_varies(p, size)) {
     ir_inst *sign = ir_select(ad, positive, pt_real(ad, inst->type, 1), pt_real(ad, inst->type, -1));
-    if (k != group_of(k)->leader)
+    if (k != group_of(k)->leader || !follows_sign(k))
       pt_set_nearby(p, inst,
                     (ad_nearby){ad_emit_math(ad, "copysign", inst->type, IR_OPERANDS(size, sign)), inst,
                                 .is_tie = true});
@@ -361,5 +365,6 @@ void pt_resolve_ties(ad_points *p) {
   const pt_meetings meetings = pt_find_meetings(p->ad, &r.by_function);
   VEC_EACH (k, r.kinks) join_group(p, k);
   pt_join_groups(meetings);
+  VEC_EACH (k, r.kinks) group_of(k)->hides_sign |= !sees_sign(k, group_of(k)->leader);
   VEC_EACH (k, r.kinks) resolve(p, k);
 }

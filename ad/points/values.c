@@ -29,6 +29,11 @@ static bool next_order_activates_more(const ad_context *ad) {
   return false;
 }
 
+bool pt_is_inequality(const ir_inst *inst) {
+  const int relation = inst->predicate & (LLVMRealOGT | LLVMRealOLT);
+  return pt_is_float_test(inst) && (relation == LLVMRealOGT || relation == LLVMRealOLT);
+}
+
 bool pt_all_vary(const ad_context *ad) {
   const ad_request *request = ad->request;
   return ad->has_later_order && (request->marker || request->order != 2 || request->active_global_count ||
