@@ -137,64 +137,72 @@ static array *array_at(ad_context *ad, map *arrays, const ir_inst *pointer) {
   return a;
 }
 
-static void note_writes(ad_context *ad, map *arrays, ir_inst *inst) {
-  const ad_slot *stored = inst->op == IR_STORE ? ad_known_slot(ad, inst->operands[1]) : NULL;
-  if (stored && computes_norm(inst->operands[1]))
-    array_at(ad, arrays, inst->operands[0])->holds_norms = true;
-  else if (inst->op == IR_COPY || (inst->op == IR_STORE && inst->operands[1]->op != IR_CONSTANT &&
-                                   (!stored || stored->active || stored->kinds & AD_FLOATS)))
-    array_at(ad, arrays, inst->operands[0])->holds_more = true;
-  if (inst->op != IR_OPAQUE || inst->kind == AD_CALLS_DEFINED ||
-      (inst->kind == AD_CALLS_EXTERNAL && inst->external->kind != AD_RULED))
-    return;
-  for (unsigned i = 0; i < inst->count; i++)
-    if (ir_is_pointer(inst->operands[i]->type)) array_at(ad, arrays, inst->operands[i])->holds_more = true;
+// A norm, or a constant multiple of one. So it is zero only at the origin, or all around. `mixed` has the
+// variables that may hold anything else.
+static bool is_plain_norm(const ad_points *p, const map *mixed, const ir_inst *value) {
+  if (value->op == IR_GET) return !map_get(mixed, value->operands[0]) && pt_varies(p, value);
+  if (!pt_is_math(value, "mul div")) return computes_norm(value);
+  const bool is_second = pt_is_math(value, "mul") && !pt_varies(p, value->operands[0]);
+  return !pt_varies(p, value->operands[!is_second]) && is_plain_norm(p, mixed, value->operands[is_second]);
 }
 
-static void store_square(builder b, ir_inst *store) {
-  ir_inst *norm = b.model = store->operands[1];
-  b.arrays = b.twins = &(map){0};
-  ir_before(b.ad, store);
-  store->operands[1] = pt_with_slope_of(b.ad, norm, if_zero(&b, norm, square_of(&b, norm), norm));
+static void note_writes(const builder *b, const map *mixed, ir_inst *inst) {
+  ad_context *ad = b->ad;
+  ir_inst *stored = inst->op == IR_STORE ? inst->operands[1] : NULL;
+  const ad_slot *slot = stored ? ad_known_slot(ad, stored) : NULL;
+  if (slot && is_plain_norm(&(ad_points){ad, .all_vary = pt_all_vary(ad)}, mixed, stored))
+    array_at(ad, b->arrays, inst->operands[0])->holds_norms = true;
+  else if (inst->op == IR_COPY ||
+           (stored && stored->op != IR_CONSTANT && (!slot || slot->active || slot->kinds & AD_FLOATS)))
+    array_at(ad, b->arrays, inst->operands[0])->holds_more = true;
+  for (unsigned i = 0;
+       ir_calls(inst, AD_CALLS_EXTERNAL) && inst->external->kind == AD_RULED && i < inst->count; i++)
+    if (ir_is_pointer(inst->operands[i]->type)) array_at(ad, b->arrays, inst->operands[i])->holds_more = true;
 }
 
-static void set_twin(builder b, ir_inst *set, ir_inst *variable) {
-  ir_inst *value = set->operands[1];
-  ir_before(b.ad, set);
-  b.model = pt_like(b.ad, ad_emit_math(b.ad, "mul", value->type, IR_OPERANDS(value, value)), variable);
-  ir_inst *square = product_of(&b, value, value);
-  ir_set(b.ad, variable, square ? square : b.model);
+// Emits it before a SET or a STORE, for what that writes.
+static ir_inst *square_for(builder *b, ir_inst *write) {
+  ir_inst *value = write->operands[1];
+  b->ad->origin = write->origin;
+  ir_before(b->ad, write);
+  b->model = pt_like(b->ad, ad_emit_math(b->ad, "mul", value->type, IR_OPERANDS(value, value)),
+                     write->operands[write->op == IR_STORE]);
+  ir_inst *square = product_of(b, value, value);
+  return square ? square : b->model;
 }
 
-// Filling a twin may ask for another, or for an array's squares.
-static void fill_twins(builder b) {
-  map filled = {0};
-  for (size_t before = SIZE_MAX; before != filled.count;) {
-    before = filled.count;
-    AD_WALK_RETURNING (set, b.ad) {
-      const twin *t = set->op == IR_SET ? map_get(b.twins, set->operands[0]) : NULL;
-      if (!t || !t->square || map_get(&filled, set)) continue;
-      map_put(b.ad->pool, &filled, set, set);
-      b.ad->origin = set->origin;
-      set_twin(b, set, t->square);
-    }
-  }
+static void write_square(builder b, ir_inst *write, map *done) {
+  const twin *t = write->op == IR_SET ? map_get(b.twins, write->operands[0]) : NULL;
+  const array *a = write->op == IR_STORE ? map_get(b.arrays, ad_node_of(b.ad, write->operands[0])) : NULL;
+  const bool is_wanted = t ? t->square != NULL
+                           : a && a->is_squared && ir_is_float(write->operands[1]->type) &&
+                                 write->operands[1]->op != IR_CONSTANT;
+  if (!is_wanted || map_get(done, write)) return;
+  map_put(b.ad->pool, done, write, write);
+  ir_inst *value = write->operands[1], *square = square_for(&b, write);
+  if (t)
+    ir_set(b.ad, t->square, square);
+  else
+    write->operands[1] = pt_with_slope_of(b.ad, value, if_zero(&b, value, square, value));
 }
 
 void ad_square_norms(ad_context *ad) {
   if (!ad->has_later_order || ad->level) return;
   builder b = {ad, NULL, &(map){0}, &(map){0}};
-  AD_WALK_RETURNING (inst, ad) note_writes(ad, b.arrays, inst);
+  map mixed = {0}, done = {0};
+  AD_WALK_RETURNING (set, ad)
+    if (set->op == IR_SET && set->operands[1]->op != IR_CONSTANT && !computes_norm(set->operands[1]))
+      map_put(ad->pool, &mixed, set->operands[0], set);
+  AD_WALK_RETURNING (inst, ad) note_writes(&b, &mixed, inst);
   AD_WALK_RETURNING (inst, ad) {
     b.model = inst;
-    if (inst->op == IR_SET && !map_get(b.twins, inst->operands[0]) && is_norm(&b, inst->operands[1]))
+    if (inst->op == IR_SET && !map_get(b.twins, inst->operands[0]) &&
+        norm_in(&b, inst->operands[1], NULL, MAX_DEPTH))
       map_put(ad->pool, b.twins, inst->operands[0], POOL_NEW(ad->pool, twin));
     square_norm(&b);
   }
-  fill_twins(b);
-  AD_WALK_RETURNING (inst, ad) {
-    const array *a = inst->op == IR_STORE ? map_get(b.arrays, ad_node_of(ad, inst->operands[0])) : NULL;
-    ad->origin = inst->origin;
-    if (a && a->is_squared && computes_norm(inst->operands[1])) store_square(b, inst);
+  for (size_t before = SIZE_MAX; before != done.count;) { // one square may ask for another
+    before = done.count;
+    AD_WALK_RETURNING (inst, ad) write_square(b, inst, &done);
   }
 }

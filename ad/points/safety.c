@@ -44,13 +44,40 @@ static bool is_clamp(const ir_inst *value) {
          !pt_is_float_test(value->operands[0]);
 }
 
+static bool is_one_less(const ir_inst *value) {
+  return (ir_is_binary(value, LLVMAdd) && ir_is(value->operands[1], -1)) ||
+         (ir_is_binary(value, LLVMSub) && ir_is(value->operands[1], 1));
+}
+
+// Whether a test, with this outcome, puts the index below a constant or keeps it from `n - 1`.
+static bool excludes_last(const ir_inst *test, bool holds, const ir_inst *index) {
+  if (test->op != IR_COMPARE || pt_is_float_test(test)) return false;
+  const bool is_first = test->operands[0] == index,
+             is_less = test->predicate == LLVMIntSLT || test->predicate == LLVMIntULT;
+  const ir_inst *bound = test->operands[is_first];
+  if (test->operands[!is_first] != index) return false;
+  if (test->predicate == LLVMIntEQ || test->predicate == LLVMIntNE)
+    return holds == (test->predicate == LLVMIntNE) && is_one_less(bound);
+  return is_first && is_less && holds && (is_one_less(bound) || bound->op == IR_CONSTANT);
+}
+
+// The program has dealt with the last knot before the branch, so there is an element after this one.
+static bool has_successor(const ad_trial *t, const ir_inst *index) {
+  for (const ir_region *region = t->branch->parent; region->owner; region = region->owner->parent)
+    if (region->owner->op == IR_IF &&
+        excludes_last(region->owner->operands[0], region == region->owner->regions[0], index))
+      return true;
+  return false;
+}
+
 // An index that the program has found or clamped before the branch, and that the trial uses as it is. A
 // member of the element there is fine too.
 static bool is_programs_own(ad_trial *t, const ir_inst *value, int depth) {
   int64_t step = 0;
   if (!pt_is_steered(t->p, value) || is_clamp(value)) return true;
   if (!depth || (value->op == IR_CAST && ir_is_float(value->operands[0]->type))) return false;
-  if (value->op != IR_OFFSET && value->op != IR_BINARY && value->op != IR_CAST)
+  if (value->op != IR_OFFSET && value->op != IR_BINARY && value->op != IR_CAST &&
+      (value->op != IR_SELECT || !map_get(&t->copies, value)))
     return !map_get(&t->copies, value);
   const ir_inst *from = value->operands[0];
   const bool moves = value->op == IR_OFFSET || ir_is_binary(value, LLVMAdd) || ir_is_binary(value, LLVMSub) ||
@@ -59,7 +86,10 @@ static bool is_programs_own(ad_trial *t, const ir_inst *value, int depth) {
     const bool is_member =
         value->op == IR_OFFSET && from->op == IR_OFFSET && step > 0 && step * value->scale < from->scale;
     while (from->op == IR_CAST || from->op == IR_OFFSET) from = from->operands[from->count - 1];
-    if (!is_member && !is_clamp(from)) return false;
+    const bool is_next = value->op == IR_OFFSET ? value->operands[0]->op == IR_OFFSET &&
+                                                      step * value->scale == value->operands[0]->scale
+                                                : step == 1;
+    if (!is_member && !is_clamp(from) && !(is_next && has_successor(t, from))) return false;
   }
   for (unsigned i = 0; i < value->count; i++)
     if (!is_programs_own(t, value->operands[i], depth - 1)) return false;

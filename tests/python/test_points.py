@@ -79,3 +79,15 @@ def test_an_early_return_ahead_of_array_code_keeps_its_derivative():
 
     x = np.array([0.3, 0.4])
     assert adjit.grad(energy)(0.0, x) == pytest.approx(np.sum(np.sin(x) ** 2))
+
+
+def test_an_interpolation_has_its_slope_at_a_knot():
+    knots = np.arange(9.0)
+    gradient = adjit.grad(njit(lambda x, knots, values: np.interp(x, knots, values).sum()))
+    for count in 3, 12:  # with more points than knots, Numba finds all the slopes first
+        np.testing.assert_allclose(gradient(np.arange(count) / 2, knots, 2 * knots + 1), 2)
+
+
+def test_the_square_of_a_librarys_norm_is_curved_at_the_origin():
+    kernel = njit(lambda x: np.exp(-(np.linalg.norm(x) ** 2)))
+    np.testing.assert_allclose(adjit.hessian(kernel)(np.zeros(2)), -2 * np.eye(2))
