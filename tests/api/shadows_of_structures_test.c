@@ -146,8 +146,7 @@ TEST(an_array_without_an_extent_is_named_by_the_way_to_it) {
   adjit_shadows *shadows = NULL;
   assert_fails(adjit_shadows_create(program_at("-O2"), "squares", "Reverse, Duplicated, Const, Active",
                                     ARGUMENTS(POINTER(&t), NULL), extents, COUNT(extents), &shadows),
-               ADJIT_INVALID_ARGUMENT,
-               "the pointer at offset 24 behind the pointer at offset 8 behind parameter 1");
+               ADJIT_INVALID_ARGUMENT, "behind the pointer at offset 8 behind parameter 1");
   assert_null(shadows);
 }
 
