@@ -87,12 +87,29 @@ static void mark_step(survey *s, ir_inst *inst) {
   ad_add_used_memory(s->c->ad, &s->c->used, inst);
 }
 
+// A step that isn't taped gives back what it took from the tape, such as the entries of a trial's journal.
+static bool hands_on_tape(const ad_context *ad, const ad_time_loop *l) {
+  map holders = {0};
+  IR_WALK (inst, l->loop->regions[0])
+    if (inst->op == IR_SET && inst->operands[1]->op == IR_ARENA)
+      map_put(ad->pool, &holders, inst->operands[0], inst);
+  if (!holders.count) return false;
+  IR_WALK (inst, &l->function->body)
+    if (inst->op == IR_GET && map_get(&holders, inst->operands[0]) &&
+        !ir_encloses(l->loop->regions[0], inst->parent))
+      return true;
+  return false;
+}
+
 // The step becomes a function, whose stack ends with it, and whose tangents cross as numbers.
-static const char *obstacle_in_loop(const ad_context *ad, const ir_inst *loop) {
+static const char *obstacle_in_loop(const ad_context *ad, const ad_time_loop *l) {
+  const ir_inst *loop = l->loop;
   bool grows_stack = false, restores_stack = false;
   if (!ad_is_reverse(ad))
     return "only the reverse modes do that; use one of them or Forward, or raise the limit";
   if (ad_is_callback(ad)) return "it is in a callback that is differentiated at run time; call that directly";
+  if (hands_on_tape(ad, l))
+    return "a shortcut skips it, and so it runs only for its derivative; take the test out";
   IR_WALK (inst, loop->regions[0]) {
     grows_stack |= inst->op == IR_STACK && !(inst->flags & (IR_REUSABLE_SLOT | IR_NO_RETURN));
     restores_stack |= ad_calls_prefixed(inst, "llvm.stackrestore");
@@ -118,7 +135,7 @@ static const char *excuse_for(ad_context *ad, const ir_inst *culprit, const char
 
 static void choose(chooser *k, const ad_time_loop *l) {
   ad_context *ad = k->c->ad;
-  survey s = {k->c, .obstacle = obstacle_in_loop(ad, l->loop), .loop = l->loop, .culprit = l->loop};
+  survey s = {k->c, .obstacle = obstacle_in_loop(ad, l), .loop = l->loop, .culprit = l->loop};
   survey_step(&s, l->loop, find_memory);
   if (map_get(&s.callees, l->function)) return; // its steps are a recursion's branches
   if (!s.obstacle) s.culprit = l->loop, s.obstacle = ad_obstacle_in_memory(ad, &s.used);

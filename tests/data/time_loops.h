@@ -37,6 +37,16 @@ LOOP(one_number) {
   return u;
 }
 
+LOOP(with_skipped_loops) {
+  double u[MOST];
+  const double weight = x[0] - ldexp(floor(ldexp(x[0], 70)), -70); // zero, and active
+  memcpy(u, x, n * sizeof *x);
+  if (weight != 0)
+    for (long t = 0; t < m; t++)
+      for (long i = 0; i < n; i++) u[i] = u[n - 1 - i] + (1e-3 * sin(weight) * x[i]);
+  return energy(n, u);
+}
+
 LOOP(in_place) {
   for (long t = 0; t < m; t++) step(n, x, 1);
   const double result = energy(n, x);
