@@ -99,6 +99,7 @@ static const pass passes[] = {
   {"conclude-memory", .run = ad_conclude_memory,
    .does = "gives memory its shadows, and refuses what would lose a derivative"},
   {"explain-activity", .run = ad_explain_activity, .does = "remarks on what is active"},
+  {"guard-brackets", .run = solver_guard_arrays, .does = "makes the entry fail where array code has closed a bracket"},
   {"follow-nearby", .run = ad_follow_nearby,
    .does = "at ties and shortcuts, gives the results the derivatives of the points nearby"},
   {"square-norms", .run = ad_square_norms, .does = "gives the square of a norm its higher derivatives at the origin"},

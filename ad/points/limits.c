@@ -126,7 +126,7 @@ static term expand_operation(expansion *e, ir_inst *value, int depth) {
   if (!is_regular) return value->op == IR_MATH ? expand_math(e, value, t, depth) : (term){0};
   ir_inst *copy = e->emits ? pt_copy(e->ad, value) : e->model;
   for (unsigned i = 0; e->emits && i < value->count; i++) copy->operands[i] = t[i].factor;
-  return (term){copy, t[value->count - 1].order, has_scale};
+  return (term){copy, t[value->op == IR_SELECT].order, has_scale};
 }
 
 // What has no known order, such as exp(-r), is taken as it is. It is then finite, or the formula isn't used.

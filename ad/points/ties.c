@@ -187,8 +187,9 @@ static pt_rank rank_of(const ad_points *p, const kink *k) {
 }
 
 static void join_group(const ad_points *p, kink *k) {
-  for (const factor *f = k->factors.at; f < k->factors.at + k->factors.count; f++)
-    if (!k->chosen || f->group->candidates > k->chosen->group->candidates) k->chosen = f;
+  k->chosen = k->factors.at; // the whole expression
+  for (size_t i = 1; i < k->factors.count; i++)
+    if (k->factors.at[i].group->candidates > k->chosen->group->candidates) k->chosen = &k->factors.at[i];
   pt_group *g = k->chosen->group;
   g->members++;
   g->has_more_than_fabs |= !pt_is_math(k->inst, "fabs");

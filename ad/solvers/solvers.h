@@ -50,6 +50,9 @@ void solver_instantiate(marking *, ad_request *, const solver_site *, solver_pla
 // any.
 bool solver_correct_brackets(ad_context *);
 
+// arrays.c: a pass after the memory analysis.
+void solver_guard_arrays(ad_context *);
+
 // controllers.c: two passes, before and after `ad_prepare`.
 void solver_stop_controllers(ad_context *);
 void solver_stop_inlined_controllers(ad_context *);

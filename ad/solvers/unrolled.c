@@ -26,11 +26,12 @@ static value_list find_probes(bracket *b, const chain_list *all, const chain *c)
   return probes;
 }
 
-static void find_start(bracket *b, value_list probes) {
+static void find_start(bracket *b, LLVMValueRef last, value_list probes) {
+  b->header = bracket_block_of(b, last);
   VEC_EACH (probe, probes) {
     cfg_block *block = bracket_block_of(b, probe);
     if (LLVMIsAPHINode(probe)) block = block->dominator;
-    b->header = b->header ? bracket_common_dominator(b->header, block) : block;
+    b->header = bracket_common_dominator(b->header, block);
   }
   b->start = LLVMGetFirstInstruction(b->header->llvm);
   while (!map_get(&b->probes, b->start) && !LLVMIsATerminatorInst(b->start))
@@ -108,7 +109,7 @@ bool bracket_correct_unrolled(marking *m, const cfg_graph *cfg) {
   VEC_EACH (c, all.chains) {
     if (is_one_iteration(m, cfg, c->last->value)) continue;
     bracket b = {.m = m, .cfg = cfg};
-    find_start(&b, find_probes(&b, &all, c));
+    find_start(&b, c->last->value, find_probes(&b, &all, c));
     find_body(&b, &all);
     find_conditions(&b, c->last_but_one->value);
     changed |= bracket_correct(&b);

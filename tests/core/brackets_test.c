@@ -280,6 +280,29 @@ TEST(a_closed_bracket_without_an_equation_fails_with_the_remedy) {
   }
 }
 
+// A loop for each statement, as array code has.
+static const char arrays[] = SOURCE(
+    int n = 2; static double sweep(double p, int mixes) {
+      double low[4], high[4], middle[4];
+      for (int i = 0; i < n; i++) low[i] = mixes ? p : 0, high[i] = mixes ? p + 1e-6 : 8;
+      for (int step = 0; step < 20 * n; step++) {
+        for (int i = 0; i < n; i++) middle[i] = (low[i] + high[i]) / 2;
+        for (int i = 0; i < n; i++) low[i] = exp(middle[i]) < p + 99 * mixes ? middle[i] : low[i];
+        for (int i = 0; i < n; i++)
+          if (mixes ? middle[i] > 0 : exp(middle[i]) >= p) high[i] = middle[i];
+      }
+      return low[0];
+    } double bisected(double p) { return sweep(p, 0); } double mixed(double p) { return sweep(p, 1); });
+
+TEST(so_do_arrays_of_brackets_but_not_arrays_that_are_mixed) {
+  adjit_program *program = program_with(arrays, "-O0");
+  double dp = 1, dy = 0;
+  WHOLE(quick(program, "bisected", "Forward, Dual, Dual"), double, double, double *, double *)(point, &dp,
+                                                                                               &dy);
+  assert_fails(adjit_take_status(), ADJIT_NOT_DIFFERENTIABLE, "bisect one element at a time");
+  assert_close(slope_at(quick(program, "mixed", reverse), point), 1);
+}
+
 TEST(a_search_that_needs_no_derivative_stays_a_constant) {
   adjit_program *program = program_of(others);
   assert_close(slope_at(quick(program, "of_a_constant", reverse), point), 1);

@@ -8,11 +8,12 @@
 void f(const double *x, double *y) {
   double pair[2] = {NAN}, key = NAN, of_pair = 0, of_key = 0;
   for (int i = 0; i < 2; i++) {
-    if (memcmp(pair, x + 2 * i, sizeof pair)) {
-      memcpy(pair, x + 2 * i, sizeof pair);
+    const void *given = x + 2 * i;
+    if (memcmp((const void *)pair, given, sizeof pair) != 0) {
+      memcpy(pair, given, sizeof pair);
       of_pair = sin(pair[0]) * pair[1];
     }
-    if (memcmp(&key, x + 2 * i, sizeof key)) of_key = exp(key = x[2 * i]);
+    if (memcmp((const void *)&key, given, sizeof key) != 0) of_key = exp(key = x[2 * i]);
     y[i] = of_pair;
     y[2 + i] = of_key;
   }
