@@ -41,7 +41,7 @@ static inline bool ad_follows_a_snapshot(const ad_checkpoints *c, const ir_inst 
 }
 
 // obstacles.c. An obstacle is a cause and a remedy, or null if there is none.
-void ad_add_used_memory(ad_context *, ad_used_memory *, ir_inst *in_step);
+void ad_add_used_memory(ad_context *, ad_used_memory *, ir_inst *); // of a step
 bool ad_may_be_used(const ad_context *, const ad_used_memory *, const ir_inst *, unsigned operand);
 bool ad_has_mixed_memory(const ad_context *, unsigned flag); // in a node that has it
 const char *ad_obstacle_in_memory(ad_context *, const ad_used_memory *);

@@ -78,8 +78,8 @@ static bool add_to_nest(reporter *r, ir_inst *store) {
        nest = ir_enclosing_loop(nest))
     best = a;
   if (!best.inst) return false;
-  for (size_t i = r->nests.count; i-- > 0 && r->nests.at[i].inst->parent == store->parent;) {
-    ad_access *other = &r->nests.at[i];
+  for (size_t i = r->nests.count; i > 0 && r->nests.at[i - 1].inst->parent == store->parent; i--) {
+    ad_access *other = &r->nests.at[i - 1];
     const int64_t distance = best.address.constant - other->address.constant;
     if (other->nest != best.nest || other->inst->space.shadow != store->space.shadow ||
         !ad_differ_by_constant(&other->address, &best.address) || distance > other->size ||

@@ -94,7 +94,8 @@ static gradient gradient_and_output(const adjit_derivative *d, char **output) {
   enum { MOST_BYTES = 4096 };
   FILE *file = tmpfile();
   const int saved = dup(STDOUT_FILENO);
-  assert_true(file && saved >= 0 && fflush(stdout) == 0 && dup2(fileno(file), STDOUT_FILENO) >= 0);
+  if (!file || saved < 0) abort();
+  assert_true(fflush(stdout) == 0 && dup2(fileno(file), STDOUT_FILENO) >= 0);
   signals = 0;
   const gradient g = gradient_of(d, N, STEPS, N);
   assert_true(fflush(stdout) == 0 && dup2(saved, STDOUT_FILENO) >= 0 && close(saved) == 0);

@@ -66,7 +66,7 @@ static const ad_external *match(ad_context *ad, const ir_inst *call, LLVMValueRe
   return NULL;
 }
 
-static ir_inst *bytes_written(ad_context *, ir_inst *call, unsigned operand);
+static ir_inst *bytes_written(ad_context *, ir_inst *inst, unsigned operand);
 
 const ad_extension ad_mpi_extension = {
     .match = match, .constrain = mpi_constrain, .linearise = mpi_linearise, .bytes_written = bytes_written};
@@ -109,17 +109,19 @@ mpi_call mpi_read_call(ad_context *ad, ir_inst *inst) {
 
 // Null if no call shows it.
 static LLVMTypeRef handle_type(ad_context *ad) {
-  AD_WALK (inst, ad)
-    if (mpi_read_call(ad, inst).communicator) return mpi_read_call(ad, inst).communicator->type;
+  AD_WALK (inst, ad) {
+    const ir_inst *communicator = mpi_read_call(ad, inst).communicator;
+    if (communicator) return communicator->type;
+  }
   return NULL;
 }
 
-static ir_inst *stop_checkpoints(ad_context *ad, const mpi_call *call) {
+static ir_inst *stop_checkpoints(ad_context *ad, const ir_inst *wait) {
   const char *message =
-      ad_message(ad, call->inst->origin,
+      ad_message(ad, wait->origin,
                  "the tape would pass its limit, and a loop can't be checkpointed: '%s' waits for "
                  "the caller's messages; wait for them outside the function",
-                 call->name);
+                 value_name(ad_callee_of(wait)));
   ir_runtime(
       ad, "adjit_rt_step_obstacle", NULL,
       IR_OPERANDS(ir_constant(ad, value_add_text(ad->module, message, "")), ir_integer(ad, ad->i32, true)));
@@ -134,7 +136,7 @@ static ir_inst *bytes_written(ad_context *ad, ir_inst *inst, unsigned operand) {
   const routine *r = (const routine *)inst->external;
   const mpi_call call = mpi_read_call(ad, inst);
   LLVMTypeRef handle = call.communicator ? call.communicator->type : handle_type(ad);
-  if (!handle) return stop_checkpoints(ad, &call);
+  if (!handle) return stop_checkpoints(ad, inst);
   const rt_mpi_output output = operand + 1 == r->requests ? RT_MPI_REQUESTS
                                : operand + 1 == r->status ? RT_MPI_STATUSES
                                : r->requests              ? RT_MPI_AWAITED

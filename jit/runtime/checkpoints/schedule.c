@@ -8,7 +8,7 @@
 #include <string.h>
 
 // Short steps are run in strips of about this much tape. Snapshots come as often as keeps the tape cached.
-enum { STRIP_BYTES = 16 << 10, CACHED_BYTES = 256 << 10, LEAST_PAGE = 256, LARGEST_PAGE = 64 << 10 };
+enum { STRIP_BYTES = 128 << 10, CACHED_BYTES = 256 << 10, LEAST_PAGE = 256, LARGEST_PAGE = 64 << 10 };
 
 typedef struct taped_strip {
   struct taped_strip *older;
