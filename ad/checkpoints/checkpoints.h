@@ -20,7 +20,9 @@ typedef struct {
   map spaces; // by their owners
   map nodes, loaded;
   VEC(const ad_node *) list;
-  bool is_unknown; // it may be any
+  map handled;        // the nodes that are used other than by aligned loads
+  bool writes_shared; // so the caller's memory may change
+  bool is_unknown;    // it may be any
 } ad_used_memory;
 
 typedef struct {
@@ -44,6 +46,7 @@ static inline bool ad_follows_a_snapshot(const ad_checkpoints *c, const ir_inst 
 void ad_add_used_memory(ad_context *, ad_used_memory *, ir_inst *); // of a step
 bool ad_may_be_used(const ad_context *, const ad_used_memory *, const ir_inst *, unsigned operand);
 bool ad_has_mixed_memory(const ad_context *, unsigned flag); // in a node that has it
+bool ad_is_at_callers_mercy(const ad_context *, const ad_node *);
 const char *ad_obstacle_in_memory(ad_context *, const ad_used_memory *);
 const char *ad_obstacle_in_step(ad_context *, const ad_used_memory *, ir_inst *);
 const char *ad_obstacle_after_step(ad_context *, const ad_used_memory *, ir_inst *);

@@ -30,6 +30,9 @@ static void add_operand(ad_context *ad, ad_used_memory *used, const ir_inst *ins
   if (!node) return;
   if (!map_get(&used->nodes, node)) VEC_PUSH(ad->pool, used->list, node);
   map_put(ad->pool, &used->nodes, node, node);
+  if (inst->op != IR_LOAD || inst->alignment < ir_store_size(ad, inst->type))
+    map_put(ad->pool, &used->handled, node, node);
+  used->writes_shared |= node->flags & AD_SHARED && inst->op != IR_LOAD && (inst->op != IR_COPY || !i);
   if (reads) map_put(ad->pool, &used->loaded, node, node);
 }
 
@@ -49,7 +52,7 @@ void ad_add_used_memory(ad_context *ad, ad_used_memory *used, ir_inst *inst) {
 }
 
 // The caller of a record may change or free these before the replay. Variables are saved whole instead.
-static bool is_at_callers_mercy(const ad_context *ad, const ad_node *node) {
+bool ad_is_at_callers_mercy(const ad_context *ad, const ad_node *node) {
   const bool is_librarys =
       node->flags & AD_UNSTABLE && !node->name && !(node->flags & (AD_DUAL | AD_BEHIND_GLOBAL));
   if (!ad_is_split(ad) || !(node->flags & AD_ESCAPES) || is_librarys) return false;
@@ -61,7 +64,8 @@ bool ad_may_be_used(const ad_context *ad, const ad_used_memory *used, const ir_i
                     unsigned operand) {
   const ad_node *node = ad_node_of(ad, access->operands[operand]);
   const void *owner = owner_of(ad, access, operand);
-  if (node ? is_at_callers_mercy(ad, node) : owner == ad && ad_is_split(ad) && !ad->request->inputs_unchanged)
+  if (node ? ad_is_at_callers_mercy(ad, node)
+           : owner == ad && ad_is_split(ad) && !ad->request->inputs_unchanged)
     return false;
   return owner ? used->is_unknown || map_get(&used->spaces, owner) : ir_effects(access) & IR_BULK;
 }
@@ -74,11 +78,11 @@ bool ad_has_mixed_memory(const ad_context *ad, unsigned flag) {
 
 const char *ad_obstacle_in_memory(ad_context *ad, const ad_used_memory *used) {
   VEC_EACH (node, used->list) {
-    if (is_at_callers_mercy(ad, node))
+    if (ad_is_at_callers_mercy(ad, node) && (used->writes_shared || map_get(&used->handled, node)))
       return node->flags & AD_BEHIND_GLOBAL
                  ? "it follows a variable's pointer, whose memory may change between record and replay; use "
                    "Reverse mode"
-                 : "it uses the caller's memory, which may change between record and replay; use Reverse "
+                 : "it works in the caller's memory, which may change between record and replay; use Reverse "
                    "mode, or promise that inputs stay unchanged";
   }
   VEC_EACH (global, ad->memory->globals)

@@ -87,11 +87,19 @@ static void mark_step(survey *s, ir_inst *inst) {
   ad_add_used_memory(s->c->ad, &s->c->used, inst);
 }
 
+// The runtime keeps such a shadow for as long as it is needed.
+static bool shadows_block(const ad_context *ad, const ir_inst *arena) {
+  LLVMValueRef callee =
+      arena->origin && LLVMIsACallInst(arena->origin) ? LLVMGetCalledValue(arena->origin) : NULL;
+  const ad_external *row = callee && LLVMIsAFunction(callee) ? ad_external_of(ad, callee) : NULL;
+  return row && (row->kind == AD_ALLOCATE || row->kind == AD_REALLOCATE);
+}
+
 // A step that isn't taped gives back what it took from the tape, such as the entries of a trial's journal.
 static bool hands_on_tape(const ad_context *ad, const ad_time_loop *l) {
   map holders = {0};
   IR_WALK (inst, l->loop->regions[0])
-    if (inst->op == IR_SET && inst->operands[1]->op == IR_ARENA)
+    if (inst->op == IR_SET && inst->operands[1]->op == IR_ARENA && !shadows_block(ad, inst->operands[1]))
       map_put(ad->pool, &holders, inst->operands[0], inst);
   if (!holders.count) return false;
   IR_WALK (inst, &l->function->body)

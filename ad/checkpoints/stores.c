@@ -1,6 +1,7 @@
 // Has each store tell the runtime which bytes it is about to overwrite. That is done ahead of its loops if
 // they are sure to make it at affine addresses. Any other store in a loop first looks whether it falls within
-// the range that the runtime last named as saved.
+// the range that the runtime last named as saved. In split mode, a step's loads from the caller's memory look
+// in the same way for its copy.
 #include "ad/checkpoints/checkpoints.h"
 
 #include "ad/loops/ranges.h"
@@ -127,47 +128,89 @@ static void report_ahead(ad_checkpoints *c, const ad_access *a) {
   ir_runtime(ad, "adjit_rt_save_nest", NULL, COUNT_OF(operands), operands);
 }
 
-// The window is empty as the loop starts.
-static void report_outside_window(ad_context *ad, ir_inst *store, ir_inst *loop, ir_inst *bytes,
-                                  ir_inst *flags) {
-  ir_inst *address = store->operands[0], *low = ir_variable(ad, ad->i64), *length = ir_variable(ad, ad->i64);
+// A window in variables, which is empty as the loop starts.
+typedef struct {
+  ir_inst *low, *length, *answer;
+} window;
+
+// Leaves the cursor in a branch for the addresses outside it.
+static window open_window(ad_context *ad, ir_inst *access, ir_inst *loop) {
+  window w = {ir_variable(ad, ad->i64), ir_variable(ad, ad->i64), NULL};
   ir_before(ad, loop);
-  ir_set(ad, low, ir_i64(ad, 0));
-  ir_set(ad, length, ir_i64(ad, 0));
-  ir_before(ad, store);
-  ir_inst *offset = ir_binary(ad, LLVMSub, ir_bits(ad, address), ir_get(ad, low));
-  ir_if(ad, ir_compare(ad, LLVMIntUGE, offset, ir_get(ad, length)));
-  ir_inst *window = ir_scratch(ad, sizeof(rt_window), _Alignof(rt_window));
-  ir_runtime(ad, "adjit_rt_save_near", NULL, IR_OPERANDS(address, bytes, flags, window));
-  ir_set(ad, low, ir_load(ad, ad->i64, window, (ir_space){0}));
-  ir_set(ad, length,
-         ir_load(ad, ad->i64, ir_offset_by(ad, window, offsetof(rt_window, length)), (ir_space){0}));
+  ir_set(ad, w.low, ir_i64(ad, 0));
+  ir_set(ad, w.length, ir_i64(ad, 0));
+  ir_before(ad, access);
+  ir_inst *offset = ir_binary(ad, LLVMSub, ir_bits(ad, access->operands[0]), ir_get(ad, w.low));
+  ir_if(ad, ir_compare(ad, LLVMIntUGE, offset, ir_get(ad, w.length)));
+  w.answer = ir_scratch(ad, sizeof(rt_window), _Alignof(rt_window));
+  return w;
+}
+
+static void take_answer(ad_context *ad, const window *w, ir_inst *variable, size_t offset) {
+  ir_set(ad, variable, ir_load(ad, ad->i64, ir_offset_by(ad, w->answer, (int64_t)offset), (ir_space){0}));
+}
+
+static void move_window(ad_context *ad, const window *w) {
+  take_answer(ad, w, w->low, offsetof(rt_window, low));
+  take_answer(ad, w, w->length, offsetof(rt_window, length));
+}
+
+// The outermost one in which no snapshot is taken, or else the access itself.
+static ir_inst *loop_for_window(const reporter *r, ir_inst *access) {
+  ir_inst *loop = access;
+  for (ir_inst *outer = access; (outer = ir_enclosing_loop(outer)) && !ir_note(&r->snapshots, outer);)
+    loop = outer;
+  return loop;
 }
 
 static void report_in_place(reporter *r, ir_inst *write) {
   ad_context *ad = r->c->ad;
   const bool is_bulk = ir_effects(write) & IR_BULK;
-  ir_inst *last = write->operands[write->count - 1], *loop = NULL;
+  ir_inst *address = write->operands[0], *last = write->operands[write->count - 1],
+          *loop = loop_for_window(r, write);
   ir_inst *bytes = is_bulk ? last : ir_i64(ad, ir_store_size(ad, last->type)),
-          *flags = flags_for(r->c, write->operands[0], write->space);
-  for (ir_inst *outer = write; (outer = ir_enclosing_loop(outer)) && !ir_note(&r->snapshots, outer);)
-    loop = outer;
+          *flags = flags_for(r->c, address, write->space);
   ad->origin = write->origin;
   ir_before(ad, write);
-  if (loop && !is_bulk)
-    report_outside_window(ad, write, loop, bytes, flags);
-  else
-    ir_runtime(ad, "adjit_rt_save", NULL, IR_OPERANDS(write->operands[0], bytes, flags));
+  if (loop == write || is_bulk) {
+    ir_runtime(ad, "adjit_rt_save", NULL, IR_OPERANDS(address, bytes, flags));
+    return;
+  }
+  const window w = open_window(ad, write, loop);
+  ir_runtime(ad, "adjit_rt_save_near", NULL, IR_OPERANDS(address, bytes, flags, w.answer));
+  move_window(ad, &w);
+}
+
+static bool reads_input(const ad_checkpoints *c, const ir_inst *inst) {
+  const ad_node *node =
+      inst->op == IR_LOAD && ir_note(&c->in_step, inst) ? ad_node_of(c->ad, inst->operands[0]) : NULL;
+  return node && ad_is_at_callers_mercy(c->ad, node);
+}
+
+static void redirect(reporter *r, ir_inst *load) {
+  ad_context *ad = r->c->ad;
+  ir_inst *address = load->operands[0], *shift = ir_variable(ad, ad->i64);
+  ad->origin = load->origin;
+  const window w = open_window(ad, load, loop_for_window(r, load));
+  ir_runtime(ad, "adjit_rt_input_near", NULL, IR_OPERANDS(address, w.answer));
+  move_window(ad, &w);
+  take_answer(ad, &w, shift, offsetof(rt_window, shift));
+  ir_before(ad, load);
+  load->operands[0] =
+      ir_cast(ad, LLVMIntToPtr, ir_binary(ad, LLVMAdd, ir_bits(ad, address), ir_get(ad, shift)), ad->pointer);
+  ad_set_slot(ad, load->operands[0], ad_known_slot(ad, address));
 }
 
 static void report_function(reporter *r, const ir_function *function) {
-  ir_list writes = {0};
+  ir_list writes = {0}, inputs = {0};
   IR_WALK (inst, &function->body) {
     note_calls(r, inst);
     if (needs_saving(r->c, function, inst)) VEC_PUSH(r->c->ad->pool, writes, inst);
+    if (reads_input(r->c, inst)) VEC_PUSH(r->c->ad->pool, inputs, inst);
   }
   VEC_EACH (write, writes)
     if (write->op != IR_STORE || !add_to_nest(r, write)) report_in_place(r, write);
+  VEC_EACH (load, inputs) redirect(r, load);
 }
 
 // Going back must never write where a local variable has been.

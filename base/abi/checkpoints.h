@@ -39,9 +39,11 @@ void adjit_rt_save_nest(char *start, size_t bytes, int32_t flags, size_t count, 
                         int64_t pitch);
 // The same, and tells where else that many bytes may be stored without a call: up to `length` from `low`.
 typedef struct {
-  uintptr_t low, length;
+  uintptr_t low, length, shift;
 } rt_window;
 void adjit_rt_save_near(char *start, size_t bytes, int32_t flags, rt_window *);
+// For an aligned load from the memory of a record's caller: within the window, add `shift` to the address.
+void adjit_rt_input_near(const char *address, rt_window *);
 // A local variable begins, so its bytes have nothing to be taken back to.
 void adjit_rt_new_local(char *start, size_t bytes);
 

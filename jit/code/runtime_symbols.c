@@ -65,7 +65,7 @@ static const struct {
   OWN(adjit_rt_block_recall), OWN(adjit_rt_block_made), OWN(adjit_rt_block_shadow), OWN(adjit_rt_block_free),
   OWN(adjit_rt_block_resize), OWN(adjit_rt_step_repeats), OWN(adjit_rt_step_result), OWN(adjit_rt_step_watch),
   OWN(adjit_rt_step_changes), OWN(adjit_rt_step_obstacle), OWN(adjit_rt_string_lend),
-  OWN(adjit_rt_string_return), OWN(adjit_rt_string_buffer),
+  OWN(adjit_rt_string_return), OWN(adjit_rt_string_buffer), OWN(adjit_rt_input_near),
   OWN(adjit_exception_keep), OWN(adjit_exception_take), OWN(adjit_exception_match), OWN(adjit_exception_rethrow),
   OWN(adjit_exception_peek), OWN(adjit_exception_panic),
   OWN(adjit_rt_check_room), OWN(adjit_rt_push), OWN(adjit_rt_pop), OWN(adjit_rt_probe),

@@ -54,6 +54,18 @@ LOOP(in_place) {
   return result;
 }
 
+// It leaves the caller's last number as it found it, so that is no output.
+LOOP(in_scratch) {
+  double u = x[0];
+  const double old = x[n - 1];
+  for (long t = 0; t < 100 * m; t++) {
+    x[n - 1] = sin(u * x[t % n]);
+    u += 1e-5 * x[n - 1];
+  }
+  x[n - 1] = old;
+  return u;
+}
+
 double field[MOST], rate;
 LOOP(in_variables) {
   memcpy(field, x, n * sizeof *x);

@@ -184,17 +184,17 @@ TEST(a_step_may_have_parallel_regions) {
 
 // Replays twice, after `meddle` has had its way.
 static void check_split(adjit_program *program, const char *name, adjit_options *options,
-                        void (*meddle)(adjit_program *)) {
+                        void (*meddle)(adjit_program *, double *x)) {
   const gradient wanted = gradient_of(compile(program, name, reverse), N, STEPS, N);
   const adjit_derivative *d = compile_with(program, name, split, options);
   adjit_tape *tape = new_tape();
-  double *slopes = zeros(N, sizeof *slopes);
-  void **arguments = ARGUMENTS(VALUE(long, N), VALUE(long, STEPS), POINTER(samples(N)), POINTER(slopes),
+  double *x = samples(N), *slopes = zeros(N, sizeof *slopes);
+  void **arguments = ARGUMENTS(VALUE(long, N), VALUE(long, STEPS), POINTER(x), POINTER(slopes),
                                POINTER(VALUE(double, 1)), POINTER(tape));
   assert_ok(adjit_call(d, ADJIT_RECORD, NULL, arguments));
   assert_true(adjit_tape_size(tape) <= LIMIT);
   for (int times = 1; times <= 2; times++) {
-    if (meddle) meddle(program);
+    if (meddle) meddle(program, x);
     assert_ok(adjit_call(d, ADJIT_REPLAY, NULL, arguments));
     for (int i = 0; i < N; i++) assert_within(slopes[i], times * wanted.slopes[i], 1e-10);
   }
@@ -206,23 +206,30 @@ TEST(a_checkpointed_recording_can_be_replayed_many_times) {
   for (size_t i = 0; i < COUNT(names); i++) check_split(time_loops(), names[i], limited_to(LIMIT), NULL);
 }
 
-static void change_field(adjit_program *program) { *(double *)variable(program, "field") = 42; }
+static void change_memory(adjit_program *program, double *x) {
+  *(double *)variable(program, "field") = 42;
+  memset(x, 0, N * sizeof *x);
+}
 
 TEST(the_caller_may_change_variables_before_a_replay_and_keeps_its_changes) {
   adjit_program *program = time_loops();
-  check_split(program, "in_variables", limited_to(LIMIT), change_field);
+  check_split(program, "in_variables", limited_to(LIMIT), change_memory);
   assert_close(*(double *)variable(program, "field"), 42);
 }
 
-TEST(a_recording_uses_the_callers_memory_again_only_on_a_promise) {
+TEST(repeated_steps_read_copies_of_the_arguments) {
+  check_split(time_loops(), "one_number", limited_to(LIMIT), change_memory);
+}
+
+TEST(a_recording_works_in_the_callers_memory_again_only_on_a_promise) {
   adjit_program *program = time_loops();
   adjit_options *options = limited_to(LIMIT);
   void **arguments = ARGUMENTS(VALUE(long, N), VALUE(long, STEPS), POINTER(samples(N)), POINTER(samples(N)),
                                POINTER(VALUE(double, 1)), POINTER(new_tape()));
-  assert_fails(adjit_call(compile_with(program, "one_number", split, options), ADJIT_RECORD, NULL, arguments),
+  assert_fails(adjit_call(compile_with(program, "in_scratch", split, options), ADJIT_RECORD, NULL, arguments),
                ADJIT_LIMIT, "promise that inputs stay unchanged");
   assert_ok(adjit_options_set_inputs_unchanged(options, true));
-  check_split(program, "one_number", options, NULL);
+  check_split(program, "in_scratch", options, NULL);
 }
 
 TEST(a_loop_that_can_not_be_repeated_is_taped_and_the_failure_says_why) {

@@ -80,6 +80,7 @@ typedef struct journal {
   uint64_t replayed_from; // and as the strip began that was last replayed
   size_t mixed_blocks;
 
+  span **inputs; // the outermost loop's copies of them
   piece_log calls;
   log_cursor next_call;
 } journal;

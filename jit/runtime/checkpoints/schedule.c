@@ -18,6 +18,7 @@ typedef struct taped_strip {
 struct loop_run {
   rt_loop *loop;
   taped_strip *taped;
+  span *inputs;
   size_t first, end;  // of the steps that weren't taped
   size_t length;      // of a strip, in steps
   size_t tape_bytes;  // the most that a strip has taken
@@ -161,6 +162,7 @@ static bool thin_out(journal *j, const snapshot *base) {
 
 static void run_untaped(journal *j, loop_run *r) {
   const size_t most_pages = share_room(j, r);
+  if (!j->depth) j->inputs = &r->inputs;
   end_strip(j);
   snapshot_take(j, r->first);
   const snapshot *base = j->top;
@@ -289,6 +291,7 @@ static moment go_back(journal *j) {
 // It leaves memory as it was before the first of those steps.
 static void reverse_untaped(journal *j, loop_run *r) {
   const size_t most_pages = share_room(j, r);
+  if (!j->depth) j->inputs = &r->inputs;
   moment from = go_back(j);
   for (size_t end = r->end; end > r->first;) {
     uint64_t start = 0;

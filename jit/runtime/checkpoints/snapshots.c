@@ -67,11 +67,11 @@ void adjit_rt_save_nest(char *start, size_t bytes, int32_t flags, size_t count, 
 
 void adjit_rt_save_near(char *start, size_t bytes, int32_t flags, rt_window *window) {
   journal *j = running_journal();
-  *window = (rt_window){0, UINTPTR_MAX};
+  *window = (rt_window){.length = UINTPTR_MAX};
   if (!j) return;
   journal_lock(j);
   const span *around = save_bytes(j, start, bytes, flags);
-  *window = (rt_window){around->low, around->high - around->low - bytes + 1};
+  *window = (rt_window){around->low, around->high - around->low - bytes + 1, 0};
   journal_unlock(j);
 }
 

@@ -12,6 +12,7 @@
 #include "jit/runtime/blas/rules.c"
 #include "jit/runtime/checkpoints/blocks.c"
 #include "jit/runtime/checkpoints/calls.c"
+#include "jit/runtime/checkpoints/inputs.c"
 #include "jit/runtime/checkpoints/schedule.c"
 #include "jit/runtime/checkpoints/snapshots.c"
 #include "jit/runtime/checkpoints/spans.c"
