@@ -51,7 +51,8 @@ static void mask_access(ad_lowerer *l, const ir_inst *inst, unsigned lane, LLVMV
 }
 
 LLVMValueRef ad_lower_wide_lanes(ad_lowerer *l, ir_inst *inst) {
-  LLVMValueRef *results = POOL_ARRAY(l->ad->pool, LLVMValueRef, l->simd->lanes), conditions = NULL, v[3];
+  LLVMValueRef *results = POOL_ARRAY(l->ad->pool, LLVMValueRef, l->simd->lanes), conditions = NULL,
+               v[3] = {0};
   for (unsigned lane = 0; lane < l->simd->lanes; lane++) {
     for (unsigned i = 0; i < inst->count; i++)
       v[i] = (inst->operands[i]->op == IR_VARIABLE ? slot_of_lane : ad_lane_of)(l, inst->operands[i], lane);
