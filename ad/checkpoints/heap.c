@@ -91,7 +91,11 @@ static void report_allocation(ad_checkpoints *c, ir_inst *call) {
     return;
   }
   ir_inst *is_private = ir_integer(ad, ad->i32, map_get(&ad->private_blocks, call->origin) != NULL);
-  become_runtime(ad, block, "adjit_rt_block_resize", IR_OPERANDS(call->operands[0], bytes, is_private));
+  ir_inst *resize = ir_constant(
+              ad, ad_declare(ad, "realloc", ad->pointer, 2, (LLVMTypeRef[]){ad->pointer, ad->i64})),
+          *release = ir_constant(ad, ad_declare(ad, "free", NULL, 1, &ad->pointer));
+  become_runtime(ad, block, "adjit_rt_block_resize",
+                 IR_OPERANDS(call->operands[0], bytes, resize, release, is_private));
   ir_remove(call);
 }
 

@@ -62,7 +62,9 @@ void adjit_rt_block_made(void *block, size_t bytes, int32_t role); // zeroes a s
 void *adjit_rt_block_shadow(void *block, size_t bytes, int32_t role);
 // Takes the place of `release`, or if `later` of adjit_rt_free_later.
 void adjit_rt_block_free(void *block, rt_release *, size_t size, size_t alignment, int32_t later);
-void *adjit_rt_block_resize(void *block, size_t bytes, int32_t is_private); // and this that of `realloc`
+// Takes the place of `realloc`. The two functions are the program's.
+typedef void *rt_resize(void *block, size_t bytes);
+void *adjit_rt_block_resize(void *block, size_t bytes, rt_resize *, rt_release *, int32_t is_private);
 
 // Around a call of libstdc++ that may free a string's buffer, or give it another; and after one that makes a
 // buffer.

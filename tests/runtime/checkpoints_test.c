@@ -247,6 +247,12 @@ TEST(a_loop_that_can_not_be_repeated_is_taped_and_the_failure_says_why) {
                "can't be checkpointed: 'read_signal' may change");
 }
 
+TEST(a_loop_that_a_shortcut_skips_is_taped) {
+  const adjit_derivative *d = compile_with(time_loops(), "with_skipped_loops", reverse, limited_to(LIMIT));
+  assert_same_gradient(d, compile(time_loops(), "with_skipped_loops", reverse), N, 2, N);
+  assert_fails(gradient_of(d, N, STEPS, N).status, ADJIT_LIMIT, "a shortcut skips it");
+}
+
 TEST(a_step_that_can_not_be_repeated_counts_only_once_it_is_reached) {
   adjit_program *program =
       program_of(SOURCE(void read_signal(float *); float *place; double f(long n, long m, double *x) {

@@ -179,9 +179,10 @@ static adjit_program *counted(const char *source) {
   return program;
 }
 
-// A list that a recursion builds and thins out, an array that grows, and indices that have no derivative.
+// A list that a recursion builds and thins out, an array that grows, and indices that have no derivative. The
+// long loop reads `volatile` memory, so that it can't be checkpointed.
 static const char allocating[] = SOURCE(
-    void interrupt(long); typedef struct link {
+    void interrupt(long); static volatile double bound = 2; typedef struct link {
       struct link *next;
       double value;
     } link;
@@ -204,7 +205,7 @@ static const char allocating[] = SOURCE(
         values[count - 1] = l->value;
       }
       if (m > 0) interrupt(m);
-      for (long i = 0; i < -m && y < 2; i++) y = sin(y * *x);
+      for (long i = 0; i < -m && y < bound; i++) y = sin(y * *x);
       for (long i = 0; i < count; i++) y *= values[order[i]];
       for (link *next; list; list = next) next = list->next, free(list);
       free(values), free(order);
@@ -224,6 +225,28 @@ TEST(an_entry_that_does_not_finish_frees_all_that_only_it_could_reach) {
   if (!setjmp(landing)) slope_of(forward, 300, JUMP);
   assert_int_equal(live, 0);
   slope_of(forward, 300, 0);
+  assert_int_equal(live, 0);
+}
+
+TEST(checkpointed_steps_use_the_hosts_allocator_and_never_guess_the_size_of_its_blocks) {
+  adjit_program *program = counted(SOURCE(double f(long n, long m, const double *x) {
+    long *old = calloc(1, sizeof *old);
+    double y = *x;
+    for (long i = 0; i < 100000; i++) {
+      long *own = realloc(calloc(1, sizeof *own), n * sizeof *own);
+      if (i == m) old = realloc(old, n * sizeof *old);
+      own[n - 1] = old[0] + 1;
+      y += 1e-5 * own[i % 2 * (n - 1)] * sin(y);
+      free(own);
+    }
+    free(old);
+    return y;
+  }));
+  const adjit_derivative *limited = compile_with(program, "f", reverse, limited_to(MIB / 4));
+  assert_close(slope_of(limited, 3, -1), slope_of(compile(program, "f", reverse), 3, -1));
+  assert_int_equal(live, 0);
+  slope_of(limited, 3, 90000);
+  assert_fails(adjit_take_status(), ADJIT_LIMIT, "the host's own 'realloc'");
   assert_int_equal(live, 0);
 }
 

@@ -190,28 +190,41 @@ void adjit_rt_block_free(void *block, rt_release *release, size_t size, size_t a
   journal_unlock(j);
 }
 
-static void release_to_libc(void *block, size_t size, size_t alignment) {
-  (void)size, (void)alignment;
-  free(block);
+// The host may have bound `realloc` to an allocator of its own, which can't be asked.
+static size_t size_of_block(void *block, rt_resize *resize) {
+  if (resize == realloc) return malloc_usable_size(block);
+  journal *j = running_journal();
+  journal_lock(j);
+  const heap_block *known = block_at(j, block);
+  const size_t bytes = known ? known->bytes : 0;
+  journal_unlock(j);
+  if (!bytes)
+    adjit_rt_fail(ADJIT_LIMIT,
+                  "the tape would pass its limit, and a loop can't be checkpointed: the host's own "
+                  "'realloc' resizes a block from before it; allocate a new block and copy");
+  return bytes;
 }
 
-static void *allocate_and_copy(void *old, size_t bytes, bool *is_new) {
+static void *allocate_and_copy(void *old, size_t bytes, rt_resize *resize, rt_release *release,
+                               bool *is_new) {
+  const size_t room = old ? size_of_block(old, resize) : 0;
   void *block = adjit_rt_block_recall(bytes, RT_PRIMAL_BLOCK);
   *is_new = !block;
-  if (*is_new) adjit_rt_block_made(block = malloc(bytes), bytes, RT_PRIMAL_BLOCK);
+  if (*is_new) adjit_rt_block_made(block = resize(NULL, bytes), bytes, RT_PRIMAL_BLOCK);
   if (!block || !old) return block;
-  const size_t room = malloc_usable_size(old);
   memcpy(block, old, room < bytes ? room : bytes);
-  adjit_rt_block_free(old, release_to_libc, 0, 0, false);
+  adjit_rt_block_free(old, release, 0, 0, false);
   return block;
 }
 
-void *adjit_rt_block_resize(void *block, size_t bytes, int32_t is_private) {
-  if (block && !bytes) return adjit_rt_block_free(block, release_to_libc, 0, 0, false), NULL;
+void *adjit_rt_block_resize(void *block, size_t bytes, rt_resize *resize, rt_release *release,
+                            int32_t is_private) {
+  if (block && !bytes) return adjit_rt_block_free(block, release, 0, 0, false), NULL;
   bool is_new = true;
   if (!running_journal()) adjit_rt_let_go(block);
-  void *resized = running_journal() ? allocate_and_copy(block, bytes, &is_new) : realloc(block, bytes);
-  if (is_private && is_new) adjit_rt_hold(resized, release_to_libc, 0, 0);
+  void *resized =
+      running_journal() ? allocate_and_copy(block, bytes, resize, release, &is_new) : resize(block, bytes);
+  if (is_private && is_new) adjit_rt_hold(resized, release, 0, 0);
   return resized;
 }
 
