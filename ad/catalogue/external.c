@@ -31,7 +31,7 @@ static const ad_external table[] = {
   {"adjit_rt_note_pointers", AD_NOTE_POINTERS, .writes = ARG(1)},
   {"adjit_rt_wipe_pointers adjit_rt_fail adjit_rt_block_size adjit_rt_check_rule adjit_rt_escalate",
    .kind = AD_INACTIVE},
-  {"adjit_rt_taint_* adjit_rt_copy_*", .kind = AD_INACTIVE},
+  {"adjit_rt_taint_* adjit_rt_copy_* adjit_rt_is_lent", .kind = AD_INACTIVE},
   {"adjit_rt_split_*",
    REFUSED("a split marker can't be differentiated again; use __enzyme_autodiff or __enzyme_fwddiff")},
   {"adjit_rt_team_next", .writes = ARG(1)},

@@ -232,10 +232,26 @@ static void linearise_allocation(ad_context *ad, ir_inst *call) {
   ir_after(ad, moved);
 }
 
+// This comes before the call, so that a failure leaves the caller's structure whole.
+static void check_loan(ad_context *ad, ir_inst *call, ir_inst *block) {
+  if (!(ad_ref_of(ad, block).node->flags & AD_DUAL)) return;
+  const ir_cursor after = ad->cursor;
+  ir_before(ad, call);
+  ir_inst *shadow = ad_shadow_or_null(ad, block);
+  ir_if(ad, ir_is_set(ad, ir_runtime(ad, "adjit_rt_is_lent", ad->i32, 1, &shadow)));
+  ir_inst *failure = ir_emit(ad, IR_FAIL, NULL, 0, NULL);
+  failure->text =
+      "the function frees or resizes memory whose shadow is from adjit_shadows_create; give it room "
+      "beforehand, or allocate that shadow yourself";
+  failure->status = ADJIT_INVALID_ARGUMENT;
+  ad->cursor = after;
+}
+
 void ad_linearise_heap(ad_context *ad, ir_inst *call) {
   const ad_external_kind kind = call->external->kind;
   ir_inst *const *operands = call->operands, *block = operands[ad_release_of(ad, call).block],
                  *shadow = ad_shadow(ad, block);
+  if (shadow && (kind == AD_RELEASE || kind == AD_REALLOCATE)) check_loan(ad, call, block);
   if (kind == AD_ALLOCATE || kind == AD_REALLOCATE) linearise_allocation(ad, call);
   if (shadow && (kind == AD_RELEASE || kind == AD_RELEASE_LATER))
     release_shadow(ad, call, ad_place_of(ad, block));

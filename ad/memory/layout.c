@@ -66,7 +66,6 @@ static void read_use(const finder *f, ir_inst *inst, unsigned operand) {
   }
   layout->is_bounded &= !hides_extent(f->ad, inst);
   layout->leads_to_numbers |= ad_calls_external(inst, AD_RULED) || moves_tangents(f->ad, inst, operand, node);
-  layout->is_freed |= !operand && !(node->flags & AD_HEAP) && ad_calls_external(inst, AD_RELEASE);
 }
 
 static void spread_numbers(const finder *f) {

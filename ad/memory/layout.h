@@ -23,7 +23,6 @@ struct ad_layout {
   int64_t low, high; // the offsets that the function may touch, if it `is_bounded`
   bool is_bounded;
   bool leads_to_numbers;
-  bool is_freed; // surely the caller's memory, and given to a deallocator
 };
 
 // Once the memory is analysed: one for each of the function's parameters.

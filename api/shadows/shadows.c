@@ -5,6 +5,7 @@
 #include "api/core/rules.h"
 #include "api/shadows/survey.h"
 #include "api/spec/spec.h"
+#include "jit/runtime/loans.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,17 +13,17 @@
 enum { LINE = 64 }; // a shadow lies in a cache line as its primal does
 
 struct adjit_shadows {
-  size_t width, block_count, word_count, bytes;
+  size_t width, block_count, word_count;
   adjit_extent *blocks; // sorted
   size_t *offsets;      // of each block's shadow in `memory`
   const char **words;
-  char *memory;
+  loan memory;
 };
 
 void *adjit_shadow_of(const adjit_shadows *s, const void *address) {
   const adjit_extent *block = s ? extents_find(s->blocks, s->block_count, address) : NULL;
   if (!block || block->is_constant) return NULL;
-  return s->memory + s->offsets[block - s->blocks] +
+  return s->memory.start + s->offsets[block - s->blocks] +
          (((uintptr_t)address - (uintptr_t)block->start) * s->width);
 }
 
@@ -37,16 +38,17 @@ static void link_words(const adjit_shadows *s) {
 
 void adjit_shadows_clear(adjit_shadows *s) {
   if (!s) return;
-  memset(s->memory, 0, s->bytes);
+  memset(s->memory.start, 0, s->memory.bytes);
   link_words(s);
 }
 
 void adjit_shadows_destroy(adjit_shadows *s) {
   if (!s) return;
+  loan_end(&s->memory);
   free(s->blocks);
   free(s->offsets);
   free((void *)s->words);
-  free(s->memory);
+  free(s->memory.start);
   free(s);
 }
 
@@ -56,19 +58,20 @@ static void *copy_of(pool *p, const void *items, size_t count, size_t size) {
 }
 
 static void allocate(pool *p, adjit_shadows *s) {
-  s->bytes = 1;
+  s->memory.bytes = 1;
   for (const adjit_extent *b = s->blocks; b < s->blocks + s->block_count; b++) {
     size_t bytes = 0;
-    if (!b->is_constant && (__builtin_mul_overflow(b->bytes + LINE, s->width, &bytes) ||
-                            __builtin_add_overflow(s->bytes, bytes, &s->bytes) || s->bytes > PTRDIFF_MAX))
+    if (!b->is_constant &&
+        (__builtin_mul_overflow(b->bytes + LINE, s->width, &bytes) ||
+         __builtin_add_overflow(s->memory.bytes, bytes, &s->memory.bytes) || s->memory.bytes > PTRDIFF_MAX))
       pool_out_of_memory(p);
   }
-  s->memory = pool_require(p, calloc(s->bytes, 1));
+  s->memory.start = pool_require(p, calloc(s->memory.bytes, 1));
   s->offsets = pool_require(p, calloc(s->block_count + 1, sizeof *s->offsets));
   for (size_t i = 0, next = 0; i < s->block_count; i++) {
     if (s->blocks[i].is_constant) continue;
     s->offsets[i] =
-        next + ((((uintptr_t)s->blocks[i].start * s->width) - (uintptr_t)(s->memory + next)) % LINE);
+        next + ((((uintptr_t)s->blocks[i].start * s->width) - (uintptr_t)(s->memory.start + next)) % LINE);
     next = s->offsets[i] + (s->blocks[i].bytes * s->width);
   }
 }
@@ -121,6 +124,7 @@ static void create(pool *p, jit_frozen_program *frozen, void *context) {
                                        sizeof *s.words.at);
   allocate(p, made);
   link_words(made);
+  loan_begin(&made->memory);
 }
 
 adjit_status adjit_shadows_create(adjit_program *program, const char *function, const char *spec,

@@ -142,10 +142,6 @@ static void take_step(survey *s, step_list *steps, const step *at) {
                               : layout->is_bounded ? find_object(s, at)
                                                    : (adjit_extent){0};
   if (!object.start) return;
-  if (layout->is_freed)
-    pool_fail(s->pool, ADJIT_INVALID_ARGUMENT,
-              "the function frees what %s leads to, and so its shadow too; allocate that shadow yourself",
-              path_of(s->pool, at));
   follow_links(s, steps, at, object);
 }
 

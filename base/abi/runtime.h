@@ -53,6 +53,8 @@ void adjit_rt_check_room(size_t bytes);
 // The size of a block's shadow, which is `malloc`'s if `on_heap`, and otherwise has its size RT_ALIGNMENT
 // before it.
 size_t adjit_rt_block_size(char *shadow, int32_t on_heap);
+// Whether a shadow is part of what `adjit_shadows_create` made, and so can't be freed.
+int32_t adjit_rt_is_lent(const char *shadow);
 
 // A second stack, for large blocks: see ad/lower/spill.c. `count` is a number of blocks.
 void *adjit_rt_push(size_t bytes, size_t alignment);

@@ -154,6 +154,11 @@ size_t adjit_rt_block_size(char *shadow, int32_t on_heap) {
   return size;
 }
 
+int32_t adjit_rt_is_lent(const char *shadow) {
+  (void)shadow;
+  return 0;
+}
+
 LIBRARY("malloc", void *, malloc, size_t bytes) { return allocate(bytes, RT_ALIGNMENT); }
 LIBRARY("_Znwm", void *, new, size_t bytes) { return allocate(bytes, RT_ALIGNMENT); }
 LIBRARY("_Znam", void *, new_array, size_t bytes) { return allocate(bytes, RT_ALIGNMENT); }

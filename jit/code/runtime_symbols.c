@@ -38,7 +38,7 @@ static const struct {
   {"__cxa_thread_atexit", (adjit_fn)jit_storage_at_exit},
   {"adjit_rule_allocate", (adjit_fn)allocate_for_ir},
   OWN(adjit_rt_leave), OWN(adjit_rt_tape), OWN(adjit_rt_fail), OWN(adjit_rt_grow), OWN(adjit_rt_rewind),
-  OWN(adjit_rt_free_later), OWN(adjit_rt_block_size), OWN(adjit_rt_note_pointers),
+  OWN(adjit_rt_free_later), OWN(adjit_rt_block_size), OWN(adjit_rt_is_lent), OWN(adjit_rt_note_pointers),
   OWN(adjit_rt_wipe_pointers), OWN(adjit_rt_note_shadow), OWN(adjit_rt_find_shadow), OWN(adjit_rt_limit),
   OWN(adjit_rt_hold), OWN(adjit_rt_let_go), OWN(adjit_rt_unless_in_shadow_map), OWN(adjit_rt_note_undone),
   OWN(adjit_rt_are_addresses), OWN(adjit_rt_note_kind), OWN(adjit_rt_undo_copy),

@@ -50,6 +50,9 @@ static const char functions[] = SOURCE(
       const double first = *s->begin;
       free(s->begin);
       return first;
+    } double grow(span *s) {
+      s->begin = realloc(s->begin, 4096);
+      return *s->begin;
     });
 
 static const char reverse[] = "Reverse, Duplicated, Active";
@@ -150,12 +153,21 @@ TEST(an_array_without_an_extent_is_named_by_the_way_to_it) {
   assert_null(shadows);
 }
 
-TEST(memory_that_the_function_frees_gets_no_shadow_that_it_could_not_free) {
-  span s = {zeros(1, sizeof(double)), NULL};
-  adjit_shadows *shadows = NULL;
-  assert_fails(adjit_shadows_create(program_at("-O2"), "consume", reverse, ARGUMENTS(POINTER(&s)),
-                                    &(adjit_extent){s.begin, sizeof(double), false}, 1, &shadows),
-               ADJIT_INVALID_ARGUMENT, "the function frees");
+TEST(a_derivative_fails_before_it_frees_or_moves_memory_with_such_a_shadow) {
+  adjit_program *program = program_at("-O2");
+  static const char *const names[] = {"consume", "grow"}, *const specs[] = {reverse, "Forward, Dual, Dual"};
+  double *number = zeros(1, sizeof(double)), seed = 1;
+  span s = {number, number + 1};
+  for (size_t i = 0; i < 4; i++) {
+    adjit_shadows *shadows = NULL;
+    assert_ok(adjit_shadows_create(program, names[i / 2], specs[i % 2], ARGUMENTS(POINTER(&s)),
+                                   &(adjit_extent){number, sizeof *number, false}, 1, &shadows));
+    WHOLE(compile(program, names[i / 2], specs[i % 2]), double, void *, void *, double *)
+    (&s, adjit_shadow_of(shadows, &s), &seed);
+    assert_fails(adjit_take_status(), ADJIT_INVALID_ARGUMENT, "frees or resizes");
+    assert_ptr_equal(s.begin, number);
+    adjit_shadows_destroy(shadows);
+  }
 }
 
 TEST(bad_arguments_are_errors_and_null_handles_are_harmless) {

@@ -20,6 +20,7 @@
 #include "jit/runtime/enzyme.c"
 #include "jit/runtime/exceptions.c"
 #include "jit/runtime/inspector.c"
+#include "jit/runtime/loans.c"
 #include "jit/runtime/mpi/channels.c"
 #include "jit/runtime/mpi/collectives.c"
 #include "jit/runtime/mpi/datatypes.c"
