@@ -3,7 +3,7 @@
 // agree. Nothing here branches, so a loop that could run as vector lanes still can.
 #include "ad/points/nearby.h"
 
-enum { MAX_PRODUCTS = 3, MAX_DEPTH = 6 };
+enum { MAX_PRODUCTS = 3, MAX_COPIES = 3, MAX_DEPTH = 6 };
 
 static const ad_nearby *nearby_of(const ad_points *p, const ir_inst *value) {
   return ir_note(&p->nearby, value);
@@ -11,14 +11,6 @@ static const ad_nearby *nearby_of(const ad_points *p, const ir_inst *value) {
 
 static ir_inst *nearby_value(const ad_points *p, ir_inst *value) {
   return nearby_of(p, value) ? nearby_of(p, value)->value : value;
-}
-
-static bool is_conjunction(const ir_inst *inst) {
-  return ir_is_binary(inst, LLVMAnd) || (inst->op == IR_SELECT && ir_is(inst->operands[2], false));
-}
-
-static bool is_disjunction(const ir_inst *inst) {
-  return ir_is_binary(inst, LLVMOr) || (inst->op == IR_SELECT && ir_is(inst->operands[1], true));
 }
 
 // All but the value itself. False if no operand has a nearby value.
@@ -34,7 +26,7 @@ static bool combine_operands(const ad_points *p, const ir_inst *inst, ad_nearby 
   }
   const bool rises = all->rises, negates = ir_is_binary(inst, LLVMXor) && ir_is(inst->operands[1], true);
   if (negates) all->rises = all->falls, all->falls = rises;
-  if (!negates && !is_conjunction(inst) && !is_disjunction(inst)) all->rises = all->falls = true;
+  if (!negates && !pt_is_conjunction(inst) && !pt_is_disjunction(inst)) all->rises = all->falls = true;
   return any;
 }
 
@@ -148,9 +140,29 @@ static map find_twins(const ad_points *p, const ir_function *function) {
   return twins;
 }
 
+// The outcome that a condition has nearby, if it is a shortcut's test on every path but those where the
+// compiler knew the answer from another shortcut. Otherwise null.
+static ir_inst *settled_outcome(const ad_points *p, const ir_inst *condition, int depth) {
+  const ad_nearby *nearby = nearby_of(p, condition);
+  if (pt_is_float_test(condition)) return nearby && nearby->value->op == IR_CONSTANT ? nearby->value : NULL;
+  const ir_inst *variable = condition->op == IR_GET ? condition->operands[0] : condition;
+  const ir_list *writes = depth ? map_get(&p->writes, variable) : NULL;
+  ir_inst *all = NULL;
+  for (size_t i = 0; writes && i < writes->count; i++) {
+    const ir_inst *value = writes->at[i]->operands[1];
+    if (value->op == IR_CONSTANT && pt_is_in_special_arm(p, writes->at[i])) continue;
+    ir_inst *own = settled_outcome(p, value, depth - 1);
+    if (!own || (all && own != all)) return NULL;
+    all = own;
+  }
+  return all;
+}
+
 static void carry_variable(ad_points *p, const ir_inst *access, ir_inst *twin) {
+  const bool is_folded = access->op == IR_SET && access->operands[1]->op == IR_CONSTANT;
+  ir_inst *outcome = is_folded ? settled_outcome(p, access->operands[0], MAX_COPIES) : NULL;
   if (access->op == IR_SET)
-    ir_set(p->ad, twin, nearby_value(p, access->operands[1]));
+    ir_set(p->ad, twin, outcome ? outcome : nearby_value(p, access->operands[1]));
   else
     pt_set_nearby(p, access, (ad_nearby){ir_get(p->ad, twin), .rises = true, .falls = true});
 }

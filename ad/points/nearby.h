@@ -43,6 +43,8 @@ bool pt_is_math(const ir_inst *, const char *names); // separated by spaces
 bool pt_is_real(const ir_inst *, double value);      // that constant
 bool pt_is_float_test(const ir_inst *);
 bool pt_is_inequality(const ir_inst *); // of floats
+bool pt_is_conjunction(const ir_inst *);
+bool pt_is_disjunction(const ir_inst *);
 bool pt_all_vary(const ad_context *);
 bool pt_varies(const ad_points *, const ir_inst *);     // a float that depends on an active input
 bool pt_carries(const ad_points *, const ad_slot *);    // and that an active output depends on
@@ -70,6 +72,7 @@ void pt_survey(ad_points *);
 void pt_file_under(pool *, map *lists, const void *key, ir_inst *); // adds to the key's ir_list
 // A test for equality that fails at all the points around one where it holds.
 bool pt_is_shortcut(const ad_points *, const ir_inst *test);
+bool pt_is_in_special_arm(const ad_points *, const ir_inst *);  // of an IF on such tests
 bool pt_is_stored_root(const ad_points *, const ir_inst *read); // all that is kept there is from `sqrt`
 // Whether an integer or an address depends on active numbers, so that it may be out of range at a shortcut.
 bool pt_is_steered(ad_points *, const ir_inst *);

@@ -102,14 +102,19 @@ static ad_sample of_load(const sampler *s, const ir_inst *load) {
   return stored ? *stored : opaque(s, load);
 }
 
-// Its values may be one expression, from each copy that the compiler has made of a loop.
+// Its values may be one expression, from each copy that the compiler has made of a loop. Nothing has a kink
+// where it is a constant.
 static ad_sample of_variable(const sampler *s, const ir_inst *variable) {
   const ir_list *values = map_get(&s->sets, variable);
-  if (!values) return sample_of(s->samples, variable);
-  const ad_sample first = sample_of(s->samples, values->at[0]);
-  VEC_EACH (value, *values)
-    if (sample_of(s->samples, value).at[0] != first.at[0]) return sample_of(s->samples, variable);
-  return first;
+  const ir_inst *first = NULL;
+  for (size_t i = 0; values && i < values->count; i++) {
+    const ir_inst *value = values->at[i];
+    if (value->op == IR_CONSTANT && values->count > 1) continue;
+    if (!first) first = value;
+    if (sample_of(s->samples, value).at[0] != sample_of(s->samples, first).at[0])
+      return unknown(variable->id);
+  }
+  return sample_of(s->samples, first ? first : variable);
 }
 
 // What a search for a maximum or a minimum starts from.

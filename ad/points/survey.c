@@ -57,11 +57,23 @@ static bool may_be_same(const ad_points *p, const ir_inst *a, const ir_inst *b) 
 
 static bool is_shortcut(const ad_points *, const ir_inst *test, int depth);
 
+// Whether a condition has this outcome only where some shortcut's equality holds.
+static bool is_special(const ad_points *p, const ir_inst *test, bool outcome, int depth) {
+  if (!depth || test->type != p->ad->i1) return false;
+  if (ir_is_binary(test, LLVMXor) && ir_is(test->operands[1], true))
+    return is_special(p, test->operands[0], !outcome, depth);
+  if (pt_is_conjunction(test) || pt_is_disjunction(test)) {
+    const ir_inst *other = test->operands[test->op == IR_SELECT && !pt_is_conjunction(test) ? 2 : 1];
+    const bool first = is_special(p, test->operands[0], outcome, depth - 1);
+    return first == (pt_is_conjunction(test) == outcome) ? first : is_special(p, other, outcome, depth - 1);
+  }
+  return is_shortcut(p, test, depth - 1) &&
+         outcome == (test->predicate == LLVMRealOEQ || test->predicate == LLVMRealUEQ);
+}
+
 // Whether the first or the second arm of a choice is a shortcut's own, and so holds at no points around.
 static bool is_special_arm(const ad_points *p, const ir_inst *choice, bool is_first, int depth) {
-  const ir_inst *test = choice->operands[0];
-  return depth && is_shortcut(p, test, depth - 1) &&
-         is_first == (test->predicate == LLVMRealOEQ || test->predicate == LLVMRealUEQ);
+  return is_special(p, choice->operands[0], is_first, depth);
 }
 
 static bool is_in_special_arm(const ad_points *p, const ir_inst *inst, int depth) {
@@ -127,6 +139,10 @@ static bool is_shortcut(const ad_points *p, const ir_inst *test, int depth) {
 }
 
 bool pt_is_shortcut(const ad_points *p, const ir_inst *test) { return is_shortcut(p, test, MAX_DEPTH); }
+
+bool pt_is_in_special_arm(const ad_points *p, const ir_inst *inst) {
+  return is_in_special_arm(p, inst, MAX_DEPTH);
+}
 
 bool pt_is_stored_root(const ad_points *p, const ir_inst *read) {
   const ir_list writes = writes_behind(p, read);

@@ -34,6 +34,14 @@ bool pt_is_inequality(const ir_inst *inst) {
   return pt_is_float_test(inst) && (relation == LLVMRealOGT || relation == LLVMRealOLT);
 }
 
+bool pt_is_conjunction(const ir_inst *inst) {
+  return ir_is_binary(inst, LLVMAnd) || (inst->op == IR_SELECT && ir_is(inst->operands[2], false));
+}
+
+bool pt_is_disjunction(const ir_inst *inst) {
+  return ir_is_binary(inst, LLVMOr) || (inst->op == IR_SELECT && ir_is(inst->operands[1], true));
+}
+
 bool pt_all_vary(const ad_context *ad) {
   const ad_request *request = ad->request;
   return ad->has_later_order && (request->marker || request->order != 2 || request->active_global_count ||
