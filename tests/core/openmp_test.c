@@ -334,11 +334,12 @@ TEST(a_failure_frees_the_blocks_that_one_thread_allocated_unless_another_freed_t
       y += blocks[3 - (3 * i)][m / 2];
       free(blocks[3 - (3 * i)]);
     }
-    while (n-- && y < 9) y = sin(y);
+    extern volatile double most; // which keeps the loop from being checkpointed
+    while (n-- && y < most) y = sin(y);
     y += blocks[1][m / 2] + blocks[2][m / 2];
     free(blocks[1]), free(blocks[2]);
     return y;
-  }));
+  } volatile double most = 9;));
   const adjit_derivative *d = compile_with(program, "f", reverse, limited_to(1 << 20));
   assert_fails(gradient_of(d, 1 << 20, 5, 1).status, ADJIT_LIMIT, "limit");
   assert_close(gradient_of(d, 0, 5, 1).slopes[0], 4);
@@ -358,4 +359,21 @@ TEST(an_overlap_between_two_threads_parts_of_two_arrays_fails) {
   assert_fails(
       adjit_call(d, ADJIT_WHOLE, NULL, ARGUMENTS(VALUE(long, 4), POINTER(x), POINTER(dx), POINTER(x + 3))),
       ADJIT_INVALID_ARGUMENT, "parameter 2");
+}
+
+// Under a limit there are no private sums, so the loop is locked by strips. Its shadows share a page.
+TEST(a_locked_strip_takes_no_lock_for_what_its_thread_stores) {
+  static const char source[] = SOURCE(double f(long n, long threads, const double *x) {
+    double *v = malloc(n * sizeof *v), *a = malloc(n * sizeof *a), sum = 0, dt = x[0];
+    for (long i = 0; i < n; i++) v[i] = x[i], a[i] = x[i] * x[i];
+    _Pragma("omp parallel for num_threads(threads) firstprivate(dt)") for (long i = 0; i < n; i++) {
+      const double next = (a[i] * dt) + v[i] + (a[n - 1 - i] * v[i]);
+      v[i] = fabs(next) < 0.5 ? 0 : next;
+    }
+    for (long i = 0; i < n; i++) sum += v[i] * v[i];
+    free(v), free(a);
+    return sum;
+  });
+  assert_same_gradient(compile_with(parallel(source), "f", reverse, limited_to(1 << 20)),
+                       compile(program_of(source), "f", reverse), 40, 2, 40);
 }

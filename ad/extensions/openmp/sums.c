@@ -293,9 +293,12 @@ void ad_guard_additions(ad_context *ad) {
     ir_list loops = {0};
     IR_WALK (inst, &function->body)
       if (inst->op == IR_LOOP && inst->count && ad_is_innermost(inst)) VEC_PUSH(ad->pool, loops, inst);
+    // The branches that a strip gains hide which additions are the thread's own, and it can take no more
+    // locks.
+    const ir_list additions = collisions_in(&g, &function->body);
     VEC_EACH (loop, loops) try_strips(&g, loop);
-    const ir_list rest = collisions_in(&g, &function->body);
-    VEC_EACH (addition, rest) lock_alone(&g, addition);
+    VEC_EACH (addition, additions)
+      if (!map_get(&g.guarded, addition)) lock_alone(&g, addition);
     if (ad_is_reverse(ad)) lock_rules(&g, function);
   }
 }
