@@ -21,7 +21,7 @@ static ir_inst *flags_for(ad_checkpoints *c, const ir_inst *pointer, ir_space sp
   if (node) space = ad_space_of(ad, node, false);
   if (space.owner) map_put(ad->pool, &c->saved[space.shadow], space.owner, c);
   c->saves_unknown |= !space.owner;
-  if (space.shadow && space.owner == ad && c->has_mixed_seeds)
+  if (space.shadow && space.owner && space.owner == ad && c->has_mixed_seeds)
     return ir_integer(ad, ad->i32, RT_CALLERS | RT_AMONG_ADJOINTS);
   return ir_integer(ad, ad->i32, node && !(node->flags & AD_ESCAPES) ? RT_PADDED : RT_CALLERS);
 }
