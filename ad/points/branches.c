@@ -26,12 +26,6 @@ static unsigned last_read(const ad_points *p, const ir_inst *variable) {
   return reads ? reads->at[reads->count - 1]->position : 0;
 }
 
-// One that the lifter made of control flow, and not a variable of the program's.
-static bool is_flag(const ad_points *p, const ir_inst *variable) {
-  const ir_list *reads = map_get(&p->reads, variable);
-  return reads && variable->type == p->ad->i1 && !LLVMIsAPHINode(reads->at[0]->origin);
-}
-
 // The last IF, up to `limit`, that is decided by a flag or an integer that the construct sets.
 static unsigned reach_of(const ad_points *p, const ir_inst *construct, unsigned limit) {
   unsigned reach = 0;
@@ -49,7 +43,7 @@ static unsigned limit_of(const shortcut *s) {
   bool leaves = false;
   for (int i = 0; loop && i < 2; i++)
     IR_EACH (inst, s->branch->regions[i])
-      leaves |= inst->op == IR_SET && is_flag(s->p, inst->operands[0]) &&
+      leaves |= inst->op == IR_SET && pt_is_flag(s->p, inst->operands[0]) &&
                 last_read(s->p, inst->operands[0]) > loop->end;
   if (leaves) loop = ir_enclosing_loop(loop);
   return loop ? loop->end : UINT_MAX;
@@ -195,7 +189,7 @@ static void pair_all_variables(ad_trial *t, const shortcut *s) {
 }
 
 static bool decides(const shortcut *s, const ir_inst *variable) {
-  return is_flag(s->p, variable) || map_get(&s->p->decisions, variable);
+  return pt_is_flag(s->p, variable) || map_get(&s->p->decisions, variable);
 }
 
 static bool gives_a_value(const ir_region *region, const ir_inst *variable) {
@@ -225,7 +219,7 @@ static ir_inst *is_comparable(ad_trial *t, const shortcut *s) {
   ir_inst *all = s->nearby->is_tie ? pt_stores_agree(t) : ir_bool(ad, true);
   VEC_EACH (pair, t->variables) {
     if (!is_result(s, pair.real) || is_left_open(s, pair.real) ||
-        (!s->nearby->is_tie && !decides(s, pair.real)))
+        (!s->nearby->is_tie && (!decides(s, pair.real) || map_get(&s->p->settled, pair.real))))
       continue;
     ir_inst *real = ir_freeze(ad, pt_get(ad, pair.real)), *own = ir_freeze(ad, pt_get(ad, pair.own));
     all = pt_and(ad, all,

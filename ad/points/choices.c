@@ -129,27 +129,17 @@ static bool depends_on_shortcut(const ad_points *p, const ir_inst *value, const 
   return false;
 }
 
-static map find_twins(const ad_points *p, const ir_function *function) {
-  map twins = {0};
-  IR_WALK (inst, &function->body) {
-    ir_inst *variable = inst->op == IR_SET ? inst->operands[0] : NULL;
-    if (variable && ir_is_integer(variable->type) && !map_get(&twins, variable) &&
-        !ad_slot_of(p->ad, variable)->active && depends_on_shortcut(p, inst->operands[1], &twins, MAX_DEPTH))
-      map_put(p->ad->pool, &twins, variable, ir_variable(p->ad, variable->type));
-  }
-  return twins;
-}
-
-// The outcome that a condition has nearby, if it is a shortcut's test on every path but those where the
-// compiler knew the answer from another shortcut. Otherwise null.
-static ir_inst *settled_outcome(const ad_points *p, const ir_inst *condition, int depth) {
+// The outcome that a condition has nearby, if that is the same on every path but through a shortcut's own
+// arm, where the compiler knew the answer. Otherwise null.
+static ir_inst *settled_outcome(const ad_points *p, ir_inst *condition, int depth) {
   const ad_nearby *nearby = nearby_of(p, condition);
+  if (condition->op == IR_CONSTANT) return condition;
   if (pt_is_float_test(condition)) return nearby && nearby->value->op == IR_CONSTANT ? nearby->value : NULL;
   const ir_inst *variable = condition->op == IR_GET ? condition->operands[0] : condition;
   const ir_list *writes = depth ? map_get(&p->writes, variable) : NULL;
   ir_inst *all = NULL;
   for (size_t i = 0; writes && i < writes->count; i++) {
-    const ir_inst *value = writes->at[i]->operands[1];
+    ir_inst *value = writes->at[i]->operands[1];
     if (value->op == IR_CONSTANT && pt_is_in_special_arm(p, writes->at[i])) continue;
     ir_inst *own = settled_outcome(p, value, depth - 1);
     if (!own || (all && own != all)) return NULL;
@@ -158,9 +148,30 @@ static ir_inst *settled_outcome(const ad_points *p, const ir_inst *condition, in
   return all;
 }
 
+// The compiler has made a later test of the same number into a flag, which each arm sets.
+static bool is_threaded(const ad_points *p, const ir_inst *set) {
+  ir_inst *variable = set->operands[0], *value = set->operands[1];
+  if (variable->type != p->ad->i1 || value->op != IR_CONSTANT || pt_is_flag(p, variable)) return false;
+  const ir_inst *outcome = settled_outcome(p, variable, MAX_COPIES);
+  return outcome && outcome != value;
+}
+
+static map find_twins(const ad_points *p, const ir_function *function) {
+  map twins = {0};
+  IR_WALK (inst, &function->body) {
+    ir_inst *variable = inst->op == IR_SET ? inst->operands[0] : NULL;
+    if (variable && ir_is_integer(variable->type) && !map_get(&twins, variable) &&
+        !ad_slot_of(p->ad, variable)->active &&
+        (depends_on_shortcut(p, inst->operands[1], &twins, MAX_DEPTH) || is_threaded(p, inst)))
+      map_put(p->ad->pool, &twins, variable, ir_variable(p->ad, variable->type));
+  }
+  return twins;
+}
+
 static void carry_variable(ad_points *p, const ir_inst *access, ir_inst *twin) {
   const bool is_folded = access->op == IR_SET && access->operands[1]->op == IR_CONSTANT;
   ir_inst *outcome = is_folded ? settled_outcome(p, access->operands[0], MAX_COPIES) : NULL;
+  if (outcome) map_put(p->ad->pool, &p->settled, access->operands[0], outcome);
   if (access->op == IR_SET)
     ir_set(p->ad, twin, outcome ? outcome : nearby_value(p, access->operands[1]));
   else

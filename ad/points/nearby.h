@@ -25,6 +25,7 @@ typedef struct {
   map decisions;                // from a variable that holds no number to the last IF that it decides
   ir_notes steered;
   bool has_steering;
+  map settled;   // from a variable to the outcome that it has nearby, on every path
   map guards;    // from a choice that may have been left alone to the ad_guard that says so
   map trials;    // the IFs that this pass has added
   map followed;  // from an IF that has a trial to its nearby condition
@@ -72,7 +73,9 @@ void pt_survey(ad_points *);
 void pt_file_under(pool *, map *lists, const void *key, ir_inst *); // adds to the key's ir_list
 // A test for equality that fails at all the points around one where it holds.
 bool pt_is_shortcut(const ad_points *, const ir_inst *test);
-bool pt_is_in_special_arm(const ad_points *, const ir_inst *);  // of an IF on such tests
+bool pt_is_in_special_arm(const ad_points *, const ir_inst *); // of an IF on such tests
+// A variable that the lifter made of control flow, and not one of the program's.
+bool pt_is_flag(const ad_points *, const ir_inst *variable);
 bool pt_is_stored_root(const ad_points *, const ir_inst *read); // all that is kept there is from `sqrt`
 // Whether an integer or an address depends on active numbers, so that it may be out of range at a shortcut.
 bool pt_is_steered(ad_points *, const ir_inst *);

@@ -144,6 +144,11 @@ bool pt_is_in_special_arm(const ad_points *p, const ir_inst *inst) {
   return is_in_special_arm(p, inst, MAX_DEPTH);
 }
 
+bool pt_is_flag(const ad_points *p, const ir_inst *variable) {
+  const ir_list *reads = map_get(&p->reads, variable);
+  return reads && variable->type == p->ad->i1 && !LLVMIsAPHINode(reads->at[0]->origin);
+}
+
 bool pt_is_stored_root(const ad_points *p, const ir_inst *read) {
   const ir_list writes = writes_behind(p, read);
   bool any = false;

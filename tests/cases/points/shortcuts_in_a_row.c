@@ -1,7 +1,7 @@
 // One shortcut's result is another's operand, and the compiler knows in one's arm how a later test comes out.
 // x: 0.4 1.2 0.7 0.3
 // x: 0 1 0.7 0
-// outputs: 3
+// outputs: 6
 #include <math.h>
 
 static double wave(double a, double b) { return a == 0 || b == 0 ? 0 : sin(a * b); }
@@ -27,5 +27,8 @@ void f(const double *x, double *y) {
   double a = 0.5;
   if (is_given) a = x[0];
   y[1] = turned(a, v);
+  const double inner = wave(0.37, x[3]);
+  for (int i = 0; i < 2; i++) y[3 + i] = log1p(exp(-fmax(wave(inner, 0.37) - 1, 1 - wave(inner, 0.37))));
+  y[5] = inner;
   y[2] = times(times(u, v), 0.37);
 }
