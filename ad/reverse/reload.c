@@ -14,6 +14,7 @@ typedef struct {
   ir_list stores;
   int64_t savings;
   bool restored, retained;
+  bool may_be_repeated; // a checkpointed step may allocate it, and then leaves no note for a second replay
 } history;
 
 // By the contract, written memory with a shadow overlaps none without. Variables don't overlap each other.
@@ -227,7 +228,7 @@ static void plan_loads(planner *p, ir_function *function, ir_list *overwritten) 
       load->flags |= IR_UNCHANGED | (wanted ? IR_RELOADABLE : 0);
       h->retained |= wanted;
     } else if (wanted && may_restore && !(node->flags & (AD_ESCAPES | AD_ALLOCATED_IN_CALLEE | AD_RESIZED)) &&
-               load->parent->loops && is_needed_before_overwritten(p, load, h)) {
+               load->parent->loops && !h->may_be_repeated && is_needed_before_overwritten(p, load, h)) {
       h->savings += ad_frequency(load->parent);
       if (earliest(load) < h->first_need) h->first_need = earliest(load);
       VEC_PUSH(p->ad->pool, *overwritten, load);
@@ -263,6 +264,12 @@ static void retain(const planner *p, ir_region *region) {
   }
 }
 
+static void note_repeated_blocks(const planner *p, const ir_function *root) {
+  IR_WALK (inst, &root->body)
+    if (inst->parent->loops && ad_is_allocation(inst) && ad_node_of(p->ad, inst))
+      history_of(p, ad_node_of(p->ad, inst))->may_be_repeated = true;
+}
+
 void ad_plan_reloads(ad_context *ad) {
   ir_function *root = ad_root(ad);
   planner p = {.ad = ad, .histories = &(map){0}};
@@ -271,6 +278,7 @@ void ad_plan_reloads(ad_context *ad) {
   ir_number(root);
   p.last_need = POOL_ARRAY(ad->pool, unsigned, root->body.last->end + 1);
   find_needs(&p, &root->body);
+  if (ad_is_split(ad) && ad->request->tape_limit) note_repeated_blocks(&p, root);
   VEC_EACH (function, ad->functions) note_writes(&p, function);
   VEC_EACH (function, ad->functions)
     if (function->is_active) plan_loads(&p, function, &overwritten);

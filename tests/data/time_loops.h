@@ -106,6 +106,25 @@ LOOP(in_new_blocks) {
   return result;
 }
 
+// Each store overwrites a number that many loads have read, so the replay would sooner undo the stores.
+LOOP(in_new_blocks_that_change) {
+  double *u = copy_of(n, x);
+  for (long t = 0; t < m; t++) {
+    double *next = malloc((n + (t % 3)) * sizeof *u);
+    for (long i = 0; i < n; i++) next[i] = u[i];
+    for (long i = 0; i < 2; i++) {
+      double sum = 0;
+      for (long j = 0; j < n; j++) sum += next[j] * next[(j + t) % n];
+      next[(i + t) % n] += 1e-5 * sin(sum);
+    }
+    free(u);
+    u = next;
+  }
+  const double result = energy(n, u);
+  free(u);
+  return result;
+}
+
 typedef struct link {
   struct link *older;
   double value;

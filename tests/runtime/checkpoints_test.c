@@ -201,8 +201,8 @@ static void check_split(adjit_program *program, const char *name, adjit_options 
 }
 
 TEST(a_checkpointed_recording_can_be_replayed_many_times) {
-  static const char *const names[] = {"until_a_time", "in_new_blocks", "with_a_growing_heap",
-                                      "within_another", "with_pointers_among_numbers"};
+  static const char *const names[] = {"until_a_time",        "in_new_blocks",  "in_new_blocks_that_change",
+                                      "with_a_growing_heap", "within_another", "with_pointers_among_numbers"};
   for (size_t i = 0; i < COUNT(names); i++) check_split(time_loops(), names[i], limited_to(LIMIT), NULL);
 }
 
