@@ -19,10 +19,12 @@ typedef struct {
   bool possible;
 } inspector;
 
-static bool is_scratch(const inspector *s, const ir_inst *pointer) {
-  const ad_node *node = ad_node_of(s->ad, pointer);
+// An address that a pass has worked out anew has no node, but the access keeps its space.
+static bool is_scratch(const inspector *s, const ir_inst *inst, unsigned operand) {
+  const bool has_space = (inst->op == IR_LOAD || inst->op == IR_STORE) && !inst->space.shadow;
+  const ad_node *node = ad_node_of(s->ad, inst->operands[operand]);
   VEC_EACH (space, *s->scratch)
-    if (node && space.owner == node) return true;
+    if ((node && space.owner == node) || (has_space && space.owner == inst->space.owner)) return true;
   return false;
 }
 
@@ -50,7 +52,7 @@ static bool touches_scratch(const inspector *s, const ir_inst *inst) {
       if (touches_scratch(s, inner)) return true;
   const unsigned addresses = inst->op == IR_OPAQUE ? inst->count : ir_count_addresses(inst);
   for (unsigned i = 0; i < addresses && !(inst->flags & (IR_NO_RETURN | IR_NO_COMPANIONS)); i++)
-    if (is_scratch(s, inst->operands[i])) return true;
+    if (is_scratch(s, inst, i)) return true;
   return false;
 }
 
@@ -97,7 +99,7 @@ static void visit_access(inspector *s, const ir_inst *access, bool certain) {
   s->possible &= access->op != IR_OPAQUE && (!bulk || is_fixed(s, access->operands[2]));
   for (unsigned i = ir_count_addresses(access); s->possible && i-- > 0;) {
     const bool write = i == 0 && access->op != IR_LOAD;
-    if (!is_scratch(s, access->operands[i]) || (write && !certain)) continue;
+    if (!is_scratch(s, access, i) || (write && !certain)) continue;
     s->possible = is_fixed(s, access->operands[i]);
     if (!s->possible || !s->seen) continue;
     ir_inst *bytes = bulk ? copy_operand(s, access, 2) : ir_i64(s->ad, size_of(s, access));
